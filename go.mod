@@ -77,7 +77,6 @@ require (
 )
 
 tool (
-	github.com/fergusstrange/embedded-postgres/v2/cmd/embedded-postgres
 	github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway
 	github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-openapiv2
 	google.golang.org/grpc/cmd/protoc-gen-go-grpc
