@@ -12,6 +12,7 @@ import (
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"github.com/jhump/protoreflect/v2/protoprint"
 	"google.golang.org/genproto/googleapis/api/annotations"
+	_ "google.golang.org/genproto/googleapis/api/httpbody"   // registers google/api/httpbody.proto
 	_ "google.golang.org/genproto/googleapis/rpc/code"       // registers google/rpc/code.proto
 	_ "google.golang.org/genproto/googleapis/rpc/errdetails" // registers google/rpc/error_details.proto
 	"google.golang.org/protobuf/proto"
