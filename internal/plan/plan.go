@@ -1,0 +1,141 @@
+// Package plan decides, without I/O, which calls to Google Cloud make a cluster
+// match a spec. Previews, execution, verification, drift and adoption all use
+// it, and all of it comes from one declaration per setting.
+package plan
+
+import (
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/protobuf/proto"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// OwnerLabel is the cluster label that holds the uid of Slipway's record.
+const OwnerLabel = "slipway-uid"
+
+// Live is what was read from Google Cloud.
+type Live struct {
+	Cluster *containerpb.Cluster // nil if there is none
+	// GroupSizes holds each instance group's targetSize, by its URL in
+	// NodePool.InstanceGroupUrls. Autopilot has none.
+	GroupSizes  map[string]int32
+	Peering     *Peering // read only if Reads asks for it; nil if there is none
+	TopicExists bool     // read only if Reads asks for it
+}
+
+// Peering is the state of the peering between a network and a control plane.
+type Peering struct{ ImportRoutes, ExportRoutes bool }
+
+// Extras names what must be read beside the cluster. Each may be empty.
+type Extras struct {
+	Network string // projects/P/global/networks/N, which has the Peering
+	Peering string
+	Topic   string // projects/P/topics/T
+}
+
+// Input is everything that a plan depends on.
+type Input struct {
+	Name spec.Name
+	// UID is the value of OwnerLabel, which every plan puts back if it is
+	// missing. If it is empty, the label is ignored.
+	UID  string
+	Want *slipwayv1.ClusterSpec
+	// Owned holds what was declared earlier. Its labels, taints, exclusions,
+	// pools and ranges are removed unless Want has them too. It may be nil.
+	Owned *slipwayv1.ClusterSpec
+	// Applied is what was verified earlier, or nil. It tells a pool that never
+	// ran from one that did.
+	Applied *slipwayv1.ClusterSpec
+	// Scope limits the plan to the differences that overlap it. A creation and
+	// a replacement always use all of Want.
+	Scope field.Set
+	Live  Live
+	// Predecessor is the cluster that is being replaced, once it is gone. What
+	// Want leaves unset is carried over from it.
+	Predecessor *Live
+	// NeverRan allows a cluster that never ran to be deleted and created again
+	// without consent.
+	NeverRan     bool
+	Versions     *containerpb.ServerConfig // nil leaves versions unchecked and unresolved
+	Rolls        []Roll                    // node recreations that GKE still owes
+	AllowPreview bool
+	Now          time.Time
+}
+
+// A Plan is the way from a live cluster to a spec. Every difference between
+// them is a step, a refusal or a warning.
+type Plan struct {
+	// Steps are in order. Only the request of one that can start now is sure to
+	// be fresh: after each, read the cluster and plan again.
+	Steps    []Step
+	Warnings []*slipwayv1.Warning
+	Refusals fault.List
+	// Unhealthy lists what GKE reports broken and no step mends.
+	Unhealthy fault.List
+	// Settling, if not empty, says what GKE is still working on.
+	Settling string
+	// Replaces reports that the steps delete the cluster and create it again.
+	Replaces bool
+}
+
+// A Step is one call. It vanishes from the plan once it has taken effect.
+type Step struct {
+	// Key is the same in every plan that has this step.
+	Key         string
+	Description string
+	Changes     []*slipwayv1.FieldChange
+	Impact      slipwayv1.Plan_Impact
+	Pool        string // the one pool that it works on, if any
+	Request     Request
+	// After holds the keys of the steps that must be gone first.
+	After []string
+	// WaitsFor, if not empty, says why the step cannot start yet.
+	WaitsFor string
+	// Background reports that the wait may be long, so that an operation should
+	// end and leave the step for later.
+	Background bool
+	// PendingEffect, if not empty, says what is still to happen after the step.
+	PendingEffect string
+}
+
+// A Request is a call to Google Cloud. Exactly one field is set.
+type Request struct {
+	GKE     proto.Message // one of containerpb's request messages
+	Peering *UpdatePeering
+	Topic   *CreateTopic
+}
+
+// UpdatePeering sets the exchange of custom routes on a network's peering.
+type UpdatePeering struct {
+	Network, Name              string
+	ImportRoutes, ExportRoutes bool
+}
+
+// CreateTopic makes the Pub/Sub topic projects/P/topics/T.
+type CreateTopic struct{ Name string }
+
+// A Roll is a recreation of nodes that GKE owes for a change that it has accepted.
+type Roll struct {
+	Field  field.Path `json:"field"`
+	Effect string     `json:"effect"`
+	Since  time.Time  `json:"since"`
+	Pools  []string   `json:"pools"`
+}
+
+// Consent is what a request allows.
+type Consent struct {
+	MaxImpact               slipwayv1.Plan_Impact
+	IgnoreFreeze, Protected bool
+}
+
+// A Difference is a managed field that GKE no longer has as it was applied.
+type Difference struct {
+	*slipwayv1.Drift
+	Impact     slipwayv1.Plan_Impact // of the repair
+	Repairable bool
+}
