@@ -14,6 +14,7 @@ plugins:
     strategy: all
     opt:
       - allow_merge=true
+      - disable_default_errors=true
       - merge_file_name=openapi
       - openapi_configuration=proto/openapi.yaml
       - openapi_naming_strategy=package

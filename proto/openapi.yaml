@@ -20,10 +20,38 @@ openapiOptions:
         security:
           - securityRequirement:
               bearer: {}
+        responses:
+          default:
+            description: An error.
+            schema:
+              jsonSchema:
+                ref: .slipway.v1.ErrorResponse
+  message:
+    - message: google.longrunning.Operation
+      option:
+        jsonSchema:
+          description: A change that Slipway has accepted. Once `done`, it has an `error` or a `response`.
+  field:
+    - field: google.longrunning.Operation.name
+      option:
+        description: operations/ID
+    - field: google.longrunning.Operation.metadata
+      option:
+        description: An OperationMetadata, with the steps and their progress.
+    - field: google.longrunning.Operation.response
+      option:
+        description: The Cluster, unless it was deleted.
   method:
     - method: google.longrunning.Operations.GetOperation
       option:
         summary: Gets an operation, with its steps and progress in `metadata`.
+        responses:
+          # No field names this type, so only this puts it among the definitions.
+          x-metadata:
+            description: The type of `metadata`.
+            schema:
+              jsonSchema:
+                ref: .slipway.v1.OperationMetadata
     - method: google.longrunning.Operations.ListOperations
       option:
         summary: Lists operations.
