@@ -1,0 +1,234 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	pb "cloud.google.com/go/container/apiv1/containerpb"
+)
+
+const (
+	defaultAccount     = "default"
+	scopePrefix        = "https://www.googleapis.com/auth/"
+	cloudPlatformScope = scopePrefix + "cloud-platform"
+	minDiskGB          = 10
+	maxNodeLabelText   = 1024
+
+	gpuKey     = "nvidia.com/gpu"
+	sandboxKey = "sandbox.gke.io/runtime"
+)
+
+var (
+	hyperdiskFamilies = []string{"a4", "c4", "c4a", "c4d", "m4", "n4", "n4a", "n4d"}
+	armFamilies       = []string{"c4a", "n4a", "t2a"}
+	reservedMetadata  = []string{
+		"cluster-location", "cluster-name", "cluster-uid", "configure-sh", "containerd-configure-sh", "enable-os-login",
+		"gci-ensure-gke-docker", "gci-metrics-enabled", "gci-update-strategy", "instance-template", "kube-env",
+		"startup-script", "user-data",
+	}
+	networkTagPattern = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+)
+
+func (c *Cluster) defaultNodeConfig(env Env, p *pb.NodePool) error {
+	config := ensure(&p.Config)
+	fill(&config.MachineType, "e2-medium")
+	fill(&config.ServiceAccount, defaultAccount)
+	fill(&config.ShieldedInstanceConfig, &pb.ShieldedInstanceConfig{EnableIntegrityMonitoring: true})
+	ensure(&config.WindowsNodeConfig)
+	config.EffectiveCgroupMode = pb.NodeConfig_EFFECTIVE_CGROUP_MODE_V2
+	config.OauthScopes = completeScopes(config.OauthScopes)
+	if config.Metadata["disable-legacy-endpoints"] == "" {
+		put(&config.Metadata, "disable-legacy-endpoints", "true")
+	}
+	if c.workloadIdentity() {
+		fill(&ensure(&config.WorkloadMetadataConfig).Mode, pb.WorkloadMetadataConfig_GKE_METADATA)
+	}
+	c.defaultKubelet(config, 2)
+	addSystemLabels(config)
+	return cmp.Or(setImage(env, config, cmp.Or(config.ImageType, defaultImage)), defaultDisk(config), c.addSystemTaints(config))
+}
+
+func put(m *map[string]string, key, value string) {
+	if *m == nil {
+		*m = map[string]string{}
+	}
+	(*m)[key] = value
+}
+
+// completeScopes adds what logging and monitoring need, unless a wider scope has it.
+func completeScopes(scopes []string) []string {
+	needed := []string{"logging.write", "monitoring"}
+	switch {
+	case len(scopes) == 0:
+		needed = []string{"devstorage.read_only", "logging.write", "monitoring", "service.management.readonly", "servicecontrol", "trace.append"}
+	case slices.Contains(scopes, cloudPlatformScope):
+		return scopes
+	}
+	for _, scope := range needed {
+		if !slices.Contains(scopes, scopePrefix+scope) {
+			scopes = append(scopes, scopePrefix+scope)
+		}
+	}
+	return scopes
+}
+
+func (c *Cluster) defaultKubelet(config *pb.NodeConfig, parallelPulls int32) {
+	kubelet := ensure(&config.KubeletConfig)
+	inherited := c.GetNodePoolDefaults().GetNodeConfigDefaults().GetNodeKubeletConfig().GetInsecureKubeletReadonlyPortEnabled()
+	fill(&kubelet.InsecureKubeletReadonlyPortEnabled, &inherited)
+	fill(&kubelet.MaxParallelImagePulls, parallelPulls)
+}
+
+func setImage(env Env, config *pb.NodeConfig, image string) error {
+	config.ImageType = strings.ToUpper(image)
+	switch {
+	case !slices.Contains(env.Versions.ValidImageTypes, config.ImageType):
+		return invented("image-type", "Image type %q is not one of %v.", image, env.Versions.ValidImageTypes)
+	case !strings.HasSuffix(config.ImageType, "_CONTAINERD"):
+		return observed("image-type", "Creation of node pools using node images based on Docker container runtimes is not supported.")
+	}
+	return nil
+}
+
+func defaultDisk(config *pb.NodeConfig) error {
+	kind := "pd-balanced"
+	if slices.Contains(hyperdiskFamilies, machineFamily(config)) {
+		kind = "hyperdisk-balanced"
+	}
+	kindSent, sizeSent, boot := config.DiskType, int64(config.DiskSizeGb), config.BootDisk
+	config.DiskType, config.DiskSizeGb = kind, 100
+	return setDisk(config, kindSent, sizeSent, boot)
+}
+
+// setDisk takes the disk in either of its spellings, and writes both.
+func setDisk(config *pb.NodeConfig, kind string, sizeGB int64, boot *pb.BootDisk) error {
+	kind, sizeGB = cmp.Or(kind, boot.GetDiskType()), cmp.Or(sizeGB, boot.GetSizeGb())
+	switch {
+	case cmp.Or(boot.GetDiskType(), kind) != kind || cmp.Or(boot.GetSizeGb(), sizeGB) != sizeGB:
+		return invented("boot-disk-agrees", "boot_disk must agree with disk_type and disk_size_gb.")
+	case sizeGB != 0 && (sizeGB < minDiskGB || sizeGB > math.MaxUint16):
+		return invented("disk-size", "The disk size must be between %d and %d GB, but is %d.", minDiskGB, math.MaxUint16, sizeGB)
+	}
+	overlay(&config.DiskType, kind)
+	overlay(&config.DiskSizeGb, int32(sizeGB))
+	overlay(&config.BootDisk, boot)
+	disk := ensure(&config.BootDisk)
+	disk.DiskType, disk.SizeGb = config.DiskType, int64(config.DiskSizeGb)
+	return nil
+}
+
+func sandboxed(config *pb.NodeConfig) bool {
+	return config.GetSandboxConfig().GetType() == pb.SandboxConfig_GVISOR
+}
+
+func hasGPU(p *pb.NodePool) bool { return len(p.GetConfig().GetAccelerators()) > 0 }
+
+// addSystemLabels adds GKE's own labels, and restores them if they were removed.
+func addSystemLabels(config *pb.NodeConfig) {
+	provisioning := "on-demand"
+	if config.Spot || config.Preemptible {
+		provisioning = "spot"
+	}
+	put(&config.ResourceLabels, "goog-gke-node-pool-provisioning-model", provisioning)
+	if len(config.Accelerators) > 0 {
+		put(&config.ResourceLabels, "goog-gke-accelerator-type", config.Accelerators[0].AcceleratorType)
+	}
+	if sandboxed(config) {
+		put(&config.Labels, sandboxKey, "gvisor")
+	}
+}
+
+func noSchedule(key, value string) *pb.NodeTaint {
+	return &pb.NodeTaint{Key: key, Value: value, Effect: pb.NodeTaint_NO_SCHEDULE}
+}
+
+// systemTaints returns the taints that GKE gives such nodes wherever they are.
+func systemTaints(config *pb.NodeConfig) (taints []*pb.NodeTaint) {
+	if sandboxed(config) {
+		taints = append(taints, noSchedule(sandboxKey, "gvisor"))
+	}
+	if slices.Contains(armFamilies, machineFamily(config)) && config.GetTaintConfig().GetArchitectureTaintBehavior() != pb.TaintConfig_NONE {
+		taints = append(taints, noSchedule("kubernetes.io/arch", "arm64"))
+	}
+	if strings.HasPrefix(config.ImageType, "WINDOWS") {
+		taints = append(taints, noSchedule("node.kubernetes.io/os", "windows"))
+	}
+	return taints
+}
+
+func taintIndex(taints []*pb.NodeTaint, key string) int {
+	return slices.IndexFunc(taints, func(t *pb.NodeTaint) bool { return t.Key == key })
+}
+
+func addMissingTaints(config *pb.NodeConfig, taints []*pb.NodeTaint) {
+	for _, taint := range taints {
+		if taintIndex(config.Taints, taint.Key) < 0 {
+			config.Taints = append(config.Taints, taint)
+		}
+	}
+}
+
+// addSystemTaints taints a new pool. GPUs are tainted only if ordinary pods have somewhere else to
+// go already, so the order of pools in a request matters.
+func (c *Cluster) addSystemTaints(config *pb.NodeConfig) error {
+	addMissingTaints(config, systemTaints(config))
+	if len(config.Accelerators) == 0 || !slices.ContainsFunc(c.NodePools, func(p *pb.NodePool) bool { return !hasGPU(p) }) {
+		return nil
+	}
+	if taintIndex(config.Taints, gpuKey) >= 0 {
+		return duplicateTaint(gpuKey)
+	}
+	config.Taints = append(config.Taints, noSchedule(gpuKey, "present"))
+	return nil
+}
+
+func duplicateTaint(key string) error {
+	return observed("gpu-taint-added", "Found more than one taint with key %s and the same effect.", key)
+}
+
+func checkNodeConfig(_ *Cluster, p *pb.NodePool) error {
+	config := p.GetConfig()
+	for _, key := range reservedMetadata {
+		if _, set := config.GetMetadata()[key]; set {
+			return invented("metadata-injected", "Metadata key %q is reserved.", key)
+		}
+	}
+	for _, tag := range config.GetTags() {
+		if !networkTagPattern.MatchString(tag) {
+			return invented("tag-syntax", "Network tag %q must comply with RFC 1035.", tag)
+		}
+	}
+	return checkResourceLabels(config.GetResourceLabels())
+}
+
+// checkNodeMarks checks what goes onto the Kubernetes nodes: labels and taints.
+func checkNodeMarks(_ *Cluster, p *pb.NodePool) error {
+	text := 0
+	for key, value := range p.GetConfig().GetLabels() {
+		text += len(key) + len(value)
+	}
+	if text > maxNodeLabelText {
+		return invented("node-labels-size", "The labels of node pool %q exceed %d characters.", p.Name, maxNodeLabelText)
+	}
+	taints := p.GetConfig().GetTaints()
+	for i, taint := range taints {
+		switch {
+		case taint.Key == "" || taint.Effect == pb.NodeTaint_EFFECT_UNSPECIFIED:
+			return invented("taint-shape", "Every taint of node pool %q needs a key and an effect.", p.Name)
+		case slices.ContainsFunc(taints[:i], func(t *pb.NodeTaint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }):
+			return duplicateTaint(taint.Key)
+		}
+	}
+	return nil
+}
+
+func checkSwap(_ *Cluster, p *pb.NodePool) error {
+	swap := p.GetConfig().GetLinuxNodeConfig().GetSwapConfig()
+	if !swap.GetEnabled() && (swap.GetPerformanceProfile() != nil || swap.GetEncryptionConfig() != nil) {
+		return observed("swap-disabled", "Swap is disabled, no other swapConfig fields can be set.")
+	}
+	return nil
+}
