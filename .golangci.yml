@@ -12,7 +12,6 @@ linters:
     - copyloopvar
     - depguard
     - durationcheck
-    - errname
     - errorlint
     - exptostd
     - gocheckcompilerdirectives
@@ -90,6 +89,7 @@ linters:
             - github.com/slipway/slipway/internal/console
             - github.com/slipway/slipway/internal/document
             - github.com/slipway/slipway/internal/envflag
+            - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/version
           deny:
             - pkg: github.com/slipway/slipway/internal

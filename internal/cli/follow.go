@@ -1,0 +1,222 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cli/screen"
+)
+
+// patience is how long the server may be away, as when it restarts, before following gives up.
+const patience = 5 * time.Minute
+
+// follow prints the progress of the changes' operations until they end or ctx does.
+func (a *app) follow(ctx context.Context, changes []*change) {
+	var followers []*follower
+	for _, ch := range changes {
+		if ch.operation != nil {
+			followers = append(followers, &follower{app: a, change: ch, said: map[string]bool{}})
+		}
+	}
+	if len(followers) == 0 {
+		return
+	}
+	// However many there are, ask the server about 20 times a second at most.
+	interval := min(max(500*time.Millisecond, time.Duration(len(followers))*50*time.Millisecond), 30*time.Second)
+	var group sync.WaitGroup
+	for _, f := range followers {
+		group.Go(func() { f.run(ctx, interval) })
+	}
+	done := make(chan struct{})
+	go func() { group.Wait(); close(done) }()
+
+	defer a.talk.Status("")
+	ticker := time.NewTicker(100 * time.Millisecond)
+	defer ticker.Stop()
+	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	for start, frame := time.Now(), 0; ; frame++ {
+		select {
+		case <-done:
+			return
+		case <-ticker.C:
+			percent := 0
+			for _, f := range followers {
+				percent += int(f.percent.Load())
+			}
+			a.talk.Status(fmt.Sprintf("%c %d%%  %s  Ctrl-C detaches; the work goes on",
+				spinner[frame%len(spinner)], percent/len(followers), time.Since(start).Round(time.Second)))
+		}
+	}
+}
+
+// follower narrates one operation.
+type follower struct {
+	*app
+	*change
+	said    map[string]bool
+	waiting string
+	percent atomic.Int32
+}
+
+func (f *follower) run(ctx context.Context, interval time.Duration) {
+	defer f.percent.Store(100)
+	for _, w := range f.plan.GetWarnings() {
+		f.said[warningText(w)] = true
+	}
+	request := &longrunningpb.WaitOperationRequest{Name: f.operation.GetName(), Timeout: durationpb.New(interval)}
+	for heard := time.Now(); !f.narrate(); {
+		operation, err := f.operations.WaitOperation(ctx, request)
+		switch code := status.Code(err); {
+		case err == nil:
+			f.operation, heard = operation, time.Now()
+		case ctx.Err() != nil:
+			return
+		case (code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted) && time.Since(heard) < patience:
+			f.once("away", screen.Yellow("retrying"), "the server did not answer: "+status.Convert(err).Message())
+			select {
+			case <-ctx.Done():
+			case <-time.After(interval):
+			}
+		default:
+			f.err = err
+			f.report(shortName(f.name), nil, err)
+			return
+		}
+	}
+}
+
+// narrate prints what is new about the operation, and reports whether it has ended.
+func (f *follower) narrate() bool {
+	meta := metadataOf(f.operation)
+	f.percent.Store(meta.GetProgressPercent())
+	for i, step := range meta.GetSteps() {
+		if step.GetState() != slipwayv1.Step_PENDING {
+			f.once(fmt.Sprint(i, step.GetState(), step.GetDescription()), stepText(step.GetState()), step.GetDescription())
+		}
+	}
+	if waiting := meta.GetWaitingFor(); waiting != f.waiting {
+		if f.waiting = waiting; waiting != "" {
+			f.say(screen.Faint("waiting"), waiting)
+		}
+	}
+	for _, w := range meta.GetWarnings() {
+		f.once(warningText(w), screen.Yellow("warning"), warningText(w))
+	}
+	if !f.operation.GetDone() {
+		return false
+	}
+	for _, effect := range meta.GetPendingEffects() {
+		f.say(screen.Yellow("to come"), effect)
+	}
+	if failure := f.operation.GetError(); failure != nil {
+		f.report(shortName(f.name), f.source, status.ErrorProto(failure))
+	} else {
+		f.say(screen.Green("success"), fmt.Sprintf("%s in %s", cmp.Or(pastTense[meta.GetVerb()], "finished"), elapsed(meta)))
+	}
+	return true
+}
+
+var pastTense = map[slipwayv1.OperationMetadata_Verb]string{
+	slipwayv1.OperationMetadata_CREATE:    "created and verified",
+	slipwayv1.OperationMetadata_UPDATE:    "updated and verified",
+	slipwayv1.OperationMetadata_RECONCILE: "reconciled and verified",
+	slipwayv1.OperationMetadata_ADOPT:     "adopted",
+	slipwayv1.OperationMetadata_DELETE:    "deleted",
+	slipwayv1.OperationMetadata_ABANDON:   "abandoned",
+}
+
+func (f *follower) once(key string, label screen.Text, text string) {
+	if !f.said[key] {
+		f.said[key] = true
+		f.say(label, text)
+	}
+}
+
+func (f *follower) say(label screen.Text, text string) {
+	padding := strings.Repeat(" ", max(0, len("retrying")-len(label.String())))
+	f.talk.Line("%s  %s%s %s", screen.Bold(path.Base(f.name)), label, padding, text)
+}
+
+// conclude says how to reattach to what is still running, and picks the exit code.
+func (a *app) conclude(ctx context.Context, changes []*change) error {
+	var (
+		code     exitCode
+		running  []string
+		tally    counter
+		accepted bool
+	)
+	for _, ch := range changes {
+		accepted = accepted || ch.operation != nil
+		switch {
+		case ch.operation != nil && !ch.operation.GetDone():
+			running = append(running, ch.operation.GetName())
+			tally.add("running")
+		case ch.operation.GetError() != nil:
+			code = exitFailed
+			tally.add("failed")
+		case ch.operation != nil:
+			tally.add("succeeded")
+		case ch.send != nil:
+			tally.add("not accepted")
+		}
+		if ch.err != nil {
+			code = worse(code, exitCodeOf(ch.err))
+		}
+	}
+	if len(changes) > 1 && accepted {
+		a.talk.Line("\n%s %s.", screen.Bold("Result:"), tally)
+	}
+	if len(running) > 0 {
+		a.talk.Line("\nThe work goes on. To follow it:\n  slipway operations wait %s", strings.Join(running, " "))
+	}
+	switch {
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case code == 0:
+		return nil
+	case accepted: // so it is not true that nothing changed
+		return exitFailed
+	default:
+		return code
+	}
+}
+
+func metadataOf(operation *longrunningpb.Operation) *slipwayv1.OperationMetadata {
+	meta := new(slipwayv1.OperationMetadata)
+	_ = operation.GetMetadata().UnmarshalTo(meta) // without it there is just less to show
+	return meta
+}
+
+func elapsed(meta *slipwayv1.OperationMetadata) time.Duration {
+	end := time.Now()
+	if meta.GetEndTime() != nil {
+		end = meta.GetEndTime().AsTime()
+	}
+	return max(0, end.Sub(meta.GetCreateTime().AsTime()).Round(time.Second))
+}
+
+func stepText(state slipwayv1.Step_State) screen.Text {
+	word := strings.ToLower(state.String())
+	switch state {
+	case slipwayv1.Step_DONE:
+		return screen.Green(word)
+	case slipwayv1.Step_FAILED:
+		return screen.Red(word)
+	case slipwayv1.Step_RUNNING:
+		return screen.Yellow(word)
+	default:
+		return screen.Faint(word)
+	}
+}

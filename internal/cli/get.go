@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cli/screen"
+)
+
+func (a *app) getCommand() *cobra.Command {
+	var refresh bool
+	cmd := a.onCluster(&cobra.Command{
+		Use:   "get CLUSTER",
+		Short: "Show a cluster: its state, pools, conditions and drift",
+	}, func(ctx context.Context, name string) (err error) {
+		var cluster *slipwayv1.Cluster
+		if refresh {
+			cluster, err = a.clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: name})
+		} else {
+			cluster, err = a.clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
+		}
+		if err != nil {
+			return err
+		}
+		return a.print(cluster, func() { a.showCluster(cluster) })
+	})
+	cmd.Flags().BoolVar(&refresh, "refresh", false, "read GKE now")
+	return cmd
+}
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	return a.onCluster(&cobra.Command{
+		Use:     "kubeconfig CLUSTER",
+		Short:   "Print a kubeconfig, which signs in with your own Google account",
+		Example: "  slipway kubeconfig payments > payments.kubeconfig",
+	}, func(ctx context.Context, name string) error {
+		config, err := a.clusters.GetKubeconfig(ctx, &slipwayv1.GetKubeconfigRequest{Name: name})
+		if err != nil {
+			return err
+		}
+		for line := range strings.Lines(string(config.GetData())) {
+			a.data.Line("%s", strings.TrimSuffix(line, "\n"))
+		}
+		return nil
+	})
+}
+
+func (a *app) showCluster(c *slipwayv1.Cluster) {
+	status, observed := c.GetStatus(), c.GetStatus().GetObserved()
+	a.talk.Line("%s", screen.Bold(c.GetName()))
+	a.showFact("State", stateText(c))
+	a.showFact("Operation", screen.Plain(status.GetOperation()))
+	if pause := c.GetPause(); pause != nil {
+		text := fmt.Sprintf("until %s by %s: %s", timeText(pause.GetEndTime()), pause.GetActor(), pause.GetReason())
+		a.showFact("Paused", screen.Yellow(strings.TrimSuffix(text, ": ")))
+	}
+	for _, fact := range [][2]string{
+		{"Description", c.GetEffectiveSpec().GetDescription()},
+		{"Team", c.GetTeam()},
+		{"Class", c.GetClass()},
+		{"Revision", strconv.Itoa(int(c.GetRevision()))},
+		{"Mode", enumText(observed.GetMode())},
+		{"Version", status.GetControlPlaneVersion()},
+		{"Channel", enumText(observed.GetReleaseChannel())},
+		{"Dataplane", enumText(observed.GetNetworking().GetDataplane())},
+		{"Network policy", policyText(c).String()},
+		{"Endpoint", status.GetEndpoint()},
+		{"Protected", strconv.FormatBool(c.GetDeletionProtection())},
+		{"Drift policy", enumText(c.GetDriftPolicy())},
+		{"Created", timeText(c.GetCreateTime())},
+		{"Expires", timeText(c.GetExpireTime())},
+		{"Last read", timeText(status.GetObserveTime())},
+	} {
+		a.showFact(fact[0], screen.Plain(fact[1]))
+	}
+
+	var pools, conditions [][]screen.Text
+	for _, p := range status.GetNodePools() {
+		pools = append(pools, plain(p.GetName(), p.GetState(), p.GetMachineType(), strconv.Itoa(int(p.GetTotalNodes())),
+			p.GetVersion(), strconv.FormatBool(p.GetManaged()), p.GetMessage()))
+	}
+	for _, condition := range status.GetConditions() {
+		conditions = append(conditions, plain(condition.GetType(), condition.GetStatus().String(), condition.GetMessage()))
+	}
+	a.showSection([]string{"POOL", "STATE", "MACHINE", "NODES", "VERSION", "MANAGED", "MESSAGE"}, pools)
+	a.showSection([]string{"CONDITION", "STATUS", "MESSAGE"}, conditions)
+	if len(status.GetDrift()) > 0 {
+		a.talk.Line("")
+		a.showDrift([]*slipwayv1.Cluster{c})
+	}
+}
+
+func (a *app) showFact(label string, value screen.Text) {
+	if value.String() != "" {
+		a.talk.Line("  %-16s%s", label+":", value)
+	}
+}
+
+func (a *app) showSection(header []string, rows [][]screen.Text) {
+	if len(rows) > 0 {
+		a.talk.Line("")
+		a.talk.Table(header, rows)
+	}
+}
+
+func plain(cells ...string) []screen.Text {
+	row := make([]screen.Text, len(cells))
+	for i, cell := range cells {
+		row[i] = screen.Plain(cell)
+	}
+	return row
+}
+
+func stateText(c *slipwayv1.Cluster) screen.Text {
+	text := c.GetState().String()
+	if c.GetPause() != nil {
+		text += ",PAUSED"
+	}
+	switch text {
+	case "ACTIVE":
+		return screen.Green(text)
+	case "FAILED", "MISSING":
+		return screen.Red(text)
+	default:
+		return screen.Yellow(text)
+	}
+}
+
+// policyText says whether network policies are enforced now, which can lag the setting.
+func policyText(c *slipwayv1.Cluster) screen.Text {
+	for _, condition := range c.GetStatus().GetConditions() {
+		if condition.GetType() == "NetworkPolicyEnforced" {
+			switch condition.GetStatus() {
+			case slipwayv1.Condition_TRUE:
+				return screen.Plain("enforced")
+			case slipwayv1.Condition_FALSE:
+				return screen.Yellow("not enforced")
+			}
+		}
+	}
+	return screen.Plain("")
+}
+
+func enumText(value protoreflect.Enum) string {
+	if value.Number() == 0 {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+func timeText(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return ""
+	}
+	return t.AsTime().Local().Format(time.DateTime + " MST")
+}

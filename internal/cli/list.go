@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cli/screen"
+)
+
+const filterUsage = `a filter, such as 'team = "payments" AND labels.env = "prod"'`
+
+func (a *app) listCommand() *cobra.Command {
+	var (
+		request   slipwayv1.ListClustersRequest
+		unmanaged string
+	)
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List clusters",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if unmanaged != "" {
+				return a.listUnmanaged(cmd.Context(), unmanaged)
+			}
+			clusters, err := a.listClusters(cmd.Context(), &request)
+			if err != nil {
+				return err
+			}
+			return a.print(&slipwayv1.ListClustersResponse{Clusters: clusters}, func() {
+				if len(clusters) == 0 {
+					a.errs.Line("No clusters found.")
+					return
+				}
+				a.showClusters(clusters)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&request.Filter, "filter", "", filterUsage)
+	cmd.Flags().StringVar(&request.OrderBy, "order-by", "", `fields to sort by, such as "team, createTime desc"`)
+	cmd.Flags().StringVar(&unmanaged, "unmanaged", "", "list instead the GKE clusters in this `project` that Slipway does not manage")
+	cmd.MarkFlagsMutuallyExclusive("unmanaged", "filter")
+	cmd.MarkFlagsMutuallyExclusive("unmanaged", "order-by")
+	return cmd
+}
+
+func (a *app) showClusters(clusters []*slipwayv1.Cluster) {
+	rows := make([][]screen.Text, len(clusters))
+	for i, c := range clusters {
+		var drift screen.Text
+		if n := len(c.GetStatus().GetDrift()); n > 0 {
+			drift = screen.Yellow(strconv.Itoa(n))
+		}
+		rows[i] = []screen.Text{
+			screen.Plain(shortName(c.GetName())), screen.Plain(c.GetTeam()), stateText(c), screen.Plain(c.GetStatus().GetControlPlaneVersion()),
+			screen.Plain(enumText(c.GetStatus().GetObserved().GetNetworking().GetDataplane())), policyText(c), drift,
+		}
+	}
+	a.talk.Table([]string{"CLUSTER", "TEAM", "STATE", "VERSION", "DATAPLANE", "POLICY", "DRIFT"}, rows)
+}
+
+func (a *app) listUnmanaged(ctx context.Context, project string) error {
+	found, err := a.clusters.ListUnmanagedClusters(ctx, &slipwayv1.ListUnmanagedClustersRequest{Parent: "projects/" + project})
+	if err != nil {
+		return err
+	}
+	for _, zone := range found.GetUnreachable() {
+		a.errs.Line("%s GKE could not read %s, so its clusters may be left out.", screen.Yellow("Warning:"), zone)
+	}
+	return a.print(found, func() {
+		var rows [][]screen.Text
+		for _, c := range found.GetClusters() {
+			var note screen.Text
+			if c.GetClaimed() {
+				note = screen.Yellow("labelled by another Slipway")
+			}
+			rows = append(rows, []screen.Text{screen.Plain(shortName(c.GetName())), screen.Plain(c.GetState()), screen.Plain(c.GetControlPlaneVersion()), note})
+		}
+		if len(rows) == 0 {
+			a.errs.Line("No unmanaged clusters found.")
+			return
+		}
+		a.talk.Table([]string{"CLUSTER", "STATE", "VERSION", "NOTE"}, rows)
+	})
+}
+
+func (a *app) driftCommand() *cobra.Command {
+	var filter string
+	cmd := &cobra.Command{
+		Use:   "drift [CLUSTER...]",
+		Short: "Show what was changed from outside; exit code 2 if anything",
+		Long: `Show what was changed from outside; exit code 2 if anything.
+
+Named clusters are read from GKE now. Without names, it reports the last sweep of the fleet.`,
+		ValidArgsFunction: a.completeCluster,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			drifted, err := a.findDrift(cmd.Context(), args, filter)
+			if err != nil {
+				return err
+			}
+			if err := a.print(&slipwayv1.ListClustersResponse{Clusters: drifted}, func() { a.showDrift(drifted) }); err != nil {
+				return err
+			}
+			if len(drifted) > 0 {
+				return exitChanges
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&filter, "filter", "", filterUsage)
+	return cmd
+}
+
+func (a *app) findDrift(ctx context.Context, args []string, filter string) (drifted []*slipwayv1.Cluster, err error) {
+	if len(args) == 0 {
+		changed := "(drifted = true OR state = MISSING)"
+		if filter != "" {
+			changed = fmt.Sprintf("%s AND (%s)", changed, filter)
+		}
+		return a.selectClusters(ctx, nil, changed)
+	}
+	clusters, err := a.selectClusters(ctx, args, filter)
+	if err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(clusters))
+	inParallel(clusters, func(i int, c *slipwayv1.Cluster) {
+		clusters[i], errs[i] = a.clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: c.GetName()})
+	})
+	for i, c := range clusters {
+		if errs[i] != nil {
+			return nil, errs[i]
+		}
+		if len(c.GetStatus().GetDrift()) > 0 || c.GetState() == slipwayv1.Cluster_MISSING {
+			drifted = append(drifted, c)
+		}
+	}
+	return drifted, nil
+}
+
+func (a *app) showDrift(clusters []*slipwayv1.Cluster) {
+	if len(clusters) == 0 {
+		a.talk.Line("%s", screen.Green("No drift."))
+		return
+	}
+	var rows [][]screen.Text
+	for _, c := range clusters {
+		name := screen.Plain(shortName(c.GetName()))
+		if c.GetState() == slipwayv1.Cluster_MISSING {
+			rows = append(rows, []screen.Text{name, screen.Plain("(the cluster)"), screen.Plain("exists"), screen.Red("deleted")})
+		}
+		for _, d := range c.GetStatus().GetDrift() {
+			rows = append(rows, []screen.Text{name, screen.Plain(d.GetField()), screen.Plain(d.GetDesired()), screen.Yellow(d.GetActual())})
+		}
+	}
+	a.talk.Table([]string{"CLUSTER", "FIELD", "DESIRED", "ACTUAL"}, rows)
+	a.talk.Line("\n'slipway reconcile CLUSTER' repairs it.")
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var filter string
+	cmd := &cobra.Command{
+		Use:               "export [CLUSTER...]",
+		Short:             "Print clusters as files that apply with no change",
+		Example:           "  slipway export payments > payments.yaml",
+		ValidArgsFunction: a.completeCluster,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			clusters, err := a.selectClusters(cmd.Context(), args, filter)
+			if err != nil {
+				return err
+			}
+			documents := make([][]byte, len(clusters))
+			for i, c := range clusters {
+				if documents[i], err = protojson.Marshal(writable(c)); err != nil {
+					return err
+				}
+			}
+			switch {
+			case a.output != formatJSON:
+				return a.data.YAML(documents...)
+			case len(args) == 1:
+				return a.data.JSON(documents[0])
+			default:
+				return a.data.JSON(slices.Concat([]byte("["), bytes.Join(documents, []byte(",")), []byte("]")))
+			}
+		},
+	}
+	cmd.Flags().StringVar(&filter, "filter", "", filterUsage)
+	return cmd
+}
+
+// writable returns the fields of a cluster that belong in its file.
+func writable(c *slipwayv1.Cluster) *slipwayv1.Cluster {
+	return &slipwayv1.Cluster{
+		Name: c.GetName(), Team: c.GetTeam(), Annotations: c.GetAnnotations(), Class: c.GetClass(), Ttl: c.GetTtl(),
+		DeletionProtection: c.DeletionProtection, DriftPolicy: c.GetDriftPolicy(), Spec: c.GetSpec(),
+	}
+}

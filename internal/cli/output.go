@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	_ "google.golang.org/protobuf/types/known/emptypb" // the response of a deletion
+)
+
+// format is the value of --output.
+type format string
+
+const (
+	formatTable format = "table"
+	formatJSON  format = "json"
+	formatYAML  format = "yaml"
+)
+
+var formats = []string{string(formatTable), string(formatJSON), string(formatYAML)}
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(text string) error {
+	if !slices.Contains(formats, text) {
+		return errors.New("use table, json or yaml")
+	}
+	*f = format(text)
+	return nil
+}
+
+// print writes message for programs, or calls forPeople.
+func (a *app) print(message proto.Message, forPeople func()) error {
+	if a.output == formatTable {
+		forPeople()
+		return nil
+	}
+	value, err := protojson.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return a.printData(value)
+}
+
+func (a *app) printData(value []byte) error {
+	if a.output == formatJSON {
+		return a.data.JSON(value)
+	}
+	return a.data.YAML(value)
+}

@@ -1,0 +1,71 @@
+package screen
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// JSON writes a JSON value, indented.
+func (s *Screen) JSON(value []byte) error {
+	var out bytes.Buffer
+	if err := json.Indent(&out, escapeJSON(value), "", "  "); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(s.w, out.String())
+	return err
+}
+
+// YAML writes JSON values as YAML documents, with their keys in the order given.
+func (s *Screen) YAML(values ...[]byte) error {
+	encoder := yaml.NewEncoder(s.w)
+	encoder.SetIndent(2)
+	for _, value := range values {
+		var document yaml.Node
+		if err := yaml.Unmarshal(escapeJSON(value), &document); err != nil {
+			return err
+		}
+		restyle(&document)
+		if err := encoder.Encode(&document); err != nil {
+			return err
+		}
+	}
+	if len(values) == 0 {
+		return nil
+	}
+	return encoder.Close()
+}
+
+// escapeJSON escapes, in compact JSON, what JSON may leave raw but a terminal
+// would obey or a YAML parser refuse.
+func escapeJSON(value []byte) []byte {
+	var out bytes.Buffer
+	for _, r := range string(value) {
+		if r >= 0x7f && (isActive(r) || r == 0xfeff || r == 0xfffe || r == 0xffff) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.Bytes()
+}
+
+var (
+	plainText = regexp.MustCompile(`^[A-Za-z][\w./@=;,-]*( [\w./@=;,-]+)*$`)
+	// YAML 1.1, which many tools still read, takes these for booleans or null.
+	keyword = regexp.MustCompile(`^(y|n|yes|no|on|off|true|false|null)$`)
+)
+
+// restyle turns JSON's braces into blocks, and drops the quotes that no reader needs.
+func restyle(n *yaml.Node) {
+	if n.Kind != yaml.ScalarNode || (plainText.MatchString(n.Value) && !keyword.MatchString(strings.ToLower(n.Value))) {
+		n.Style = 0
+	}
+	for _, child := range n.Content {
+		restyle(child)
+	}
+}

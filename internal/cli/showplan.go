@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cli/screen"
+)
+
+// disruptions complete the sentence "This plan…".
+var disruptions = map[slipwayv1.Plan_Impact]string{
+	slipwayv1.Plan_IN_PLACE:         "disturbs no workload",
+	slipwayv1.Plan_RECREATE_NODES:   "recreates nodes, restarting their pods",
+	slipwayv1.Plan_DELETE_NODE_POOL: "deletes a node pool, evicting its pods",
+	slipwayv1.Plan_REPLACE_CLUSTER:  "replaces the cluster, losing everything in it",
+}
+
+// showPlans prints each plan or why there is none, and fails if any is missing.
+func (a *app) showPlans(ctx context.Context, changes []*change) error {
+	if ctx.Err() != nil {
+		return exitInterrupted
+	}
+	var (
+		failure exitCode
+		tally   counter
+		worst   slipwayv1.Plan_Impact
+	)
+	for _, ch := range changes {
+		switch {
+		case ch.err != nil:
+			a.report(shortName(ch.name), ch.source, ch.err)
+			failure = worse(failure, exitCodeOf(ch.err))
+			tally.add("not possible")
+			continue
+		case ch.send == nil:
+			tally.add("unchanged")
+		default:
+			tally.add("to " + ch.verb)
+			worst = max(worst, ch.plan.GetImpact(), slipwayv1.Plan_IN_PLACE)
+		}
+		a.showPlan(ch)
+	}
+	switch {
+	case failure != 0:
+		if len(changes) > 1 {
+			a.talk.Line("%s %s. Nothing was changed.", screen.Bold("Plan:"), tally)
+		}
+		return failure
+	case worst == 0:
+		a.talk.Line("%s", screen.Green("No changes."))
+	default:
+		a.talk.Line("%s %s. Impact: %s, which %s.", screen.Bold("Plan:"), tally, impactText(worst), disruptions[worst])
+	}
+	return nil
+}
+
+func (a *app) showPlan(ch *change) {
+	name := screen.Bold(shortName(ch.name))
+	switch {
+	case ch.send == nil:
+		a.talk.Line("%s %s is as declared", screen.Faint("="), name)
+	case ch.verb == "create":
+		a.talk.Line("%s create %s", screen.Green("+"), name)
+	case ch.plan.GetImpact() == slipwayv1.Plan_REPLACE_CLUSTER:
+		a.talk.Line("%s replace %s", screen.Red("!"), name)
+	default:
+		a.talk.Line("%s %s %s", screen.Yellow("~"), ch.verb, name)
+	}
+	for i, step := range ch.plan.GetSteps() {
+		a.talk.Line("  %d. %s  [%s]", i+1, step.GetDescription(), impactText(max(step.GetImpact(), slipwayv1.Plan_IN_PLACE)))
+		a.showFields(step.GetFields())
+	}
+	if fields := ch.plan.GetRecordChanges(); len(fields) > 0 {
+		a.talk.Line("  In Slipway's record:")
+		a.showFields(fields)
+	}
+	a.showWarnings(ch.plan.GetWarnings())
+	if ch.send != nil {
+		a.talk.Line("")
+	}
+}
+
+func (a *app) showFields(fields []*slipwayv1.FieldChange) {
+	for _, f := range fields {
+		switch before, after := f.GetOldValue(), f.GetNewValue(); {
+		case before == "":
+			a.talk.Line("       %s %s: %s", screen.Green("+"), f.GetField(), screen.Green(cmp.Or(after, `""`)))
+		case after == "":
+			a.talk.Line("       %s %s: %s", screen.Red("-"), f.GetField(), screen.Red(before))
+		default:
+			a.talk.Line("       %s %s: %s -> %s", screen.Yellow("~"), f.GetField(), screen.Red(before), screen.Green(after))
+		}
+	}
+}
+
+func (a *app) showWarnings(warnings []*slipwayv1.Warning) {
+	for _, w := range warnings {
+		a.talk.Line("  %s %s", screen.Yellow("Warning:"), warningText(w))
+	}
+}
+
+func warningText(w *slipwayv1.Warning) string {
+	return strings.TrimPrefix(w.GetField()+": "+w.GetMessage(), ": ")
+}
+
+func impactText(impact slipwayv1.Plan_Impact) screen.Text {
+	switch impact {
+	case slipwayv1.Plan_IN_PLACE:
+		return screen.Faint(impact.String())
+	case slipwayv1.Plan_RECREATE_NODES:
+		return screen.Yellow(impact.String())
+	default:
+		return screen.Red(impact.String())
+	}
+}
+
+// worse returns the exit code for both: a refusal only if nothing else went wrong.
+func worse(a, b exitCode) exitCode {
+	if a == 0 || a == b {
+		return b
+	}
+	return exitFailed
+}
+
+// counter counts labels, and prints them in the order first seen: "2 to create, 1 unchanged".
+type counter struct {
+	labels []string
+	counts map[string]int
+}
+
+func (c *counter) add(label string) {
+	if c.counts == nil {
+		c.counts = map[string]int{}
+	}
+	if c.counts[label]++; c.counts[label] == 1 {
+		c.labels = append(c.labels, label)
+	}
+}
+
+func (c counter) String() string {
+	parts := make([]string, len(c.labels))
+	for i, label := range c.labels {
+		parts[i] = fmt.Sprintf("%d %s", c.counts[label], label)
+	}
+	return strings.Join(parts, ", ")
+}
