@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./internal/localpg/withpg
 
-.PHONY: build dev test lint lint-proto fmt generate generate-proto generate-sql verify
+.PHONY: build dev test test-browser lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 
 build:
 	go build -o bin/ ./cmd/...
@@ -22,12 +22,19 @@ dev: build
 test:
 	$(WITH_POSTGRES) go test $(TESTFLAGS) $(PKG)
 
+# Needs Chromium. With SCREENSHOTS=folder it saves a picture of every page.
+test-browser:
+	$(WITH_POSTGRES) go test -tags browser -count=1 $(TESTFLAGS) ./internal/console/...
+
 lint:
 	$(call tool,golangci-lint) run $(PKG)
 
 lint-proto: .protodeps
 	$(BUF) lint
 	$(BUF) format --diff --exit-code proto
+
+lint-console:
+	npx --yes --package typescript@7.1.2 tsc --project internal/console
 
 fmt: .protodeps
 	$(call tool,golangci-lint) fmt $(PKG)

@@ -1,0 +1,100 @@
+// The API reference, drawn from the OpenAPI document.
+
+import { send } from "../api.js";
+import { h } from "../dom.js";
+import { prose } from "../form.js";
+import { badge, card, heading, table } from "../parts.js";
+
+/** @import {Visit} from "../app.js" */
+/** @import {Child} from "../dom.js" */
+
+/**
+ * @typedef {object} Type
+ * @property {string} [$ref]
+ * @property {string} [type]
+ * @property {string} [format]
+ * @property {string} [title]
+ * @property {string} [description]
+ * @property {boolean} [readOnly]
+ * @property {string[]} [enum]
+ * @property {Type} [items]
+ * @property {Type} [additionalProperties]
+ * @property {Record<string, Type>} [properties]
+ */
+/** @typedef {Type & {name: string, in: string, schema?: Type}} Parameter */
+/** @typedef {{operationId: string, summary?: string, description?: string, parameters?: Parameter[], responses: Record<string, {schema: Type}>}} Method */
+/** @typedef {{info: {description: string}, paths: Record<string, Record<string, Method>>, definitions: Record<string, Type>}} OpenAPI */
+
+/** @param {Visit} visit */
+export async function referencePage({ query, signal }) {
+  /** @type {OpenAPI} */
+  const { info, paths, definitions } = await (await send("GET", "openapi.json", { signal })).json();
+  const methods = Object.entries(paths)
+    .flatMap(([path, verbs]) => Object.entries(verbs).map(([verb, method]) => ({ ...method, path, verb: verb.toUpperCase() })))
+    .sort((a, b) => Number(a.path.includes("/operations")) - Number(b.path.includes("/operations")));
+  const method = methods.find(({ operationId }) => operationId === query.get("method"));
+  const typeName = Object.keys(definitions).find((name) => name === query.get("type"));
+
+  const link = (/** @type {string} */ key, /** @type {string} */ name) =>
+    h("a", { href: `#/api?${key}=${name}`, "aria-current": query.get(key) === name && "page" }, name);
+  const overview = () => card("", h("p", {}, info.description),
+    h("p", {}, "Send a token as ", h("code", {}, "Authorization: Bearer TOKEN"), ". Bodies are JSON or YAML; ", h("code", {}, '""'), ", ",
+      h("code", {}, "null"), ", ", h("code", {}, "{}"), " and ", h("code", {}, "[]"), " mean unset. Errors are an ", link("type", "ErrorResponse"), "."),
+    table(["Method", "What it does"], methods.map(({ operationId, summary }) => [link("method", operationId), prose(summary)])));
+  return [
+    heading("API reference", { actions: ["openapi.json", "cluster.schema.json"].map((file) => h("a", { class: "button", href: file }, file)) }),
+    h("div", { class: "split" },
+      h("nav", { "aria-label": "Reference" },
+        h("h3", {}, "Methods"), methods.map(({ operationId }) => link("method", operationId)),
+        h("h3", {}, "Main types"), ["Cluster", "ClusterSpec", "NodePool", "Plan", "OperationMetadata", "ErrorResponse"].map((name) => link("type", name))),
+      method ? methodCard(method, definitions) : typeName ? card(typeName, ...typeBody(definitions[typeName])) : overview()),
+  ];
+}
+
+/**
+ * @param {Method & {path: string, verb: string}} method
+ * @param {Record<string, Type>} definitions
+ */
+function methodCard({ operationId, summary, description, verb, path, parameters = [], responses }, definitions) {
+  const inQuery = parameters.filter((parameter) => parameter.in === "query");
+  const body = parameters.find((parameter) => parameter.in === "body")?.schema;
+  const fields = (body?.$ref ? definitions[body.$ref.split("/")[2]] : body)?.properties;
+  return card(operationId,
+    h("p", { class: "badges" }, badge(verb, verb === "GET" ? "good" : verb === "DELETE" ? "bad" : "busy"), h("code", {}, path)),
+    h("p", {}, prose(summary), " ", prose(description)),
+    h("p", {}, "Returns ", typeText(responses[200].schema), "."),
+    inQuery.length > 0 && [h("h3", {}, "Query parameters"), fieldTable(inQuery.map((parameter) => [parameter.name, parameter]))],
+    fields && [h("h3", {}, "Body"), fieldTable(Object.entries(fields).filter(([, field]) => !field.readOnly))]);
+}
+
+/** @param {Type} type */
+function typeBody(type) {
+  return [
+    h("p", { class: type.enum && "lines" }, prose(type.description ?? type.title)),
+    type.enum && h("p", {}, "One of ", typeText(type), "."),
+    type.properties && fieldTable(Object.entries(type.properties)),
+  ];
+}
+
+/** @param {[string, Type][]} fields */
+function fieldTable(fields) {
+  return table(["Name", "Type", "Meaning"], fields.map(([name, field]) => [
+    h("div", {}, h("code", { class: "strong" }, name), field.readOnly && h("small", {}, "Output only")),
+    typeText(field),
+    // The generator appends an enum's own comments as a list.
+    h("span", {}, prose((field.description ?? field.title)?.split("\n\n - ")[0])),
+  ]));
+}
+
+/**
+ * @param {Type} type
+ * @returns {Child}
+ */
+function typeText(type) {
+  const name = type.$ref?.split("/")[2];
+  if (name) return h("a", { href: `#/api?type=${name}` }, name);
+  if (type.enum) return type.enum.join(", ");
+  if (type.items) return h("span", {}, "list of ", typeText(type.items));
+  if (type.additionalProperties) return h("span", {}, "map of ", typeText(type.additionalProperties));
+  return type.format === "date-time" ? "timestamp" : type.type ?? "object";
+}

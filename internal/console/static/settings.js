@@ -1,0 +1,58 @@
+// Lays specs out as rows of paths and values.
+
+/** The lists whose items go by name in the API's paths. */
+const namedLists = ["nodePools", "exclusions"];
+const maps = ["labels", "resourceLabels", "metadata", "annotations"];
+
+/**
+ * Returns each value that is set, by a path such as spec.nodePools[general].machineType.
+ * @param {object | undefined} message
+ * @param {string} prefix
+ * @returns {Map<string, string>}
+ */
+export function flatten(message, prefix, into = new Map()) {
+  for (const [name, value] of Object.entries(message ?? {})) {
+    const path = prefix ? `${prefix}.${name}` : name;
+    if (maps.includes(name)) {
+      for (const [key, entry] of Object.entries(value)) into.set(`${path}[${key}]`, entry || '""');
+    } else if (namedLists.includes(name)) {
+      for (const item of value) flatten(item, `${path}[${item.name}]`, into);
+    } else if (Array.isArray(value)) {
+      into.set(path, value.map(itemText).join("\n"));
+    } else if (typeof value === "object") {
+      flatten(value, path, into);
+    } else if (value !== undefined) {
+      into.set(path, String(value));
+    }
+  }
+  return into;
+}
+
+/** @param {string | object} item */
+function itemText(item) {
+  return typeof item === "object" ? Object.entries(item).map(([name, value]) => `${name}: ${value}`).join(", ") : item;
+}
+
+/**
+ * Reports whether one path is the other or lies inside it.
+ * @param {string} a
+ * @param {string} b
+ */
+export function overlaps(a, b) {
+  const [outer, inner] = a.length < b.length ? [a, b] : [b, a];
+  return inner.startsWith(outer) && /^($|[.[])/.test(inner.slice(outer.length));
+}
+
+/**
+ * Lists the writable fields that differ between two revisions.
+ * @param {API.Cluster} older
+ * @param {API.Cluster} newer
+ * @returns {API.FieldChange[]}
+ */
+export function changesBetween(older, newer) {
+  const [before, after] = [older, newer].map(({ team, class: className, annotations, ttl, deletionProtection, driftPolicy, spec }) =>
+    flatten({ team, class: className, ttl, deletionProtection, driftPolicy, spec, annotations: annotations ?? {} }, ""));
+  return [...new Set([...before.keys(), ...after.keys()])]
+    .filter((field) => before.get(field) !== after.get(field))
+    .map((field) => ({ field, oldValue: before.get(field), newValue: after.get(field) }));
+}
