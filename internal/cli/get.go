@@ -136,17 +136,23 @@ func stateText(c *slipwayv1.Cluster) screen.Text {
 
 // policyText says whether network policies are enforced now, which can lag the setting.
 func policyText(c *slipwayv1.Cluster) screen.Text {
+	switch conditionOf(c, "NetworkPolicyEnforced").GetStatus() {
+	case slipwayv1.Condition_TRUE:
+		return screen.Plain("enforced")
+	case slipwayv1.Condition_FALSE:
+		return screen.Yellow("not enforced")
+	default:
+		return screen.Plain("")
+	}
+}
+
+func conditionOf(c *slipwayv1.Cluster, kind string) *slipwayv1.Condition {
 	for _, condition := range c.GetStatus().GetConditions() {
-		if condition.GetType() == "NetworkPolicyEnforced" {
-			switch condition.GetStatus() {
-			case slipwayv1.Condition_TRUE:
-				return screen.Plain("enforced")
-			case slipwayv1.Condition_FALSE:
-				return screen.Yellow("not enforced")
-			}
+		if condition.GetType() == kind {
+			return condition
 		}
 	}
-	return screen.Plain("")
+	return nil
 }
 
 func enumText(value protoreflect.Enum) string {

@@ -3,7 +3,8 @@ package cli
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -101,55 +102,55 @@ func (a *app) driftCommand() *cobra.Command {
 Named clusters are read from GKE now. Without names, it reports the last sweep of the fleet.`,
 		ValidArgsFunction: a.completeCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			drifted, err := a.findDrift(cmd.Context(), args, filter)
+			clusters, err := a.selectClusters(cmd.Context(), args, filter)
+			if err == nil && len(args) > 0 {
+				err = a.refreshAll(cmd.Context(), clusters)
+			}
 			if err != nil {
 				return err
 			}
-			if err := a.print(&slipwayv1.ListClustersResponse{Clusters: drifted}, func() { a.showDrift(drifted) }); err != nil {
-				return err
-			}
-			if len(drifted) > 0 {
-				return exitChanges
-			}
-			return nil
+			return a.reportDrift(clusters)
 		},
 	}
 	cmd.Flags().StringVar(&filter, "filter", "", filterUsage)
 	return cmd
 }
 
-func (a *app) findDrift(ctx context.Context, args []string, filter string) (drifted []*slipwayv1.Cluster, err error) {
-	if len(args) == 0 {
-		changed := "(drifted = true OR state = MISSING)"
-		if filter != "" {
-			changed = fmt.Sprintf("%s AND (%s)", changed, filter)
-		}
-		return a.selectClusters(ctx, nil, changed)
-	}
-	clusters, err := a.selectClusters(ctx, args, filter)
-	if err != nil {
-		return nil, err
-	}
+func (a *app) refreshAll(ctx context.Context, clusters []*slipwayv1.Cluster) error {
 	errs := make([]error, len(clusters))
 	inParallel(clusters, func(i int, c *slipwayv1.Cluster) {
 		clusters[i], errs[i] = a.clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: c.GetName()})
 	})
-	for i, c := range clusters {
-		if errs[i] != nil {
-			return nil, errs[i]
-		}
+	return cmp.Or(errs...)
+}
+
+// reportDrift says "No drift" only if every cluster could be checked.
+func (a *app) reportDrift(clusters []*slipwayv1.Cluster) error {
+	var (
+		drifted []*slipwayv1.Cluster
+		outcome error
+	)
+	for _, c := range clusters {
 		if len(c.GetStatus().GetDrift()) > 0 || c.GetState() == slipwayv1.Cluster_MISSING {
 			drifted = append(drifted, c)
+		} else if swept := conditionOf(c, "Swept"); swept.GetStatus() == slipwayv1.Condition_FALSE {
+			a.errs.Line("%s %s: %s", screen.Red("Error:"), shortName(c.GetName()), swept.GetMessage())
+			outcome = exitFailed
 		}
 	}
-	return drifted, nil
+	if len(drifted) > 0 && outcome == nil {
+		outcome = exitChanges
+	}
+	return errors.Join(a.print(&slipwayv1.ListClustersResponse{Clusters: drifted}, func() {
+		if len(drifted) > 0 {
+			a.showDrift(drifted)
+		} else if outcome == nil {
+			a.talk.Line("%s", screen.Green("No drift."))
+		}
+	}), outcome)
 }
 
 func (a *app) showDrift(clusters []*slipwayv1.Cluster) {
-	if len(clusters) == 0 {
-		a.talk.Line("%s", screen.Green("No drift."))
-		return
-	}
 	var rows [][]screen.Text
 	for _, c := range clusters {
 		name := screen.Plain(shortName(c.GetName()))

@@ -25,6 +25,15 @@ type definition struct {
 	AdditionalProperties *definition            `json:"additionalProperties"`
 }
 
+// UnmarshalJSON also reads `true`, the schema of anything, as an empty definition.
+func (d *definition) UnmarshalJSON(data []byte) error {
+	if string(data) == "true" {
+		return nil
+	}
+	type plain definition
+	return json.Unmarshal(data, (*plain)(d))
+}
+
 type definitions map[string]*definition
 
 func (d *definition) target() string { return strings.TrimPrefix(d.Ref, "#/definitions/") }

@@ -37,6 +37,8 @@ func typeOf(d *definition) string {
 		return "{\n" + fields.String() + "  }"
 	case d.AdditionalProperties != nil:
 		return "Record<string, " + typeOf(d.AdditionalProperties) + ">"
+	case d.Type == "":
+		return "unknown"
 	case d.Type == "integer":
 		return "number"
 	default:
