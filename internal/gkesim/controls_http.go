@@ -2,6 +2,7 @@ package gkesim
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/slipway/slipway/internal/gkesim/model"
 )
 
 // routeControls serves the controls of Sim under /sim/. docs/simulator.md lists them.
@@ -77,14 +80,22 @@ func poolControl(do func(cluster, pool string) error) endpoint {
 }
 
 func zoneControl(set func(...string)) endpoint {
-	return control(func(_ *http.Request, body struct{ Zones []string }) error { set(body.Zones...); return nil })
+	return control(func(_ *http.Request, body struct{ Zones []string }) error {
+		for _, zone := range body.Zones {
+			if model.CheckLocation(zone) != nil || model.Region(zone) == zone {
+				return fmt.Errorf("%q must be a zone, such as europe-west1-b", zone)
+			}
+		}
+		set(body.Zones...)
+		return nil
+	})
 }
 
 // decodeStrictly refuses unknown fields: a misspelt control would make a test pass for nothing.
 func decodeStrictly[Body any](r *http.Request) (body Body, err error) {
 	decoder := json.NewDecoder(r.Body)
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&body); err != nil && err != io.EOF {
+	if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
 		return body, badJSON(err)
 	}
 	return body, nil

@@ -32,7 +32,7 @@ const (
 // world is a simulator with Google's own client connected to it.
 type world struct {
 	*gkesim.Sim
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 	gke *container.ClusterManagerClient
 	url string
@@ -41,6 +41,11 @@ type world struct {
 func start(t *testing.T, options gkesim.Options) *world {
 	t.Helper()
 	t.Parallel()
+	return serve(t, options)
+}
+
+func serve(t testing.TB, options gkesim.Options) *world {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	w := &world{Sim: gkesim.New(options), t: t, ctx: t.Context(), url: "http://" + listener.Addr().String()}
@@ -57,14 +62,14 @@ func start(t *testing.T, options gkesim.Options) *world {
 	return w
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
+func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
@@ -169,4 +174,9 @@ func (w *world) ok(method, path, body string, into ...any) {
 	if code := w.http(method, path, body, append(into, &raw)...); code != http.StatusOK {
 		w.t.Fatalf("%s %s: %d %s", method, path, code, raw)
 	}
+}
+
+func (w *world) lastOperation() gkesim.Operation {
+	all := w.Operations()
+	return all[len(all)-1]
 }

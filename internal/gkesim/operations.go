@@ -104,6 +104,7 @@ func busy(other string) error {
 var busyInfo = &errdetails.ErrorInfo{Reason: "CLUSTER_ALREADY_HAS_OPERATION", Domain: "container.googleapis.com"}
 
 func (s *Sim) start(c *cluster, accepted model.Accepted) *operation {
+	s.clock.moveTo(s.clock.now) // It starts after, not when, whatever caused it ended.
 	state, now := accepted.During, s.clock.now
 	id := fmt.Sprintf("operation-%d-%s", now.UnixMilli(), uuid.NewString())
 	target := state.Ref

@@ -11,6 +11,8 @@ import (
 
 	pb "cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -79,6 +81,10 @@ func (s *Sim) routes() http.Handler {
 	s.routeCompute(mux)
 	s.routePubSub(mux)
 	s.routeControls(mux)
+	// gcloud asks Service Usage whether the API is on. It carries on after a 404, but not after a 501.
+	mux.Handle("GET /v1/projects/{project}/services/{service}", endpoint(func(r *http.Request) (any, error) {
+		return nil, status.Errorf(codes.NotFound, "The simulator has no record of service %q.", r.PathValue("service"))
+	}))
 	mux.Handle("/", endpoint(s.serveContainer))
 	return mux
 }

@@ -52,6 +52,8 @@ func checkAutopilotRequest(c *Cluster) error {
 	switch {
 	case c.Ref.zonal():
 		return observed("ap-regional-only", "Autopilot clusters must be regional clusters.")
+	case c.GetIpAllocationPolicy().GetUseRoutes():
+		return invented("ap-preconfigured", "Autopilot clusters must be VPC-native.")
 	case len(c.NodePools) > 0:
 		return errAutopilotPools
 	case c.DefaultMaxPodsConstraint != nil && c.DefaultMaxPodsConstraint.MaxPodsPerNode != autopilotMaxPods:
@@ -99,7 +101,6 @@ func (c *Cluster) missingAutopilotFeature() string {
 	}{
 		{"Workload Identity", c.workloadIdentity()},
 		{"shielded nodes", c.GetShieldedNodes().GetEnabled()},
-		{"VPC-native networking", c.vpcNative()},
 		{"Dataplane V2", c.dataplaneV2()},
 		{"intranode visibility", network.GetEnableIntraNodeVisibility()},
 		{"NodeLocal DNSCache", addons.GetDnsCacheConfig().GetEnabled()},

@@ -53,8 +53,8 @@ func (c *Cluster) defaultAutoscaling() {
 	defaults := ensure(&scaling.AutoprovisioningNodePoolDefaults)
 	fill(&defaults.ImageType, defaultImage)
 	fill(&defaults.ServiceAccount, defaultAccount)
-	fill(&defaults.Management, &pb.NodeManagement{AutoRepair: true, AutoUpgrade: true})
-	defaults.Management.UpgradeOptions = nil
+	managed := c.channel() != pb.ReleaseChannel_UNSPECIFIED
+	fill(&defaults.Management, &pb.NodeManagement{AutoRepair: managed, AutoUpgrade: managed})
 	if defaults.MinCpuPlatform == "automatic" {
 		defaults.MinCpuPlatform = ""
 	}

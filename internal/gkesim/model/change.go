@@ -98,7 +98,7 @@ func (ch Change) apply(env Env, before *Cluster) (*Cluster, error) {
 		delete(c.Stale, ch.Pool)
 	}
 	c.deferRecreation(before)
-	c.finishMigration()
+	c.finishMigration(before)
 	c.mirrorPools()
 	return c, nil
 }

@@ -128,8 +128,10 @@ func createFixedDefaults(_ Env, c *Cluster) error {
 		profile = pb.PodAutoscaling_PERFORMANCE
 	}
 	fill(&ensure(&c.PodAutoscaling).HpaProfile, &profile)
-	if c.since("1.35") {
+	if c.since("1.34") {
 		fill(&ensure(&c.ControlPlaneEgress).Mode, pb.ControlPlaneEgress_VIA_CONTROL_PLANE)
+	}
+	if c.since("1.35") {
 		fill(&ensure(&c.NodeCreationConfig).NodeCreationMode, pb.NodeCreationConfig_VIA_KUBELET)
 	}
 	return nil

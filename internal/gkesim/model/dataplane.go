@@ -155,10 +155,11 @@ func (c *Cluster) migrationObstacle() string {
 	return ""
 }
 
-// finishMigration ends a migration once no pool is waiting for it.
-func (c *Cluster) finishMigration() {
+// finishMigration ends a migration once no pool is waiting for it. A cluster that was loaded in
+// mid-migration never had such a pool, and stays as it was given.
+func (c *Cluster) finishMigration(before *Cluster) {
 	switch {
-	case c.awaits(causeDataplane):
+	case c.awaits(causeDataplane), !before.awaits(causeDataplane) && before.migrating():
 	case c.datapath() == MigratingToAdvanced:
 		c.NetworkConfig.DatapathProvider = pb.DatapathProvider_ADVANCED_DATAPATH
 	case c.datapath() == MigratingToLegacy:

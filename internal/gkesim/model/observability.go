@@ -69,9 +69,9 @@ func (c *Cluster) defaultLogs() {
 func (c *Cluster) defaultMetrics() {
 	components := []metricComponent{pb.MonitoringComponentConfig_SYSTEM_COMPONENTS}
 	if c.managedPrometheus() {
-		rest := append(slices.Clone(prometheusComponents), pb.MonitoringComponentConfig_KUBELET, pb.MonitoringComponentConfig_DCGM)
+		rest := append(slices.Clone(prometheusComponents), pb.MonitoringComponentConfig_KUBELET)
 		if c.since("1.32") {
-			rest = append(rest, pb.MonitoringComponentConfig_JOBSET)
+			rest = append(rest, pb.MonitoringComponentConfig_DCGM, pb.MonitoringComponentConfig_JOBSET)
 		}
 		// The order differs from one cluster to the next.
 		turn := hash(c.Id) % uint64(len(rest))
