@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,7 +60,7 @@ func (e exchange) replyType() proto.Message {
 	switch last, kind := segments[len(segments)-1], segments[len(segments)-2]; {
 	case e.Status != 200 || strings.HasPrefix(e.Path, "/compute/"):
 		return nil
-	case e.Method != "GET" || kind == "operations":
+	case e.Method != http.MethodGet || kind == "operations":
 		return &pb.Operation{}
 	case last == "clusters":
 		return &pb.ListClustersResponse{}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -119,7 +120,7 @@ func replay(t *testing.T, r recording, total *tally) {
 func (w *world) setTheScene(r recording) {
 	first := r.clusters(w.t)[0]
 	create := &pb.CreateClusterRequest{}
-	readLeniently(w.t, r.Exchanges[slices.IndexFunc(r.Exchanges, func(e exchange) bool { return e.Method == "POST" })].Request, create)
+	readLeniently(w.t, r.Exchanges[slices.IndexFunc(r.Exchanges, func(e exchange) bool { return e.Method == http.MethodPost })].Request, create)
 	if create.Cluster.InitialClusterVersion == "" {
 		versions := w.Versions()
 		for _, channel := range versions.Channels {
