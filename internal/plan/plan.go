@@ -16,7 +16,7 @@ import (
 )
 
 // OwnerLabel is the cluster label that holds the uid of Slipway's record.
-const OwnerLabel = "slipway-uid"
+const OwnerLabel = spec.OwnerLabel
 
 // Live is what was read from Google Cloud.
 type Live struct {
@@ -26,6 +26,8 @@ type Live struct {
 	GroupSizes  map[string]int32
 	Peering     *Peering // read only if Reads asks for it; nil if there is none
 	TopicExists bool     // read only if Reads asks for it
+
+	projected bool // made by Projected, so that much of it is unknown
 }
 
 // Peering is the state of the peering between a network and a control plane.
@@ -81,6 +83,9 @@ type Plan struct {
 	Settling string
 	// Replaces reports that the steps delete the cluster and create it again.
 	Replaces bool
+
+	immutable fault.List // why the cluster is replaced, and the ways forward
+	freeze    string     // the maintenance exclusion in force, described
 }
 
 // A Step is one call. It vanishes from the plan once it has taken effect.
@@ -99,6 +104,9 @@ type Step struct {
 	// Background reports that the wait may be long, so that an operation should
 	// end and leave the step for later.
 	Background bool
+	// Tidies reports that the step only clears up after a change that has taken
+	// effect. It has no Changes, and may run outside any operation.
+	Tidies bool
 	// PendingEffect, if not empty, says what is still to happen after the step.
 	PendingEffect string
 }
@@ -125,6 +133,9 @@ type Roll struct {
 	Effect string     `json:"effect"`
 	Since  time.Time  `json:"since"`
 	Pools  []string   `json:"pools"`
+	// Versions, if set, holds the version that each pool must leave: recreating
+	// its nodes at the same one is not enough.
+	Versions map[string]string `json:"versions,omitempty"`
 }
 
 // Consent is what a request allows.

@@ -1569,7 +1569,7 @@ func (x *SecretsEncryption) GetKey() string {
 type SecurityPosture struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whether workloads' configuration is audited.
-	Enabled *bool `protobuf:"varint,1,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	ConfigAuditing *bool `protobuf:"varint,1,opt,name=config_auditing,json=configAuditing,proto3,oneof" json:"config_auditing,omitempty"`
 	// Whether workloads are scanned for vulnerabilities.
 	VulnerabilityScanning *bool `protobuf:"varint,2,opt,name=vulnerability_scanning,json=vulnerabilityScanning,proto3,oneof" json:"vulnerability_scanning,omitempty"`
 	unknownFields         protoimpl.UnknownFields
@@ -1606,9 +1606,9 @@ func (*SecurityPosture) Descriptor() ([]byte, []int) {
 	return file_slipway_v1_spec_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *SecurityPosture) GetEnabled() bool {
-	if x != nil && x.Enabled != nil {
-		return *x.Enabled
+func (x *SecurityPosture) GetConfigAuditing() bool {
+	if x != nil && x.ConfigAuditing != nil {
+		return *x.ConfigAuditing
 	}
 	return false
 }
@@ -2691,12 +2691,11 @@ const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\aenabled\x18\x01 \x01(\bH\x00R\aenabled\x88\x01\x01\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03keyB\n" +
 	"\n" +
-	"\b_enabled\"\x93\x01\n" +
-	"\x0fSecurityPosture\x12\x1d\n" +
-	"\aenabled\x18\x01 \x01(\bH\x00R\aenabled\x88\x01\x01\x12:\n" +
-	"\x16vulnerability_scanning\x18\x02 \x01(\bH\x01R\x15vulnerabilityScanning\x88\x01\x01B\n" +
-	"\n" +
-	"\b_enabledB\x19\n" +
+	"\b_enabled\"\xaa\x01\n" +
+	"\x0fSecurityPosture\x12,\n" +
+	"\x0fconfig_auditing\x18\x01 \x01(\bH\x00R\x0econfigAuditing\x88\x01\x01\x12:\n" +
+	"\x16vulnerability_scanning\x18\x02 \x01(\bH\x01R\x15vulnerabilityScanning\x88\x01\x01B\x12\n" +
+	"\x10_config_auditingB\x19\n" +
 	"\x17_vulnerability_scanning\"\x88\x02\n" +
 	"\vAutoscaling\x12=\n" +
 	"\x18vertical_pod_autoscaling\x18\x01 \x01(\bH\x00R\x16verticalPodAutoscaling\x88\x01\x01\x12U\n" +

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
+)
+
+// Impact returns that of the worst step; IN_PLACE if there is none.
+func (p Plan) Impact() slipwayv1.Plan_Impact {
+	worst := inPlace
+	for _, step := range p.Steps {
+		worst = max(worst, step.Impact)
+	}
+	return worst
+}
+
+// Proto returns the plan as users see it. The digest covers what the steps
+// change and their impacts, so it stays the same while those do.
+func (p Plan) Proto() *slipwayv1.Plan {
+	out := &slipwayv1.Plan{Impact: p.Impact(), Warnings: slices.Clone(p.Warnings)}
+	digest := sha256.New()
+	for _, step := range p.Steps {
+		out.Steps = append(out.Steps, &slipwayv1.Step{Description: step.Description, Fields: step.Changes, Impact: step.Impact})
+		if len(step.Changes) == 0 && step.Impact == inPlace {
+			continue
+		}
+		fmt.Fprintf(digest, "%d\n", step.Impact)
+		for _, c := range step.Changes {
+			fmt.Fprintf(digest, "%q %q %q\n", c.GetField(), c.GetOldValue(), c.GetNewValue())
+		}
+	}
+	out.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
+	return out
+}
+
+// Check returns a *fault.Error unless the plan can be carried out with this consent.
+func (p Plan) Check(consent Consent) error {
+	if len(p.Refusals) > 0 {
+		return p.Refusals.Err()
+	}
+	wrong := p.exceeds(max(consent.MaxImpact, inPlace))
+	if consent.Protected && p.Impact() == replaceCluster {
+		wrong.Addf(fault.DeletionProtected, "deletionProtection", "this request would delete the cluster, which is protected: set it to false in an earlier request")
+	}
+	if p.freeze != "" && p.Impact() > inPlace && !consent.IgnoreFreeze {
+		wrong.Addf(fault.Frozen, exclusionsPath, "%s, and this request has the impact %s: wait, or set ignoreFreeze", p.freeze, p.Impact())
+	}
+	return wrong.Err()
+}
+
+func (p Plan) exceeds(allowed slipwayv1.Plan_Impact) fault.List {
+	if len(p.immutable) > 0 && allowed < p.Impact() {
+		return slices.Clone(p.immutable)
+	}
+	var wrong fault.List
+	for _, step := range p.Steps {
+		if step.Impact <= allowed {
+			continue
+		}
+		changes := step.Changes
+		if len(changes) == 0 {
+			changes = []*slipwayv1.FieldChange{nil}
+		}
+		for _, c := range changes {
+			at := field.Path(c.GetField())
+			if !slices.ContainsFunc(wrong, func(v fault.Violation) bool { return v.Field == at }) {
+				wrong.Addf(fault.ImpactExceeded, at, "the step %q has the impact %s, and the request allows %s: send it with maxImpact=%s, or leave the field as it is",
+					step.Description, step.Impact, allowed, p.Impact())
+			}
+		}
+	}
+	return wrong
+}
+
+// noteFreeze finds the exclusion in force, whether GKE has it already or this
+// plan adds it. GKE itself lets calls to its API through.
+func (p *planner) noteFreeze() {
+	e := exclusionAt(p.Now, p.cluster.got, p.cluster.target)
+	if e == nil {
+		return
+	}
+	p.plan.freeze = fmt.Sprintf("the maintenance exclusion %q is in force until %s", e.GetName(), e.GetEndTime().AsTime().Format(time.RFC3339))
+	for _, d := range p.drafts {
+		if d.Impact > inPlace {
+			p.warn(exclusionsPath, "%s, so this plan needs ignoreFreeze", p.plan.freeze)
+		} else if d.fields.Covers(minVersionPath) {
+			p.warn(minVersionPath, "%s, but it does not hold back an upgrade of the control plane that you ask for", p.plan.freeze)
+		}
+	}
+}
+
+func exclusionAt(now time.Time, specs ...*slipwayv1.ClusterSpec) *slipwayv1.Maintenance_Exclusion {
+	for _, s := range specs {
+		for _, e := range s.GetMaintenance().GetExclusions() {
+			if !now.Before(e.GetStartTime().AsTime()) && now.Before(e.GetEndTime().AsTime()) {
+				return e
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/protobuf/proto"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// create adds the step that creates the cluster, and returns it.
+func (p *planner) create(predecessor *Live) *draft {
+	s := p.declared
+	if predecessor != nil {
+		s = p.carryOver(*predecessor)
+	}
+	s = forCreation(s)
+	p.report(creationConflicts(p.Name, s, p.Input))
+
+	cluster := newCluster(p.Name, s)
+	cluster.InitialClusterVersion = p.initialVersion(s, predecessor)
+	if p.UID != "" {
+		cluster.ResourceLabels = withEntry(cluster.GetResourceLabels(), OwnerLabel, p.UID)
+	}
+	topic := p.addTopic(topicFor(p.Name, s, nil))
+	values := field.FlattenSpec(s)
+	create := p.draft(Step{
+		Key: "create", Description: "Create cluster " + p.Name.Cluster, Impact: inPlace,
+		Changes: mapped(values.Paths(), func(at field.Path) *slipwayv1.FieldChange { return fieldChange(at, "", values[at]) }),
+		Request: Request{GKE: &containerpb.CreateClusterRequest{Parent: p.Name.Parent(), Cluster: cluster}},
+	})
+	create.behind = topic
+
+	// Planning against the cluster to come shows what GKE ignores at creation,
+	// and what cannot apply.
+	next := newPlanner(Input{Name: p.Name, Want: p.declared, Scope: field.Set{field.Spec}, Live: project(p.Name, s), Now: p.Now})
+	next.compare()
+	next.cluster.addSteps(where(clusterSettings, func(set clusterSetting) bool { return set.late }))
+	for _, d := range next.drafts {
+		d.behind = cmp.Or(d.behind, create)
+	}
+	p.drafts = append(p.drafts, next.drafts...)
+	for _, w := range next.plan.Warnings {
+		p.warn(field.Path(w.GetField()), "%s", w.GetMessage())
+	}
+	return create
+}
+
+// forCreation completes a resolved spec as a create request needs it.
+func forCreation(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	return spec.WithCreationDefaults(spec.WithDefaultPool(s))
+}
+
+// creationConflicts checks s together with what GKE would choose for the rest.
+func creationConflicts(name spec.Name, s *slipwayv1.ClusterSpec, in Input) []spec.Conflict {
+	whole := field.Merge(Observe(name, project(name, s)), s)
+	if len(whole.GetNodeLocations()) == 0 {
+		for i := range spec.ZoneCount(name, s, nil) {
+			whole.NodeLocations = append(whole.NodeLocations, strconv.Itoa(i)) // only their number matters
+		}
+	}
+	return spec.Conflicts(name, whole, in.Now)
+}
+
+// newCluster returns the cluster of a create request, with its real pools.
+func newCluster(name spec.Name, s *slipwayv1.ClusterSpec) *containerpb.Cluster {
+	c := &containerpb.Cluster{
+		Name:       name.Cluster,
+		MasterAuth: &containerpb.MasterAuth{ClientCertificateConfig: &containerpb.ClientCertificateConfig{}},
+	}
+	if s.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT {
+		ruled := mapped(spec.AutopilotRules(), func(r spec.AutopilotRule) field.Path { return r.Field })
+		s = field.Overlay(s, nil, ruled)
+		c.IpAllocationPolicy = &containerpb.IPAllocationPolicy{UseIpAliases: true}
+		// Autopilot ignores the count, but has been known to insist on one.
+		c.InitialNodeCount = 1 //nolint:staticcheck // there is no other way to say it
+	}
+	build(clusterSettings, name, s, c)
+	var pools []*containerpb.NodePool
+	for _, pool := range ordinaryFirst(s.GetNodePools()) {
+		pools = append(pools, newPool(name, s, pool, pools))
+	}
+	c.NodePools = pools
+	return c
+}
+
+func build[S, G proto.Message](settings []setting[S, G], name spec.Name, s S, g G) {
+	for _, set := range settings {
+		if set.create != nil && slices.ContainsFunc(set.fields, func(f string) bool { return has(s, f) }) {
+			set.create(name, s, g)
+		}
+	}
+}
+
+// Deletion returns the plan that deletes a cluster.
+func Deletion(name spec.Name) Plan { return Plan{Steps: []Step{deletion(name)}} }
+
+func deletion(name spec.Name) Step {
+	return Step{
+		Key: "delete", Description: "Delete cluster " + name.Cluster + " and everything in it", Impact: replaceCluster,
+		Request: Request{GKE: &containerpb.DeleteClusterRequest{Name: name.String()}},
+	}
+}

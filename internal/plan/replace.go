@@ -1,0 +1,152 @@
+package plan
+
+import (
+	"slices"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// replace plans a new cluster in place of one with an immutable difference.
+func (p *planner) replace() {
+	p.plan.Replaces = true
+	p.deleteAndCreate(&p.Live, replaceCluster)
+	p.warn(p.plan.immutable[0].Field, "the cluster is deleted with all its workloads and data, and comes back empty, with a new endpoint and certificate; "+
+		"settings that Slipway has no field for are not carried over")
+}
+
+// startOver clears away a cluster that never ran. Nothing in it is worth
+// keeping, least of all the choices that made it fail.
+func (p *planner) startOver() {
+	p.deleteAndCreate(p.Predecessor, inPlace).Description = "Delete what is left of cluster " + p.Name.Cluster + ", which never ran"
+}
+
+func (p *planner) deleteAndCreate(predecessor *Live, impact slipwayv1.Plan_Impact) *draft {
+	// What stood in the way of changing the old cluster does not matter to a new one.
+	p.plan.Refusals, p.plan.Warnings = nil, nil
+	step := deletion(p.Name)
+	step.Impact = impact
+	step.Changes = changesOf(where(p.differences, func(d difference) bool { return d.immutable }))
+	create := p.create(predecessor)
+	remove := p.draft(step)
+	remove.behind, create.behind = create.behind, remove
+	return remove
+}
+
+// displaces lists, for a field, those whose old values make no sense beside a new value of it.
+var displaces = map[field.Path][]string{
+	"spec.networking.network": {
+		"networking.subnetwork", "networking.podRange", "networking.serviceRange", "networking.podCidr", "networking.serviceCidr",
+	},
+	"spec.networking.subnetwork":      {"networking.podRange", "networking.serviceRange"},
+	"spec.networking.podRange":        {"networking.podCidr"},
+	"spec.networking.podCidr":         {"networking.podRange"},
+	"spec.networking.serviceRange":    {"networking.serviceCidr"},
+	"spec.networking.serviceCidr":     {"networking.serviceRange"},
+	"spec.networking.dns.provider":    {"networking.dns"},
+	"spec.networking.dns.scope":       {"networking.dns.domain"},
+	"spec.maintenance.dailyStartTime": windowKinds,
+	"spec.maintenance.recurring":      windowKinds,
+	"spec.maintenance.anytime":        windowKinds,
+}
+
+// carryOver returns the declared spec, completed from the cluster that it replaces.
+func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
+	carried := p.portable(old)
+	was := field.FlattenSpec(carried)
+	for path, value := range field.FlattenSpec(p.declared) {
+		for cause, displaced := range displaces {
+			if cause.Covers(path) && was[path] != value {
+				unset(carried, displaced...)
+			}
+		}
+	}
+	for _, pool := range carried.GetNodePools() {
+		if declared := named(p.declared.GetNodePools(), pool.GetName()); declared != nil {
+			completePool(declared, pool)
+		}
+	}
+
+	// Drop what is carried, but does not go with what is declared.
+	declared := field.Leaves(p.declared)
+	for {
+		s := spec.Resolve(p.Name, field.Merge(carried, p.declared))
+		var unfit field.Set
+		for _, c := range creationConflicts(p.Name, forCreation(s), p.Input) {
+			if !c.Doubtful && c.Field != "spec.mode" {
+				unfit = append(unfit, field.Leaves(carried).Within(field.Set{c.Field})...)
+			}
+		}
+		if len(unfit) == 0 {
+			p.warnOfLosses(was, field.Leaves(s).Union(declared))
+			return s
+		}
+		carried = field.Overlay(carried, nil, wholeEntries(unfit))
+	}
+}
+
+// portable returns what a new cluster can take over from an old one.
+func (p *planner) portable(old Live) *slipwayv1.ClusterSpec {
+	s, observed := Derive(p.Name, old), Observe(p.Name, old)
+	s.Labels = observed.GetLabels()
+	ensure(&s.Maintenance).Exclusions = where(observed.GetMaintenance().GetExclusions(), func(e *slipwayv1.Maintenance_Exclusion) bool {
+		return e.GetEndTime().AsTime().After(p.Now)
+	})
+	owned := spec.Resolve(p.Name, p.Owned)
+	released := ownedFields(clusterSettings, field.Spec)
+	for _, pool := range s.GetNodePools() {
+		at, ours := field.Pool(pool.GetName()), named(owned.GetNodePools(), pool.GetName())
+		if named(p.declared.GetNodePools(), pool.GetName()) == nil {
+			released = append(released, at)
+		}
+		released = append(released, at.Child("labels"), at.Child("resourceLabels"))
+		pool.Taints = mergeTaints(pool.GetTaints(), ours.GetTaints(), nil)
+	}
+	// What was ours is either declared again, or meant to go.
+	return field.Overlay(s, nil, wholeEntries(field.Leaves(owned).Within(released)))
+}
+
+// completePool readies a carried pool to have the declared one laid over it.
+func completePool(declared, carried *slipwayv1.NodePool) {
+	if a := declared.GetAutoscaling(); a != nil {
+		carried.Autoscaling = nil
+		if a.GetEnabled() {
+			carried.NodeCount = nil
+		}
+	}
+	if declared.GetMachineType() != "" && declared.GetMachineType() != carried.GetMachineType() {
+		carried.DiskType = "" // its default depends on the machine
+	}
+	if len(declared.GetTaints()) > 0 {
+		declared.Taints = mergeTaints(carried.GetTaints(), nil, declared.GetTaints())
+	}
+}
+
+// wholeEntries widens the path of a pool's or exclusion's name to the whole of it.
+func wholeEntries(paths field.Set) field.Set {
+	return mapped(paths, func(path field.Path) field.Path {
+		if n := len(path) - len(".name"); n > 0 && path[n-1:] == "].name" {
+			return path[:n]
+		}
+		return path
+	})
+}
+
+// warnOfLosses names what the old cluster had and the new one will not.
+func (p *planner) warnOfLosses(was field.Values, kept field.Set) {
+	lost := wholeEntries(was.Paths().Without(kept))
+	for _, set := range clusterSettings {
+		if set.late {
+			lost = append(lost, was.Paths().Within(set.paths(field.Spec)).Without(field.Leaves(p.declared))...)
+		}
+	}
+	for _, path := range lost {
+		inLostPool := slices.ContainsFunc(lost, func(other field.Path) bool { return other != path && other.Covers(path) })
+		switch value := was.Text(path); {
+		case inLostPool, value == "false" && path != persistentDiskPath, value == "true" && path == persistentDiskPath:
+		default:
+			p.warn(path, "the old cluster has %s, which is not carried over", value)
+		}
+	}
+}

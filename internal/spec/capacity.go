@@ -1,0 +1,122 @@
+package spec
+
+import (
+	"cmp"
+	"math/bits"
+	"net/netip"
+	"slices"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
+)
+
+// DefaultZones is how many zones GKE gives a regional cluster that names none.
+const DefaultZones = 3
+
+// managedServices is the range that GKE gives to services by default. It is not
+// routed, so every cluster may use it.
+var managedServices = netip.MustParsePrefix("34.118.224.0/20")
+
+// ManagedServiceRange reports whether the block lies in GKE's own range for services.
+func ManagedServiceRange(cidr string) bool {
+	block, err := netip.ParsePrefix(cidr)
+	return err == nil && within(block, managedServices)
+}
+
+func within(inner, outer netip.Prefix) bool {
+	return outer.Overlaps(inner) && outer.Bits() <= inner.Bits()
+}
+
+// A Claim is a block of addresses that no other cluster on its network may overlap.
+type Claim struct {
+	Field   field.Path
+	Network string // projects/P/global/networks/N
+	Block   netip.Prefix
+}
+
+// Claims returns the blocks that s takes from its network. Named secondary
+// ranges are not among them, as clusters may share those.
+func Claims(name Name, s *slipwayv1.ClusterSpec) []Claim {
+	c := combination{ClusterSpec: Resolve(name, s), name: name}
+	return c.blocks()
+}
+
+func (c *combination) blocks() []Claim {
+	n := c.GetNetworking()
+	var claims []Claim
+	claim := func(at field.Path, cidr string) {
+		if block, err := netip.ParsePrefix(cidr); err == nil && !within(block, managedServices) {
+			claims = append(claims, Claim{at, cmp.Or(n.GetNetwork(), "projects/"+c.name.Project+"/global/networks/default"), block.Masked()})
+		}
+	}
+	claim(podCidrPath, n.GetPodCidr())
+	claim("spec.networking.serviceCidr", n.GetServiceCidr())
+	if n.GetPrivateNodes() {
+		claim("spec.controlPlane.cidr", c.GetControlPlane().GetCidr())
+	}
+	return claims
+}
+
+// MaxNodes returns the most nodes that the pools of s can reach, surges aside.
+// Nodes that GKE provisions by itself are not counted.
+func MaxNodes(name Name, s *slipwayv1.ClusterSpec) int {
+	s = Resolve(name, s)
+	total := 0
+	for _, p := range s.GetNodePools() {
+		total += mostNodes(p, ZoneCount(name, s, p))
+	}
+	return total
+}
+
+// ZoneCount returns how many zones a pool runs in, by default if s does not say.
+func ZoneCount(name Name, s *slipwayv1.ClusterSpec, p *slipwayv1.NodePool) int {
+	if name.Zonal() {
+		return cmp.Or(len(p.GetNodeLocations()), len(s.GetNodeLocations()), 1)
+	}
+	return cmp.Or(len(p.GetNodeLocations()), len(s.GetNodeLocations()), DefaultZones)
+}
+
+// StartingSize returns the nodes per zone that a pool is created with. The
+// autoscaler does not raise a pool to its minimum, so it has to start there.
+func StartingSize(p *slipwayv1.NodePool, zones int) int32 {
+	if p.NodeCount != nil {
+		return p.GetNodeCount()
+	}
+	a, n := p.GetAutoscaling(), int32(zones)
+	return max(1, a.GetMinNodes(), (a.GetTotalMinNodes()+n-1)/n)
+}
+
+func mostNodes(p *slipwayv1.NodePool, zones int) int {
+	a := p.GetAutoscaling()
+	return max(int(StartingSize(p, zones))*zones, int(a.GetMaxNodes())*zones, int(a.GetTotalMaxNodes()))
+}
+
+// podSpace does the arithmetic that GKE leaves until it has started the nodes.
+func (c *combination) podSpace() {
+	n := c.GetNetworking()
+	size, ok := BlockSize(n.GetPodCidr())
+	if !ok || len(n.GetExtraPodRanges()) > 0 {
+		return
+	}
+	var atStart, atMost int64
+	with := field.Set{"spec.nodeLocations", "spec.networking.maxPodsPerNode"}
+	for _, p := range c.GetNodePools() {
+		pods := cmp.Or(p.GetMaxPodsPerNode(), n.GetMaxPodsPerNode())
+		if pods < fewestPods || pods > mostPods || !slices.Contains([]string{"", n.GetPodRange()}, p.GetPodRange()) {
+			continue
+		}
+		// A node takes the smallest block that holds twice its pods.
+		perNode := int64(2) << bits.Len32(uint32(pods-1))
+		zones := cmp.Or(len(p.GetNodeLocations()), len(c.GetNodeLocations()), 1)
+		atStart += perNode * int64(StartingSize(p, zones)) * int64(zones)
+		atMost += perNode * int64(mostNodes(p, zones))
+		with = append(with, poolPath(p).Child("nodeCount"), poolPath(p).Child("autoscaling"), poolPath(p).Child("nodeLocations"))
+	}
+	const wayOut = "use a larger block, fewer nodes or a lower maxPodsPerNode"
+	switch available := int64(1) << (32 - size); {
+	case atStart > available:
+		c.refuse(podCidrPath, with, "a /%d has %d addresses, and the pools' nodes need %d: %s", size, available, atStart, wayOut)
+	case atMost > available:
+		c.doubt(podCidrPath, with, "a /%d has %d addresses, and the pools need %d to reach their maximum: %s", size, available, atMost, wayOut)
+	}
+}

@@ -1,0 +1,205 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
+)
+
+// OwnerLabel is the cluster label that Slipway keeps for itself.
+const OwnerLabel = "slipway-uid"
+
+// Bounds on everything that has none of its own. They keep records small.
+const (
+	maxText     = 1024
+	maxMetadata = 32 << 10
+	maxEntries  = 100
+)
+
+// Validate returns everything wrong with s that can be known from s alone, and
+// warnings where the evidence is too weak to refuse. An unset field is unknown
+// here: the planner checks it, once it knows the default or the live value.
+func Validate(name Name, s *slipwayv1.ClusterSpec, now time.Time) (fault.List, []*slipwayv1.Warning) {
+	c := &checker{name: name}
+	s = Normalize(name, s)
+	walk(s.ProtoReflect(), field.Spec, c.shape)
+	if c.oversized {
+		return c.violations, nil
+	}
+	c.ignoredDetails(s)
+	s = Resolve(name, s)
+	c.basics(s)
+	c.networking(s.GetNetworking())
+	c.controlPlane(s.GetControlPlane())
+	c.addons(s.GetAddons())
+	c.security(s.GetSecurity())
+	c.autoscaling(s.GetAutoscaling())
+	c.maintenance(s.GetMaintenance())
+	c.observability(s.GetObservability())
+	c.pools(s.GetNodePools())
+	for _, conflict := range Conflicts(name, s, now) {
+		if conflict.Doubtful {
+			c.warn(conflict.Field, "%s", conflict.Message)
+		} else {
+			c.refuse(conflict.Field, "%s", conflict.Message)
+		}
+	}
+	return c.violations, c.warnings
+}
+
+type checker struct {
+	name       Name
+	violations fault.List
+	warnings   []*slipwayv1.Warning
+	oversized  bool // too large to be worth checking further, or quoting
+}
+
+func (c *checker) refuse(at field.Path, format string, args ...any) {
+	c.violations.Addf(fault.InvalidSpec, at, format, args...)
+}
+
+func (c *checker) warn(at field.Path, format string, args ...any) {
+	c.warnings = append(c.warnings, &slipwayv1.Warning{Field: string(at), Message: fmt.Sprintf(format, args...)})
+}
+
+// A format is a rule for a piece of text.
+type format struct {
+	pattern *regexp.Regexp
+	advice  string
+}
+
+func newFormat(pattern, advice string) format {
+	return format{regexp.MustCompile(`^(?:` + pattern + `)$`), advice}
+}
+
+// match refuses each value that is set and does not have the format.
+func (c *checker) match(at field.Path, f format, values ...string) (ok bool) {
+	ok = true
+	for _, value := range values {
+		if value != "" && !f.pattern.MatchString(value) {
+			c.refuse(at, "%q is not valid: %s", value, f.advice)
+			ok = false
+		}
+	}
+	return ok
+}
+
+func (c *checker) between(at field.Path, value *int32, least, most int32) {
+	if value != nil && (*value < least || *value > most) {
+		c.refuse(at, "%d is out of range: use %d to %d", *value, least, most)
+	}
+}
+
+// distinct refuses the members of a list whose key is empty or not their own.
+func distinct[T any](c *checker, at field.Path, list []T, keyName string, key func(T) string) {
+	seen := map[string]int{}
+	for i, member := range list {
+		k := key(member)
+		if seen[k]++; k == "" {
+			c.refuse(at, "entry %d has no %s: give it one, or remove it", i+1, keyName)
+		} else if seen[k] == 2 {
+			c.refuse(at, "two entries have the %s %q: keep one", keyName, k)
+		}
+	}
+}
+
+// shape checks what holds for any field: sizes, plain text and known enum values.
+func (c *checker) shape(m protoreflect.Message, at field.Path) {
+	if len(m.GetUnknown()) > 0 {
+		c.refuse(at, "it has a field that this server does not know: remove it, or upgrade the server")
+	}
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
+		fd := fields.Get(i)
+		if !m.Has(fd) {
+			continue
+		}
+		path, value := at.Child(fd.JSONName()), m.Get(fd)
+		switch {
+		case fd.IsMap() && value.Map().Len() > maxEntries, fd.IsList() && value.List().Len() > maxEntries:
+			c.oversized = true
+			c.refuse(path, "it has too many entries: keep at most %d", maxEntries)
+		case fd.IsMap():
+			for key, v := range value.Map().Range {
+				c.text(path, key.String(), maxText)
+				c.scalar(entry(path, key.String()), fd, v)
+			}
+		case fd.IsList():
+			for j := range value.List().Len() {
+				c.scalar(path, fd, value.List().Get(j))
+			}
+		default:
+			c.scalar(path, fd, value)
+		}
+	}
+}
+
+func (c *checker) scalar(at field.Path, fd protoreflect.FieldDescriptor, value protoreflect.Value) {
+	switch {
+	case fd.Name() == "metadata":
+		c.text(at, value.String(), maxMetadata)
+	case fd.IsMap(), fd.Kind() == protoreflect.StringKind:
+		c.text(at, value.String(), maxText)
+	case fd.Enum() != nil && fd.Enum().Values().ByNumber(value.Enum()) == nil:
+		var names []string
+		for values, i := fd.Enum().Values(), 1; i < values.Len(); i++ {
+			names = append(names, string(values.Get(i).Name()))
+		}
+		c.refuse(at, "%d is not a known value: use one of %s", value.Enum(), strings.Join(names, ", "))
+	}
+}
+
+var lineBreaks = strings.NewReplacer("\n", "", "\r", "", "\t", "")
+
+func (c *checker) text(at field.Path, text string, most int) {
+	switch {
+	case len(text) > most:
+		c.oversized = true
+		c.refuse(at, "it is %d bytes long: keep it to %d", len(text), most)
+	case !printable(lineBreaks.Replace(text)):
+		c.refuse(at, "it holds a control character, or is not UTF-8: use plain text")
+	}
+}
+
+func printable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+// ignoredDetails warns of what Resolve drops. Refusing it would make a patch of
+// `enabled: false` fail on the details that the record already has.
+func (c *checker) ignoredDetails(s *slipwayv1.ClusterSpec) {
+	walk(s.ProtoReflect(), field.Spec, func(m protoreflect.Message, at field.Path) {
+		if enabled := m.Descriptor().Fields().ByName("enabled"); enabled != nil && m.Has(enabled) && !m.Get(enabled).Bool() && hasDetails(m) {
+			c.warn(at, "`enabled` is false, so its other fields have no effect")
+		}
+	})
+	if dns := s.GetNetworking().GetDns(); dns.GetProvider() == slipwayv1.Dns_KUBE_DNS && (dns.GetScope() != 0 || dns.GetDomain() != "") {
+		c.warn("spec.networking.dns", "`scope` and `domain` have no effect with KUBE_DNS")
+	}
+	for _, p := range s.GetNodePools() {
+		if u := p.GetUpgradeSettings(); u.GetStrategy() == slipwayv1.UpgradeSettings_BLUE_GREEN && u.GetMaxSurge()+u.GetMaxUnavailable() != 0 {
+			c.warn(poolPath(p).Child("upgradeSettings"), "`maxSurge` and `maxUnavailable` have no effect with BLUE_GREEN")
+		}
+	}
+}
+
+// entries checks the keys and values of a map, in a stable order.
+func (c *checker) entries(at field.Path, m map[string]string, keys, values format) {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		if !keys.pattern.MatchString(key) {
+			c.refuse(entry(at, key), "the key %q is not valid: %s", key, keys.advice)
+		}
+		c.match(entry(at, key), values, m[key])
+	}
+}
