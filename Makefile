@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./internal/localpg/withpg
 
-.PHONY: build dev test test-browser lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev test test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 
 build:
 	go build -o bin/ ./cmd/...
@@ -25,6 +25,10 @@ test:
 # Needs Chromium. With SCREENSHOTS=folder it saves a picture of every page.
 test-browser:
 	$(WITH_POSTGRES) go test -tags browser -count=1 $(TESTFLAGS) ./internal/console/...
+
+# Runs gcloud and Terraform against the simulator, each if it is installed.
+test-interop:
+	go test -tags interop -count=1 -v $(TESTFLAGS) ./test/interop
 
 lint:
 	$(call tool,golangci-lint) run $(PKG)
