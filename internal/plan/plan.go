@@ -104,9 +104,9 @@ type Step struct {
 	// Background reports that the wait may be long, so that an operation should
 	// end and leave the step for later.
 	Background bool
-	// Tidies reports that the step only clears up after a change that has taken
-	// effect. It has no Changes, and may run outside any operation.
-	Tidies bool
+	// Tidies, if not empty, is the field whose change has taken effect and that
+	// the step only clears up after. It has no Changes, and may run later.
+	Tidies field.Path
 	// PendingEffect, if not empty, says what is still to happen after the step.
 	PendingEffect string
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
@@ -68,6 +69,12 @@ func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 		}
 	}
 
+	// A block that GKE chose is free for the next cluster once the old one is gone.
+	if n := carried.GetNetworking(); n != nil {
+		n.PodCidr = p.sizeOnly("spec.networking.podCidr", n.GetPodCidr(), p.declared.GetNetworking().GetPodCidr())
+		n.ServiceCidr = p.sizeOnly("spec.networking.serviceCidr", n.GetServiceCidr(), p.declared.GetNetworking().GetServiceCidr())
+	}
+
 	// Drop what is carried, but does not go with what is declared.
 	declared := field.Leaves(p.declared)
 	for {
@@ -84,6 +91,16 @@ func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 		}
 		carried = field.Overlay(carried, nil, wholeEntries(unfit))
 	}
+}
+
+// sizeOnly returns the size of a carried block that nobody declared.
+func (p *planner) sizeOnly(at field.Path, carried, declared string) string {
+	bits, ok := spec.BlockSize(carried)
+	if !ok || declared != "" || spec.ManagedServiceRange(carried) {
+		return carried
+	}
+	p.warn(at, "GKE chooses a new block of the same size; set this to %s to ask for the old one", carried)
+	return "/" + strconv.Itoa(bits)
 }
 
 // portable returns what a new cluster can take over from an old one.

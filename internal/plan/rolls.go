@@ -15,7 +15,7 @@ import (
 // NewRoll returns what GKE owes after a step with a PendingEffect, whose
 // operation began at since.
 func NewRoll(step Step, cluster *containerpb.Cluster, since time.Time) Roll {
-	roll := Roll{Effect: step.PendingEffect, Since: since, Pools: mapped(visiblePools(cluster), (*containerpb.NodePool).GetName)}
+	roll := Roll{Field: step.Tidies, Effect: step.PendingEffect, Since: since, Pools: mapped(visiblePools(cluster), (*containerpb.NodePool).GetName)}
 	if len(step.Changes) > 0 {
 		roll.Field = field.Path(step.Changes[0].GetField())
 	}

@@ -154,7 +154,7 @@ func removeCalicoAddon(e *clusterEdit) {
 		roll, waiting = Roll{Since: e.Now}, len(e.gke.GetNodePools()) > 0
 	}
 	d := setCalicoAddon(e, false)
-	d.Changes, d.fields, d.Tidies = nil, nil, true
+	d.Changes, d.fields, d.Tidies = nil, nil, networkPolicyPath
 	if waiting {
 		d.WaitsFor = "GKE to recreate the nodes without Calico"
 		d.Background = e.heldBack() || e.Now.Sub(roll.Since) > patience
