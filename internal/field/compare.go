@@ -34,6 +34,24 @@ func Leaves(s *slipwayv1.ClusterSpec) Set { return FlattenSpec(s).Paths() }
 // exclusion that only one of them has is one path.
 func Diff(a, b *slipwayv1.ClusterSpec) Set { return FlattenSpec(a).Diff(FlattenSpec(b)) }
 
+// Duplicates returns the pools and exclusions whose name s uses more than once.
+func Duplicates(s *slipwayv1.ClusterSpec) (twice Set) {
+	var all Set
+	for _, pool := range s.GetNodePools() {
+		all = append(all, Pool(pool.GetName()))
+	}
+	for _, exclusion := range s.GetMaintenance().GetExclusions() {
+		all = append(all, Spec.Child("maintenance.exclusions").Key(exclusion.GetName()))
+	}
+	slices.Sort(all)
+	for i := 1; i < len(all); i++ {
+		if all[i] == all[i-1] {
+			twice = append(twice, all[i])
+		}
+	}
+	return slices.Compact(twice)
+}
+
 // Paths returns the paths of v, sorted.
 func (v Values) Paths() Set { return slices.Sorted(maps.Keys(v)) }
 

@@ -42,6 +42,43 @@ func Merge(base, patch *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	return Overlay(base, patch, Leaves(patch))
 }
 
+// Combine is Merge, except that lists keep the elements of both specs.
+func Combine(a, b *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	out := Merge(a, b)
+	restoreElements(out.ProtoReflect(), proto.CloneOf(a).ProtoReflect())
+	return out
+}
+
+// restoreElements appends to the lists in dst the elements that only src's have.
+func restoreElements(dst, src protoreflect.Message) {
+	for fd, value := range src.Range {
+		if isBranch(fd) && dst.Has(fd) {
+			restoreElements(dst.Mutable(fd).Message(), value.Message())
+		}
+		if !fd.IsList() {
+			continue
+		}
+		list := dst.Mutable(fd).List()
+		for i := range value.List().Len() {
+			item := value.List().Get(i)
+			if namedLists[fd.FullName()] {
+				restoreElements(element(list, nameOf(item.Message())), item.Message())
+			} else if !contains(list, item) {
+				list.Append(item)
+			}
+		}
+	}
+}
+
+func contains(list protoreflect.List, item protoreflect.Value) bool {
+	for i := range list.Len() {
+		if list.Get(i).Equal(item) {
+			return true
+		}
+	}
+	return false
+}
+
 // Overlay returns base with each of the paths as it is in from, set or not.
 // It changes neither argument.
 func Overlay(base, from *slipwayv1.ClusterSpec, paths Set) *slipwayv1.ClusterSpec {

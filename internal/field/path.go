@@ -49,6 +49,12 @@ func (p Path) PoolName() (name string, ok bool) {
 	return name, ok
 }
 
+// Element returns the path of the pool or exclusion that p lies inside, if any.
+func (p Path) Element() (Path, bool) {
+	before, _, ok := strings.Cut(string(p), "].")
+	return Path(before + "]"), ok
+}
+
 // A Set is the parts of a Cluster that any of its paths covers.
 type Set []Path
 

@@ -1,0 +1,163 @@
+// Package query compiles a list request (an AIP-160 filter, an order and a page
+// token) into parameterised SQL. Nothing that a caller wrote enters the SQL text.
+package query
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway/slipway/internal/fault"
+)
+
+// The sizes of a page.
+const (
+	DefaultPageSize = 100
+	MaxPageSize     = 1000
+)
+
+type kind int
+
+const (
+	text kind = iota
+	enum
+	boolean
+	timestamp
+	number
+	stringMap
+)
+
+// A Column is an SQL expression that callers can filter by.
+type Column struct {
+	sql      string
+	kind     kind
+	values   map[string]int32
+	sortable bool
+}
+
+// Text is a column of text that is never NULL.
+func Text(sql string) Column { return Column{sql: sql, kind: text} }
+
+// Enum is a column that holds the names of a protocol buffer enum.
+func Enum(sql string, values map[string]int32) Column {
+	return Column{sql: sql, kind: enum, values: values}
+}
+
+// Bool is a column of booleans.
+func Bool(sql string) Column { return Column{sql: sql, kind: boolean} }
+
+// Time is a column of timestamps.
+func Time(sql string) Column { return Column{sql: sql, kind: timestamp} }
+
+// Number is a column of integers, for use as a Table's Key.
+func Number(sql string) Column { return Column{sql: sql, kind: number} }
+
+// Map is a jsonb column that maps text to text.
+func Map(sql string) Column { return Column{sql: sql, kind: stringMap} }
+
+// Sortable lets callers order by the column, which must never be NULL.
+func (c Column) Sortable() Column {
+	c.sortable = true
+	return c
+}
+
+// A Table is something that can be listed.
+type Table struct {
+	Select, From string
+	// Key is unique. It ends every order, so that a page starts at a definite row.
+	Key         Column
+	NewestFirst bool
+	// Columns is keyed by the camelCase names that callers use, and Aliases
+	// gives them further names.
+	Columns map[string]Column
+	Aliases map[string]string
+}
+
+// A Request asks for one page.
+type Request struct {
+	Filter, OrderBy, PageToken string
+	PageSize                   int32
+	// Limits are the server's own conditions, which no filter can widen.
+	Limits []Limit
+}
+
+// A Limit keeps the rows whose column has one of the values.
+type Limit struct {
+	Column string
+	Values []string
+}
+
+// A Page is the statement for one page. It selects the table's columns and then
+// the row's position, a text[]; and one row more than Size if another page follows.
+type Page struct {
+	SQL  string
+	Args []any
+	Size int
+
+	request string
+}
+
+// Compile returns the statement for r, or a fault that names what is wrong in it.
+func (t Table) Compile(r Request) (*Page, error) {
+	if r.PageSize < 0 {
+		return nil, fault.New(fault.InvalidRequest, "pageSize", "%d is negative; use 1 to %d, or leave it out", r.PageSize, MaxPageSize)
+	}
+	p := &Page{
+		Size:    min(cmp.Or(int(r.PageSize), DefaultPageSize), MaxPageSize),
+		request: fmt.Sprintf("%q %q %q %q", t.From, r.Filter, r.OrderBy, r.Limits),
+	}
+	filter, err := t.compileFilter(p, r.Filter)
+	if err != nil {
+		return nil, fault.New(fault.InvalidRequest, "filter", "%v", err)
+	}
+	order, err := t.parseOrder(r.OrderBy)
+	if err != nil {
+		return nil, fault.New(fault.InvalidRequest, "orderBy", "%v", err)
+	}
+	where := []string{filter}
+	for _, limit := range r.Limits {
+		if len(limit.Values) == 1 { // lets an index give the order too
+			where = append(where, limit.Column+" = "+p.bind(limit.Values[0]))
+		} else {
+			where = append(where, limit.Column+" = ANY("+p.bind(limit.Values)+")")
+		}
+	}
+	if r.PageToken != "" {
+		after, ok := p.after(order, r.PageToken)
+		if !ok {
+			return nil, fault.New(fault.InvalidRequest, "pageToken",
+				"this is not a nextPageToken of this list; send it unchanged, with the same parent, filter and order, or leave it out to start again")
+		}
+		where = append(where, after)
+	}
+	p.SQL = fmt.Sprintf("SELECT %s, %s FROM %s WHERE %s ORDER BY %s LIMIT %d",
+		t.Select, order.position(), t.From, strings.Join(where, " AND "), order.sql(), p.Size+1)
+	return p, nil
+}
+
+// bind adds a parameter and returns its placeholder.
+func (p *Page) bind(value any) string {
+	p.Args = append(p.Args, value)
+	return "$" + strconv.Itoa(len(p.Args))
+}
+
+// column finds a column by its name in camelCase or snake_case.
+func (t Table) column(name string) (Column, bool) {
+	words := strings.Split(name, "_")
+	for i, word := range words {
+		if i > 0 && word != "" {
+			words[i] = strings.ToUpper(word[:1]) + word[1:]
+		}
+	}
+	name = strings.Join(words, "")
+	c, ok := t.Columns[cmp.Or(t.Aliases[name], name)]
+	return c, ok
+}
+
+func (t Table) names(keep func(Column) bool) string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(t.Columns)), func(name string) bool { return !keep(t.Columns[name]) })
+	return strings.Join(names, ", ")
+}
