@@ -1,0 +1,36 @@
+package store
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store/db"
+)
+
+// ClaimBlock reserves a block of addresses for a cluster. If other clusters
+// hold any of it, it reserves nothing and returns their blocks.
+func (t *Tx) ClaimBlock(ctx context.Context, name spec.Name, claim spec.Claim) (clashes []netip.Prefix, err error) {
+	inserted, err := t.q.InsertClaim(ctx, db.InsertClaimParams{
+		ClusterName: name.String(), Project: name.Project, Network: claim.Network, Block: claim.Block.Masked(),
+	})
+	if err != nil || inserted > 0 {
+		return nil, err
+	}
+	// Either the cluster holds this block already, or the constraint refused it.
+	return t.q.ClashingClaims(ctx, db.ClashingClaimsParams{Network: claim.Network, Block: claim.Block.Masked(), ClusterName: name.String()})
+}
+
+// ReleaseBlocks gives back all of a cluster's blocks but those to keep.
+func (t *Tx) ReleaseBlocks(ctx context.Context, name spec.Name, keep []spec.Claim) error {
+	keys := make([]string, len(keep))
+	for i, claim := range keep {
+		keys[i] = claim.Network + " " + claim.Block.Masked().String()
+	}
+	return t.q.ReleaseClaims(ctx, db.ReleaseClaimsParams{ClusterName: name.String(), Keep: keys})
+}
+
+// AbandonedHolders names the clusters in a project that hold blocks but have no record.
+func (s *Store) AbandonedHolders(ctx context.Context, project string) ([]string, error) {
+	return s.q.AbandonedClaims(ctx, project)
+}

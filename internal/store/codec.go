@@ -1,0 +1,94 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/slipway/slipway/internal/plan"
+)
+
+// A codec converts columns and remembers what went wrong, so that a row can be
+// converted in one expression and checked once.
+type codec struct{ err error }
+
+func (c *codec) note(err error) { c.err = errors.Join(c.err, err) }
+
+// encode gives NULL for a nil message, and no bytes for an empty one.
+func (c *codec) encode(m proto.Message) []byte {
+	if !m.ProtoReflect().IsValid() {
+		return nil
+	}
+	b, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, m)
+	c.note(err)
+	return b
+}
+
+func decode[T any, M interface {
+	*T
+	proto.Message
+}](c *codec, b []byte) M {
+	if b == nil {
+		return nil
+	}
+	m := M(new(T))
+	c.note(proto.Unmarshal(b, m))
+	return m
+}
+
+func encodeJSON[T any](c *codec, value T) string {
+	b, err := json.Marshal(value)
+	c.note(err)
+	return string(b)
+}
+
+func decodeJSON[T any](c *codec, text string) (value T) {
+	c.note(json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+// observation is the stored form of a plan.Live. GKE's cluster stays in its
+// wire format, which keeps the fields and enum values that our client lacks.
+type observation struct {
+	Cluster     []byte           `json:"cluster"`
+	GroupSizes  map[string]int32 `json:"groupSizes,omitempty"`
+	Peering     *peering         `json:"peering,omitempty"`
+	TopicExists bool             `json:"topicExists,omitempty"`
+}
+
+type peering struct {
+	ImportRoutes bool `json:"importRoutes"`
+	ExportRoutes bool `json:"exportRoutes"`
+}
+
+func (c *codec) encodeLive(live *plan.Live) []byte {
+	if live == nil || live.Cluster == nil {
+		return nil
+	}
+	return []byte(encodeJSON(c, observation{
+		Cluster: c.encode(live.Cluster), GroupSizes: live.GroupSizes,
+		Peering: (*peering)(live.Peering), TopicExists: live.TopicExists,
+	}))
+}
+
+func (c *codec) decodeLive(b []byte) *plan.Live {
+	if b == nil {
+		return nil
+	}
+	o := decodeJSON[observation](c, string(b))
+	return &plan.Live{
+		Cluster: decode[containerpb.Cluster](c, o.Cluster), GroupSizes: o.GroupSizes,
+		Peering: (*plan.Peering)(o.Peering), TopicExists: o.TopicExists,
+	}
+}
+
+func optionalTime(t *timestamppb.Timestamp) *time.Time {
+	if t == nil {
+		return nil
+	}
+	return new(t.AsTime())
+}

@@ -1,0 +1,131 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/slipway/slipway/internal/store/db"
+)
+
+// The queues. Sweeps have their own, so that neither kind of job starves the other.
+const (
+	ClusterQueue = "clusters"
+	ProjectQueue = "projects"
+)
+
+// FetchCooldown is the least time between two fetches of jobs, and between two
+// notifications of new ones.
+const FetchCooldown = 20 * time.Millisecond
+
+// watchdogDelay is how soon a cluster with work to do is woken again, in case
+// River has given up on its job.
+const watchdogDelay = time.Minute
+
+// A ClusterJob looks after one cluster. It is level-triggered: all its state
+// is in the record, and there is at most one for a cluster at any time.
+type ClusterJob struct {
+	UID string `json:"uid"`
+}
+
+// Kind implements river.JobArgs.
+func (ClusterJob) Kind() string { return "cluster" }
+
+// InsertOpts implements river.JobArgsWithInsertOpts.
+func (ClusterJob) InsertOpts() river.InsertOpts { return oneAtATime(ClusterQueue) }
+
+// A SweepJob compares one project in GKE with the records.
+type SweepJob struct {
+	Project string `json:"project"`
+}
+
+// Kind implements river.JobArgs.
+func (SweepJob) Kind() string { return "sweep" }
+
+// InsertOpts implements river.JobArgsWithInsertOpts.
+func (SweepJob) InsertOpts() river.InsertOpts { return oneAtATime(ProjectQueue) }
+
+// oneAtATime leaves out the completed state, which River's default includes:
+// that would drop every insert until the finished job is cleaned up.
+func oneAtATime(queue string) river.InsertOpts {
+	return river.InsertOpts{Queue: queue, UniqueOpts: river.UniqueOpts{ByArgs: true, ByState: []rivertype.JobState{
+		rivertype.JobStateAvailable, rivertype.JobStatePending, rivertype.JobStateRunning,
+		rivertype.JobStateScheduled, rivertype.JobStateRetryable,
+	}}}
+}
+
+// NewWorkerClient returns a River client on the store's connections.
+func (s *Store) NewWorkerClient(config *river.Config) (*river.Client[pgx.Tx], error) {
+	return river.NewClient(riverpgxv5.New(s.pool), config)
+}
+
+// Wake makes sure that the cluster's job looks at it after this transaction,
+// and returns the number of this wake. A job that is running sees the number
+// move when it commits, and goes round again.
+func (t *Tx) Wake(ctx context.Context, uid string) (int64, error) {
+	wake, err := t.q.WakeCluster(ctx, db.WakeClusterParams{UID: uid, DueIn: watchdogDelay})
+	if err != nil {
+		return 0, notFound(err)
+	}
+	inserted, err := t.jobs.InsertTx(ctx, t.tx, ClusterJob{UID: uid}, nil)
+	if err == nil && inserted.UniqueSkippedAsDuplicate && inserted.Job.State != rivertype.JobStateRunning {
+		_, err = t.jobs.JobRetryTx(ctx, t.tx, inserted.Job.ID) // cuts a snooze short
+	}
+	return wake, err
+}
+
+// Complete ends a job in the transaction that found nothing left to do. Ending
+// it afterwards would lose a wake that came in between.
+func (t *Tx) Complete(ctx context.Context, job *river.Job[ClusterJob]) error {
+	_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, t.tx, job)
+	return err
+}
+
+// Wake is Tx.Wake in a transaction of its own.
+func (s *Store) Wake(ctx context.Context, uid string) (wake int64, err error) {
+	err = s.Update(ctx, func(tx *Tx) error {
+		wake, err = tx.Wake(ctx, uid)
+		return err
+	})
+	return wake, err
+}
+
+// StartDueJobs wakes the clusters whose time has come, and starts a sweep of
+// each project that has had none for the interval. Replicas may all call it.
+func (s *Store) StartDueJobs(ctx context.Context, sweepInterval time.Duration) error {
+	return errors.Join(
+		s.Update(ctx, func(tx *Tx) error { return tx.wakeDueClusters(ctx) }),
+		s.Update(ctx, func(tx *Tx) error { return tx.startDueSweeps(ctx, sweepInterval) }),
+	)
+}
+
+func (t *Tx) wakeDueClusters(ctx context.Context) error {
+	uids, err := t.q.LockDueClusters(ctx)
+	if err != nil {
+		return err
+	}
+	for _, uid := range uids {
+		if _, err := t.Wake(ctx, uid); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Tx) startDueSweeps(ctx context.Context, every time.Duration) error {
+	projects, err := t.q.TakeDueProjects(ctx, every)
+	if err != nil || len(projects) == 0 {
+		return err
+	}
+	jobs := make([]river.InsertManyParams, len(projects))
+	for i, project := range projects {
+		jobs[i].Args = SweepJob{Project: project}
+	}
+	_, err = t.jobs.InsertManyTx(ctx, t.tx, jobs)
+	return err
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/query"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store/db"
+)
+
+// sqlc cannot express a caller's filter and order, so lists are built here.
+
+var clusterTable = query.Table{
+	Select: "c.resource, c.state, c.status, c.wake = c.observed_wake, p.sweep_time, p.sweep_error",
+	From:   "clusters c JOIN projects p ON p.id = c.project",
+	Key:    query.Text("c.name"),
+	Columns: map[string]query.Column{
+		"name":               query.Text("c.name").Sortable(),
+		"project":            query.Text("c.project").Sortable(),
+		"location":           query.Text("c.location").Sortable(),
+		"team":               query.Text("c.team").Sortable(),
+		"class":              query.Text("c.class").Sortable(),
+		"state":              query.Enum("c.state", slipwayv1.Cluster_State_value).Sortable(),
+		"createTime":         query.Time("c.create_time").Sortable(),
+		"updateTime":         query.Time("c.update_time").Sortable(),
+		"expireTime":         query.Time("c.expire_time"),
+		"driftPolicy":        query.Enum("c.drift_policy", slipwayv1.Cluster_DriftPolicy_value),
+		"deletionProtection": query.Bool("c.deletion_protection"),
+		"drifted":            query.Bool("c.drifted"),
+		"mode":               query.Enum("c.mode", slipwayv1.ClusterSpec_Mode_value),
+		"dataplane":          query.Enum("c.dataplane", slipwayv1.Networking_Dataplane_value),
+		"releaseChannel":     query.Enum("c.release_channel", slipwayv1.ClusterSpec_ReleaseChannel_value),
+		"version":            query.Text("c.version"),
+		"labels":             query.Map("c.labels"),
+		"annotations":        query.Map("c.annotations"),
+	},
+	Aliases: map[string]string{
+		"spec.labels": "labels", "spec.mode": "mode", "spec.releaseChannel": "releaseChannel", "spec.networking.dataplane": "dataplane",
+	},
+}
+
+// ListClusters returns a page of the clusters in a project and location,
+// either of which may be "-".
+func (s *Store) ListClusters(ctx context.Context, project, location string, r query.Request) ([]*slipwayv1.Cluster, string, error) {
+	for _, limit := range []query.Limit{{Column: "c.project", Values: []string{project}}, {Column: "c.location", Values: []string{location}}} {
+		if limit.Values[0] != "-" {
+			r.Limits = append(r.Limits, limit)
+		}
+	}
+	var row db.ViewClusterRow
+	return list(ctx, s, clusterTable, r,
+		[]any{&row.Resource, &row.State, &row.Status, &row.Current, &row.SweepTime, &row.SweepError},
+		func(x *codec) *slipwayv1.Cluster { return x.view(row) })
+}
+
+// View returns a cluster as the API shows it.
+func (s *Store) View(ctx context.Context, name spec.Name) (*slipwayv1.Cluster, error) {
+	row, err := s.q.ViewCluster(ctx, name.String())
+	if err != nil {
+		return nil, notFound(err)
+	}
+	var x codec
+	cluster := x.view(row)
+	return cluster, x.err
+}
+
+func (c *codec) view(row db.ViewClusterRow) *slipwayv1.Cluster {
+	cluster, status := decode[slipwayv1.Cluster](c, row.Resource), decode[slipwayv1.ClusterStatus](c, row.Status)
+	cluster.State = slipwayv1.Cluster_State(slipwayv1.Cluster_State_value[row.State])
+	cluster.Status, cluster.Pause = status, inForce(cluster.GetPause(), time.Now())
+	// A sweep writes no cluster that it finds unchanged, yet it has read it.
+	if read := status.GetObserveTime(); read != nil && row.Current && row.SweepTime != nil && row.SweepTime.After(read.AsTime()) {
+		status.ObserveTime = timestamppb.New(*row.SweepTime)
+	}
+	if row.SweepError != "" {
+		status.Conditions = append(status.Conditions, &slipwayv1.Condition{
+			Type: "Swept", Status: slipwayv1.Condition_FALSE, Reason: "SweepFailed",
+			Message: "Changes from outside may go unnoticed: " + row.SweepError,
+		})
+	}
+	return cluster
+}
+
+var operationTable = query.Table{
+	Select: "id, cluster_uid, team, cancel_requested, metadata, error, response",
+	From:   "operations", Key: query.Number("position"), NewestFirst: true,
+	Columns: map[string]query.Column{
+		"target":     query.Text("cluster_name"),
+		"team":       query.Text("team"),
+		"actor":      query.Text("actor"),
+		"verb":       query.Enum("verb", slipwayv1.OperationMetadata_Verb_value),
+		"done":       query.Bool("(end_time IS NOT NULL)"),
+		"failed":     query.Bool("(error IS NOT NULL)"),
+		"createTime": query.Time("create_time"),
+		"endTime":    query.Time("end_time"),
+	},
+	Aliases: map[string]string{"metadata.target": "target", "metadata.verb": "verb", "metadata.actor": "actor"},
+}
+
+// ListOperations returns a page of operations, newest first, without their work.
+func (s *Store) ListOperations(ctx context.Context, r query.Request) ([]*Operation, string, error) {
+	row := db.Operation{Work: "{}"}
+	return list(ctx, s, operationTable, r,
+		[]any{&row.ID, &row.ClusterUID, &row.Team, &row.CancelRequested, &row.Metadata, &row.Error, &row.Response},
+		func(x *codec) *Operation { return x.operation(row) })
+}
+
+// ListRevisions returns a page of a cluster's revisions, newest first.
+func (s *Store) ListRevisions(ctx context.Context, uid string, r query.Request) ([]*slipwayv1.ClusterRevision, string, error) {
+	table := query.Table{Select: "resource, actor, operation_id, create_time", From: "revisions", Key: query.Number("revision"), NewestFirst: true}
+	r.Limits = []query.Limit{{Column: "cluster_uid", Values: []string{uid}}}
+	var (
+		resource           []byte
+		actor, operationID string
+		at                 time.Time
+	)
+	return list(ctx, s, table, r, []any{&resource, &actor, &operationID, &at}, func(x *codec) *slipwayv1.ClusterRevision {
+		cluster := decode[slipwayv1.Cluster](x, resource)
+		return &slipwayv1.ClusterRevision{
+			Revision: cluster.GetRevision(), Cluster: cluster, Actor: actor,
+			Operation: operationPrefix + operationID, CreateTime: timestamppb.New(at),
+		}
+	})
+}
+
+// ListEvents returns a page of a cluster's events, newest first.
+func (s *Store) ListEvents(ctx context.Context, uid string, r query.Request) ([]*slipwayv1.ClusterEvent, string, error) {
+	table := query.Table{Select: "type, message, actor, operation_id, create_time", From: "events", Key: query.Number("position"), NewestFirst: true}
+	r.Limits = []query.Limit{{Column: "cluster_uid", Values: []string{uid}}}
+	var (
+		kind, message, actor string
+		operationID          *string
+		at                   time.Time
+	)
+	return list(ctx, s, table, r, []any{&kind, &message, &actor, &operationID, &at}, func(*codec) *slipwayv1.ClusterEvent {
+		event := &slipwayv1.ClusterEvent{
+			Type:    slipwayv1.ClusterEvent_Type(slipwayv1.ClusterEvent_Type_value[kind]),
+			Message: message, Actor: actor, CreateTime: timestamppb.New(at),
+		}
+		if operationID != nil {
+			event.Operation = operationPrefix + *operationID
+		}
+		return event
+	})
+}
+
+// list scans each row of one page into columns, and then calls convert.
+func list[T any](ctx context.Context, s *Store, table query.Table, r query.Request, columns []any, convert func(*codec) T) (items []T, next string, err error) {
+	page, err := table.Compile(r)
+	if err != nil {
+		return nil, "", err
+	}
+	// The best plan depends on the values, so the statement is not kept prepared.
+	rows, err := s.pool.Query(ctx, page.SQL, append([]any{pgx.QueryExecModeExec}, page.Args...)...)
+	if err != nil {
+		return nil, "", err
+	}
+	var (
+		x              codec
+		position, last []string
+	)
+	_, err = pgx.ForEachRow(rows, append(columns, &position), func() error {
+		if len(items) == page.Size {
+			next = page.TokenAfter(last)
+		} else {
+			items, last = append(items, convert(&x)), position
+		}
+		return x.err
+	})
+	if err != nil {
+		return nil, "", fmt.Errorf("list %s: %w", table.From, err)
+	}
+	return items, next, nil
+}

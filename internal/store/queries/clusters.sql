@@ -1,0 +1,56 @@
+-- name: LockName :exec
+SELECT pg_advisory_xact_lock(hashtextextended(@name::text, 0));
+
+-- name: ClusterByName :one
+SELECT * FROM clusters WHERE name = $1;
+
+-- name: LockClusterByName :one
+SELECT * FROM clusters WHERE name = $1 FOR NO KEY UPDATE;
+
+-- name: LockCluster :one
+SELECT * FROM clusters WHERE uid = $1 FOR NO KEY UPDATE;
+
+-- name: ClaimCluster :one
+UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING *;
+
+-- name: ViewCluster :one
+SELECT c.resource, c.state, c.status, (c.wake = c.observed_wake)::boolean AS current, p.sweep_time, p.sweep_error
+FROM clusters c JOIN projects p ON p.id = c.project
+WHERE c.name = $1;
+
+-- name: InsertCluster :exec
+INSERT INTO clusters (
+    uid, name, project, location, state, resource, team, class, labels, annotations,
+    deletion_protection, drift_policy, create_time, update_time, expire_time
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15);
+
+-- name: SaveResource :exec
+UPDATE clusters SET
+    state = $2, resource = $3, team = $4, class = $5, labels = $6, annotations = $7,
+    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11
+WHERE uid = $1;
+
+-- name: SaveActual :exec
+UPDATE clusters SET
+    state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
+    fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
+    observed_wake = $15, due_time = now() + sqlc.narg(due_in)::interval
+WHERE uid = $1;
+
+-- name: WakeCluster :one
+UPDATE clusters SET wake = wake + 1, due_time = now() + @due_in::interval WHERE uid = $1 RETURNING wake;
+
+-- name: LockDueClusters :many
+SELECT uid FROM clusters WHERE due_time <= now() ORDER BY due_time LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED;
+
+-- name: DeleteCluster :exec
+DELETE FROM clusters WHERE uid = $1;
+
+-- name: ClusterFingerprints :many
+SELECT uid, name, fingerprint, coalesce(memory ->> 'gkeId', '')::text AS gke_id FROM clusters WHERE project = $1;
+
+-- name: ClusterUIDs :many
+SELECT uid FROM clusters ORDER BY uid;
+
+-- name: FenceCluster :exec
+UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1;

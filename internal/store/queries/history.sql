@@ -1,0 +1,30 @@
+-- name: InsertRevision :exec
+INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id) VALUES ($1, $2, $3, $4, $5);
+
+-- name: InsertEvent :exec
+INSERT INTO events (cluster_uid, type, message, actor, operation_id) VALUES ($1, $2, $3, $4, $5);
+
+-- name: PurgeRequests :execrows
+DELETE FROM requests WHERE ctid IN (
+    SELECT r.ctid FROM requests r WHERE r.orphan_time < now() - @age::interval LIMIT 5000
+);
+
+-- name: PurgeOperations :execrows
+DELETE FROM operations WHERE id IN (
+    SELECT o.id FROM operations o
+    WHERE o.end_time < now() - @age::interval AND NOT EXISTS (SELECT FROM requests r WHERE r.operation_id = o.id)
+    LIMIT 5000
+);
+
+-- name: PurgeEvents :execrows
+DELETE FROM events WHERE (cluster_uid, position) IN (
+    SELECT e.cluster_uid, e.position FROM events e WHERE e.create_time < now() - @age::interval LIMIT 5000
+);
+
+-- name: PurgeRevisions :execrows
+DELETE FROM revisions WHERE (cluster_uid, revision) IN (
+    SELECT r.cluster_uid, r.revision FROM revisions r
+    WHERE r.create_time < now() - @age::interval
+      AND r.revision + @keep::integer <= (SELECT max(n.revision) FROM revisions n WHERE n.cluster_uid = r.cluster_uid)
+    LIMIT 5000
+);

@@ -1,0 +1,21 @@
+-- name: EnsureProject :exec
+INSERT INTO projects (id) VALUES ($1) ON CONFLICT DO NOTHING;
+
+-- Shortening the interval takes effect at once, hence the second condition.
+-- name: TakeDueProjects :many
+UPDATE projects SET sweep_due_time = now() + @every::interval
+WHERE id IN (
+    SELECT p.id FROM projects p
+    WHERE (p.sweep_due_time <= now() OR p.sweep_due_time > clock_timestamp() + 2 * @every::interval)
+      AND (EXISTS (SELECT FROM clusters c WHERE c.project = p.id) OR EXISTS (SELECT FROM address_claims a WHERE a.project = p.id))
+    FOR NO KEY UPDATE SKIP LOCKED
+)
+RETURNING id;
+
+-- name: NoteSweep :exec
+UPDATE projects SET sweep_time = coalesce(sqlc.narg(sweep_time), sweep_time), sweep_error = $2 WHERE id = $1;
+
+-- A leaky bucket: each write moves the due time on, and idleness earns a burst.
+-- name: TakeWriteSlot :execrows
+UPDATE projects SET write_due_time = greatest(write_due_time, now() - @burst::interval) + @spacing::interval
+WHERE id = $1 AND write_due_time <= now();

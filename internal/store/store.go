@@ -1,0 +1,138 @@
+// Package store keeps Slipway's records in PostgreSQL.
+//
+// Everything about one cluster changes under the lock on its row. The order of
+// locks is: the cluster's name, its row, its operations, its job.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/slipway/slipway/internal/store/db"
+)
+
+// ErrNotFound means that there is no such record.
+var ErrNotFound = errors.New("no such record")
+
+// A Store is a pool of connections to a migrated database.
+type Store struct {
+	pool *pgxpool.Pool
+	q    *db.Queries
+	jobs *river.Client[pgx.Tx] // only inserts
+}
+
+// Open prepares connections to url, which are made as they are needed. The
+// tracer, which may be nil, sees every statement.
+func Open(ctx context.Context, url string, tracer pgx.QueryTracer) (*Store, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, fmt.Errorf("database URL: %w", err)
+	}
+	config.ConnConfig.Tracer = tracer
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 3 * time.Second
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = 16
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	jobs, err := river.NewClient(riverpgxv5.New(pool), &river.Config{FetchCooldown: FetchCooldown})
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("open the job queue: %w", err)
+	}
+	return &Store{pool: pool, q: db.New(pool), jobs: jobs}, nil
+}
+
+// Close waits for the connections to be returned, and closes them.
+func (s *Store) Close() { s.pool.Close() }
+
+// Ping fails if the database does not answer.
+func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
+
+// A Tx is an open transaction.
+type Tx struct {
+	tx   pgx.Tx
+	q    *db.Queries
+	jobs *river.Client[pgx.Tx]
+}
+
+// Update runs fn in a transaction and commits it if fn returns nil. After a
+// deadlock it runs fn again, so fn must have no effects outside the database.
+func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
+	const deadlockDetected, attempts = "40P01", 3
+	for attempt := 1; ; attempt++ {
+		err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+			// A process that freezes here must not hold a cluster's lock for ever.
+			if _, err := tx.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = '15s'"); err != nil {
+				return err
+			}
+			return fn(&Tx{tx: tx, q: db.New(tx), jobs: s.jobs})
+		})
+		if pgErr, ok := errors.AsType[*pgconn.PgError](err); !ok || pgErr.Code != deadlockDetected || attempt == attempts {
+			return err
+		}
+	}
+}
+
+var errRollBack = errors.New("roll back")
+
+// Rehearse is Update, except that it always rolls back.
+func (s *Store) Rehearse(ctx context.Context, fn func(*Tx) error) error {
+	err := s.Update(ctx, func(tx *Tx) error {
+		if err := fn(tx); err != nil {
+			return err
+		}
+		return errRollBack
+	})
+	if errors.Is(err, errRollBack) {
+		return nil
+	}
+	return err
+}
+
+// IsUnavailable reports whether err means that the database could not be
+// reached or is not serving, so that the same request may work later.
+func IsUnavailable(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		const readOnly, idleTooLong = "25006", "25P03"
+		switch pgErr.Code[:2] {
+		case "08", "40", "53", "57": // connection, conflict, resources, shutdown
+			return true
+		}
+		return pgErr.Code == readOnly || pgErr.Code == idleTooLong
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+}
+
+func notFound(err error) error {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return ErrNotFound
+	}
+	return err
+}
+
+func ignoreNoRows(err error) error {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	return err
+}
