@@ -1,0 +1,144 @@
+package gke
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/internal/plan"
+)
+
+type instanceGroup struct {
+	SelfLink   string `json:"selfLink"`
+	TargetSize int32  `json:"targetSize"`
+}
+
+// groupPath returns the projects/... part of a link, whose host and API
+// version differ between GKE's replies and Compute's.
+func groupPath(link string) string {
+	_, path, _ := strings.Cut(link, "/projects/")
+	return "projects/" + path
+}
+
+// groupLinks returns the instance groups of a cluster's pools. Autopilot's
+// cannot be read, and their sizes are not ours to manage.
+func groupLinks(cluster *containerpb.Cluster) (links []string) {
+	if cluster.GetAutopilot().GetEnabled() {
+		return nil
+	}
+	for _, pool := range cluster.GetNodePools() {
+		links = append(links, pool.GetInstanceGroupUrls()...)
+	}
+	return links
+}
+
+// groupSizes reads the size of each of a cluster's groups that exists.
+func (c *Client) groupSizes(ctx context.Context, cluster *containerpb.Cluster) (map[string]int32, error) {
+	var mu sync.Mutex
+	sizes := map[string]int32{}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(8)
+	for _, link := range groupLinks(cluster) {
+		reads.Go(func() error {
+			group, err := get[instanceGroup](ctx, c, c.computeURL+groupPath(link))
+			if isKind(err, NotFound) { // being made, or being deleted
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			sizes[link] = group.TargetSize
+			return err
+		})
+	}
+	return sizes, reads.Wait()
+}
+
+// projectGroupSizes reads the size of every group in a project, by path.
+func (c *Client) projectGroupSizes(ctx context.Context, project string) (map[string]int32, error) {
+	type page struct {
+		Items map[string]struct {
+			InstanceGroupManagers []instanceGroup `json:"instanceGroupManagers"`
+		} `json:"items"`
+		NextPageToken string `json:"nextPageToken"`
+	}
+	sizes := map[string]int32{}
+	query := url.Values{
+		"returnPartialSuccess": {"true"},
+		"fields":               {"nextPageToken,items/*/instanceGroupManagers(selfLink,targetSize)"},
+	}
+	for {
+		reply, err := get[page](ctx, c, c.computeURL+"projects/"+project+"/aggregated/instanceGroupManagers?"+query.Encode())
+		if err != nil {
+			return nil, err
+		}
+		for _, zone := range reply.Items {
+			for _, group := range zone.InstanceGroupManagers {
+				sizes[groupPath(group.SelfLink)] = group.TargetSize
+			}
+		}
+		if reply.NextPageToken == "" {
+			return sizes, nil
+		}
+		query.Set("pageToken", reply.NextPageToken)
+	}
+}
+
+type networkPeering struct {
+	Name         string `json:"name"`
+	ImportRoutes bool   `json:"importCustomRoutes"`
+	ExportRoutes bool   `json:"exportCustomRoutes"`
+}
+
+// peering returns the named peering of a network, or nil.
+func (c *Client) peering(ctx context.Context, network, name string) (*plan.Peering, error) {
+	reply, err := get[struct{ Peerings []networkPeering }](ctx, c, c.computeURL+network)
+	if err != nil && !isKind(err, NotFound) {
+		return nil, err
+	}
+	for _, p := range reply.Peerings {
+		if p.Name == name {
+			return &plan.Peering{ImportRoutes: p.ImportRoutes, ExportRoutes: p.ExportRoutes}, nil
+		}
+	}
+	return nil, nil
+}
+
+const globalOperations = "/global/operations/"
+
+type computeOperation struct {
+	Name, Status string
+	Error        struct {
+		Errors []struct{ Code, Message string }
+	}
+}
+
+func (o computeOperation) in(project string) Operation {
+	op := Operation{Name: project + globalOperations + o.Name, Done: o.Status == "DONE"}
+	var problems []string
+	for _, e := range o.Error.Errors {
+		problems = append(problems, cmp.Or(e.Message, e.Code))
+	}
+	if op.Done && problems != nil {
+		op.Err = failure(strings.Join(problems, "; "))
+	}
+	return op
+}
+
+func (c *Client) updatePeering(ctx context.Context, r *plan.UpdatePeering) (Operation, error) {
+	body := map[string]networkPeering{"networkPeering": {Name: r.Name, ImportRoutes: r.ImportRoutes, ExportRoutes: r.ExportRoutes}}
+	reply, err := send[computeOperation](ctx, c, http.MethodPatch, c.computeURL+r.Network+"/updatePeering", body)
+	project, _, _ := strings.Cut(r.Network, "/global/")
+	return reply.in(project), err
+}
+
+func (c *Client) pollCompute(ctx context.Context, name string) (Operation, error) {
+	reply, err := get[computeOperation](ctx, c, c.computeURL+name)
+	project, _, _ := strings.Cut(name, globalOperations)
+	return reply.in(project), err
+}

@@ -1,0 +1,29 @@
+package gke
+
+import (
+	"context"
+	"net/http"
+	"strings"
+)
+
+// topicURL escapes the percent signs that a topic's name may hold.
+func (c *Client) topicURL(name string) string {
+	return c.pubsubURL + strings.ReplaceAll(name, "%", "%25")
+}
+
+func (c *Client) topicExists(ctx context.Context, name string) (bool, error) {
+	_, err := get[struct{}](ctx, c, c.topicURL(name))
+	if isKind(err, NotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// createTopic takes an existing topic as success: clusters share one.
+func (c *Client) createTopic(ctx context.Context, name string) (Operation, error) {
+	body := map[string]map[string]string{"labels": {"content": "gke-notifications"}}
+	if _, err := send[struct{}](ctx, c, http.MethodPut, c.topicURL(name), body); err != nil && !isKind(err, AlreadyExists) {
+		return Operation{}, err
+	}
+	return Operation{Done: true}, nil
+}

@@ -1,0 +1,78 @@
+package gke
+
+import (
+	"context"
+	"fmt"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// Start makes one write for the named cluster, once.
+func (c *Client) Start(ctx context.Context, name spec.Name, r plan.Request) (Operation, error) {
+	switch {
+	case r.Peering != nil:
+		return c.updatePeering(ctx, r.Peering)
+	case r.Topic != nil:
+		return c.createTopic(ctx, r.Topic.Name)
+	}
+	op, err := c.write(ctx, r.GKE)
+	if err != nil {
+		return Operation{}, err
+	}
+	return operationOf(name, op), nil
+}
+
+func (c *Client) write(ctx context.Context, request proto.Message) (op *containerpb.Operation, err error) {
+	switch r := request.(type) {
+	case *containerpb.CreateClusterRequest:
+		op, err = c.container.CreateCluster(ctx, r)
+	case *containerpb.DeleteClusterRequest:
+		op, err = c.container.DeleteCluster(ctx, r)
+	case *containerpb.UpdateClusterRequest:
+		op, err = c.container.UpdateCluster(ctx, r)
+	case *containerpb.SetLabelsRequest:
+		op, err = c.container.SetLabels(ctx, r)
+	case *containerpb.SetNetworkPolicyRequest:
+		op, err = c.container.SetNetworkPolicy(ctx, r)
+	case *containerpb.SetMaintenancePolicyRequest:
+		op, err = c.container.SetMaintenancePolicy(ctx, r)
+	case *containerpb.CreateNodePoolRequest:
+		op, err = c.container.CreateNodePool(ctx, r)
+	case *containerpb.DeleteNodePoolRequest:
+		op, err = c.container.DeleteNodePool(ctx, r)
+	case *containerpb.UpdateNodePoolRequest:
+		op, err = c.container.UpdateNodePool(ctx, r)
+	case *containerpb.SetNodePoolSizeRequest:
+		op, err = c.container.SetNodePoolSize(ctx, r)
+	case *containerpb.SetNodePoolAutoscalingRequest:
+		op, err = c.container.SetNodePoolAutoscaling(ctx, r)
+	case *containerpb.SetNodePoolManagementRequest:
+		op, err = c.container.SetNodePoolManagement(ctx, r)
+	default:
+		return nil, &Error{Kind: Refused, Reason: fault.GKERefused, Message: fmt.Sprintf("Slipway has no call for a %T", request)}
+	}
+	return op, classify(err)
+}
+
+// The methods that make or remove a whole cluster.
+const (
+	CreateCluster = "CreateCluster"
+	DeleteCluster = "DeleteCluster"
+)
+
+// Method returns the name of the call that Start makes for r.
+func Method(r plan.Request) string {
+	switch {
+	case r.Peering != nil:
+		return "UpdatePeering"
+	case r.Topic != nil:
+		return "CreateTopic"
+	}
+	name := r.GKE.ProtoReflect().Descriptor().Name()
+	return string(name[:len(name)-len("Request")])
+}
