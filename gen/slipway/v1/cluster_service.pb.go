@@ -308,8 +308,8 @@ type UpdateClusterRequest struct {
 	Cluster *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// The fields to replace whole, such as spec.labels, spec.labels.env or
 	// spec.nodePools.batch; `*` is all of `spec`. With no mask, non-empty fields
-	// are merged in and nothing is removed. Fields beside `spec` change when sent
-	// or named.
+	// are merged in and nothing is removed. Fields beside `spec` change when they
+	// are named, or when they are sent with no mask or with `*`.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// The most disruption allowed. The default is IN_PLACE.
 	MaxImpact Plan_Impact `protobuf:"varint,3,opt,name=max_impact,json=maxImpact,proto3,enum=slipway.v1.Plan_Impact" json:"max_impact,omitempty"`

@@ -1,0 +1,118 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// A request that needs only the database is refused after quickTimeout, so
+// that callers learn soon of one that hangs. These may take longer.
+var timeouts = map[string]time.Duration{
+	slipwayv1.ClusterService_PlanCluster_FullMethodName:           30 * time.Second,
+	slipwayv1.ClusterService_RefreshCluster_FullMethodName:        30 * time.Second,
+	slipwayv1.ClusterService_AdoptCluster_FullMethodName:          30 * time.Second,
+	slipwayv1.ClusterService_ListUnmanagedClusters_FullMethodName: 30 * time.Second,
+	longrunningpb.Operations_WaitOperation_FullMethodName:         maxWait + quickTimeout,
+}
+
+const quickTimeout = 10 * time.Second
+
+// Intercept wraps every unary call: it bounds its time, refuses what this
+// server does not understand, translates its error and logs it.
+func (s *Service) Intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+	start := time.Now()
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
+		}
+		cause, level := err, slog.LevelDebug
+		if err = translate(ctx, err); status.Code(err) == codes.Internal {
+			level = slog.LevelError
+		} else if err != nil {
+			level = slog.LevelInfo
+		}
+		s.log.Log(ctx, level, "request", "method", info.FullMethod, "code", status.Code(err).String(), "duration", time.Since(start), "error", cause)
+	}()
+	if message, ok := request.(proto.Message); ok {
+		var unknown fault.List
+		if findUnknown(message.ProtoReflect(), "", &unknown); len(unknown) > 0 {
+			return nil, unknown.Err()
+		}
+	}
+	bounded, cancel := context.WithTimeout(ctx, max(timeouts[info.FullMethod], quickTimeout))
+	defer cancel()
+	return handle(bounded, request)
+}
+
+// translate chooses what the caller is told. It is the only place that does.
+func translate(ctx context.Context, err error) error {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
+	}
+	if fromGKE, ok := errors.AsType[*gke.Error](err); ok && ctx.Err() == nil {
+		if fromGKE.Kind == gke.Refused || fromGKE.Kind == gke.NotFound {
+			return fault.New(fromGKE.Reason, "", "GKE refused: %v", err)
+		}
+		return fault.New(fault.Unavailable, "", "GKE cannot be read; try again shortly: %v", err)
+	}
+	switch _, isStatus := status.FromError(err); {
+	case isStatus:
+		return err
+	case ctx.Err() != nil:
+		return status.FromContextError(ctx.Err()).Err()
+	case store.IsUnavailable(err) || errors.Is(err, context.DeadlineExceeded):
+		return fault.New(fault.Unavailable, "", "Slipway's database does not answer; try again shortly, with the same requestId")
+	default:
+		return status.Error(codes.Internal, "Slipway has hit an internal error; its log has the details")
+	}
+}
+
+// findUnknown lists the fields and enum values in m that a newer client may
+// send and this server would otherwise skip.
+func findUnknown(m protoreflect.Message, at field.Path, found *fault.List) {
+	const advice = "leave it out, or upgrade the server"
+	if raw := m.GetUnknown(); len(raw) > 0 {
+		number, _, _ := protowire.ConsumeTag(raw)
+		found.Addf(fault.InvalidSpec, at, "%s has no field number %d; %s", m.Descriptor().Name(), number, advice)
+	}
+	for fd, value := range m.Range {
+		path := at.Child(fd.JSONName())
+		if fd.FullName().Parent().Parent() == "slipway.v1" && fd.Name() == "cluster" {
+			path = "" // a cluster's fields have the same names in every request
+		}
+		check := func(v protoreflect.Value) {
+			if fd.Message() != nil {
+				findUnknown(v.Message(), path, found)
+			} else if fd.Enum() != nil && fd.Enum().Values().ByNumber(v.Enum()) == nil {
+				found.Addf(fault.InvalidSpec, path, "%s has no value %d; %s", fd.Enum().Name(), v.Enum(), advice)
+			}
+		}
+		switch {
+		case fd.IsMap() || outputOnly(fd):
+		case fd.IsList():
+			for i := range value.List().Len() {
+				check(value.List().Get(i))
+			}
+		default:
+			check(value)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// terms is what a request allows, and what was learnt from GKE for judging it.
+type terms struct {
+	maxImpact                  slipwayv1.Plan_Impact
+	allowPreview, ignoreFreeze bool
+	digest                     string
+	// preview shows a plan whatever consent it would need.
+	preview bool
+
+	// Either is nil if it was not needed or GKE did not answer in time. The
+	// worker checks everything again, so acceptance can do without.
+	fresh    *plan.Live
+	versions *containerpb.ServerConfig
+}
+
+type consentingRequest interface {
+	GetMaxImpact() slipwayv1.Plan_Impact
+	GetAllowPreview() bool
+	GetIgnoreFreeze() bool
+	GetPlanDigest() string
+}
+
+func termsOf(r consentingRequest) terms {
+	return terms{maxImpact: r.GetMaxImpact(), allowPreview: r.GetAllowPreview(), ignoreFreeze: r.GetIgnoreFreeze(), digest: r.GetPlanDigest()}
+}
+
+// patience is how long acceptance waits for what it can do without.
+const patience = 2 * time.Second
+
+// consultGKE learns what lets a request be refused at once rather than in its
+// operation: the cluster, if a reviewed plan is to be compared; the versions on
+// offer, if the request may depend on them.
+func (s *Service) consultGKE(ctx context.Context, name spec.Name, patch *slipwayv1.Cluster, t *terms) {
+	want := patch.GetSpec()
+	switch {
+	case t.digest != "":
+		s.tryGKE(ctx, name, want, t)
+	case patch.GetClass() != "" || want.GetMinVersion() != "" || want.GetReleaseChannel() != 0 ||
+		slices.ContainsFunc(want.GetNodePools(), func(p *slipwayv1.NodePool) bool { return p.GetMinVersion()+p.GetImageType() != "" }):
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		t.versions, _ = s.gke.Versions(ctx, name.Parent())
+	}
+}
+
+func (s *Service) tryGKE(ctx context.Context, name spec.Name, want *slipwayv1.ClusterSpec, t *terms) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_ = s.readGKE(ctx, name, want, t)
+}
+
+// readGKE reads the cluster and the versions on offer. It runs before the
+// transaction, since no lock may be held across a call.
+func (s *Service) readGKE(ctx context.Context, name spec.Name, want *slipwayv1.ClusterSpec, t *terms) error {
+	current, err := s.store.View(ctx, name)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	live, err := s.gke.Read(ctx, name, field.Merge(current.GetEffectiveSpec(), want))
+	if err != nil {
+		return err
+	}
+	if t.versions, err = s.gke.Versions(ctx, name.Parent()); err == nil {
+		t.fresh = &live
+	}
+	return err
+}
+
+func emptyPlan() *slipwayv1.Plan { return plan.Plan{}.Proto() }
+
+// schedule queues m.op to apply the named fields of the record, unless its plan
+// is more than the request allows. The record's resource was old before.
+func (m *mutation) schedule(old *slipwayv1.Cluster, named field.Set, t terms) error {
+	op, want := m.op, m.c.Resource.GetEffectiveSpec()
+	forecast, err := m.forecast(old, named, t)
+	if err != nil {
+		return err
+	}
+	op.Want, op.Fields = want, named
+	op.MaxImpact, op.AllowPreview, op.IgnoreFreeze, op.PlanDigest = t.maxImpact, t.allowPreview, t.ignoreFreeze, t.digest
+	op.WasProtected, op.LeftProtected = old.GetDeletionProtection(), m.c.Resource.GetDeletionProtection()
+	op.Accept(forecast)
+	// The forecast cannot see what the operations ahead will do to these pools.
+	for _, path := range field.Diff(m.c.Applied, want) {
+		if pool, ok := path.PoolName(); ok && !slices.Contains(op.Pools, pool) {
+			op.Pools = append(op.Pools, pool)
+		}
+	}
+	m.plan = forecast.Proto()
+	m.plan.Warnings = op.Metadata.GetWarnings()
+
+	switch {
+	case t.preview && forecast.Replaces && op.WasProtected:
+		m.plan.Warnings = append(m.plan.Warnings, &slipwayv1.Warning{
+			Field: "deletionProtection", Message: "the cluster is protected; set this to false in a request of its own before replacing it",
+		})
+		fallthrough
+	case t.preview:
+		return forecast.Refusals.Err()
+	case t.digest != "" && t.fresh != nil && t.digest != m.plan.GetDigest():
+		return fault.New(fault.PlanChanged, "planDigest", "this is not the plan that was reviewed; review a new plan and send its digest")
+	}
+	if err := forecast.Check(plan.Consent{MaxImpact: t.maxImpact, IgnoreFreeze: t.ignoreFreeze, Protected: op.WasProtected}); err != nil {
+		return err
+	}
+	return m.enqueue()
+}
+
+// forecast plans against the latest read, as the worker will against its own.
+func (m *mutation) forecast(old *slipwayv1.Cluster, named field.Set, t terms) (plan.Plan, error) {
+	c, want := *m.c, m.c.Resource.GetEffectiveSpec()
+	if t.fresh != nil {
+		c.Presence, c.Live = c.PresenceOf(t.fresh.Cluster), *t.fresh
+	}
+	ahead := len(c.Queue) > 0
+	switch {
+	case ahead:
+		// Take the operations ahead as done, and plan only what this one adds.
+		c.Applied, c.Owned = old.GetEffectiveSpec(), field.Combine(c.Owned, old.GetEffectiveSpec())
+		named = field.Diff(c.Applied, want)
+		if !c.EverRan || c.Live.Cluster == nil || slices.ContainsFunc(c.Queue, func(op *store.Operation) bool { return op.MayReplace }) {
+			c.Live, c.EverRan = plan.Projected(c.Name, c.Applied), true
+		}
+	case t.fresh != nil && c.Presence == store.Foreign:
+		return plan.Plan{}, store.ErrNameTaken(c.Name)
+	case t.fresh != nil && c.Presence == store.Claimed:
+		return plan.Plan{}, store.ErrClaimed(c.Live.Cluster)
+	case c.Missing() && m.op.Verb() != slipwayv1.OperationMetadata_RECONCILE:
+		return plan.Plan{}, store.ErrMissing
+	}
+	in := c.Input(want, named, m.now)
+	in.Versions, in.AllowPreview = t.versions, t.allowPreview
+	if ahead {
+		in.UID = "" // the label is their business
+	}
+	return plan.Compute(in), nil
+}

@@ -1,0 +1,53 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"google.golang.org/genproto/googleapis/api/httpbody"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+)
+
+// The name is the one that gcloud gives, so either can replace the other's entry.
+const kubeconfig = `apiVersion: v1
+kind: Config
+current-context: %[1]q
+clusters:
+  - name: %[1]q
+    cluster:
+      server: %[2]q%[3]s
+contexts:
+  - name: %[1]q
+    context:
+      cluster: %[1]q
+      user: %[1]q
+users:
+  - name: %[1]q
+    user:
+      exec:
+        apiVersion: client.authentication.k8s.io/v1beta1
+        command: gke-gcloud-auth-plugin
+        installHint: Install it with "gcloud components install gke-gcloud-auth-plugin".
+        provideClusterInfo: true
+`
+
+// GetKubeconfig implements slipwayv1.ClusterServiceServer.
+func (s *Service) GetKubeconfig(ctx context.Context, r *slipwayv1.GetKubeconfigRequest) (*httpbody.HttpBody, error) {
+	c, err := s.record(ctx, r.GetName())
+	if err != nil {
+		return nil, err
+	}
+	endpoint := c.Status.GetEndpoint()
+	if endpoint == "" {
+		return nil, fault.New(fault.WrongState, "", "the cluster is %s and has no endpoint; try again when it is ACTIVE", c.State())
+	}
+	var authority string
+	if !strings.HasSuffix(endpoint, ".gke.goog") { // a DNS endpoint has a public certificate
+		authority = fmt.Sprintf("\n      certificate-authority-data: %q", c.Status.GetCaCertificate())
+	}
+	name := strings.Join([]string{"gke", c.Name.Project, c.Name.Location, c.Name.Cluster}, "_")
+	return &httpbody.HttpBody{ContentType: "application/yaml", Data: fmt.Appendf(nil, kubeconfig, name, "https://"+endpoint, authority)}, nil
+}

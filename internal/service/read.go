@@ -1,0 +1,128 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/query"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// GetCluster implements slipwayv1.ClusterServiceServer.
+func (s *Service) GetCluster(ctx context.Context, r *slipwayv1.GetClusterRequest) (*slipwayv1.Cluster, error) {
+	return s.view(ctx, r.GetName())
+}
+
+// view returns the cluster with the given name, as the API shows it.
+func (s *Service) view(ctx context.Context, rawName string) (*slipwayv1.Cluster, error) {
+	name, err := spec.ParseName(rawName)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := s.store.View(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, errNoCluster(name)
+	}
+	return cluster, err
+}
+
+// ListClusters implements slipwayv1.ClusterServiceServer.
+func (s *Service) ListClusters(ctx context.Context, r *slipwayv1.ListClustersRequest) (*slipwayv1.ListClustersResponse, error) {
+	project, location, err := parseParent(cmp.Or(r.GetParent(), "projects/-/locations/-"))
+	if err != nil {
+		return nil, err
+	}
+	clusters, next, err := s.store.ListClusters(ctx, project, location, query.Request{
+		Filter: r.GetFilter(), OrderBy: r.GetOrderBy(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken(),
+	})
+	return &slipwayv1.ListClustersResponse{Clusters: clusters, NextPageToken: next}, err
+}
+
+// parseParent reads projects/P/locations/L, where either may be "-".
+func parseParent(parent string) (project, location string, err error) {
+	if parts := strings.Split(parent, "/"); len(parts) == 4 && parts[0] == "projects" && parts[2] == "locations" {
+		// The rules for names are in one place, so try the parts in a name.
+		probe := spec.Name{Project: parts[1], Location: parts[3], Cluster: "any"}
+		if probe.Project == "-" {
+			probe.Project = "any-project"
+		}
+		if probe.Location == "-" {
+			probe.Location = "europe-west1"
+		}
+		if _, err := spec.ParseName(probe.String()); err == nil {
+			return parts[1], parts[3], nil
+		}
+	}
+	return "", "", fault.New(fault.InvalidRequest, "parent", "%q is not a parent; use projects/PROJECT/locations/LOCATION, with a project id and a region or zone", parent)
+}
+
+// RefreshCluster implements slipwayv1.ClusterServiceServer. Only the cluster's
+// job writes observations, so this wakes it and waits.
+func (s *Service) RefreshCluster(ctx context.Context, r *slipwayv1.RefreshClusterRequest) (*slipwayv1.Cluster, error) {
+	c, err := s.record(ctx, r.GetName())
+	if err != nil {
+		return nil, err
+	}
+	wake, err := s.store.Wake(ctx, c.UID())
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, errNoCluster(c.Name)
+	} else if err != nil {
+		return nil, err
+	}
+	answered, err := poll(ctx, 25*time.Second, func() (done bool, err error) {
+		c, err = s.record(ctx, r.GetName())
+		return err == nil && c.ObservedWake >= wake, err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !answered:
+		return nil, fault.New(fault.Unavailable, "", "no worker has read the cluster in time; check that one is running, and try again")
+	case c.ReadError != "":
+		return nil, fault.New(fault.Unavailable, "", "GKE cannot be read; try again shortly: %s", c.ReadError)
+	}
+	return s.view(ctx, r.GetName())
+}
+
+// poll asks the database until check is done or the time is up. Unlike LISTEN,
+// this works through any pooler and survives any restart.
+func poll(ctx context.Context, limit time.Duration, check func() (done bool, err error)) (bool, error) {
+	start := time.Now()
+	for {
+		waited := time.Since(start)
+		if done, err := check(); done || err != nil || waited >= limit {
+			return done, err
+		}
+		select {
+		case <-time.After(min(20*time.Millisecond+waited/10, 500*time.Millisecond, limit-waited)):
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+}
+
+// ListClusterRevisions implements slipwayv1.ClusterServiceServer.
+func (s *Service) ListClusterRevisions(ctx context.Context, r *slipwayv1.ListClusterRevisionsRequest) (*slipwayv1.ListClusterRevisionsResponse, error) {
+	cluster, err := s.view(ctx, r.GetParent())
+	if err != nil {
+		return nil, err
+	}
+	revisions, next, err := s.store.ListRevisions(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	return &slipwayv1.ListClusterRevisionsResponse{Revisions: revisions, NextPageToken: next}, err
+}
+
+// ListClusterEvents implements slipwayv1.ClusterServiceServer.
+func (s *Service) ListClusterEvents(ctx context.Context, r *slipwayv1.ListClusterEventsRequest) (*slipwayv1.ListClusterEventsResponse, error) {
+	cluster, err := s.view(ctx, r.GetParent())
+	if err != nil {
+		return nil, err
+	}
+	events, next, err := s.store.ListEvents(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	return &slipwayv1.ListClusterEventsResponse{Events: events, NextPageToken: next}, err
+}

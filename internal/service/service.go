@@ -1,0 +1,61 @@
+// Package service implements the RPCs. Accepting a request is one transaction
+// and needs no answer from GKE; the work itself is package reconcile's.
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"google.golang.org/grpc"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// A Service serves ClusterService and Operations.
+type Service struct {
+	slipwayv1.UnimplementedClusterServiceServer
+	longrunningpb.UnimplementedOperationsServer
+
+	store *store.Store
+	gke   *gke.Client
+	log   *slog.Logger
+	// publicURL is where people reach the console, without a final slash.
+	publicURL string
+}
+
+// New returns a Service.
+func New(s *store.Store, client *gke.Client, log *slog.Logger, publicURL string) *Service {
+	return &Service{store: s, gke: client, log: log, publicURL: publicURL}
+}
+
+// Register adds both services to a server, which must also use Intercept.
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	slipwayv1.RegisterClusterServiceServer(server, s)
+	longrunningpb.RegisterOperationsServer(server, s)
+}
+
+// actor names the caller in operations, revisions and events.
+func actor(context.Context) string { return "anonymous" }
+
+func errNoCluster(name spec.Name) error {
+	return fault.New(fault.NotFound, "name", "there is no cluster %s; check the name, or create or adopt it", name)
+}
+
+// record returns the record with the given name.
+func (s *Service) record(ctx context.Context, rawName string) (*store.Cluster, error) {
+	name, err := spec.ParseName(rawName)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.store.Cluster(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, errNoCluster(name)
+	}
+	return c, err
+}
