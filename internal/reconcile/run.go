@@ -1,0 +1,125 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/slipway/slipway/internal/store"
+)
+
+// River has no heartbeat: a dead worker's job is taken over once it has run for
+// rescueAfter, at the leader's next check, which comes every 30 seconds.
+const (
+	jobTimeout  = 25 * time.Second
+	rescueAfter = 30 * time.Second
+)
+
+// Run works on jobs until ctx ends, and then lets the passes under way finish.
+// With pollOnly it does not LISTEN, which a pooler in transaction mode breaks.
+func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
+	workers := river.NewWorkers()
+	river.AddWorker(workers, &clusterWorker{Reconciler: r})
+	river.AddWorker(workers, &sweepWorker{Reconciler: r})
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[purgeJob]) error { return r.store.Purge(ctx) }))
+	client, err := r.store.NewWorkerClient(&river.Config{
+		Workers: workers,
+		Queues: map[string]river.QueueConfig{
+			store.ClusterQueue: {MaxWorkers: maxPasses},
+			store.ProjectQueue: {MaxWorkers: 8},
+		},
+		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(time.Hour), func() (river.JobArgs, *river.InsertOpts) {
+			return purgeJob{}, &river.InsertOpts{Queue: store.ProjectQueue, MaxAttempts: 3}
+		}, &river.PeriodicJobOpts{RunOnStart: true})},
+		FetchCooldown: store.FetchCooldown, FetchPollInterval: minDelay, PollOnly: pollOnly,
+		JobTimeout: jobTimeout, RescueStuckJobsAfter: rescueAfter, SoftStopTimeout: jobTimeout,
+		CompletedJobRetentionPeriod: time.Minute,
+		Logger:                      slog.New(warningsOnly{r.log.Handler()}),
+	})
+	if err != nil {
+		return fmt.Errorf("set up the workers: %w", err)
+	}
+	if err := client.Start(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // stopped before it had started
+		}
+		return fmt.Errorf("start the workers: %w", err)
+	}
+	r.schedule(ctx)
+	<-client.Stopped()
+	return nil
+}
+
+// schedule starts the jobs that are due. Due times are in the database and
+// every replica looks, so nothing waits for a leader.
+func (r *Reconciler) schedule(ctx context.Context) {
+	ticker := time.NewTicker(min(r.options.SweepInterval, time.Second))
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		err := r.store.StartDueJobs(ctx, r.options.SweepInterval)
+		if err != nil && !failing && ctx.Err() == nil {
+			r.log.ErrorContext(ctx, "cannot start the jobs that are due", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+type clusterWorker struct {
+	river.WorkerDefaults[store.ClusterJob]
+	*Reconciler
+}
+
+func (w *clusterWorker) Work(ctx context.Context, job *river.Job[store.ClusterJob]) error {
+	next, err := w.Pass(ctx, job.Args.UID, func(ctx context.Context, tx *store.Tx) error { return tx.Complete(ctx, job) })
+	switch {
+	case err != nil:
+		// A snooze, unlike an error, uses up no attempt, and the job must outlast any outage.
+		w.log.ErrorContext(ctx, "a pass failed", "uid", job.Args.UID, "error", err)
+		return river.JobSnooze(backoff(3))
+	case next.Again:
+		return river.JobSnooze(next.After)
+	default:
+		return nil
+	}
+}
+
+// NextRetry applies after a panic or a rescue.
+func (*clusterWorker) NextRetry(*river.Job[store.ClusterJob]) time.Time {
+	return time.Now().Add(time.Second)
+}
+
+type sweepWorker struct {
+	river.WorkerDefaults[store.SweepJob]
+	*Reconciler
+}
+
+func (w *sweepWorker) Work(ctx context.Context, job *river.Job[store.SweepJob]) error {
+	if err := w.Sweep(ctx, job.Args.Project); err != nil { // the next sweep is the retry
+		w.log.WarnContext(ctx, "a sweep failed", "project", job.Args.Project, "error", err)
+	}
+	return nil
+}
+
+// NextRetry applies after a panic or a rescue.
+func (*sweepWorker) NextRetry(*river.Job[store.SweepJob]) time.Time {
+	return time.Now().Add(time.Second)
+}
+
+type purgeJob struct{}
+
+func (purgeJob) Kind() string { return "purge" }
+
+// warningsOnly leaves out River's routine chatter.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
