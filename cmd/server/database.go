@@ -1,0 +1,70 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/reconcile"
+	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/migrations"
+)
+
+// databaseFlag declares the flag, and makes the command need it.
+func databaseFlag(cmd *cobra.Command, url *string) {
+	cmd.Flags().StringVar(url, "database-url", "", "PostgreSQL's URL, such as postgres://slipway@localhost/slipway")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *url == "" {
+			return errors.New("no database; pass --database-url or set SLIPWAY_DATABASE_URL, or try `server dev`")
+		}
+		return nil
+	}
+}
+
+func migrateCommand() *cobra.Command {
+	var url string
+	cmd := &cobra.Command{
+		Use:   "migrate",
+		Short: "Bring the database to the current schema",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := migrations.Up(cmd.Context(), url); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "The schema is current.")
+			return nil
+		},
+	}
+	databaseFlag(cmd, &url)
+	return cmd
+}
+
+func afterRestoreCommand() *cobra.Command {
+	var url string
+	cmd := &cobra.Command{
+		Use:   "after-restore",
+		Short: "Keep a restored backup from reverting the fleet",
+		Long: "Run this after restoring the database, before starting any server. It aborts the open operations,\n" +
+			"and holds drift corrections and expiry until each cluster is reconciled.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := migrations.Up(cmd.Context(), url); err != nil {
+				return err
+			}
+			db, err := store.Open(cmd.Context(), url, nil)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			clusters, operations, err := reconcile.AfterRestore(cmd.Context(), db)
+			if err != nil {
+				return fmt.Errorf("%w; run this again before starting any server", err)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Aborted %d operations. %d clusters are held until each is reconciled.\n", operations, clusters)
+			return nil
+		},
+	}
+	databaseFlag(cmd, &url)
+	return cmd
+}

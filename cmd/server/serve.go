@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/slipway/slipway/internal/reconcile"
+	"github.com/slipway/slipway/internal/server"
+)
+
+func serveCommand() *cobra.Command {
+	var (
+		config server.Config
+		logs   logFlags
+		roles  []string
+		noAuth bool
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the API and run the workers",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			config.API, config.Worker = slices.Contains(roles, "api"), slices.Contains(roles, "worker")
+			if len(roles) == 0 || slices.ContainsFunc(roles, func(role string) bool { return role != "api" && role != "worker" }) {
+				return fmt.Errorf("--roles is %q; use api, worker or both", roles)
+			}
+			if config.API && !noAuth {
+				return errors.New("there is no authentication; pass --insecure-no-auth to let in anyone who can connect")
+			}
+			if config.Log, err = logs.logger(); err != nil {
+				return err
+			}
+			if err := checkTuning(config.Reconcile); err != nil {
+				return err
+			}
+			running, err := server.Start(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			return running.Wait()
+		},
+	}
+	flags := cmd.Flags()
+	databaseFlag(cmd, &config.DatabaseURL)
+	commonFlags(flags, &config)
+	logs.register(flags, "json", "info")
+	flags.StringSliceVar(&roles, "roles", []string{"api", "worker"}, "what this process does: api, worker or both")
+	flags.BoolVar(&config.NoMigrate, "no-migrate", false, "only check that the schema is current")
+	flags.BoolVar(&config.Pooled, "pooled", false, "the database is behind a pooler in transaction mode, such as PgBouncer; implies --no-migrate")
+	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach the console, for links (default: the HTTP address)")
+	flags.StringVar(&config.GKE.Simulator, "simulator", "", "HOST:PORT of a GKE simulator to use instead of Google Cloud")
+	flags.BoolVar(&noAuth, "insecure-no-auth", false, "treat every caller as an administrator")
+	flags.IntVar(&config.Reconcile.MaxCorrections, "max-corrections", reconcile.DefaultMaxCorrections, "the most drift corrections to begin across the fleet in ten minutes")
+	flags.IntVar(&config.Reconcile.WritesPerMinute, "writes-per-minute", reconcile.DefaultWritesPerMinute, "the pace of writes to GKE in each project")
+	return cmd
+}
+
+// commonFlags declares the flags that every command that serves has.
+func commonFlags(flags *pflag.FlagSet, config *server.Config) {
+	flags.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:8080", "the address of REST, the console and the probes")
+	flags.StringVar(&config.GRPCAddr, "grpc-addr", "127.0.0.1:9090", "the address of gRPC")
+	flags.DurationVar(&config.Reconcile.SweepInterval, "sweep-interval", reconcile.DefaultSweepInterval, "how often each project is checked for drift")
+}
+
+func checkTuning(o reconcile.Options) error {
+	if o.SweepInterval <= 0 || o.MaxCorrections <= 0 || o.WritesPerMinute <= 0 {
+		return errors.New("--sweep-interval, --max-corrections and --writes-per-minute must be above zero")
+	}
+	return nil
+}
+
+type logFlags struct{ format, level string }
+
+func (l *logFlags) register(flags *pflag.FlagSet, format, level string) {
+	flags.StringVar(&l.format, "log-format", format, "json or text")
+	flags.StringVar(&l.level, "log-level", level, "debug (every request), info, warn or error")
+}
+
+func (l *logFlags) logger() (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(l.level)) != nil {
+		return nil, fmt.Errorf("--log-level is %q; use debug, info, warn or error", l.level)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); l.format {
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	default:
+		return nil, fmt.Errorf("--log-format is %q; use json or text", l.format)
+	}
+}

@@ -1,0 +1,136 @@
+// Package server assembles a Slipway process from its parts, and runs it.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/reconcile"
+	"github.com/slipway/slipway/internal/service"
+	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/migrations"
+)
+
+// Config says what a process does and where.
+type Config struct {
+	DatabaseURL string
+	// NoMigrate only checks that the schema is current.
+	NoMigrate bool
+	// Pooled says that DatabaseURL leads through a pooler in transaction mode.
+	Pooled bool
+
+	HTTPAddr, GRPCAddr string
+	// PublicURL is where people reach the HTTP address; by default, that address.
+	PublicURL string
+	// API and Worker are the process's roles. Without API it serves only probes.
+	API, Worker bool
+
+	GKE       gke.Options
+	Reconcile reconcile.Options
+	Log       *slog.Logger
+}
+
+// A Server is a running process.
+type Server struct {
+	http, grpc net.Listener
+	tasks      *errgroup.Group
+	// closers undo what Start did, last first.
+	closers []func()
+}
+
+// Start returns once the server is listening. It runs until ctx ends, and then
+// drains; Wait waits for that.
+func Start(ctx context.Context, c Config) (_ *Server, err error) {
+	s := &Server{}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	prepare := migrations.Up
+	if c.NoMigrate || c.Pooled {
+		prepare = migrations.Check
+	}
+	if err := prepare(ctx, c.DatabaseURL); err != nil {
+		return nil, err
+	}
+	// The connections must outlast ctx, to drain.
+	lasting := context.WithoutCancel(ctx)
+	db, err := store.Open(lasting, c.DatabaseURL, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, db.Close)
+	google, err := gke.Connect(lasting, c.GKE)
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, func() { _ = google.Close() })
+
+	if s.http, err = s.listen(ctx, "--http-addr", c.HTTPAddr); err != nil {
+		return nil, err
+	}
+	var api *service.Service
+	if c.API {
+		if s.grpc, err = s.listen(ctx, "--grpc-addr", c.GRPCAddr); err != nil {
+			return nil, err
+		}
+		api = service.New(db, google, c.Log, strings.TrimSuffix(cmp.Or(c.PublicURL, "http://"+s.HTTPAddr()), "/"))
+	}
+	front, err := newFrontend(db, api, c.Log)
+	if err != nil {
+		return nil, err
+	}
+
+	s.tasks, ctx = errgroup.WithContext(ctx)
+	s.tasks.Go(func() error { return front.serve(ctx, s.http, s.grpc) })
+	if c.Worker {
+		s.tasks.Go(func() error { return reconcile.New(db, google, c.Log, c.Reconcile).Run(ctx, c.Pooled) })
+	}
+	c.Log.InfoContext(ctx, "serving", "http", s.HTTPAddr(), "grpc", s.GRPCAddr(), "api", c.API, "worker", c.Worker, "simulator", c.GKE.Simulator)
+	return s, nil
+}
+
+func (s *Server) listen(ctx context.Context, flag, addr string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	s.closers = append(s.closers, func() { _ = listener.Close() })
+	return listener, nil
+}
+
+// HTTPAddr returns the address of the REST API, the console and the probes.
+func (s *Server) HTTPAddr() string { return s.http.Addr().String() }
+
+// GRPCAddr returns the address of the gRPC API; "" without the API role.
+func (s *Server) GRPCAddr() string {
+	if s.grpc == nil {
+		return ""
+	}
+	return s.grpc.Addr().String()
+}
+
+// Wait returns when the server has stopped and let go of everything.
+func (s *Server) Wait() error {
+	defer s.close()
+	if err := s.tasks.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) close() {
+	for _, undo := range slices.Backward(s.closers) {
+		undo()
+	}
+}
