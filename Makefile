@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./internal/localpg/withpg
 
-.PHONY: build dev test test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev test chaos test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 
 build:
 	go build -o bin/ ./cmd/...
@@ -29,6 +29,11 @@ test-browser:
 # Runs gcloud and Terraform against the simulator, each if it is installed.
 test-interop:
 	go test -tags interop -count=1 -v $(TESTFLAGS) ./test/interop
+
+# Real processes under random requests and faults, for about four minutes.
+# CHAOS=-broken runs it on a server that is broken on purpose, and must fail.
+chaos:
+	go test -tags chaos -count=1 -timeout 15m -v ./test/chaos -args $(CHAOS)
 
 lint:
 	$(call tool,golangci-lint) run $(PKG)
