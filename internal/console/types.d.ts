@@ -429,7 +429,7 @@ declare namespace API {
     "enabled"?: boolean;
   };
   type SecurityPosture = {
-    "enabled"?: boolean;
+    "configAuditing"?: boolean;
     "vulnerabilityScanning"?: boolean;
   };
   type Status = {
