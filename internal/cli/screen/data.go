@@ -13,7 +13,7 @@ import (
 // JSON writes a JSON value, indented.
 func (s *Screen) JSON(value []byte) error {
 	var out bytes.Buffer
-	if err := json.Indent(&out, escapeJSON(value), "", "  "); err != nil {
+	if err := json.Indent(&out, escapeQuoted(value), "", "  "); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintln(s.w, out.String())
@@ -22,11 +22,15 @@ func (s *Screen) JSON(value []byte) error {
 
 // YAML writes JSON values as YAML documents, with their keys in the order given.
 func (s *Screen) YAML(values ...[]byte) error {
-	encoder := yaml.NewEncoder(s.w)
+	if len(values) == 0 {
+		return nil
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	for _, value := range values {
 		var document yaml.Node
-		if err := yaml.Unmarshal(escapeJSON(value), &document); err != nil {
+		if err := yaml.Unmarshal(escapeQuoted(value), &document); err != nil {
 			return err
 		}
 		restyle(&document)
@@ -34,15 +38,16 @@ func (s *Screen) YAML(values ...[]byte) error {
 			return err
 		}
 	}
-	if len(values) == 0 {
-		return nil
+	if err := encoder.Close(); err != nil {
+		return err
 	}
-	return encoder.Close()
+	_, err := s.w.Write(escapeQuoted(out.Bytes()))
+	return err
 }
 
-// escapeJSON escapes, in compact JSON, what JSON may leave raw but a terminal
-// would obey or a YAML parser refuse.
-func escapeJSON(value []byte) []byte {
+// escapeQuoted escapes what JSON and YAML may leave raw but a terminal would obey
+// or a YAML parser refuse. Such characters occur only between double quotes.
+func escapeQuoted(value []byte) []byte {
 	var out bytes.Buffer
 	for _, r := range string(value) {
 		if r >= 0x7f && (isActive(r) || r == 0xfeff || r == 0xfffe || r == 0xffff) {

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+)
+
+func TestPlaintextOnlyToLoopback(t *testing.T) {
+	for server, want := range map[string]string{
+		"127.0.0.1:9090":             "insecure",
+		"[::1]:9090":                 "insecure",
+		"localhost:9090":             "insecure",
+		"192.0.2.1:9090":             "tls",
+		"slipway.example.com":        "tls",
+		"localhost.example.com:9090": "tls",
+	} {
+		transport, err := (&connection{server: server}).transport()
+		if err != nil || transport.Info().SecurityProtocol != want {
+			t.Errorf("%s: %v, %v; want %s", server, transport, err, want)
+		}
+	}
+}
+
+// flakyServer loses its first answer to UpdateCluster.
+type flakyServer struct {
+	slipwayv1.UnimplementedClusterServiceServer
+	updates []*slipwayv1.UpdateClusterRequest
+	tokens  []string
+}
+
+func (*flakyServer) GetCluster(context.Context, *slipwayv1.GetClusterRequest) (*slipwayv1.Cluster, error) {
+	return &slipwayv1.Cluster{}, nil
+}
+
+func (*flakyServer) PlanCluster(context.Context, *slipwayv1.PlanClusterRequest) (*slipwayv1.Plan, error) {
+	return &slipwayv1.Plan{Impact: slipwayv1.Plan_RECREATE_NODES, Digest: "reviewed", Steps: []*slipwayv1.Step{{}}}, nil
+}
+
+func (s *flakyServer) UpdateCluster(ctx context.Context, r *slipwayv1.UpdateClusterRequest) (*longrunningpb.Operation, error) {
+	s.tokens = metadata.ValueFromIncomingContext(ctx, "authorization")
+	if s.updates = append(s.updates, r); len(s.updates) == 1 {
+		return nil, status.Error(codes.Unavailable, "restarting")
+	}
+	return &longrunningpb.Operation{Done: true}, nil
+}
+
+func TestApplyRetriesTheReviewedRequest(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fake, server := &flakyServer{}, grpc.NewServer()
+	slipwayv1.RegisterClusterServiceServer(server, fake)
+	go func() { _ = server.Serve(listener) }()
+
+	t.Setenv("SLIPWAY_TOKEN", "secret\n")
+	var out strings.Builder
+	args := []string{"apply", "-f", "-", "--yes", "--max-impact", "REPLACE_CLUSTER", "--server", listener.Addr().String()}
+	code := Run(t.Context(), args, strings.NewReader("name: p/l/c"), &out, &out)
+	server.GracefulStop()
+	if code != 0 || len(fake.updates) != 2 {
+		t.Fatalf("exit code %d after %d requests:\n%s", code, len(fake.updates), out.String())
+	}
+	first := fake.updates[0]
+	if !proto.Equal(first, fake.updates[1]) || first.GetRequestId() == "" {
+		t.Errorf("the retry is not the same request: %v", fake.updates)
+	}
+	// The request allows what the plan showed, not all that the flag would.
+	if first.GetPlanDigest() != "reviewed" || first.GetMaxImpact() != slipwayv1.Plan_RECREATE_NODES {
+		t.Errorf("the plan is not pinned: %v", first)
+	}
+	if !slices.Equal(fake.tokens, []string{"Bearer secret"}) {
+		t.Errorf("authorization: %q", fake.tokens)
+	}
+}

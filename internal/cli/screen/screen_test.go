@@ -1,0 +1,55 @@
+package screen
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const hostile = "a\x1b[2J\r\n\u009b\u202eb é"
+
+func TestTextStaysText(t *testing.T) {
+	var out strings.Builder
+	s := New(&out)
+	s.Line("%s %s", hostile, Red("100%"))
+	s.Table([]string{"A", "B"}, [][]Text{{Plain("\t"), Plain("")}, {Plain("éé"), Bold("x")}})
+	s.Status("not on a pipe")
+	want := `a\x1b[2J\r\n\u009b\u202eb é 100%
+A   B
+\t  -
+éé  x
+`
+	if out.String() != want {
+		t.Errorf("got:\n%s", out.String())
+	}
+}
+
+func TestDataReadsBackTheSame(t *testing.T) {
+	texts := []string{hostile, "\x7f\ufeff", "no", "Y", "null", "1.30", "03:00", "1e3", "", " a", "a: b", "a #b", "🚀", "two words"}
+	value, _ := json.Marshal(texts)
+	var asJSON, asYAML strings.Builder
+	if New(&asJSON).JSON(value) != nil || New(&asYAML).YAML(value) != nil {
+		t.Fatal("not written")
+	}
+	for _, out := range []string{asJSON.String(), asYAML.String()} {
+		if strings.ContainsAny(out, "\x1b\r\u009b\u202e") {
+			t.Errorf("a terminal would obey %q", out)
+		}
+		var back []any
+		if err := yaml.Unmarshal([]byte(out), &back); err != nil {
+			t.Fatal(err)
+		}
+		for i, want := range texts {
+			if back[i] != want {
+				t.Errorf("%q came back as %#v", want, back[i])
+			}
+		}
+	}
+	for _, line := range []string{`- "no"`, `- "03:00"`, "- two words"} {
+		if !strings.Contains(asYAML.String(), line+"\n") {
+			t.Errorf("no %s in\n%s", line, asYAML.String())
+		}
+	}
+}

@@ -1,0 +1,106 @@
+// Package devtest runs the built programs, for tests that use Slipway as its users do.
+package devtest
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	_ "github.com/slipway/slipway/internal/cli"    // a change to the programs
+	_ "github.com/slipway/slipway/internal/gkesim" // must void the cached
+	_ "github.com/slipway/slipway/internal/server" // results of these tests
+)
+
+// Build builds the packages at paths such as cmd/server, and returns the folder that has the programs.
+func Build(t testing.TB, paths ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	// Without symbols, linking takes half the time.
+	args := []string{"build", "-ldflags=-s -w", "-o", dir}
+	for _, path := range paths {
+		args = append(args, "github.com/slipway/slipway/"+path)
+	}
+	if out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput(); err != nil {
+		t.Fatalf("go build: %v\n%s", err, out)
+	}
+	return dir
+}
+
+// Dev is a running `server dev`.
+type Dev struct {
+	URL       string // of REST and the console
+	GRPC      string
+	Simulator string
+	Output    string // what it printed until it was ready
+}
+
+var addresses = regexp.MustCompile(`REST +(\S+)\s+gRPC +(\S+)\s+Simulator +(\S+)`)
+
+// Start runs the server in bin on free ports. At the end of the test it presses
+// Ctrl-C, and fails the test unless the server stops cleanly.
+func Start(t testing.TB, bin string, flags ...string) *Dev {
+	t.Helper()
+	const free = "127.0.0.1:0"
+	cmd := exec.Command(filepath.Join(bin, "server"), append([]string{"dev", "--http-addr", free, "--grpc-addr", free, "--sim-addr", free}, flags...)...)
+	cmd.Stderr = t.Output()
+	stdout, err := cmd.StdoutPipe()
+	if err := errors.Join(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()); err != nil {
+			t.Errorf("server dev: %v", err)
+		}
+	})
+
+	var output strings.Builder
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		fmt.Fprintln(&output, lines.Text())
+		if strings.HasPrefix(lines.Text(), "Ctrl-C stops") {
+			found := addresses.FindStringSubmatch(output.String())
+			return &Dev{URL: found[1], GRPC: found[2], Simulator: found[3], Output: output.String()}
+		}
+	}
+	t.Fatalf("server dev ended early:\n%s", output.String())
+	return nil
+}
+
+// Sim makes an HTTP request of the simulator, and returns the answer.
+func (d *Dev) Sim(method, path, body string) (string, error) {
+	request, err := http.NewRequest(method, "http://"+d.Simulator+path, strings.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusBadRequest {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, answer)
+	}
+	return string(answer), err
+}
+
+// ChangeOutside changes a cluster behind Slipway's back, by replacing text in GKE's JSON for it.
+func (d *Dev) ChangeOutside(name, old, replacement string) error {
+	cluster, err := d.Sim(http.MethodGet, "/v1/"+name, "")
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(cluster, old) {
+		return fmt.Errorf("no %s in %s", old, cluster)
+	}
+	_, err = d.Sim(http.MethodPut, "/sim/v1/"+name, strings.ReplaceAll(cluster, old, replacement))
+	return err
+}
