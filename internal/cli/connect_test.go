@@ -33,6 +33,25 @@ func TestPlaintextOnlyToLoopback(t *testing.T) {
 	}
 }
 
+func TestAbsentServerIsNamed(t *testing.T) {
+	// A listener that hangs up keeps the port from being anyone else's.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
+	var out strings.Builder
+	code := Run(t.Context(), []string{"list", "--server", listener.Addr().String()}, strings.NewReader(""), &out, &out)
+	if code != 1 || !strings.Contains(out.String(), "The server is "+listener.Addr().String()) || strings.Contains(out.String(), "rpc error") {
+		t.Errorf("exit code %d:\n%s", code, out.String())
+	}
+}
+
 // flakyServer loses its first answer to UpdateCluster.
 type flakyServer struct {
 	slipwayv1.UnimplementedClusterServiceServer

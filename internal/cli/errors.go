@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
@@ -45,11 +46,14 @@ func exitCodeOf(err error) exitCode {
 	}
 }
 
+// grpcWrapping is what gRPC puts around the cause of a call that it has given up on.
+var grpcWrapping = regexp.MustCompile(`^max retries exhausted: .*? desc = (?:connection error: desc = "transport: (.*)"$)?`)
+
 // report prints an error about subject, which may be empty. If the request came
 // from a file, each field at fault is shown with its line.
 func (a *app) report(subject string, source *document.Source, err error) {
 	s, fromServer := status.FromError(err)
-	lines := strings.Split(strings.TrimSpace(s.Message()), "\n")
+	lines := strings.Split(strings.TrimSpace(grpcWrapping.ReplaceAllString(s.Message(), "$1")), "\n")
 	var reason string
 	if fromServer {
 		reason = code.Code(s.Code()).String()

@@ -60,6 +60,8 @@ func (a *app) showPlans(ctx context.Context, changes []*change) error {
 func (a *app) showPlan(ch *change) {
 	name := screen.Bold(shortName(ch.name))
 	switch {
+	case ch.send == nil && ch.operation != nil:
+		a.talk.Line("%s %s needs nothing beyond %s, which is under way", screen.Faint("="), name, ch.operation.GetName())
 	case ch.send == nil:
 		a.talk.Line("%s %s is as declared", screen.Faint("="), name)
 	case ch.verb == "create":
@@ -83,9 +85,17 @@ func (a *app) showPlan(ch *change) {
 	}
 }
 
+// longValue is the length from which a list of words gets a line for each.
+const longValue = 100
+
 func (a *app) showFields(fields []*slipwayv1.FieldChange) {
 	for _, f := range fields {
 		switch before, after := f.GetOldValue(), f.GetNewValue(); {
+		case before == "" && len(after) > longValue && strings.HasPrefix(after, "[") && !strings.Contains(after, "{"):
+			a.talk.Line("       %s %s:", screen.Green("+"), f.GetField())
+			for item := range strings.SplitSeq(strings.Trim(after, "[]"), ", ") {
+				a.talk.Line("           %s", screen.Green(item))
+			}
 		case before == "":
 			a.talk.Line("       %s %s: %s", screen.Green("+"), f.GetField(), screen.Green(cmp.Or(after, `""`)))
 		case after == "":

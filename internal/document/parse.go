@@ -77,17 +77,21 @@ func parseYAML(text []byte) ([]*yaml.Node, *Problem) {
 	}
 }
 
-// syntaxHint names an invisible cause of a syntax error. The parser may notice
-// it a line late or early.
+// syntaxHint names a common cause of a syntax error. The parser may notice
+// it a little late or early.
 func syntaxHint(text []byte, errorLine int) string {
 	number := 0
 	for line := range strings.Lines(string(text)) {
-		if number++; number < errorLine-1 || number > errorLine+1 {
+		if number++; number < errorLine-2 || number > errorLine+1 {
 			continue
 		}
 		switch indented := strings.TrimLeft(line, " "); {
 		case strings.HasPrefix(indented, "\t"):
 			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", number)
+		case strings.HasPrefix(indented, "```"):
+			return fmt.Sprintf("; line %d is a Markdown fence, so remove it", number)
+		case strings.HasPrefix(indented, "//"):
+			return fmt.Sprintf("; line %d is a // comment, but comments start with #", number)
 		case strings.Contains(line, "\u00a0"):
 			return fmt.Sprintf("; line %d has a no-break space, where YAML needs plain ones", number)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -82,7 +83,7 @@ func Suggest(name string, valid []string) string {
 
 func nearest(name string, valid []string) (best string, ok bool) {
 	name = fold(clip(name))
-	limit := max(1, (len(name)+1)/3)
+	limit := max(1, (utf8.RuneCountInString(name)+1)/3)
 	for _, candidate := range valid {
 		if distance := levenshtein.ComputeDistance(name, fold(candidate)); distance <= limit {
 			best, ok, limit = candidate, true, distance-1

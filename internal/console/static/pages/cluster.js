@@ -91,7 +91,8 @@ function overview(cluster) {
     ]))),
     settings(cluster, false),
     conditions && card("Conditions", table(["Condition", "Status", "Detail", "Since"], conditions.map((condition) =>
-      [words(condition.type), words(condition.status), condition.message || words(condition.reason), time(condition.transitionTime)]))),
+      [words(condition.type), badge(words(condition.status), condition.status === "TRUE" ? "good" : "warn"),
+        condition.message || words(condition.reason), time(condition.transitionTime)]))),
   ];
 }
 

@@ -64,10 +64,10 @@ function render(operation) {
     }),
     !operation.done && h("progress", { max: 100, value: meta.progressPercent, "aria-label": "Progress" }),
     operation.error && errorNotice(new APIError(0, operation.error)),
-    !operation.done && meta.waitingFor && notice("busy", "Waiting", meta.waitingFor),
+    !operation.done && meta.waitingFor && notice("busy", "Waiting for", meta.waitingFor),
     meta.pendingEffects && notice("warn", "Still to come", meta.pendingEffects.map((effect) => h("p", {}, effect))),
     warningList(meta.warnings),
     card("Steps", stepList(meta.steps) || h("p", { class: "faint" }, operation.done ? "No call to GKE was made." : "None has been planned yet.")),
-    card("", facts({ By: meta.actor, Revision: meta.revision, Started: time(meta.createTime), Ended: time(meta.endTime), Name: h("code", {}, operation.name) })),
+    card("", facts({ By: meta.actor, Revision: meta.revision, Started: time(meta.createTime), Ended: time(meta.endTime) }), h("small", {}, h("code", {}, operation.name))),
   ];
 }
