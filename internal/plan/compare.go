@@ -34,6 +34,11 @@ type difference struct {
 	immutable bool
 }
 
+func (d difference) removesPool() bool {
+	pool, _ := d.field.PoolName()
+	return d.field == field.Pool(pool) && d.to == ""
+}
+
 func fieldsOf(differences []difference) field.Set {
 	return mapped(differences, func(d difference) field.Path { return d.field })
 }

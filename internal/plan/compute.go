@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -54,7 +55,14 @@ type planner struct {
 }
 
 func newPlanner(in Input) *planner {
-	return &planner{Input: in, declared: spec.Resolve(in.Name, in.Want)}
+	p := &planner{Input: in, declared: spec.Resolve(in.Name, in.Want)}
+	// A subnetwork's short name lies in the network's project, which only the cluster may know.
+	if n := in.Want.GetNetworking(); n.GetNetwork() == "" && n.GetSubnetwork() != "" {
+		known := cmp.Or(in.Live.Cluster, cmp.Or(in.Predecessor, &Live{}).Cluster).GetNetworkConfig().GetNetwork()
+		within := &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{Network: known, Subnetwork: n.GetSubnetwork()}}
+		p.declared.Networking.Subnetwork = spec.Resolve(in.Name, within).GetNetworking().GetSubnetwork()
+	}
+	return p
 }
 
 func (p *planner) warn(at field.Path, format string, args ...any) {
@@ -81,9 +89,22 @@ func (p *planner) checkTarget() {
 	if len(changed) == 0 {
 		return
 	}
-	p.report(where(spec.Conflicts(p.Name, p.cluster.target, p.Now), func(c spec.Conflict) bool {
-		return changed.Overlaps(c.Field) || slices.ContainsFunc(c.With, changed.Overlaps)
-	}))
+	p.report(where(spec.Conflicts(p.Name, p.cluster.target, p.Now), func(c spec.Conflict) bool { return involves(c, changed) }))
+
+	// New pools run before old ones go, so for a while the pod range must hold both.
+	leaving := fieldsOf(where(p.differences, difference.removesPool))
+	if len(leaving) == 0 || len(p.plan.Refusals) > 0 {
+		return
+	}
+	for _, c := range spec.Conflicts(p.Name, field.Overlay(p.cluster.target, p.cluster.got, leaving), p.Now) {
+		if c.Field == "spec.networking.podCidr" && !c.Doubtful && involves(c, changed.Without(leaving)) {
+			p.refuse(fault.InvalidSpec, c.Field, "while the old pools still run, %s, or remove the old pools in an earlier request", c.Message)
+		}
+	}
+}
+
+func involves(c spec.Conflict, fields field.Set) bool {
+	return fields.Overlaps(c.Field) || slices.ContainsFunc(c.With, fields.Overlaps)
 }
 
 func (p *planner) report(conflicts []spec.Conflict) {
@@ -91,14 +112,21 @@ func (p *planner) report(conflicts []spec.Conflict) {
 	for _, c := range conflicts {
 		pool, inPool := c.Field.PoolName()
 		switch {
-		case inPool && named(p.declared.GetNodePools(), pool) == nil:
-			p.warn(c.Field, "this pool is not in the spec, and GKE may refuse the change because of it: %s", c.Message)
+		case p.leftToGKE(c.Field):
+		case !c.Doubtful && inPool && named(p.declared.GetNodePools(), pool) == nil:
+			p.refuse(fault.InvalidSpec, c.Field, "%s (first add the pool to nodePools, as it is not in the spec)", c.Message)
 		case !c.Doubtful:
 			p.refuse(fault.InvalidSpec, c.Field, "%s", c.Message)
 		case !slices.ContainsFunc(validated, func(v spec.Conflict) bool { return v.Field == c.Field && v.Message == c.Message }):
 			p.warn(c.Field, "%s", c.Message) // spec.Validate has given the others
 		}
 	}
+}
+
+// leftToGKE reports whether the path lies in a pool that GKE made and looks after.
+func (p *planner) leftToGKE(at field.Path) bool {
+	pool, _ := at.PoolName()
+	return named(p.Live.Cluster.GetNodePools(), pool).GetAutoscaling().GetAutoprovisioned() && !p.ours(pool)
 }
 
 // warnOfUnset tells whoever drops a field that this does not turn it off.

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -22,21 +23,20 @@ func (p Plan) Impact() slipwayv1.Plan_Impact {
 }
 
 // Proto returns the plan as users see it. The digest covers what the steps
-// change and their impacts, so it stays the same while those do.
+// change and their impacts, and not their order, which may depend on the
+// versions that GKE offers that day.
 func (p Plan) Proto() *slipwayv1.Plan {
 	out := &slipwayv1.Plan{Impact: p.Impact(), Warnings: slices.Clone(p.Warnings)}
-	digest := sha256.New()
+	var lines []string
 	for _, step := range p.Steps {
 		out.Steps = append(out.Steps, &slipwayv1.Step{Description: step.Description, Fields: step.Changes, Impact: step.Impact})
-		if len(step.Changes) == 0 && step.Impact == inPlace {
-			continue
-		}
-		fmt.Fprintf(digest, "%d\n", step.Impact)
 		for _, c := range step.Changes {
-			fmt.Fprintf(digest, "%q %q %q\n", c.GetField(), c.GetOldValue(), c.GetNewValue())
+			lines = append(lines, fmt.Sprintf("%s %q %q %q", step.Impact, c.GetField(), c.GetOldValue(), c.GetNewValue()))
 		}
 	}
-	out.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
+	slices.Sort(lines)
+	digest := sha256.Sum256([]byte(out.GetImpact().String() + strings.Join(lines, "\n")))
+	out.Digest = hex.EncodeToString(digest[:16])
 	return out
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
@@ -20,14 +22,18 @@ func (p *planner) create(predecessor *Live) *draft {
 		s = p.carryOver(*predecessor)
 	}
 	s = forCreation(s)
-	p.report(creationConflicts(p.Name, s, p.Input))
+	p.report(creationConflicts(p.Name, s, p.Now))
 
 	cluster := newCluster(p.Name, s)
 	cluster.InitialClusterVersion = p.initialVersion(s, predecessor)
 	if p.UID != "" {
 		cluster.ResourceLabels = withEntry(cluster.GetResourceLabels(), OwnerLabel, p.UID)
 	}
-	topic := p.addTopic(topicFor(p.Name, s, nil))
+	// Only a declared topic is looked for. One that the old cluster published to is there.
+	var topic *draft
+	if name := topicFor(p.Name, s, nil); name == topicFor(p.Name, p.declared, p.Live.Cluster) {
+		topic = p.addTopic(name)
+	}
 	values := field.FlattenSpec(s)
 	create := p.draft(Step{
 		Key: "create", Description: "Create cluster " + p.Name.Cluster, Impact: inPlace,
@@ -57,14 +63,22 @@ func forCreation(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 }
 
 // creationConflicts checks s together with what GKE would choose for the rest.
-func creationConflicts(name spec.Name, s *slipwayv1.ClusterSpec, in Input) []spec.Conflict {
+func creationConflicts(name spec.Name, s *slipwayv1.ClusterSpec, now time.Time) []spec.Conflict {
 	whole := field.Merge(Observe(name, project(name, s)), s)
 	if len(whole.GetNodeLocations()) == 0 {
 		for i := range spec.ZoneCount(name, s, nil) {
 			whole.NodeLocations = append(whole.NodeLocations, strconv.Itoa(i)) // only their number matters
 		}
 	}
-	return spec.Conflicts(name, whole, in.Now)
+	n, home := whole.GetNetworking(), "projects/"+name.Project+"/"
+	n.Network = cmp.Or(n.GetNetwork(), home+"global/networks/default")
+	conflicts := spec.Conflicts(name, whole, now)
+	if !strings.HasPrefix(n.GetNetwork(), home) && n.GetPodRange() == "" && n.GetPodCidr() == "" {
+		conflicts = append(conflicts, spec.Conflict{
+			Field: "spec.networking.podRange", Message: "GKE cannot make ranges in a Shared VPC: name an existing secondary range of the subnetwork",
+		})
+	}
+	return conflicts
 }
 
 // newCluster returns the cluster of a create request, with its real pools.

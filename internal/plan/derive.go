@@ -35,6 +35,9 @@ func Derive(name spec.Name, live Live) *slipwayv1.ClusterSpec {
 	if !s.GetNetworking().GetNetworkPolicy() && calicoAddon(live.Cluster) {
 		unset(s, "networking.networkPolicy") // false would turn the add-on off
 	}
+	if !s.GetNetworking().GetL4IlbSubsetting() && floorMet(subsettingForcedFrom, live.Cluster.GetCurrentMasterVersion()) {
+		unset(s, "networking.l4IlbSubsetting")
+	}
 	if encryptionFailed(live.Cluster) {
 		unset(s, "security.secretsEncryption")
 	}

@@ -75,31 +75,37 @@ func Drift(in Input) []Difference {
 	p := newPlanner(in)
 	p.compare()
 	p.addSteps()
-	refused := mapped(p.plan.Refusals, func(v fault.Violation) field.Path { return v.Field })
-	if len(p.differences) > 0 {
-		for _, c := range spec.Conflicts(p.Name, p.cluster.target, p.Now) {
-			if pool, inPool := c.Field.PoolName(); !c.Doubtful && (!inPool || named(p.declared.GetNodePools(), pool) != nil) {
-				refused = append(append(refused, c.Field), c.With...)
-			}
-		}
-	}
-	// A setting that needs a difference mended which cannot be, cannot be either.
-	stuck := len(p.plan.immutable) > 0 && fieldsOf(p.differences).Covers(dataplanePath)
+	stuck := p.unrepairable()
 	return mapped(p.differences, func(d difference) Difference {
 		out := Difference{Drift: &slipwayv1.Drift{Field: string(d.field), Desired: d.to, Actual: d.from}, Impact: inPlace}
 		for _, step := range p.drafts {
 			if slices.ContainsFunc(step.Changes, func(c *slipwayv1.FieldChange) bool { return c.GetField() == string(d.field) }) {
-				out.Impact, out.Repairable = max(out.Impact, step.Impact), true
+				out.Impact, out.Repairable = max(out.Impact, step.Impact), !stuck.Overlaps(d.field)
 			}
 		}
 		if _, inPool := d.field.PoolName(); d.immutable {
 			out.Impact = choose(inPool, deleteNodePool, replaceCluster)
 		}
-		if field.Set(refused).Overlaps(d.field) || stuck && append(spec.NeedDataplaneV2(), networkPolicyPath).Covers(d.field) {
-			out.Repairable = false
-		}
 		return out
 	})
+}
+
+// unrepairable returns the fields whose steps, if they have any, would be refused.
+func (p *planner) unrepairable() field.Set {
+	changed := fieldsOf(p.differences)
+	if len(changed) == 0 || changed.Covers("spec.mode") {
+		return changed
+	}
+	stuck := mapped(p.plan.Refusals, func(v fault.Violation) field.Path { return v.Field })
+	for _, c := range spec.Conflicts(p.Name, p.cluster.target, p.Now) {
+		if !c.Doubtful && !p.leftToGKE(c.Field) && involves(c, changed) {
+			stuck = append(append(stuck, c.Field), c.With...)
+		}
+	}
+	if changed.Covers(dataplanePath) {
+		stuck = append(append(stuck, networkPolicyPath), spec.NeedDataplaneV2()...)
+	}
+	return stuck
 }
 
 // Reads returns what a plan for want needs beside the cluster, which may be nil.

@@ -17,12 +17,17 @@ func (p *planner) ours(pool string) bool {
 	return named(p.declared.GetNodePools(), pool) != nil || named(p.Owned.GetNodePools(), pool) != nil
 }
 
-// stillborn reports whether a pool in scope is what a failed creation left. It
-// holds no workloads, so making it again needs no consent. With nothing applied,
-// as on adoption, a broken pool may well have run.
+// stillborn reports whether a pool in scope is what a failed creation of ours
+// left. It holds no workloads, so making it again needs no consent. A broken
+// pool that a spec takes over was never applied either, but may well have run;
+// it lacks the drain setting that every pool of ours is created with.
 func (p *planner) stillborn(pool string) bool {
-	neverRan := p.NeverRan || p.Applied != nil && named(p.Applied.GetNodePools(), pool) == nil
-	return neverRan && named(p.Live.Cluster.GetNodePools(), pool).GetStatus() == containerpb.NodePool_ERROR && p.Scope.Overlaps(field.Pool(pool))
+	g := named(p.Live.Cluster.GetNodePools(), pool)
+	if g.GetStatus() != containerpb.NodePool_ERROR || !p.Scope.Overlaps(field.Pool(pool)) {
+		return false
+	}
+	madeByUs := named(p.Owned.GetNodePools(), pool) != nil && g.GetNodeDrainConfig().GetRespectPdbDuringNodePoolDeletion()
+	return p.NeverRan || madeByUs && p.Applied != nil && named(p.Applied.GetNodePools(), pool) == nil
 }
 
 // comparePools finds the pools to add and to remove.
@@ -68,7 +73,8 @@ func (p *planner) addPools() {
 				Impact: inPlace, Pool: name, Request: p.address(name, &containerpb.DeleteNodePoolRequest{}),
 			})
 		}
-		p.checkNewPool(pool)
+		p.poolFloor(at.Child("minVersion"), pool.GetMinVersion())
+		p.checkImage(at.Child("imageType"), pool.GetImageType())
 		g := newPool(p.Name, p.cluster.target, pool, existing)
 		d := p.draft(Step{
 			Key: string(at) + ":create", Description: "Create pool " + name, Changes: changesOf(added), Impact: inPlace, Pool: name,
@@ -85,15 +91,6 @@ func (p *planner) addPools() {
 			ordinary = append(ordinary, at)
 		}
 		existing = append(existing, g)
-	}
-}
-
-func (p *planner) checkNewPool(pool *slipwayv1.NodePool) {
-	at := field.Pool(pool.GetName())
-	p.poolFloor(at.Child("minVersion"), pool.GetMinVersion())
-	p.checkImage(at.Child("imageType"), pool.GetImageType())
-	if pool.PrivateNodes != nil {
-		p.checkPublicNodes(at.Child("privateNodes"), pool.GetPrivateNodes())
 	}
 }
 
@@ -159,7 +156,7 @@ func (p *planner) removePools() {
 	for _, g := range visiblePools(p.Live.Cluster) {
 		name, at := g.GetName(), field.Pool(g.GetName())
 		removed := p.wholePool(name)
-		if len(removed) == 0 || removed[0].to != "" {
+		if !slices.ContainsFunc(removed, difference.removesPool) {
 			continue
 		}
 		step := Step{

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
@@ -63,9 +65,10 @@ func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 			}
 		}
 	}
+	declared := proto.CloneOf(p.declared)
 	for _, pool := range carried.GetNodePools() {
-		if declared := named(p.declared.GetNodePools(), pool.GetName()); declared != nil {
-			completePool(declared, pool)
+		if ours := named(declared.GetNodePools(), pool.GetName()); ours != nil {
+			completePool(ours, pool)
 		}
 	}
 
@@ -76,17 +79,16 @@ func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 	}
 
 	// Drop what is carried, but does not go with what is declared.
-	declared := field.Leaves(p.declared)
 	for {
-		s := spec.Resolve(p.Name, field.Merge(carried, p.declared))
+		s := spec.Resolve(p.Name, field.Merge(carried, declared))
 		var unfit field.Set
-		for _, c := range creationConflicts(p.Name, forCreation(s), p.Input) {
+		for _, c := range creationConflicts(p.Name, forCreation(s), p.Now) {
 			if !c.Doubtful && c.Field != "spec.mode" {
 				unfit = append(unfit, field.Leaves(carried).Within(field.Set{c.Field})...)
 			}
 		}
 		if len(unfit) == 0 {
-			p.warnOfLosses(was, field.Leaves(s).Union(declared))
+			p.warnOfLosses(was, field.Leaves(s))
 			return s
 		}
 		carried = field.Overlay(carried, nil, wholeEntries(unfit))
@@ -119,6 +121,7 @@ func (p *planner) portable(old Live) *slipwayv1.ClusterSpec {
 		}
 		released = append(released, at.Child("labels"), at.Child("resourceLabels"))
 		pool.Taints = mergeTaints(pool.GetTaints(), ours.GetTaints(), nil)
+		pool.NetworkTags = minus(pool.GetNetworkTags(), ours.GetNetworkTags())
 	}
 	// What was ours is either declared again, or meant to go.
 	return field.Overlay(s, nil, wholeEntries(field.Leaves(owned).Within(released)))
@@ -135,9 +138,8 @@ func completePool(declared, carried *slipwayv1.NodePool) {
 	if declared.GetMachineType() != "" && declared.GetMachineType() != carried.GetMachineType() {
 		carried.DiskType = "" // its default depends on the machine
 	}
-	if len(declared.GetTaints()) > 0 {
-		declared.Taints = mergeTaints(carried.GetTaints(), nil, declared.GetTaints())
-	}
+	declared.Taints = mergeTaints(carried.GetTaints(), nil, declared.GetTaints())
+	declared.NetworkTags = union(carried.GetNetworkTags(), declared.GetNetworkTags())
 }
 
 // wholeEntries widens the path of a pool's or exclusion's name to the whole of it.

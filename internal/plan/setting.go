@@ -61,7 +61,8 @@ type traits struct {
 	follows field.Set
 	after   field.Set // the fields whose steps must come first
 	caution string    // a warning for every change
-	note    string    // for the manual
+	// note is for the manual, where it stands beside noteOn, or else the first field.
+	note, noteOn string
 }
 
 func (t traits) stepImpact() slipwayv1.Plan_Impact {

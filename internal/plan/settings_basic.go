@@ -84,7 +84,7 @@ var basicSettings = []clusterSetting{
 		change: changeZones,
 	},
 	{
-		traits: traits{title: "the fleet", note: "Moving to another fleet leaves the old one first."},
+		traits: traits{title: "the fleet", noteOn: "fleet.project", note: "Moving to another fleet leaves the old one first."},
 		fields: []string{"fleet"},
 		read: func(_ Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 			s.Fleet = &slipwayv1.Fleet{Enabled: new(c.GetFleet().GetProject() != ""), Project: c.GetFleet().GetProject()}

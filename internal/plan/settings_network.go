@@ -31,12 +31,6 @@ var networkSettings = []clusterSetting{
 		},
 		create: func(c *containerpb.Cluster, subnetwork string) { c.Subnetwork = subnetwork },
 		same:   sameResource,
-		aim: func(s *clusterSubject) {
-			// A short name was resolved in the cluster's project if the spec names no network.
-			if short := spec.Normalize(s.Name, s.Want).GetNetworking().GetSubnetwork(); short == path.Base(s.got.GetNetworking().GetSubnetwork()) {
-				s.forget("networking.subnetwork")
-			}
-		},
 	}.setting(),
 	{
 		fields: []string{"networking.ipMode"},
@@ -149,9 +143,9 @@ var networkSettings = []clusterSetting{
 		},
 		aim: func(s *clusterSubject) {
 			// A new cluster would have it on too, so replacing this one is no use.
-			forced := s.versions.controlPlane.Minor >= 36 || s.NeverRan && s.got.GetNetworking().GetL4IlbSubsetting()
+			forced := s.versions.controlPlane.known && floorMet(subsettingForcedFrom, s.got.GetMinVersion()) || s.NeverRan && s.got.GetNetworking().GetL4IlbSubsetting()
 			if forced && !s.want.GetNetworking().GetL4IlbSubsetting() {
-				s.inapplicable("networking.l4IlbSubsetting", "GKE keeps subsetting on in this cluster, as in all from 1.36")
+				s.inapplicable("networking.l4IlbSubsetting", "GKE keeps subsetting on in this cluster, as in all from "+subsettingForcedFrom)
 			}
 		},
 		oneWay: func(s *clusterSubject) bool { return s.got.GetNetworking().GetL4IlbSubsetting() },
@@ -170,8 +164,9 @@ var networkSettings = []clusterSetting{
 	}.setting(),
 	{
 		traits: traits{
-			title: "the cluster's DNS",
-			note:  "Pods switch only when their pool moves to another version or is replaced. A change of domain, or to or from `VPC` scope, replaces the cluster.",
+			title:  "the cluster's DNS",
+			noteOn: "networking.dns.provider",
+			note:   "Pods switch only when their pool moves to another version or is replaced. A change of domain, or to or from `VPC` scope, replaces the cluster.",
 		},
 		fields: []string{"networking.dns"},
 		enums: func(c *containerpb.Cluster) []protoreflect.Enum {
@@ -207,7 +202,10 @@ var networkSettings = []clusterSetting{
 	},
 }
 
-const cannotBeTurnedOff = "once it is on, only a new cluster can have it off"
+const (
+	cannotBeTurnedOff    = "once it is on, only a new cluster can have it off"
+	subsettingForcedFrom = "1.36"
+)
 
 func vpcNative(c *containerpb.Cluster) bool { return c.GetIpAllocationPolicy().GetUseIpAliases() }
 

@@ -28,7 +28,7 @@ var defaultLogs = []slipwayv1.Logging_Component{slipwayv1.Logging_SYSTEM_COMPONE
 // with the older loggingService and monitoringService.
 var observabilitySettings = []clusterSetting{
 	{
-		traits: traits{title: "the collection of metrics", note: "Turning `managedPrometheus` off also drops the components that need it, unless the spec lists them."},
+		traits: traits{title: "the collection of metrics", noteOn: prometheus, note: "Turning it off also drops the components that need it, unless the spec lists them."},
 		fields: []string{monitoring, prometheus, dataplaneMetrics, dataplaneRelay},
 		enums:  func(c *containerpb.Cluster) []protoreflect.Enum { return asEnums(metricSources(c)) },
 		read:   readMonitoring,

@@ -8,7 +8,6 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -101,7 +100,6 @@ var poolMachineSettings = []poolSetting{
 			}
 		},
 		change: func(e *poolEdit) {
-			e.checkPublicNodes(e.at.Child("privateNodes"), e.target.GetPrivateNodes())
 			d := e.add(&containerpb.UpdateNodePoolRequest{NodeNetworkConfig: &containerpb.NodeNetworkConfig{EnablePrivateNodes: e.target.PrivateNodes}})
 			e.follow(d, "privateNodes", privateNodes)
 		},
@@ -214,12 +212,6 @@ func (e *edit[S, G]) follow(d *draft, own, clusterSwitch string) {
 	if !has(named(e.declared.GetNodePools(), e.pool), own) {
 		on := get[bool](e.declared, clusterSwitch)
 		d.Changes = append(d.Changes, fieldChange(field.Spec.Child(clusterSwitch), strconv.FormatBool(!on), strconv.FormatBool(on)))
-	}
-}
-
-func (p *planner) checkPublicNodes(at field.Path, private bool) {
-	if !private && bornPrivate(p.Live.Cluster) {
-		p.refuse(fault.InvalidSpec, at, "GKE refuses public nodes in a cluster that has a controlPlane.cidr: remove this field")
 	}
 }
 

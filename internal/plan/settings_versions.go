@@ -50,9 +50,10 @@ func floorMet(floor, running string) bool {
 
 var versionSettings = []clusterSetting{{
 	traits: traits{
-		title: "the release channel",
+		title:  "the release channel",
+		noteOn: "minVersion",
 		note: "The control plane is upgraded one minor at a time; pools that would fall more than two minors behind are upgraded on the way, which recreates their nodes. " +
-			"A new channel must offer the minor that the cluster runs.",
+			"A new `releaseChannel` must offer the minor that the cluster reaches.",
 	},
 	fields: []string{"releaseChannel", "minVersion"},
 	enums: oneEnum(func(c *containerpb.Cluster) containerpb.ReleaseChannel_Channel {

@@ -251,6 +251,9 @@ func (c *combination) pool(p *slipwayv1.NodePool) {
 	if p.GetWorkloadMetadata() == slipwayv1.NodePool_GKE_METADATA && c.off(workloadIdentityPath) {
 		c.refuse(at.Child("workloadMetadata"), field.Set{workloadIdentityPath}, "GKE_METADATA needs Workload Identity: set this pool's workloadMetadata to GCE_METADATA, or security.workloadIdentity to true")
 	}
+	if c.off(at.Child("privateNodes")) && c.on(privateNodesPath) && c.GetControlPlane().GetCidr() != "" {
+		c.refuse(at.Child("privateNodes"), field.Set{"spec.controlPlane.cidr"}, "GKE refuses public nodes in a cluster that has a controlPlane.cidr: remove one of the two")
+	}
 	a := p.GetAutoscaling()
 	if a.GetMinNodes() > a.GetMaxNodes() && a.GetMaxNodes() > 0 || a.GetTotalMinNodes() > a.GetTotalMaxNodes() && a.GetTotalMaxNodes() > 0 {
 		c.refuse(at.Child("autoscaling"), nil, "the minimum, %d, is above the maximum, %d: lower the one or raise the other",

@@ -361,7 +361,7 @@ type NodePool struct {
 	ResourceLabels map[string]string `protobuf:"bytes,11,rep,name=resource_labels,json=resourceLabels,proto3" json:"resource_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Kubernetes taints on the nodes. Taints from others are left alone.
 	Taints []*Taint `protobuf:"bytes,12,rep,name=taints,proto3" json:"taints,omitempty"`
-	// Network tags on the VMs, for firewall rules.
+	// Network tags on the VMs, for firewall rules. Tags from others are left alone.
 	NetworkTags []string `protobuf:"bytes,13,rep,name=network_tags,json=networkTags,proto3" json:"network_tags,omitempty"`
 	// Whether the nodes are Spot VMs.
 	Spot *bool `protobuf:"varint,14,opt,name=spot,proto3,oneof" json:"spot,omitempty"`

@@ -1,0 +1,134 @@
+package spec_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+var (
+	regional = spec.Name{Project: "acme-dev", Location: "europe-west1", Cluster: "shop"}
+	zonal    = spec.Name{Project: "acme-dev", Location: "europe-west1-b", Cluster: "shop"}
+	now      = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+func parse(t testing.TB, text string) *slipwayv1.ClusterSpec {
+	t.Helper()
+	s := &slipwayv1.ClusterSpec{}
+	if _, err := document.Read("spec", strings.NewReader("{"+text+"}"), s); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestParseName(t *testing.T) {
+	for text, region := range map[string]string{
+		"projects/acme-dev/locations/europe-west1/clusters/a":                      "europe-west1",
+		"projects/example.com:shop/locations/northamerica-south1-a/clusters/web-2": "northamerica-south1",
+		"projects/acme-dev/locations/europe-west12-c/clusters/a":                   "europe-west12",
+	} {
+		name, err := spec.ParseName(text)
+		if err != nil || name.String() != text || name.Region() != region || name.Zonal() != (name.Location != region) {
+			t.Errorf("%s gives %+v in %s, %v", text, name, name.Region(), err)
+		}
+	}
+	for text, words := range map[string]string{
+		"shop": "write projects/PROJECT",
+		"projects/acme-dev/locations/europe-west1/clusters/a/nodePools/b":              "write projects/PROJECT",
+		"projects/123456/locations/europe-west1/clusters/a":                            "not its number",
+		"projects/acme-dev/locations/-/clusters/a":                                     "not a location",
+		"projects/acme-dev/locations/europe-west1/clusters/Shop":                       "lowercase",
+		"projects/acme-dev/locations/europe-west1/clusters/a\n":                        `"a\n" is not`,
+		"projects/acme-dev/locations/europe-west1/clusters/" + strings.Repeat("a", 41): "up to 40",
+	} {
+		if _, err := spec.ParseName(text); fault.ReasonOf(err) != fault.InvalidRequest || !strings.Contains(err.Error(), words) {
+			t.Errorf("%q gives %v, want %q", text, err, words)
+		}
+	}
+}
+
+func TestNormalize(t *testing.T) {
+	for before, after := range map[string]string{
+		`networking: {dns: {}}, nodeLocations: [b, "", a, b], minVersion: v1.34`:                      `nodeLocations: [a, b], minVersion: "1.34"`,
+		`networking: {network: "https://www.googleapis.com/compute/v1/projects/p/global/networks/n"}`: `networking: {network: projects/p/global/networks/n}`,
+		`maintenance: {dailyStartTime: "3:00", recurring: {recurrence: "RRULE:freq=daily"}}`:          `maintenance: {dailyStartTime: "03:00", recurring: {recurrence: FREQ=DAILY}}`,
+		`controlPlane: {authorizedNetworks: {ranges: [{cidr: b}, {}, {cidr: a}, {cidr: b}]}}`:         `controlPlane: {authorizedNetworks: {ranges: [{cidr: a}, {cidr: b}]}}`,
+		`nodePools: [{name: b, imageType: cos_containerd, oauthScopes: [bigquery]}, {name: a}]`:       `nodePools: [{name: b, imageType: COS_CONTAINERD, oauthScopes: ["https://www.googleapis.com/auth/bigquery"]}, {name: a}]`,
+		`networking: {privateNodes: false}, nodePools: [{name: a, nodeCount: 0}]`:                     `networking: {privateNodes: false}, nodePools: [{name: a, nodeCount: 0}]`,
+	} {
+		s := parse(t, before)
+		got := spec.Normalize(regional, s)
+		if !proto.Equal(got, parse(t, after)) || !proto.Equal(spec.Normalize(regional, got), got) || !proto.Equal(s, parse(t, before)) {
+			t.Errorf("%s gives %v", before, got)
+		}
+	}
+}
+
+func TestDetailsImplyEnabled(t *testing.T) {
+	for before, after := range map[string]string{
+		`fleet: {project: p}`:                                                `fleet: {enabled: true, project: p}`,
+		`fleet: {enabled: false, project: p}`:                                `fleet: {enabled: false}`,
+		`observability: {usageExport: {networkEgress: false}}`:               ``,
+		`nodePools: [{name: a, autoscaling: {maxNodes: 0}}]`:                 `nodePools: [{name: a}]`,
+		`networking: {dns: {scope: CLUSTER}}`:                                `networking: {dns: {provider: CLOUD_DNS, scope: CLUSTER}}`,
+		`networking: {network: projects/h/global/networks/n, subnetwork: s}`: `networking: {network: projects/h/global/networks/n, subnetwork: projects/h/regions/europe-west1/subnetworks/s}`,
+	} {
+		if got := spec.Resolve(zonal, parse(t, before)); !proto.Equal(got, parse(t, after)) {
+			t.Errorf("%s gives %v", before, got)
+		}
+	}
+}
+
+func TestClaims(t *testing.T) {
+	for text, want := range map[string]string{
+		`networking: {podCidr: /16, serviceCidr: 34.118.224.0/22}, controlPlane: {cidr: 172.16.0.0/28}`: `[]`,
+		`networking: {podCidr: 10.64.0.0/16}`: `[{spec.networking.podCidr projects/acme-dev/global/networks/default 10.64.0.0/16}]`,
+		`networking: {network: n, privateNodes: true, serviceCidr: 10.1.0.0/20}, controlPlane: {cidr: 172.16.0.0/28}`: `[{spec.networking.serviceCidr projects/acme-dev/global/networks/n 10.1.0.0/20} {spec.controlPlane.cidr projects/acme-dev/global/networks/n 172.16.0.0/28}]`,
+	} {
+		if got := fmt.Sprint(spec.Claims(regional, parse(t, text))); got != want {
+			t.Errorf("%s claims %s", text, got)
+		}
+	}
+}
+
+func TestMaxNodes(t *testing.T) {
+	for text, want := range map[string][2]int{
+		`nodePools: [{name: a}, {name: b, nodeCount: 2}]`:                                                      {9, 3},
+		`nodePools: [{name: a, autoscaling: {maxNodes: 5}}, {name: b, autoscaling: {totalMaxNodes: 7}}]`:       {22, 12},
+		`nodeLocations: [a, b], nodePools: [{name: a, nodeCount: 9, autoscaling: {maxNodes: 5}}]`:              {18, 18},
+		`nodePools: [{name: a, nodeLocations: [a], nodeCount: 2, autoscaling: {enabled: false, maxNodes: 5}}]`: {2, 2},
+	} {
+		if got := [2]int{spec.MaxNodes(regional, parse(t, text)), spec.MaxNodes(zonal, parse(t, text))}; got != want {
+			t.Errorf("%s reaches %v nodes in a region and a zone, want %v", text, got, want)
+		}
+	}
+}
+
+func TestInWindow(t *testing.T) {
+	const saturdays = `recurring: {startTime: "2020-01-04T22:00:00Z", endTime: "2020-01-05T06:00:00Z", recurrence: FREQ=WEEKLY;BYDAY=SA}`
+	for _, c := range []struct {
+		window string
+		hours  int // after midnight on a Friday
+		open   bool
+	}{
+		{"", 0, true},
+		{`dailyStartTime: "22:00"`, 1, true},
+		{`dailyStartTime: "22:00"`, 2, false},
+		{saturdays, 45, false},
+		{saturdays, 46, true},
+		{saturdays, 53, true},
+		{saturdays, 54, false},
+	} {
+		if got := spec.InWindow(parse(t, "maintenance: {"+c.window+"}").GetMaintenance(), now.Add(time.Duration(c.hours)*time.Hour)); got != c.open {
+			t.Errorf("%+v: open is %t", c, got)
+		}
+	}
+}
