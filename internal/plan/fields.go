@@ -63,12 +63,12 @@ func describe[S, G proto.Message](f *Field, settings []setting[S, G], base, path
 		if !set.paths(base).Covers(path) {
 			continue
 		}
-		if noted := base.Child(cmp.Or(set.noteOn, set.fields[0])); noted == path {
+		if base.Child(cmp.Or(set.noteOn, set.fields[0])).Covers(path) {
 			f.Note = set.note
 		}
 		switch {
 		case set.recordOnly:
-			f.Change = "Never sent"
+			f.Change = "Kept in the record only"
 		case set.change == nil:
 			f.Change = immutable
 		case set.deferred:

@@ -54,8 +54,11 @@ func gkeDefaults(name spec.Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpe
 	if s.GetObservability().GetLogging() == nil {
 		d.Observability.Logging = &slipwayv1.Logging{Enabled: new(true), Components: defaultLogs}
 	}
-	if s.GetObservability().GetMonitoring() == nil {
-		d.Observability.Monitoring = &slipwayv1.Monitoring{Enabled: new(true)}
+	if gkeChoosesMetrics(s) {
+		d.Observability.Monitoring = &slipwayv1.Monitoring{Enabled: new(true), Components: []slipwayv1.Monitoring_Component{slipwayv1.Monitoring_SYSTEM_COMPONENTS}}
+		for c := slipwayv1.Monitoring_STORAGE; spec.NeedsPrometheus(c); c++ {
+			d.Observability.Monitoring.Components = append(d.Observability.Monitoring.Components, c)
+		}
 	}
 	if name.Zonal() {
 		d.NodeLocations = []string{name.Location}

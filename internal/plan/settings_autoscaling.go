@@ -29,7 +29,7 @@ var autoscalingSettings = []clusterSetting{
 		},
 	}.setting(),
 	{
-		traits: traits{title: "the nodes that GKE creates", noteOn: autoCreatedNodes + ".serviceAccount", note: "Nodes that exist keep their identity."},
+		traits: traits{title: "the nodes that GKE creates", noteOn: autoCreatedNodes, note: "Nodes that exist keep their identity."},
 		fields: []string{autoprovisioning, autoCreatedNodes},
 		read:   readAutoprovisioning,
 		create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) {

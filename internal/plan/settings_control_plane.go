@@ -58,7 +58,7 @@ var controlPlaneSettings = []clusterSetting{
 		},
 	},
 	{
-		traits: traits{title: "the custom routes on the control plane's peering", noteOn: peeringRoutes + ".importRoutes", note: "Only clusters from before Private Service Connect have a peering."},
+		traits: traits{title: "the custom routes on the control plane's peering", note: "Only clusters from before Private Service Connect have a peering."},
 		fields: []string{peeringRoutes},
 		read: func(live Live, _ *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 			if p := live.Peering; p != nil {

@@ -164,9 +164,8 @@ var networkSettings = []clusterSetting{
 	}.setting(),
 	{
 		traits: traits{
-			title:  "the cluster's DNS",
-			noteOn: "networking.dns.provider",
-			note:   "Pods switch only when their pool moves to another version or is replaced. A change of domain, or to or from `VPC` scope, replaces the cluster.",
+			title: "the cluster's DNS",
+			note:  "A change of domain, or to or from `VPC` scope, replaces the cluster. Pods switch provider when their pool changes version.",
 		},
 		fields: []string{"networking.dns"},
 		enums: func(c *containerpb.Cluster) []protoreflect.Enum {

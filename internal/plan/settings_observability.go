@@ -37,7 +37,7 @@ var observabilitySettings = []clusterSetting{
 		},
 		aim: aimMonitoring,
 		change: func(e *clusterEdit) {
-			e.add(&containerpb.ClusterUpdate{DesiredMonitoringConfig: monitoringConfig(e.target, e.gke.GetMonitoringConfig())})
+			e.add(&containerpb.ClusterUpdate{DesiredMonitoringConfig: monitoringConfig(e.target, copyOf(e.gke.GetMonitoringConfig()))})
 		},
 	},
 	{
@@ -154,12 +154,18 @@ func aimMonitoring(s *clusterSubject) {
 	}
 }
 
+// gkeChoosesMetrics reports whether a new cluster can be left GKE's own
+// components, most of which need Prometheus.
+func gkeChoosesMetrics(s *slipwayv1.ClusterSpec) bool {
+	off := func(name string) bool { return has(s, name) && !get[bool](s, name) }
+	return !has(s, monitoring+".components") && !off(monitoring+".enabled") && !off(prometheus)
+}
+
 // monitoringConfig returns every part that s or the current configuration has,
 // as a part that is left out has been seen to be cleared.
 func monitoringConfig(s *slipwayv1.ClusterSpec, current *containerpb.MonitoringConfig) *containerpb.MonitoringConfig {
 	config, o := copyOf(current), s.GetObservability()
-	// GKE's own choice of components needs Prometheus.
-	if m := o.GetMonitoring(); m != nil || o.ManagedPrometheus != nil && !o.GetManagedPrometheus() {
+	if m := o.GetMonitoring(); current != nil || !gkeChoosesMetrics(s) {
 		components := m.GetComponents()
 		if len(components) == 0 && (m == nil || m.GetEnabled()) {
 			components = []slipwayv1.Monitoring_Component{slipwayv1.Monitoring_SYSTEM_COMPONENTS}
