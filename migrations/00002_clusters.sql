@@ -32,6 +32,7 @@ CREATE TABLE clusters (
     create_time         timestamptz NOT NULL,
     update_time         timestamptz NOT NULL,
     expire_time         timestamptz,
+    wanted_nodes        bigint NOT NULL,
 
     -- What is there. Only the cluster's job writes these.
     status              bytea NOT NULL DEFAULT '',
@@ -46,6 +47,7 @@ CREATE TABLE clusters (
     release_channel     text NOT NULL DEFAULT '',
     version             text NOT NULL DEFAULT '',
     drifted             boolean NOT NULL DEFAULT false,
+    applied_nodes       bigint NOT NULL DEFAULT 0,
 
     -- wake counts the reasons to look at the cluster; observed_wake is the last
     -- that a read of GKE has answered. epoch counts the job's passes, and fences

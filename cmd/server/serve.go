@@ -19,7 +19,6 @@ func serveCommand() *cobra.Command {
 		config server.Config
 		logs   logFlags
 		roles  []string
-		noAuth bool
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -29,9 +28,6 @@ func serveCommand() *cobra.Command {
 			config.API, config.Worker = slices.Contains(roles, "api"), slices.Contains(roles, "worker")
 			if len(roles) == 0 || slices.ContainsFunc(roles, func(role string) bool { return role != "api" && role != "worker" }) {
 				return fmt.Errorf("--roles is %q; use api, worker or both", roles)
-			}
-			if config.API && !noAuth {
-				return errors.New("there is no authentication; pass --insecure-no-auth to let in anyone who can connect")
 			}
 			if config.Log, err = logs.logger(); err != nil {
 				return err
@@ -55,7 +51,9 @@ func serveCommand() *cobra.Command {
 	flags.BoolVar(&config.Pooled, "pooled", false, "the database is behind a pooler in transaction mode, such as PgBouncer; implies --no-migrate")
 	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach the console, for links (default: the HTTP address)")
 	flags.StringVar(&config.GKE.Simulator, "simulator", "", "HOST:PORT of a GKE simulator to use instead of Google Cloud")
-	flags.BoolVar(&noAuth, "insecure-no-auth", false, "treat every caller as an administrator")
+	flags.BoolVar(&config.AllowAnonymous, "insecure-no-auth", false, "with no authentication configured, serve on loopback and treat every caller as an admin")
+	flags.StringVar(&config.TLSCert, "tls-cert", "", "a PEM file with the certificate chain to serve; reloaded when it changes")
+	flags.StringVar(&config.TLSKey, "tls-key", "", "a PEM file with its private key")
 	flags.IntVar(&config.Reconcile.MaxCorrections, "max-corrections", reconcile.DefaultMaxCorrections, "the most drift corrections to begin across the fleet in ten minutes")
 	flags.IntVar(&config.Reconcile.WritesPerMinute, "writes-per-minute", reconcile.DefaultWritesPerMinute, "the pace of writes to GKE in each project")
 	return cmd
@@ -63,6 +61,7 @@ func serveCommand() *cobra.Command {
 
 // commonFlags declares the flags that every command that serves has.
 func commonFlags(flags *pflag.FlagSet, config *server.Config) {
+	flags.StringVar(&config.ConfigFile, "config", "", "a file of tokens, teams, classes and policies; reloaded when it changes")
 	flags.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:8080", "the address of REST, the console and the probes")
 	flags.StringVar(&config.GRPCAddr, "grpc-addr", "127.0.0.1:9090", "the address of gRPC")
 	flags.DurationVar(&config.Reconcile.SweepInterval, "sweep-interval", reconcile.DefaultSweepInterval, "how often each project is checked for drift")

@@ -48,6 +48,7 @@ declare namespace API {
   type Cluster = {
     "annotations"?: Record<string, string>;
     "class"?: string;
+    "classDigest"?: string;
     "createTime"?: string;
     "deletionProtection"?: boolean;
     "driftPolicy"?: ClusterDriftPolicy;
@@ -222,7 +223,7 @@ declare namespace API {
   };
   type ListTeamsResponse = {
     "caller"?: string;
-    "teams"?: Team[];
+    "teams"?: slipwayv1Team[];
   };
   type ListUnmanagedClustersResponse = {
     "clusters"?: ListUnmanagedClustersResponseUnmanagedCluster[];
@@ -450,11 +451,6 @@ declare namespace API {
     "value"?: string;
   };
   type TaintEffect = "NO_SCHEDULE" | "PREFER_NO_SCHEDULE" | "NO_EXECUTE";
-  type Team = {
-    "name"?: string;
-    "projects"?: string[];
-    "role"?: TeamRole;
-  };
   type TeamRole = "VIEWER" | "EDITOR" | "ADMIN";
   type UpgradeSettings = {
     "maxSurge"?: number;
@@ -470,5 +466,10 @@ declare namespace API {
   type Warning = {
     "field"?: string;
     "message"?: string;
+  };
+  type slipwayv1Team = {
+    "name"?: string;
+    "projects"?: string[];
+    "role"?: TeamRole;
   };
 }

@@ -24,6 +24,8 @@ type Reason string
 const (
 	InvalidSpec            Reason = "INVALID_SPEC"
 	InvalidRequest         Reason = "INVALID_REQUEST"
+	Unauthenticated        Reason = "UNAUTHENTICATED"
+	PermissionDenied       Reason = "PERMISSION_DENIED"
 	NotFound               Reason = "NOT_FOUND"
 	NameTaken              Reason = "NAME_TAKEN"
 	ImpactExceeded         Reason = "IMPACT_EXCEEDED"
@@ -51,6 +53,8 @@ const (
 var codeOf = map[Reason]codes.Code{
 	InvalidSpec:            codes.InvalidArgument,
 	InvalidRequest:         codes.InvalidArgument,
+	Unauthenticated:        codes.Unauthenticated,
+	PermissionDenied:       codes.PermissionDenied,
 	NotFound:               codes.NotFound,
 	NameTaken:              codes.AlreadyExists,
 	ImpactExceeded:         codes.FailedPrecondition,

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	container "cloud.google.com/go/container/apiv1"
+	"google.golang.org/api/impersonate"
 	"google.golang.org/api/option"
 	httptransport "google.golang.org/api/transport/http"
 	"google.golang.org/grpc"
@@ -29,26 +30,27 @@ type Options struct {
 	// used, with no credentials. If it is empty, the real services are used,
 	// with Application Default Credentials.
 	Simulator string
+	// Impersonate, if not nil, returns the service account to act as for a
+	// project's clusters, or "" for our own identity. A simulator has no identities.
+	Impersonate func(project string) string
 	// DialOptions are added to the connection to the Container API.
 	DialOptions []grpc.DialOption
 }
 
-// A Client talks to Google Cloud. It is safe for concurrent use.
-type Client struct {
+// A connection is the way to Google Cloud for one identity.
+type connection struct {
 	container *container.ClusterManagerClient
 	rest      *http.Client
 	// The roots of the REST APIs, each ending in a slash.
 	computeURL, pubsubURL string
-	versions              versionCache
 }
 
-// Connect prepares a client. It makes no call to GKE.
-func Connect(ctx context.Context, o Options) (*Client, error) {
-	connect := connectToGoogle
+func connect(ctx context.Context, o Options, account string) (c *connection, err error) {
 	if o.Simulator != "" {
-		connect = connectToSimulator
+		c, err = connectToSimulator(ctx, o)
+	} else {
+		c, err = connectToGoogle(ctx, o, account)
 	}
-	c, err := connect(ctx, o)
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +59,21 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 	return c, nil
 }
 
-func connectToGoogle(ctx context.Context, o Options) (*Client, error) {
+func connectToGoogle(ctx context.Context, o Options, account string) (*connection, error) {
 	const advice = "set up Application Default Credentials, or pass --simulator"
-	scopes := option.WithScopes(container.DefaultAuthScopes()...)
-	rest, _, err := httptransport.NewClient(ctx, scopes)
+	identity := option.WithScopes(container.DefaultAuthScopes()...)
+	if account != "" {
+		tokens, err := impersonate.CredentialsTokenSource(ctx, impersonate.CredentialsConfig{TargetPrincipal: account, Scopes: container.DefaultAuthScopes()})
+		if err != nil {
+			return nil, fmt.Errorf("act as %s: %w", account, err)
+		}
+		identity = option.WithTokenSource(tokens)
+	}
+	rest, _, err := httptransport.NewClient(ctx, identity)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Google Cloud: %w; %s", err, advice)
 	}
-	options := []option.ClientOption{scopes}
+	options := []option.ClientOption{identity}
 	for _, dial := range o.DialOptions {
 		options = append(options, option.WithGRPCDialOption(dial))
 	}
@@ -72,13 +81,13 @@ func connectToGoogle(ctx context.Context, o Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to GKE: %w; %s", err, advice)
 	}
-	return &Client{
+	return &connection{
 		container: manager, rest: rest,
 		computeURL: "https://compute.googleapis.com/compute/v1/", pubsubURL: "https://pubsub.googleapis.com/v1/",
 	}, nil
 }
 
-func connectToSimulator(ctx context.Context, o Options) (*Client, error) {
+func connectToSimulator(ctx context.Context, o Options) (*connection, error) {
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, 2*time.Second
 	conn, err := grpc.NewClient("passthrough:///"+o.Simulator, append([]grpc.DialOption{
@@ -97,14 +106,8 @@ func connectToSimulator(ctx context.Context, o Options) (*Client, error) {
 		return nil, fmt.Errorf("connect to the simulator at %q: %w", o.Simulator, err)
 	}
 	root := "http://" + o.Simulator
-	return &Client{
+	return &connection{
 		container: manager, rest: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute}},
 		computeURL: root + "/compute/v1/", pubsubURL: root + "/v1/",
 	}, nil
-}
-
-// Close ends the client's connections.
-func (c *Client) Close() error {
-	c.rest.CloseIdleConnections()
-	return c.container.Close()
 }

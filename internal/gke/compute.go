@@ -39,7 +39,7 @@ func groupLinks(cluster *containerpb.Cluster) (links []string) {
 }
 
 // groupSizes reads the size of each of a cluster's groups that exists.
-func (c *Client) groupSizes(ctx context.Context, cluster *containerpb.Cluster) (map[string]int32, error) {
+func (c *connection) groupSizes(ctx context.Context, cluster *containerpb.Cluster) (map[string]int32, error) {
 	var mu sync.Mutex
 	sizes := map[string]int32{}
 	reads, ctx := errgroup.WithContext(ctx)
@@ -60,7 +60,7 @@ func (c *Client) groupSizes(ctx context.Context, cluster *containerpb.Cluster) (
 }
 
 // projectGroupSizes reads the size of every group in a project, by path.
-func (c *Client) projectGroupSizes(ctx context.Context, project string) (map[string]int32, error) {
+func (c *connection) projectGroupSizes(ctx context.Context, project string) (map[string]int32, error) {
 	type page struct {
 		Items map[string]struct {
 			InstanceGroupManagers []instanceGroup `json:"instanceGroupManagers"`
@@ -96,7 +96,7 @@ type networkPeering struct {
 }
 
 // peering returns the named peering of a network, or nil.
-func (c *Client) peering(ctx context.Context, network, name string) (*plan.Peering, error) {
+func (c *connection) peering(ctx context.Context, network, name string) (*plan.Peering, error) {
 	reply, err := get[struct{ Peerings []networkPeering }](ctx, c, c.computeURL+network)
 	if err != nil && !isKind(err, NotFound) {
 		return nil, err
@@ -130,14 +130,14 @@ func (o computeOperation) in(project string) Operation {
 	return op
 }
 
-func (c *Client) updatePeering(ctx context.Context, r *plan.UpdatePeering) (Operation, error) {
+func (c *connection) updatePeering(ctx context.Context, r *plan.UpdatePeering) (Operation, error) {
 	body := map[string]networkPeering{"networkPeering": {Name: r.Name, ImportRoutes: r.ImportRoutes, ExportRoutes: r.ExportRoutes}}
 	reply, err := send[computeOperation](ctx, c, http.MethodPatch, c.computeURL+r.Network+"/updatePeering", body)
 	project, _, _ := strings.Cut(r.Network, "/global/")
 	return reply.in(project), err
 }
 
-func (c *Client) pollCompute(ctx context.Context, name string) (Operation, error) {
+func (c *connection) pollCompute(ctx context.Context, name string) (Operation, error) {
 	reply, err := get[computeOperation](ctx, c, c.computeURL+name)
 	project, _, _ := strings.Cut(name, globalOperations)
 	return reply.in(project), err

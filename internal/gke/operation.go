@@ -37,12 +37,16 @@ func operationOf(name spec.Name, op *containerpb.Operation) Operation {
 
 // Poll returns the state of an operation that was started for the named cluster.
 func (c *Client) Poll(ctx context.Context, name spec.Name, operation string) (Operation, error) {
+	conn, err := c.in(name.Project)
+	if err != nil {
+		return Operation{}, err
+	}
 	if strings.Contains(operation, globalOperations) {
-		return c.pollCompute(ctx, operation)
+		return conn.pollCompute(ctx, operation)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	op, err := c.container.GetOperation(ctx, &containerpb.GetOperationRequest{Name: operation})
+	op, err := conn.container.GetOperation(ctx, &containerpb.GetOperationRequest{Name: operation})
 	if err != nil {
 		return Operation{}, classify(err)
 	}
@@ -52,9 +56,13 @@ func (c *Client) Poll(ctx context.Context, name spec.Name, operation string) (Op
 // Operations returns the operations that GKE remembers for a cluster and its
 // pools, whoever started them.
 func (c *Client) Operations(ctx context.Context, name spec.Name) ([]*containerpb.Operation, error) {
+	conn, err := c.in(name.Project)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := c.container.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: name.Parent()})
+	reply, err := conn.container.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: name.Parent()})
 	if err != nil {
 		return nil, classify(err)
 	}

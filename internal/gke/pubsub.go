@@ -7,11 +7,11 @@ import (
 )
 
 // topicURL escapes the percent signs that a topic's name may hold.
-func (c *Client) topicURL(name string) string {
+func (c *connection) topicURL(name string) string {
 	return c.pubsubURL + strings.ReplaceAll(name, "%", "%25")
 }
 
-func (c *Client) topicExists(ctx context.Context, name string) (bool, error) {
+func (c *connection) topicExists(ctx context.Context, name string) (bool, error) {
 	_, err := get[struct{}](ctx, c, c.topicURL(name))
 	if isKind(err, NotFound) {
 		return false, nil
@@ -20,7 +20,7 @@ func (c *Client) topicExists(ctx context.Context, name string) (bool, error) {
 }
 
 // createTopic takes an existing topic as success: clusters share one.
-func (c *Client) createTopic(ctx context.Context, name string) (Operation, error) {
+func (c *connection) createTopic(ctx context.Context, name string) (Operation, error) {
 	body := map[string]map[string]string{"labels": {"content": "gke-notifications"}}
 	if _, err := send[struct{}](ctx, c, http.MethodPut, c.topicURL(name), body); err != nil && !isKind(err, AlreadyExists) {
 		return Operation{}, err

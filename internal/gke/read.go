@@ -18,27 +18,31 @@ import (
 // Read returns what stands under a name now, with whatever else the planner
 // needs for want. The cluster is nil if there is none.
 func (c *Client) Read(ctx context.Context, name spec.Name, want *slipwayv1.ClusterSpec) (live plan.Live, err error) {
-	if live.Cluster, err = c.cluster(ctx, name); err != nil {
+	conn, err := c.in(name.Project)
+	if err != nil {
 		return plan.Live{}, err
 	}
-	if live.GroupSizes, err = c.groupSizes(ctx, live.Cluster); err != nil {
+	if live.Cluster, err = conn.cluster(ctx, name); err != nil {
+		return plan.Live{}, err
+	}
+	if live.GroupSizes, err = conn.groupSizes(ctx, live.Cluster); err != nil {
 		return plan.Live{}, fmt.Errorf("read the sizes of the pools: %w", err)
 	}
 	extras := plan.Reads(name, want, live.Cluster)
 	if extras.Peering != "" {
-		if live.Peering, err = c.peering(ctx, extras.Network, extras.Peering); err != nil {
+		if live.Peering, err = conn.peering(ctx, extras.Network, extras.Peering); err != nil {
 			return plan.Live{}, fmt.Errorf("read the peerings of %s: %w", extras.Network, err)
 		}
 	}
 	if extras.Topic != "" {
-		if live.TopicExists, err = c.topicExists(ctx, extras.Topic); err != nil {
+		if live.TopicExists, err = conn.topicExists(ctx, extras.Topic); err != nil {
 			return plan.Live{}, fmt.Errorf("read %s: %w", extras.Topic, err)
 		}
 	}
 	return live, nil
 }
 
-func (c *Client) cluster(ctx context.Context, name spec.Name) (*containerpb.Cluster, error) {
+func (c *connection) cluster(ctx context.Context, name spec.Name) (*containerpb.Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	cluster, err := c.container.GetCluster(ctx, &containerpb.GetClusterRequest{Name: name.String()})
@@ -67,9 +71,13 @@ type Listing struct {
 
 // List returns the clusters in all locations of a project.
 func (c *Client) List(ctx context.Context, project string) (Listing, error) {
+	conn, err := c.in(project)
+	if err != nil {
+		return Listing{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := c.container.ListClusters(ctx, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/-"})
+	reply, err := conn.container.ListClusters(ctx, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/-"})
 	if err != nil {
 		return Listing{}, classify(err)
 	}
@@ -85,11 +93,15 @@ func (c *Client) List(ctx context.Context, project string) (Listing, error) {
 // Survey returns the Fingerprint of every cluster in a project, by full name,
 // at the cost of two list calls; and the zones that GKE could not read.
 func (c *Client) Survey(ctx context.Context, project string) (fingerprints map[string]string, unreachable []string, err error) {
+	conn, err := c.in(project)
+	if err != nil {
+		return nil, nil, err
+	}
 	listing, err := c.List(ctx, project)
 	if err != nil {
 		return nil, nil, err
 	}
-	sizes, err := c.projectGroupSizes(ctx, project)
+	sizes, err := conn.projectGroupSizes(ctx, project)
 	if err != nil {
 		return nil, nil, fmt.Errorf("list the sizes of the pools: %w", err)
 	}

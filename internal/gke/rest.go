@@ -19,13 +19,13 @@ import (
 // Compute and Pub/Sub are called over plain HTTP: their generated clients would
 // double the size of the program for seven calls.
 
-func get[Reply any](ctx context.Context, c *Client, url string) (Reply, error) {
+func get[Reply any](ctx context.Context, c *connection, url string) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return exchange[Reply](ctx, c, http.MethodGet, url, nil)
 }
 
-func send[Reply, Body any](ctx context.Context, c *Client, method, url string, body Body) (reply Reply, err error) {
+func send[Reply, Body any](ctx context.Context, c *connection, method, url string, body Body) (reply Reply, err error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return reply, fmt.Errorf("encode the request to %s: %w", url, err)
@@ -33,7 +33,7 @@ func send[Reply, Body any](ctx context.Context, c *Client, method, url string, b
 	return exchange[Reply](ctx, c, method, url, bytes.NewReader(encoded))
 }
 
-func exchange[Reply any](ctx context.Context, c *Client, method, url string, body io.Reader) (reply Reply, err error) {
+func exchange[Reply any](ctx context.Context, c *connection, method, url string, body io.Reader) (reply Reply, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
 		return reply, &Error{Kind: Refused, Reason: fault.GKERefused, Message: err.Error()}

@@ -23,9 +23,14 @@ type versionEntry struct {
 	expires time.Time
 }
 
-// Versions returns what GKE offers in projects/P/locations/L, as of a few
+// Versions returns what GKE offers in a project and location, as of a few
 // minutes ago. The result is shared, and must not be changed.
-func (c *Client) Versions(ctx context.Context, parent string) (*containerpb.ServerConfig, error) {
+func (c *Client) Versions(ctx context.Context, project, location string) (*containerpb.ServerConfig, error) {
+	conn, err := c.in(project)
+	if err != nil {
+		return nil, err
+	}
+	parent := "projects/" + project + "/locations/" + location
 	if config := c.versions.get(parent); config != nil {
 		return config, nil
 	}
@@ -33,7 +38,7 @@ func (c *Client) Versions(ctx context.Context, parent string) (*containerpb.Serv
 		// Others may be waiting for this call, so it outlives the one who made it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 		defer cancel()
-		config, err := c.container.GetServerConfig(ctx, &containerpb.GetServerConfigRequest{Name: parent})
+		config, err := conn.container.GetServerConfig(ctx, &containerpb.GetServerConfigRequest{Name: parent})
 		if err == nil {
 			c.versions.put(parent, config)
 		}

@@ -14,20 +14,24 @@ import (
 
 // Start makes one write for the named cluster, once.
 func (c *Client) Start(ctx context.Context, name spec.Name, r plan.Request) (Operation, error) {
+	conn, err := c.in(name.Project)
+	if err != nil {
+		return Operation{}, err
+	}
 	switch {
 	case r.Peering != nil:
-		return c.updatePeering(ctx, r.Peering)
+		return conn.updatePeering(ctx, r.Peering)
 	case r.Topic != nil:
-		return c.createTopic(ctx, r.Topic.Name)
+		return conn.createTopic(ctx, r.Topic.Name)
 	}
-	op, err := c.write(ctx, r.GKE)
+	op, err := conn.write(ctx, r.GKE)
 	if err != nil {
 		return Operation{}, err
 	}
 	return operationOf(name, op), nil
 }
 
-func (c *Client) write(ctx context.Context, request proto.Message) (op *containerpb.Operation, err error) {
+func (c *connection) write(ctx context.Context, request proto.Message) (op *containerpb.Operation, err error) {
 	switch r := request.(type) {
 	case *containerpb.CreateClusterRequest:
 		op, err = c.container.CreateCluster(ctx, r)

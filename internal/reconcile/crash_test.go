@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
@@ -29,7 +30,7 @@ import (
 	"github.com/slipway/slipway/internal/gkesim"
 	"github.com/slipway/slipway/internal/localpg/pgtest"
 	"github.com/slipway/slipway/internal/reconcile"
-	"github.com/slipway/slipway/internal/service"
+	"github.com/slipway/slipway/internal/server"
 	"github.com/slipway/slipway/internal/store"
 	"github.com/slipway/slipway/migrations"
 )
@@ -188,12 +189,13 @@ func (w *tripwire) TraceQueryEnd(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQu
 	}
 }
 
-// A bench is a database and a simulator with no job queue running: a trial
+// A bench is a database, a simulator and an API, with no job queue running: a trial
 // makes each pass itself.
 type bench struct {
 	databaseURL, simulator string
 	sim                    *gkesim.Sim
-	api                    *service.Service
+	api                    slipwayv1.ClusterServiceClient
+	ops                    longrunningpb.OperationsClient
 	healthy                *reconcile.Reconciler
 }
 
@@ -214,7 +216,19 @@ func newBench(t *testing.T) *bench {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close(); _ = client.Close() })
-	b.api, b.healthy = service.New(db, client, quiet, ""), newReconciler(db, client)
+	api, err := server.Start(t.Context(), server.Config{
+		DatabaseURL: b.databaseURL, HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, AllowAnonymous: true,
+		GKE: gke.Options{Simulator: b.simulator}, Log: quiet,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn, err := grpc.NewClient(api.GRPCAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = conn.Close(), api.Wait() })
+	b.api, b.ops, b.healthy = slipwayv1.NewClusterServiceClient(conn), longrunningpb.NewOperationsClient(conn), newReconciler(db, client)
 	return b
 }
 
@@ -292,7 +306,7 @@ func (b *bench) trial(ctx context.Context, project, name string, s scenario, wir
 		return err
 	}
 
-	op, err = b.api.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: op.GetName()})
+	op, err = b.ops.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: op.GetName()})
 	live, writes := b.sim.Cluster(target), strings.Join(b.acceptedWrites(parent)[setUp:], " ")
 	switch {
 	case err != nil:

@@ -57,7 +57,7 @@ func (p *pass) readAll(ctx context.Context) (live plan.Live, rolls []plan.Roll, 
 		}
 		rolls = plan.Outstanding(c.Rolls, live.Cluster, operations)
 	}
-	if p.versions, err = p.gke.Versions(ctx, c.Name.Parent()); err != nil {
+	if p.versions, err = p.gke.Versions(ctx, c.Name.Project, c.Name.Location); err != nil {
 		return live, nil, fmt.Errorf("read the versions on offer: %w", err)
 	}
 	return live, rolls, nil

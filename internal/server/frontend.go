@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -44,7 +46,7 @@ type frontend struct {
 	pipeEnd          *grpc.ClientConn
 }
 
-func newFrontend(db *store.Store, api *service.Service, log *slog.Logger) (*frontend, error) {
+func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, log *slog.Logger) (*frontend, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -57,14 +59,18 @@ func newFrontend(db *store.Store, api *service.Service, log *slog.Logger) (*fron
 		fmt.Fprintln(w, "ok")
 	})
 	f := &frontend{health: health.NewServer(), http: &http.Server{
-		Handler: mux, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: mux, TLSConfig: secure.Clone(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}}
 	if api == nil {
 		return f, nil
 	}
 
-	f.public, f.internal, f.pipe = newGRPCServer(api), newGRPCServer(api), bufconn.Listen(256<<10)
+	transport := insecure.NewCredentials()
+	if secure != nil {
+		transport = credentials.NewTLS(secure)
+	}
+	f.public, f.internal, f.pipe = newGRPCServer(api, transport), newGRPCServer(api, insecure.NewCredentials()), bufconn.Listen(256<<10)
 	f.health.SetServingStatus(slipwayv1.ClusterService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(f.public, f.health)
 	reflection.Register(f.public)
@@ -84,11 +90,12 @@ func newFrontend(db *store.Store, api *service.Service, log *slog.Logger) (*fron
 	mux.Handle("/v1/", rest)
 	mux.Handle("/openapi.json", rest)
 	mux.Handle("/", console.Handler())
+	f.http.Handler = guardBrowsers(mux, func() bool { return !api.Config().Authenticator.Configured() }, log)
 	return f, nil
 }
 
-func newGRPCServer(api *service.Service) *grpc.Server {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(api.Intercept))
+func newGRPCServer(api *service.Service, transport credentials.TransportCredentials) *grpc.Server {
+	server := grpc.NewServer(grpc.Creds(transport), grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(api.Intercept))
 	api.Register(server)
 	return server
 }
@@ -96,7 +103,12 @@ func newGRPCServer(api *service.Service) *grpc.Server {
 // serve serves until ctx ends or a listener fails, and then drains.
 func (f *frontend) serve(ctx context.Context, httpListener, grpcListener net.Listener) error {
 	servers, ctx := errgroup.WithContext(ctx)
-	servers.Go(func() error { return f.http.Serve(httpListener) })
+	servers.Go(func() error {
+		if f.http.TLSConfig != nil {
+			return f.http.ServeTLS(httpListener, "", "")
+		}
+		return f.http.Serve(httpListener)
+	})
 	if f.public != nil {
 		servers.Go(func() error { return f.public.Serve(grpcListener) })
 		servers.Go(func() error { return f.internal.Serve(f.pipe) })

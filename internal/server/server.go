@@ -10,6 +10,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,6 +29,13 @@ type Config struct {
 	// Pooled says that DatabaseURL leads through a pooler in transaction mode.
 	Pooled bool
 
+	// ConfigFile, TLSCert and TLSKey are files, each optional. They are looked at
+	// again every ReloadInterval, by default a second.
+	ConfigFile, TLSCert, TLSKey string
+	ReloadInterval              time.Duration
+	// AllowAnonymous lets the API run with no authentication, on loopback only.
+	AllowAnonymous bool
+
 	HTTPAddr, GRPCAddr string
 	// PublicURL is where people reach the HTTP address; by default, that address.
 	PublicURL string
@@ -43,6 +51,8 @@ type Config struct {
 type Server struct {
 	http, grpc net.Listener
 	tasks      *errgroup.Group
+	// watchers follow the files that can change.
+	watchers []func(context.Context, time.Duration, *slog.Logger)
 	// closers undo what Start did, last first.
 	closers []func()
 }
@@ -56,6 +66,15 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			s.close()
 		}
 	}()
+	settings, err := s.loadConfig(c)
+	if err != nil {
+		return nil, err
+	}
+	secure, err := s.loadTLS(c)
+	if err != nil {
+		return nil, err
+	}
+	c.GKE.Impersonate = func(project string) string { return settings().Impersonate(project) }
 	prepare := migrations.Up
 	if c.NoMigrate || c.Pooled {
 		prepare = migrations.Check
@@ -84,15 +103,28 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 		if s.grpc, err = s.listen(ctx, "--grpc-addr", c.GRPCAddr); err != nil {
 			return nil, err
 		}
-		api = service.New(db, google, c.Log, strings.TrimSuffix(cmp.Or(c.PublicURL, "http://"+s.HTTPAddr()), "/"))
+		scheme := "http://"
+		if secure != nil {
+			scheme = "https://"
+		}
+		api = &service.Service{
+			Store: db, GKE: google, Log: c.Log, Config: settings, AllowAnonymous: c.AllowAnonymous,
+			PublicURL: strings.TrimSuffix(cmp.Or(c.PublicURL, scheme+s.HTTPAddr()), "/"),
+		}
 	}
-	front, err := newFrontend(db, api, c.Log)
+	front, err := newFrontend(db, api, secure, c.Log)
 	if err != nil {
 		return nil, err
 	}
 
 	s.tasks, ctx = errgroup.WithContext(ctx)
 	s.tasks.Go(func() error { return front.serve(ctx, s.http, s.grpc) })
+	for _, watch := range s.watchers {
+		s.tasks.Go(func() error {
+			watch(ctx, cmp.Or(c.ReloadInterval, time.Second), c.Log)
+			return nil
+		})
+	}
 	if c.Worker {
 		s.tasks.Go(func() error { return reconcile.New(db, google, c.Log, c.Reconcile).Run(ctx, c.Pooled) })
 	}

@@ -2,14 +2,15 @@ package service
 
 import (
 	"context"
-	"slices"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -18,11 +19,11 @@ import (
 func (m *mutation) change(ctx context.Context, e edit, t terms) error {
 	verb := slipwayv1.OperationMetadata_UPDATE
 	if m.c == nil {
-		verb = slipwayv1.OperationMetadata_CREATE
+		verb, m.creates = slipwayv1.OperationMetadata_CREATE, true
 		m.newRecord()
 	}
 	old := m.c.Resource
-	warnings, err := m.rewrite(e)
+	warnings, err := m.rewrite(ctx, e)
 	if err != nil {
 		return err
 	}
@@ -31,13 +32,13 @@ func (m *mutation) change(ctx context.Context, e edit, t terms) error {
 	changed := field.Diff(old.GetEffectiveSpec(), next.GetEffectiveSpec())
 	named := e.paths.Within(field.Set{field.Spec}).Union(changed)
 
-	m.op = store.NewOperation(m.c, verb, m.actor, m.now)
+	m.op = store.NewOperation(m.c, verb, m.Caller, m.now)
+	m.op.Metadata.Warnings = warnings
 	if len(named) == 0 { // the record alone, which takes effect at once
-		m.plan = emptyPlan()
+		m.plan = plan.Plan{Warnings: warnings}.Proto()
 		m.op.End(nil, m.now)
 		m.op.Response = m.c.Proto(m.now)
 	} else {
-		m.op.Metadata.Warnings = warnings
 		if err := m.schedule(old, named, t); err != nil {
 			return err
 		}
@@ -53,6 +54,9 @@ func (m *mutation) change(ctx context.Context, e edit, t terms) error {
 	if err := m.claimAddresses(ctx, old); err != nil {
 		return err
 	}
+	if err := m.checkQuota(ctx, old); err != nil {
+		return err
+	}
 	return m.submit(ctx, summary(old, next))
 }
 
@@ -62,29 +66,37 @@ func (m *mutation) newRecord() {
 	}}
 }
 
-// rewrite makes the record's resource the result of an edit, if that is valid.
-func (m *mutation) rewrite(e edit) ([]*slipwayv1.Warning, error) {
+// rewrite makes the record's resource the result of an edit, if that is valid
+// and allowed.
+func (m *mutation) rewrite(ctx context.Context, e edit) (warnings []*slipwayv1.Warning, err error) {
 	old := m.c.Resource
 	next, problems := e.apply(m.name, old, m.now)
-	if next.GetClass() != "" {
-		problems.Addf(fault.InvalidSpec, "class", "there is no class %q, as none are configured; leave it out", next.GetClass())
+	if err := m.assignTeam(old, next); err != nil {
+		return nil, err
 	}
-	isNew := old.GetRevision() == 0 && !m.c.EverRan
-	if isNew || (old.GetSpec().GetMode() == slipwayv1.ClusterSpec_AUTOPILOT && next.GetSpec().GetMode() == slipwayv1.ClusterSpec_STANDARD) {
-		next.Spec = spec.WithDefaultPool(next.GetSpec())
+	problems = append(problems, m.mergeClass(e, old, next)...)
+	if err := m.allocate(ctx, old, next); err != nil {
+		return nil, err
 	}
-	next.EffectiveSpec = next.GetSpec()
-
 	// A spec that time or a stricter release has made invalid must not block
 	// changes to the record alone, such as turning protection off to delete it.
-	var warnings []*slipwayv1.Warning
-	if e.paths.Overlaps(field.Spec) || len(field.Diff(old.GetEffectiveSpec(), next.GetEffectiveSpec())) > 0 {
+	specNamed := e.paths.Overlaps(field.Spec) || !proto.Equal(old.GetEffectiveSpec(), next.GetEffectiveSpec())
+	if specNamed {
 		var invalid fault.List
 		invalid, warnings = spec.Validate(m.name, next.GetEffectiveSpec(), m.now)
 		problems = append(problems, invalid...)
 	}
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	if specNamed || old.GetTeam() != next.GetTeam() {
+		if err := m.checkProjects(next); err != nil {
+			return nil, err
+		}
+	}
+	advice, err := m.checkPolicies(old, next, specNamed)
 	m.c.Resource = next
-	return warnings, problems.Err()
+	return append(warnings, advice...), err
 }
 
 // saveRevision stores the record, whose resource was old before this request.
@@ -96,27 +108,12 @@ func (m *mutation) saveRevision(ctx context.Context, old *slipwayv1.Cluster, rev
 	if err := save(ctx, m.c); err != nil || !revised {
 		return err
 	}
-	return m.tx.AddRevision(ctx, m.c, m.op)
-}
-
-// claimAddresses reserves the blocks that the record has and old lacked.
-func (m *mutation) claimAddresses(ctx context.Context, old *slipwayv1.Cluster) error {
-	held := spec.Claims(m.name, old.GetEffectiveSpec())
-	var problems fault.List
-	for _, claim := range spec.Claims(m.name, m.c.Resource.GetEffectiveSpec()) {
-		if slices.Contains(held, claim) {
-			continue
-		}
-		clashes, err := m.tx.ClaimBlock(ctx, m.name, claim)
-		if err != nil {
+	if old.GetRevision() > 0 && old.GetTeam() != m.c.Resource.GetTeam() {
+		if err := m.tx.MoveOperations(ctx, m.c); err != nil {
 			return err
 		}
-		if len(clashes) > 0 {
-			problems.Addf(fault.RangeInUse, claim.Field, "%s overlaps %s, which another cluster has in %s; choose a block that is free",
-				claim.Block, clashes[0], claim.Network)
-		}
 	}
-	return problems.Err()
+	return m.tx.AddRevision(ctx, m.c, m.op)
 }
 
 // summary says in a few words what a request changed, for its event.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 
@@ -22,7 +23,7 @@ func (s *Service) AdoptCluster(ctx context.Context, r *slipwayv1.AdoptClusterReq
 	if err != nil {
 		return nil, err
 	}
-	live, unreadable := s.gke.Read(ctx, name, r.GetSpec())
+	live, unreadable := s.GKE.Read(ctx, name, r.GetSpec())
 	return s.operate(ctx, name, r, func(m *mutation) error {
 		switch {
 		case m.c != nil:
@@ -50,18 +51,20 @@ func (m *mutation) adopt(ctx context.Context, r *slipwayv1.AdoptClusterRequest, 
 		return err
 	}
 	m.newRecord()
+	m.adopts = true
 	c, old := m.c, m.c.Resource
 	c.Live, c.Memory = live, store.Memory{Presence: store.Ours, GKEID: live.Cluster.GetId(), MayExist: true, EverRan: true}
-	warnings, err := m.rewrite(e)
+	c.Status = &slipwayv1.ClusterStatus{Observed: plan.Observe(m.name, live)}
+	warnings, err := m.rewrite(ctx, e)
 	if err != nil {
 		return err
 	}
 	revise(old, c.Resource, m.now)
 	// Taken as applied, so that any difference shows as drift and nothing is written for it.
 	c.Applied, c.Owned = c.Resource.GetEffectiveSpec(), c.Resource.GetEffectiveSpec()
-	c.Status = &slipwayv1.ClusterStatus{Observed: plan.Observe(m.name, live), Drift: c.Drift(nil, m.now)}
+	c.Status.Drift = c.Drift(nil, m.now)
 
-	m.op = store.NewOperation(c, slipwayv1.OperationMetadata_ADOPT, m.actor, m.now)
+	m.op = store.NewOperation(c, slipwayv1.OperationMetadata_ADOPT, m.Caller, m.now)
 	m.op.Metadata.Warnings = warnings
 	if err := m.schedule(c.Resource, field.Set{store.OwnerLabelPath}, terms{}); err != nil {
 		return err
@@ -73,25 +76,28 @@ func (m *mutation) adopt(ctx context.Context, r *slipwayv1.AdoptClusterRequest, 
 		return err
 	}
 	// GKE has these blocks already, so a clash is no reason to refuse.
-	for _, claim := range slices.Concat(spec.Claims(m.name, c.Applied), spec.Claims(m.name, c.Status.GetObserved())) {
+	for _, claim := range slices.Concat(spec.Claims(m.name, m.placed(c.Resource)), spec.Claims(m.name, c.Status.GetObserved())) {
 		if _, err := m.tx.ClaimBlock(ctx, m.name, claim); err != nil {
 			return err
 		}
+	}
+	if err := m.checkQuota(ctx, old); err != nil {
+		return err
 	}
 	return m.submit(ctx, "an existing cluster")
 }
 
 // ListUnmanagedClusters implements slipwayv1.ClusterServiceServer.
 func (s *Service) ListUnmanagedClusters(ctx context.Context, r *slipwayv1.ListUnmanagedClustersRequest) (*slipwayv1.ListUnmanagedClustersResponse, error) {
-	project, _, err := parseParent(r.GetParent() + "/locations/-")
-	if err != nil || project == "-" {
+	project, ok := strings.CutPrefix(r.GetParent(), "projects/")
+	if !ok || !spec.ValidProject(project) {
 		return nil, fault.New(fault.InvalidRequest, "parent", "%q is not one project; use projects/PROJECT", r.GetParent())
 	}
-	listing, err := s.gke.List(ctx, project)
+	listing, err := s.GKE.List(ctx, project)
 	if err != nil {
 		return nil, err
 	}
-	records, err := s.store.Fingerprints(ctx, project)
+	records, err := s.Store.Fingerprints(ctx, project)
 	if err != nil {
 		return nil, err
 	}

@@ -119,7 +119,7 @@ func (s *Service) ReconcileCluster(ctx context.Context, r *slipwayv1.ReconcileCl
 		if err := errors.Join(m.refuseIfDeleting(), m.refuseIfPaused()); err != nil {
 			return err
 		}
-		m.op = store.NewOperation(m.c, slipwayv1.OperationMetadata_RECONCILE, m.actor, m.now)
+		m.op = store.NewOperation(m.c, slipwayv1.OperationMetadata_RECONCILE, m.Caller, m.now)
 		if err := m.schedule(m.c.Resource, field.Set{field.Spec}, t); err != nil {
 			return err
 		}

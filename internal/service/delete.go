@@ -30,6 +30,10 @@ func (m *mutation) delete(ctx context.Context, abandon bool) error {
 	c := m.c
 	verb, steps, what := slipwayv1.OperationMetadata_DELETE, plan.Deletion(m.name), "the cluster and its record"
 	if abandon {
+		// It would free the cluster from its team's policies, quota and ttl.
+		if err := m.needsAdmin("abandoning a cluster"); err != nil {
+			return err
+		}
 		verb, steps, what = slipwayv1.OperationMetadata_ABANDON, plan.Abandonment(m.name, c.Live), "the record, leaving the cluster"
 	}
 	m.plan = steps.Proto()
@@ -47,10 +51,10 @@ func (m *mutation) delete(ctx context.Context, abandon bool) error {
 		return fault.New(fault.DeletionProtected, "deletionProtection", "the cluster is protected; set this to false in an update, then delete it")
 	}
 
-	m.op = store.NewOperation(c, verb, m.actor, m.now)
+	m.op = store.NewOperation(c, verb, m.Caller, m.now)
 	m.op.Accept(steps)
 	for _, op := range c.Queue {
-		if err := m.tx.RequestCancel(ctx, op, m.actor, "to make way for "+m.op.Name()); err != nil {
+		if err := m.tx.RequestCancel(ctx, op, m.Caller, "to make way for "+m.op.Name()); err != nil {
 			return err
 		}
 	}

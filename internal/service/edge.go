@@ -30,36 +30,50 @@ var timeouts = map[string]time.Duration{
 	slipwayv1.ClusterService_RefreshCluster_FullMethodName:        30 * time.Second,
 	slipwayv1.ClusterService_AdoptCluster_FullMethodName:          30 * time.Second,
 	slipwayv1.ClusterService_ListUnmanagedClusters_FullMethodName: 30 * time.Second,
+	slipwayv1.ClusterService_GetCatalog_FullMethodName:            30 * time.Second,
 	longrunningpb.Operations_WaitOperation_FullMethodName:         maxWait + quickTimeout,
 }
 
 const quickTimeout = 10 * time.Second
 
-// Intercept wraps every unary call: it bounds its time, refuses what this
-// server does not understand, translates its error and logs it.
+// Intercept wraps every unary call: it checks who is calling, refuses what this
+// server does not understand, bounds the time, translates its error and logs it.
 func (s *Service) Intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+	var c call
 	start := time.Now()
+	message, _ := request.(proto.Message)
 	defer func() {
 		if panicked := recover(); panicked != nil {
 			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
 		}
-		cause, level := err, slog.LevelDebug
-		if err = translate(ctx, err); status.Code(err) == codes.Internal {
-			level = slog.LevelError
-		} else if err != nil {
-			level = slog.LevelInfo
-		}
-		s.log.Log(ctx, level, "request", "method", info.FullMethod, "code", status.Code(err).String(), "duration", time.Since(start), "error", cause)
+		cause := err
+		err = translate(ctx, err)
+		s.Log.Log(ctx, levelOf(status.Code(err)), "request", "method", info.FullMethod, "caller", c.Caller, "resource", resourceOf(message),
+			"code", status.Code(err).String(), "duration", time.Since(start), "error", cause)
 	}()
-	if message, ok := request.(proto.Message); ok {
-		var unknown fault.List
-		if findUnknown(message.ProtoReflect(), "", &unknown); len(unknown) > 0 {
-			return nil, unknown.Err()
-		}
+	if c, err = s.admit(ctx, info.FullMethod, message); err != nil {
+		return nil, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, max(timeouts[info.FullMethod], quickTimeout))
+	var unknown fault.List
+	if findUnknown(message.ProtoReflect(), "", &unknown); len(unknown) > 0 {
+		return nil, unknown.Err()
+	}
+	bounded, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, c), max(timeouts[info.FullMethod], quickTimeout))
 	defer cancel()
 	return handle(bounded, request)
+}
+
+func levelOf(code codes.Code) slog.Level {
+	switch code {
+	case codes.OK:
+		return slog.LevelDebug
+	case codes.Unauthenticated, codes.PermissionDenied:
+		return slog.LevelWarn
+	case codes.Internal:
+		return slog.LevelError
+	default:
+		return slog.LevelInfo
+	}
 }
 
 // translate chooses what the caller is told. It is the only place that does.

@@ -56,7 +56,7 @@ func (s *Service) consultGKE(ctx context.Context, name spec.Name, patch *slipway
 		slices.ContainsFunc(want.GetNodePools(), func(p *slipwayv1.NodePool) bool { return p.GetMinVersion()+p.GetImageType() != "" }):
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		t.versions, _ = s.gke.Versions(ctx, name.Parent())
+		t.versions, _ = s.GKE.Versions(ctx, name.Project, name.Location)
 	}
 }
 
@@ -69,27 +69,25 @@ func (s *Service) tryGKE(ctx context.Context, name spec.Name, want *slipwayv1.Cl
 // readGKE reads the cluster and the versions on offer. It runs before the
 // transaction, since no lock may be held across a call.
 func (s *Service) readGKE(ctx context.Context, name spec.Name, want *slipwayv1.ClusterSpec, t *terms) error {
-	current, err := s.store.View(ctx, name)
+	current, err := s.Store.View(ctx, name)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	live, err := s.gke.Read(ctx, name, field.Merge(current.GetEffectiveSpec(), want))
+	live, err := s.GKE.Read(ctx, name, field.Merge(current.GetEffectiveSpec(), want))
 	if err != nil {
 		return err
 	}
-	if t.versions, err = s.gke.Versions(ctx, name.Parent()); err == nil {
+	if t.versions, err = s.GKE.Versions(ctx, name.Project, name.Location); err == nil {
 		t.fresh = &live
 	}
 	return err
 }
 
-func emptyPlan() *slipwayv1.Plan { return plan.Plan{}.Proto() }
-
 // schedule queues m.op to apply the named fields of the record, unless its plan
 // is more than the request allows. The record's resource was old before.
 func (m *mutation) schedule(old *slipwayv1.Cluster, named field.Set, t terms) error {
 	op, want := m.op, m.c.Resource.GetEffectiveSpec()
-	forecast, err := m.forecast(old, named, t)
+	forecast, err := m.forecast(old, want, named, t)
 	if err != nil {
 		return err
 	}
@@ -105,6 +103,11 @@ func (m *mutation) schedule(old *slipwayv1.Cluster, named field.Set, t terms) er
 	}
 	m.plan = forecast.Proto()
 	m.plan.Warnings = op.Metadata.GetWarnings()
+	if len(m.allocated) > 0 {
+		// A plan reserves nothing, so which free blocks it showed is no part of the review.
+		unallocated, _ := m.forecast(old, field.Overlay(want, nil, m.allocated), named, t) // it fails only where the first did
+		m.plan.Digest, op.PlanDigest = unallocated.Proto().GetDigest(), ""
+	}
 
 	switch {
 	case t.preview && forecast.Replaces && op.WasProtected:
@@ -124,8 +127,8 @@ func (m *mutation) schedule(old *slipwayv1.Cluster, named field.Set, t terms) er
 }
 
 // forecast plans against the latest read, as the worker will against its own.
-func (m *mutation) forecast(old *slipwayv1.Cluster, named field.Set, t terms) (plan.Plan, error) {
-	c, want := *m.c, m.c.Resource.GetEffectiveSpec()
+func (m *mutation) forecast(old *slipwayv1.Cluster, want *slipwayv1.ClusterSpec, named field.Set, t terms) (plan.Plan, error) {
+	c := *m.c
 	if t.fresh != nil {
 		c.Presence, c.Live = c.PresenceOf(t.fresh.Cluster), *t.fresh
 	}

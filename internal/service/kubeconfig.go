@@ -45,9 +45,18 @@ func (s *Service) GetKubeconfig(ctx context.Context, r *slipwayv1.GetKubeconfigR
 		return nil, fault.New(fault.WrongState, "", "the cluster is %s and has no endpoint; try again when it is ACTIVE", c.State())
 	}
 	var authority string
-	if !strings.HasSuffix(endpoint, ".gke.goog") { // a DNS endpoint has a public certificate
-		authority = fmt.Sprintf("\n      certificate-authority-data: %q", c.Status.GetCaCertificate())
+	if certificate := authorityOf(c.Status); certificate != "" {
+		authority = fmt.Sprintf("\n      certificate-authority-data: %q", certificate)
 	}
 	name := strings.Join([]string{"gke", c.Name.Project, c.Name.Location, c.Name.Cluster}, "_")
 	return &httpbody.HttpBody{ContentType: "application/yaml", Data: fmt.Appendf(nil, kubeconfig, name, "https://"+endpoint, authority)}, nil
+}
+
+// authorityOf returns the certificate to trust at a cluster's endpoint. A DNS
+// endpoint needs none, as its own is signed by a public authority.
+func authorityOf(status *slipwayv1.ClusterStatus) string {
+	if strings.HasSuffix(status.GetEndpoint(), ".gke.goog") {
+		return ""
+	}
+	return status.GetCaCertificate()
 }

@@ -7,6 +7,21 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 )
 
+// ListClasses implements slipwayv1.ClusterServiceServer.
+func (s *Service) ListClasses(ctx context.Context, _ *slipwayv1.ListClassesRequest) (*slipwayv1.ListClassesResponse, error) {
+	reply := &slipwayv1.ListClassesResponse{}
+	for _, class := range callOf(ctx).config.Classes {
+		reply.Classes = append(reply.Classes, class.ClusterClass)
+	}
+	return reply, nil
+}
+
+// ListTeams implements slipwayv1.ClusterServiceServer.
+func (s *Service) ListTeams(ctx context.Context, _ *slipwayv1.ListTeamsRequest) (*slipwayv1.ListTeamsResponse, error) {
+	c := callOf(ctx)
+	return &slipwayv1.ListTeamsResponse{Teams: c.Teams, Caller: c.Caller}, nil
+}
+
 // ListChannels implements slipwayv1.ClusterServiceServer.
 func (s *Service) ListChannels(ctx context.Context, r *slipwayv1.ListChannelsRequest) (*slipwayv1.ListChannelsResponse, error) {
 	project, location, err := parseParent(r.GetParent())
@@ -16,7 +31,7 @@ func (s *Service) ListChannels(ctx context.Context, r *slipwayv1.ListChannelsReq
 	if project == "-" || location == "-" {
 		return nil, fault.New(fault.InvalidRequest, "parent", "versions differ from place to place; name one project and one location")
 	}
-	config, err := s.gke.Versions(ctx, r.GetParent())
+	config, err := s.GKE.Versions(ctx, project, location)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -32,12 +33,16 @@ type mutatingRequest interface {
 
 // A mutation is one request being decided, inside its transaction.
 type mutation struct {
-	tx    *store.Tx
-	name  spec.Name
-	actor string
-	now   time.Time
+	call
+	tx   *store.Tx
+	name spec.Name
+	now  time.Time
 	// c is the record, locked; nil while there is none.
 	c *store.Cluster
+	// creates or adopts is set if the request makes the record.
+	creates, adopts bool
+	// allocated is the fields that it got from address pools.
+	allocated field.Set
 
 	// op is the operation that the request made, if any, and plan what it will do.
 	op   *store.Operation
@@ -52,14 +57,19 @@ func (s *Service) mutate(ctx context.Context, name spec.Name, r mutatingRequest,
 	if len(id) > maxRequestIDBytes || strings.ContainsFunc(id, unicode.IsControl) {
 		return nil, fault.New(fault.InvalidRequest, "requestId", "use at most %d bytes of printable text, such as a UUID", maxRequestIDBytes)
 	}
-	transact := s.store.Update
+	transact := s.Store.Update
 	if r.GetValidateOnly() {
-		transact, id = s.store.Rehearse, ""
+		transact, id = s.Store.Rehearse, ""
 	}
 	err = transact(ctx, func(tx *store.Tx) (err error) {
-		m = &mutation{tx: tx, name: name, actor: actor(ctx), now: time.Now().Truncate(time.Microsecond)}
+		m = &mutation{call: callOf(ctx), tx: tx, name: name, now: time.Now().Truncate(time.Microsecond)}
 		if m.c, err = tx.LockName(ctx, name); err != nil {
 			return err
+		}
+		if m.c != nil {
+			if err := m.permit(m.c.Resource.GetTeam(), name.String()); err != nil {
+				return err
+			}
 		}
 		if id == "" {
 			return decide(m)
@@ -74,14 +84,16 @@ func (m *mutation) decideOnce(ctx context.Context, r mutatingRequest, decide fun
 	if err != nil {
 		return err
 	}
-	key, digest := store.RequestKey{Cluster: m.name, Actor: m.actor, ID: r.GetRequestId()}, sha256.Sum256(encoded)
+	key, digest := store.RequestKey{Cluster: m.name, Actor: m.Caller, ID: r.GetRequestId()}, sha256.Sum256(encoded)
 	switch earlier, err := m.tx.Request(ctx, key); {
 	case err != nil:
 		return err
 	case earlier != nil && !bytes.Equal(earlier.Digest, digest[:]):
 		return fault.New(fault.InvalidRequest, "requestId", "%q was used for a different request to this cluster; give each request an id of its own", key.ID)
-	case earlier != nil:
+	case earlier != nil && earlier.Operation != nil:
 		m.op = earlier.Operation
+		return m.permit(m.op.Team, m.name.String())
+	case earlier != nil:
 		return nil
 	}
 	if err := decide(m); err != nil {

@@ -25,15 +25,17 @@ func (s *Service) operation(ctx context.Context, name string) (*store.Operation,
 	if !ok {
 		return nil, fault.New(fault.InvalidRequest, "name", "%q is not the name of an operation; use operations/ID, as it was returned", name)
 	}
-	op, err := s.store.Operation(ctx, id)
+	op, err := s.Store.Operation(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, fault.New(fault.NotFound, "name", "there is no operation %s; list the operations to find it", name)
+	} else if err != nil {
+		return nil, err
 	}
-	return op, err
+	return op, callOf(ctx).permit(op.Team, op.Metadata.GetTarget())
 }
 
 func (s *Service) operationProto(op *store.Operation) (*longrunningpb.Operation, error) {
-	op.Metadata.ConsoleUrl = s.publicURL + "/#/" + op.Name()
+	op.Metadata.ConsoleUrl = s.PublicURL + "/#/" + op.Name()
 	return op.Proto()
 }
 
@@ -72,7 +74,7 @@ func (s *Service) ListOperations(ctx context.Context, r *longrunningpb.ListOpera
 	if r.GetName() != "" && r.GetName() != "operations" {
 		return nil, fault.New(fault.InvalidRequest, "name", `%q is not a collection; leave it out, and use a filter such as target = "NAME"`, r.GetName())
 	}
-	ops, next, err := s.store.ListOperations(ctx, query.Request{Filter: r.GetFilter(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	ops, next, err := s.Store.ListOperations(ctx, callOf(ctx).reach(), query.Request{Filter: r.GetFilter(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func (s *Service) CancelOperation(ctx context.Context, r *longrunningpb.CancelOp
 	if err != nil {
 		return nil, err
 	}
-	err = s.store.Update(ctx, func(tx *store.Tx) error {
+	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		c, err := tx.Lock(ctx, op.ClusterUID)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil // it ended with its cluster
@@ -106,7 +108,7 @@ func (s *Service) CancelOperation(ctx context.Context, r *longrunningpb.CancelOp
 		case i == 0 && c.Replacing() && !op.DropsRecord():
 			return fault.New(fault.WrongState, "name", "the old cluster is already being deleted, so stopping would leave none; let it finish, or delete the cluster")
 		}
-		if err := tx.RequestCancel(ctx, c.Queue[i], actor(ctx), "asked to stop"); err != nil {
+		if err := tx.RequestCancel(ctx, c.Queue[i], callOf(ctx).Caller, "asked to stop"); err != nil {
 			return err
 		}
 		_, err = tx.Wake(ctx, c.UID())

@@ -37,7 +37,7 @@ func (s *Service) PauseCluster(ctx context.Context, r *slipwayv1.PauseClusterReq
 			return err
 		}
 		end := m.now.Add(duration)
-		return m.setPause(ctx, &slipwayv1.Pause{EndTime: timestamppb.New(end), Reason: r.GetReason(), Actor: m.actor},
+		return m.setPause(ctx, &slipwayv1.Pause{EndTime: timestamppb.New(end), Reason: r.GetReason(), Actor: m.Caller},
 			slipwayv1.ClusterEvent_PAUSED, fmt.Sprintf("until %s: %s", end.UTC().Format(time.RFC3339), cmp.Or(r.GetReason(), "no reason given")))
 	})
 }
@@ -77,7 +77,7 @@ func (m *mutation) setPause(ctx context.Context, pause *slipwayv1.Pause, kind sl
 	if err := m.tx.SaveResource(ctx, m.c); err != nil {
 		return err
 	}
-	if err := m.tx.AddEvent(ctx, m.c.UID(), store.Event{Type: kind, Actor: m.actor, Message: message}); err != nil {
+	if err := m.tx.AddEvent(ctx, m.c.UID(), store.Event{Type: kind, Actor: m.Caller, Message: message}); err != nil {
 		return err
 	}
 	_, err := m.tx.Wake(ctx, m.c.UID())

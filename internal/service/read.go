@@ -19,17 +19,25 @@ func (s *Service) GetCluster(ctx context.Context, r *slipwayv1.GetClusterRequest
 	return s.view(ctx, r.GetName())
 }
 
-// view returns the cluster with the given name, as the API shows it.
+// view returns the cluster with the given name, as the API shows it, if the
+// caller may reach it.
 func (s *Service) view(ctx context.Context, rawName string) (*slipwayv1.Cluster, error) {
 	name, err := spec.ParseName(rawName)
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := s.store.View(ctx, name)
+	cluster, err := s.Store.View(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, errNoCluster(name)
+	} else if err != nil {
+		return nil, err
 	}
-	return cluster, err
+	c := callOf(ctx)
+	if err := c.permit(cluster.GetTeam(), rawName); err != nil {
+		return nil, err
+	}
+	c.noteClass(cluster)
+	return cluster, nil
 }
 
 // ListClusters implements slipwayv1.ClusterServiceServer.
@@ -38,26 +46,21 @@ func (s *Service) ListClusters(ctx context.Context, r *slipwayv1.ListClustersReq
 	if err != nil {
 		return nil, err
 	}
-	clusters, next, err := s.store.ListClusters(ctx, project, location, query.Request{
+	c := callOf(ctx)
+	clusters, next, err := s.Store.ListClusters(ctx, c.reach(), project, location, query.Request{
 		Filter: r.GetFilter(), OrderBy: r.GetOrderBy(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken(),
 	})
+	for _, cluster := range clusters {
+		c.noteClass(cluster)
+	}
 	return &slipwayv1.ListClustersResponse{Clusters: clusters, NextPageToken: next}, err
 }
 
 // parseParent reads projects/P/locations/L, where either may be "-".
 func parseParent(parent string) (project, location string, err error) {
-	if parts := strings.Split(parent, "/"); len(parts) == 4 && parts[0] == "projects" && parts[2] == "locations" {
-		// The rules for names are in one place, so try the parts in a name.
-		probe := spec.Name{Project: parts[1], Location: parts[3], Cluster: "any"}
-		if probe.Project == "-" {
-			probe.Project = "any-project"
-		}
-		if probe.Location == "-" {
-			probe.Location = "europe-west1"
-		}
-		if _, err := spec.ParseName(probe.String()); err == nil {
-			return parts[1], parts[3], nil
-		}
+	if parts := strings.Split(parent, "/"); len(parts) == 4 && parts[0] == "projects" && parts[2] == "locations" &&
+		(parts[1] == "-" || spec.ValidProject(parts[1])) && (parts[3] == "-" || spec.ValidLocation(parts[3])) {
+		return parts[1], parts[3], nil
 	}
 	return "", "", fault.New(fault.InvalidRequest, "parent", "%q is not a parent; use projects/PROJECT/locations/LOCATION, with a project id and a region or zone", parent)
 }
@@ -69,7 +72,7 @@ func (s *Service) RefreshCluster(ctx context.Context, r *slipwayv1.RefreshCluste
 	if err != nil {
 		return nil, err
 	}
-	wake, err := s.store.Wake(ctx, c.UID())
+	wake, err := s.Store.Wake(ctx, c.UID())
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, errNoCluster(c.Name)
 	} else if err != nil {
@@ -113,7 +116,7 @@ func (s *Service) ListClusterRevisions(ctx context.Context, r *slipwayv1.ListClu
 	if err != nil {
 		return nil, err
 	}
-	revisions, next, err := s.store.ListRevisions(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	revisions, next, err := s.Store.ListRevisions(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
 	return &slipwayv1.ListClusterRevisionsResponse{Revisions: revisions, NextPageToken: next}, err
 }
 
@@ -123,6 +126,6 @@ func (s *Service) ListClusterEvents(ctx context.Context, r *slipwayv1.ListCluste
 	if err != nil {
 		return nil, err
 	}
-	events, next, err := s.store.ListEvents(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	events, next, err := s.Store.ListEvents(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
 	return &slipwayv1.ListClusterEventsResponse{Events: events, NextPageToken: next}, err
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/spec"
@@ -22,16 +23,15 @@ type Service struct {
 	slipwayv1.UnimplementedClusterServiceServer
 	longrunningpb.UnimplementedOperationsServer
 
-	store *store.Store
-	gke   *gke.Client
-	log   *slog.Logger
-	// publicURL is where people reach the console, without a final slash.
-	publicURL string
-}
-
-// New returns a Service.
-func New(s *store.Store, client *gke.Client, log *slog.Logger, publicURL string) *Service {
-	return &Service{store: s, gke: client, log: log, publicURL: publicURL}
+	Store *store.Store
+	GKE   *gke.Client
+	Log   *slog.Logger
+	// Config returns the configuration as it is now.
+	Config func() *config.Config
+	// AllowAnonymous makes every caller an admin while no authentication is configured.
+	AllowAnonymous bool
+	// PublicURL is where people reach the console, without a final slash.
+	PublicURL string
 }
 
 // Register adds both services to a server, which must also use Intercept.
@@ -40,22 +40,21 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 	longrunningpb.RegisterOperationsServer(server, s)
 }
 
-// actor names the caller in operations, revisions and events.
-func actor(context.Context) string { return "anonymous" }
-
 func errNoCluster(name spec.Name) error {
 	return fault.New(fault.NotFound, "name", "there is no cluster %s; check the name, or create or adopt it", name)
 }
 
-// record returns the record with the given name.
+// record returns the record with the given name, if the caller may reach it.
 func (s *Service) record(ctx context.Context, rawName string) (*store.Cluster, error) {
 	name, err := spec.ParseName(rawName)
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.store.Cluster(ctx, name)
+	c, err := s.Store.Cluster(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, errNoCluster(name)
+	} else if err != nil {
+		return nil, err
 	}
-	return c, err
+	return c, callOf(ctx).permit(c.Resource.GetTeam(), rawName)
 }

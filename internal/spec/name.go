@@ -66,3 +66,9 @@ func regionOf(place string) string {
 	}
 	return ""
 }
+
+// ValidProject reports whether id has the shape of a project's id.
+func ValidProject(id string) bool { return projectID.MatchString(id) }
+
+// ValidLocation reports whether s has the shape of a region or a zone.
+func ValidLocation(s string) bool { return location.MatchString(s) }

@@ -8,9 +8,22 @@ import (
 	"github.com/slipway/slipway/internal/store/db"
 )
 
+// TakenBlocks returns every block that is claimed in a network. Nobody else can
+// claim one there until this transaction ends.
+func (t *Tx) TakenBlocks(ctx context.Context, network string) ([]netip.Prefix, error) {
+	if err := t.q.LockKey(ctx, network); err != nil {
+		return nil, err
+	}
+	return t.q.NetworkClaims(ctx, network)
+}
+
 // ClaimBlock reserves a block of addresses for a cluster. If other clusters
 // hold any of it, it reserves nothing and returns their blocks.
 func (t *Tx) ClaimBlock(ctx context.Context, name spec.Name, claim spec.Claim) (clashes []netip.Prefix, err error) {
+	// The constraint alone is safe, but would refuse a block that was just chosen as free.
+	if err := t.q.LockKey(ctx, claim.Network); err != nil {
+		return nil, err
+	}
 	inserted, err := t.q.InsertClaim(ctx, db.InsertClaimParams{
 		ClusterName: name.String(), Project: name.Project, Network: claim.Network, Block: claim.Block.Masked(),
 	})

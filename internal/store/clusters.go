@@ -31,7 +31,7 @@ func (s *Store) Claim(ctx context.Context, uid string) (*Cluster, error) {
 // LockName orders the requests for one name, whether or not it has a record,
 // and returns the record, locked, or nil.
 func (t *Tx) LockName(ctx context.Context, name spec.Name) (*Cluster, error) {
-	if err := t.q.LockName(ctx, name.String()); err != nil {
+	if err := t.q.LockKey(ctx, name.String()); err != nil {
 		return nil, err
 	}
 	row, err := t.q.LockClusterByName(ctx, name.String())
@@ -94,7 +94,7 @@ func (t *Tx) Insert(ctx context.Context, c *Cluster) error {
 		UID: p.UID, Name: c.Name.String(), Project: c.Name.Project, Location: c.Name.Location, State: p.State,
 		Resource: p.Resource, Team: p.Team, Class: p.Class, Labels: p.Labels, Annotations: p.Annotations,
 		DeletionProtection: p.DeletionProtection, DriftPolicy: p.DriftPolicy,
-		CreateTime: c.Resource.GetCreateTime().AsTime(), UpdateTime: p.UpdateTime, ExpireTime: p.ExpireTime,
+		CreateTime: c.Resource.GetCreateTime().AsTime(), UpdateTime: p.UpdateTime, ExpireTime: p.ExpireTime, WantedNodes: p.WantedNodes,
 	})
 }
 
@@ -115,6 +115,7 @@ func resourceColumns(c *Cluster) (db.SaveResourceParams, error) {
 		Labels: encodeJSON(&x, r.GetEffectiveSpec().GetLabels()), Annotations: encodeJSON(&x, r.GetAnnotations()),
 		DeletionProtection: r.GetDeletionProtection(), DriftPolicy: r.GetDriftPolicy().String(),
 		UpdateTime: r.GetUpdateTime().AsTime(), ExpireTime: optionalTime(r.GetExpireTime()),
+		WantedNodes: int64(spec.MaxNodes(c.Name, r.GetEffectiveSpec())),
 	}
 	return p, x.err
 }
@@ -132,7 +133,7 @@ func (t *Tx) SaveActual(ctx context.Context, c *Cluster, due time.Time) error {
 		Memory: encodeJSON(&x, c.Memory), Fingerprint: c.Fingerprint, ObservedWake: c.ObservedWake,
 		Mode: observed.GetMode().String(), Dataplane: observed.GetNetworking().GetDataplane().String(),
 		ReleaseChannel: observed.GetReleaseChannel().String(), Version: c.Status.GetControlPlaneVersion(),
-		Drifted: len(c.Status.GetDrift()) > 0,
+		Drifted: len(c.Status.GetDrift()) > 0, AppliedNodes: int64(spec.MaxNodes(c.Name, c.Applied)),
 	}
 	if x.err != nil {
 		return x.err

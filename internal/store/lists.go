@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,6 +17,28 @@ import (
 )
 
 // sqlc cannot express a caller's filter and order, so lists are built here.
+
+// A Reach is the clusters that someone may see. The zero value is none.
+type Reach struct {
+	Everything bool
+	// Projects lists, by team, the projects in which that team's clusters are.
+	Projects map[string][]string
+}
+
+// limits takes the SQL for a row's team and project.
+func (r Reach) limits(team, project string) []query.Limit {
+	if r.Everything {
+		return nil
+	}
+	teams, pairs := slices.Sorted(maps.Keys(r.Projects)), []string{}
+	for _, name := range teams {
+		for _, id := range r.Projects[name] {
+			pairs = append(pairs, id+"/"+name) // a project's id has no slash
+		}
+	}
+	// The first is implied by the second, but can use an index.
+	return []query.Limit{{Column: team, Values: teams}, {Column: project + " || '/' || " + team, Values: pairs}}
+}
 
 var clusterTable = query.Table{
 	Select: "c.resource, c.state, c.status, c.wake = c.observed_wake, p.sweep_time, p.sweep_error",
@@ -47,7 +71,8 @@ var clusterTable = query.Table{
 
 // ListClusters returns a page of the clusters in a project and location,
 // either of which may be "-".
-func (s *Store) ListClusters(ctx context.Context, project, location string, r query.Request) ([]*slipwayv1.Cluster, string, error) {
+func (s *Store) ListClusters(ctx context.Context, reach Reach, project, location string, r query.Request) ([]*slipwayv1.Cluster, string, error) {
+	r.Limits = reach.limits("c.team", "c.project")
 	for _, limit := range []query.Limit{{Column: "c.project", Values: []string{project}}, {Column: "c.location", Values: []string{location}}} {
 		if limit.Values[0] != "-" {
 			r.Limits = append(r.Limits, limit)
@@ -104,7 +129,8 @@ var operationTable = query.Table{
 }
 
 // ListOperations returns a page of operations, newest first, without their work.
-func (s *Store) ListOperations(ctx context.Context, r query.Request) ([]*Operation, string, error) {
+func (s *Store) ListOperations(ctx context.Context, reach Reach, r query.Request) ([]*Operation, string, error) {
+	r.Limits = reach.limits("team", "split_part(cluster_name, '/', 2)")
 	row := db.Operation{Work: "{}"}
 	return list(ctx, s, operationTable, r,
 		[]any{&row.ID, &row.ClusterUID, &row.Team, &row.CancelRequested, &row.Metadata, &row.Error, &row.Response},

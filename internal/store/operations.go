@@ -103,7 +103,7 @@ func (o *Operation) event(kind slipwayv1.ClusterEvent_Type, actor, what string) 
 // CorrectionsSince counts the fleet's drift corrections begun after the given
 // time. No other transaction can count them until this one ends.
 func (t *Tx) CorrectionsSince(ctx context.Context, since time.Time) (int, error) {
-	if err := t.q.LockCorrections(ctx); err != nil {
+	if err := t.q.LockKey(ctx, "corrections"); err != nil {
 		return 0, err
 	}
 	n, err := t.q.CountCorrections(ctx, since)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -13,7 +14,7 @@ import (
 // putForeign makes a cluster that Slipway did not.
 func (w *world) putForeign(id string) *containerpb.Cluster {
 	w.Helper()
-	w.create("template", twoPools)
+	w.create("template", strings.Replace(twoPools, "team: payments", "", 1))
 	foreign := w.inGKE("template")
 	w.succeeds(w.api.DeleteCluster(w.Context(), &slipwayv1.DeleteClusterRequest{Name: named("template"), Abandon: true}))
 	w.sim.RemoveCluster(named("template"))

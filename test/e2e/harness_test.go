@@ -42,9 +42,11 @@ type world struct {
 	server *server.Server
 	stop   func()
 
-	overREST bool
-	api      slipwayv1.ClusterServiceClient
-	ops      longrunningpb.OperationsClient
+	overREST  bool
+	token     string
+	transport grpc.ClientConnInterface
+	api       slipwayv1.ClusterServiceClient
+	ops       longrunningpb.OperationsClient
 }
 
 type option func(*world)
@@ -67,7 +69,7 @@ func newWorld(t *testing.T, options ...option) *world {
 
 	w.config = server.Config{
 		DatabaseURL: pgtest.New(t, migrations.Up), NoMigrate: true,
-		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true,
+		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true, AllowAnonymous: true,
 		GKE:       gke.Options{Simulator: listener.Addr().String()},
 		Reconcile: reconcile.Options{SweepInterval: time.Hour, WriteTimeout: 3 * time.Second, ReadLag: time.Millisecond},
 		Log:       slog.New(slog.NewTextHandler(t.Output(), nil)),
@@ -102,11 +104,11 @@ func (w *world) start() {
 		w.must(conn.Close())
 		w.must(running.Wait())
 	}
-	var transport grpc.ClientConnInterface = conn
+	w.transport = conn
 	if w.overREST {
-		transport = restConn{root: "http://" + running.HTTPAddr()}
+		w.transport = restConn{root: "http://" + running.HTTPAddr()}
 	}
-	w.api, w.ops = slipwayv1.NewClusterServiceClient(transport), longrunningpb.NewOperationsClient(transport)
+	w.api, w.ops = slipwayv1.NewClusterServiceClient(w.transport), longrunningpb.NewOperationsClient(w.transport)
 }
 
 func (w *world) restart() {

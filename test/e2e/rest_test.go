@@ -114,6 +114,9 @@ func (c restConn) send(ctx context.Context, method, target, body string) (httpSt
 	outgoing, _ := metadata.FromOutgoingContext(ctx)
 	for key, values := range outgoing {
 		request.Header.Set(key, values[0])
+		if key == "host" {
+			request.Host = values[0]
+		}
 	}
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)

@@ -216,7 +216,8 @@ type Cluster struct {
 	Team string `protobuf:"bytes,5,opt,name=team,proto3" json:"team,omitempty"`
 	// Notes for your own tools. They never reach GKE.
 	Annotations map[string]string `protobuf:"bytes,6,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The class that `spec` is merged over.
+	// The class that `spec` is merged over. It is taken as it is now by a request
+	// that sends or names this field, or names the whole spec.
 	Class string `protobuf:"bytes,7,opt,name=class,proto3" json:"class,omitempty"`
 	// How long the cluster lives, counted from the request that sets it. Send it
 	// again in an `updateMask` of `ttl`, or send another, to extend it.
@@ -241,7 +242,9 @@ type Cluster struct {
 	// What GKE last showed.
 	Status *ClusterStatus `protobuf:"bytes,17,opt,name=status,proto3" json:"status,omitempty"`
 	// The pause in force, if any.
-	Pause         *Pause `protobuf:"bytes,18,opt,name=pause,proto3" json:"pause,omitempty"`
+	Pause *Pause `protobuf:"bytes,18,opt,name=pause,proto3" json:"pause,omitempty"`
+	// Identifies the version of the class that `effectiveSpec` was made from.
+	ClassDigest   string `protobuf:"bytes,19,opt,name=class_digest,json=classDigest,proto3" json:"class_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -400,6 +403,13 @@ func (x *Cluster) GetPause() *Pause {
 		return x.Pause
 	}
 	return nil
+}
+
+func (x *Cluster) GetClassDigest() string {
+	if x != nil {
+		return x.ClassDigest
+	}
+	return ""
 }
 
 // What GKE last showed of a cluster.
@@ -853,7 +863,7 @@ var File_slipway_v1_cluster_proto protoreflect.FileDescriptor
 const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x18slipway/v1/cluster.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/spec.proto\"\xff\b\n" +
+	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/spec.proto\"\xa8\t\n" +
 	"\aCluster\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12\x12\n" +
@@ -876,7 +886,8 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\vexpire_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xe2A\x01\x03R\n" +
 	"expireTime\x127\n" +
 	"\x06status\x18\x11 \x01(\v2\x19.slipway.v1.ClusterStatusB\x04\xe2A\x01\x03R\x06status\x12-\n" +
-	"\x05pause\x18\x12 \x01(\v2\x11.slipway.v1.PauseB\x04\xe2A\x01\x03R\x05pause\x1a>\n" +
+	"\x05pause\x18\x12 \x01(\v2\x11.slipway.v1.PauseB\x04\xe2A\x01\x03R\x05pause\x12'\n" +
+	"\fclass_digest\x18\x13 \x01(\tB\x04\xe2A\x01\x03R\vclassDigest\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +

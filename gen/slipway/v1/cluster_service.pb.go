@@ -493,6 +493,7 @@ type DeleteClusterRequest struct {
 	// If set, the request is refused unless this is the cluster's etag.
 	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
 	// Drops the record and the ownership label, and leaves the cluster running.
+	// It takes an admin.
 	Abandon bool `protobuf:"varint,3,opt,name=abandon,proto3" json:"abandon,omitempty"`
 	// Makes retries safe: the same request with the same id returns the first
 	// result. Any text of up to 128 bytes, such as a UUID.
@@ -1329,6 +1330,51 @@ func (x *GetKubeconfigRequest) GetName() string {
 	return ""
 }
 
+type GetCatalogRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ListClustersRequest.
+	Filter        string `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCatalogRequest) Reset() {
+	*x = GetCatalogRequest{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCatalogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCatalogRequest) ProtoMessage() {}
+
+func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCatalogRequest.ProtoReflect.Descriptor instead.
+func (*GetCatalogRequest) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *GetCatalogRequest) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
 type ListClassesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1337,7 +1383,7 @@ type ListClassesRequest struct {
 
 func (x *ListClassesRequest) Reset() {
 	*x = ListClassesRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1395,7 @@ func (x *ListClassesRequest) String() string {
 func (*ListClassesRequest) ProtoMessage() {}
 
 func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1408,7 @@ func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesRequest.ProtoReflect.Descriptor instead.
 func (*ListClassesRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
 }
 
 type ListClassesResponse struct {
@@ -1375,7 +1421,7 @@ type ListClassesResponse struct {
 
 func (x *ListClassesResponse) Reset() {
 	*x = ListClassesResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1433,7 @@ func (x *ListClassesResponse) String() string {
 func (*ListClassesResponse) ProtoMessage() {}
 
 func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1446,7 @@ func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesResponse.ProtoReflect.Descriptor instead.
 func (*ListClassesResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListClassesResponse) GetClasses() []*ClusterClass {
@@ -1418,7 +1464,7 @@ type ListTeamsRequest struct {
 
 func (x *ListTeamsRequest) Reset() {
 	*x = ListTeamsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1476,7 @@ func (x *ListTeamsRequest) String() string {
 func (*ListTeamsRequest) ProtoMessage() {}
 
 func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1489,7 @@ func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsRequest.ProtoReflect.Descriptor instead.
 func (*ListTeamsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
 }
 
 type ListTeamsResponse struct {
@@ -1458,7 +1504,7 @@ type ListTeamsResponse struct {
 
 func (x *ListTeamsResponse) Reset() {
 	*x = ListTeamsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1516,7 @@ func (x *ListTeamsResponse) String() string {
 func (*ListTeamsResponse) ProtoMessage() {}
 
 func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1529,7 @@ func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsResponse.ProtoReflect.Descriptor instead.
 func (*ListTeamsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListTeamsResponse) GetTeams() []*Team {
@@ -1510,7 +1556,7 @@ type ListChannelsRequest struct {
 
 func (x *ListChannelsRequest) Reset() {
 	*x = ListChannelsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1568,7 @@ func (x *ListChannelsRequest) String() string {
 func (*ListChannelsRequest) ProtoMessage() {}
 
 func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1581,7 @@ func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
 func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListChannelsRequest) GetParent() string {
@@ -1555,7 +1601,7 @@ type ListChannelsResponse struct {
 
 func (x *ListChannelsResponse) Reset() {
 	*x = ListChannelsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1613,7 @@ func (x *ListChannelsResponse) String() string {
 func (*ListChannelsResponse) ProtoMessage() {}
 
 func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1626,7 @@ func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
 func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListChannelsResponse) GetChannels() []*Channel {
@@ -1607,7 +1653,7 @@ type ListUnmanagedClustersResponse_UnmanagedCluster struct {
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) Reset() {
 	*x = ListUnmanagedClustersResponse_UnmanagedCluster{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1665,7 @@ func (x *ListUnmanagedClustersResponse_UnmanagedCluster) String() string {
 func (*ListUnmanagedClustersResponse_UnmanagedCluster) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1823,9 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x06events\x18\x01 \x03(\v2\x18.slipway.v1.ClusterEventR\x06events\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"0\n" +
 	"\x14GetKubeconfigRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\x14\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"+\n" +
+	"\x11GetCatalogRequest\x12\x16\n" +
+	"\x06filter\x18\x01 \x01(\tR\x06filter\"\x14\n" +
 	"\x12ListClassesRequest\"I\n" +
 	"\x13ListClassesResponse\x122\n" +
 	"\aclasses\x18\x01 \x03(\v2\x18.slipway.v1.ClusterClassR\aclasses\"\x12\n" +
@@ -1788,7 +1836,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x13ListChannelsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\"G\n" +
 	"\x14ListChannelsResponse\x12/\n" +
-	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\x8e\x15\n" +
+	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xf0\x15\n" +
 	"\x0eClusterService\x12\xae\x01\n" +
 	"\rCreateCluster\x12 .slipway.v1.CreateClusterRequest\x1a\x1d.google.longrunning.Operation\"\\\xcaA\x1c\n" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x027:\acluster\",/v1/{parent=projects/*/locations/*}/clusters\x12v\n" +
@@ -1810,7 +1858,9 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\rResumeCluster\x12 .slipway.v1.ResumeClusterRequest\x1a\x13.slipway.v1.Cluster\">\x82\xd3\xe4\x93\x028:\x01*\"3/v1/{name=projects/*/locations/*/clusters/*}:resume\x12\xab\x01\n" +
 	"\x14ListClusterRevisions\x12'.slipway.v1.ListClusterRevisionsRequest\x1a(.slipway.v1.ListClusterRevisionsResponse\"@\x82\xd3\xe4\x93\x02:\x128/v1/{parent=projects/*/locations/*/clusters/*}/revisions\x12\x9f\x01\n" +
 	"\x11ListClusterEvents\x12$.slipway.v1.ListClusterEventsRequest\x1a%.slipway.v1.ListClusterEventsResponse\"=\x82\xd3\xe4\x93\x027\x125/v1/{parent=projects/*/locations/*/clusters/*}/events\x12\x88\x01\n" +
-	"\rGetKubeconfig\x12 .slipway.v1.GetKubeconfigRequest\x1a\x14.google.api.HttpBody\"?\x82\xd3\xe4\x93\x029\x127/v1/{name=projects/*/locations/*/clusters/*}:kubeconfig\x12c\n" +
+	"\rGetKubeconfig\x12 .slipway.v1.GetKubeconfigRequest\x1a\x14.google.api.HttpBody\"?\x82\xd3\xe4\x93\x029\x127/v1/{name=projects/*/locations/*/clusters/*}:kubeconfig\x12`\n" +
+	"\n" +
+	"GetCatalog\x12\x1d.slipway.v1.GetCatalogRequest\x1a\x14.google.api.HttpBody\"\x1d\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/catalog-info.yaml\x12c\n" +
 	"\vListClasses\x12\x1e.slipway.v1.ListClassesRequest\x1a\x1f.slipway.v1.ListClassesResponse\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/classes\x12[\n" +
 	"\tListTeams\x12\x1c.slipway.v1.ListTeamsRequest\x1a\x1d.slipway.v1.ListTeamsResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/teams\x12\x87\x01\n" +
 	"\fListChannels\x12\x1f.slipway.v1.ListChannelsRequest\x1a .slipway.v1.ListChannelsResponse\"4\x82\xd3\xe4\x93\x02.\x12,/v1/{parent=projects/*/locations/*}/channelsB;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
@@ -1827,7 +1877,7 @@ func file_slipway_v1_cluster_service_proto_rawDescGZIP() []byte {
 	return file_slipway_v1_cluster_service_proto_rawDescData
 }
 
-var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(*CreateClusterRequest)(nil),                           // 0: slipway.v1.CreateClusterRequest
 	(*GetClusterRequest)(nil),                              // 1: slipway.v1.GetClusterRequest
@@ -1848,46 +1898,47 @@ var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(*ListClusterEventsRequest)(nil),                       // 16: slipway.v1.ListClusterEventsRequest
 	(*ListClusterEventsResponse)(nil),                      // 17: slipway.v1.ListClusterEventsResponse
 	(*GetKubeconfigRequest)(nil),                           // 18: slipway.v1.GetKubeconfigRequest
-	(*ListClassesRequest)(nil),                             // 19: slipway.v1.ListClassesRequest
-	(*ListClassesResponse)(nil),                            // 20: slipway.v1.ListClassesResponse
-	(*ListTeamsRequest)(nil),                               // 21: slipway.v1.ListTeamsRequest
-	(*ListTeamsResponse)(nil),                              // 22: slipway.v1.ListTeamsResponse
-	(*ListChannelsRequest)(nil),                            // 23: slipway.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),                           // 24: slipway.v1.ListChannelsResponse
-	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 25: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	(*Cluster)(nil),                                        // 26: slipway.v1.Cluster
-	(*fieldmaskpb.FieldMask)(nil),                          // 27: google.protobuf.FieldMask
-	(Plan_Impact)(0),                                       // 28: slipway.v1.Plan.Impact
-	(*ClusterSpec)(nil),                                    // 29: slipway.v1.ClusterSpec
-	(Cluster_DriftPolicy)(0),                               // 30: slipway.v1.Cluster.DriftPolicy
-	(*durationpb.Duration)(nil),                            // 31: google.protobuf.Duration
-	(*ClusterRevision)(nil),                                // 32: slipway.v1.ClusterRevision
-	(*ClusterEvent)(nil),                                   // 33: slipway.v1.ClusterEvent
-	(*ClusterClass)(nil),                                   // 34: slipway.v1.ClusterClass
-	(*Team)(nil),                                           // 35: slipway.v1.Team
-	(*Channel)(nil),                                        // 36: slipway.v1.Channel
-	(*longrunningpb.Operation)(nil),                        // 37: google.longrunning.Operation
-	(*Plan)(nil),                                           // 38: slipway.v1.Plan
-	(*httpbody.HttpBody)(nil),                              // 39: google.api.HttpBody
+	(*GetCatalogRequest)(nil),                              // 19: slipway.v1.GetCatalogRequest
+	(*ListClassesRequest)(nil),                             // 20: slipway.v1.ListClassesRequest
+	(*ListClassesResponse)(nil),                            // 21: slipway.v1.ListClassesResponse
+	(*ListTeamsRequest)(nil),                               // 22: slipway.v1.ListTeamsRequest
+	(*ListTeamsResponse)(nil),                              // 23: slipway.v1.ListTeamsResponse
+	(*ListChannelsRequest)(nil),                            // 24: slipway.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),                           // 25: slipway.v1.ListChannelsResponse
+	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 26: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	(*Cluster)(nil),                                        // 27: slipway.v1.Cluster
+	(*fieldmaskpb.FieldMask)(nil),                          // 28: google.protobuf.FieldMask
+	(Plan_Impact)(0),                                       // 29: slipway.v1.Plan.Impact
+	(*ClusterSpec)(nil),                                    // 30: slipway.v1.ClusterSpec
+	(Cluster_DriftPolicy)(0),                               // 31: slipway.v1.Cluster.DriftPolicy
+	(*durationpb.Duration)(nil),                            // 32: google.protobuf.Duration
+	(*ClusterRevision)(nil),                                // 33: slipway.v1.ClusterRevision
+	(*ClusterEvent)(nil),                                   // 34: slipway.v1.ClusterEvent
+	(*ClusterClass)(nil),                                   // 35: slipway.v1.ClusterClass
+	(*Team)(nil),                                           // 36: slipway.v1.Team
+	(*Channel)(nil),                                        // 37: slipway.v1.Channel
+	(*longrunningpb.Operation)(nil),                        // 38: google.longrunning.Operation
+	(*Plan)(nil),                                           // 39: slipway.v1.Plan
+	(*httpbody.HttpBody)(nil),                              // 40: google.api.HttpBody
 }
 var file_slipway_v1_cluster_service_proto_depIdxs = []int32{
-	26, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	26, // 1: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
-	26, // 2: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	27, // 3: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	28, // 4: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	26, // 5: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	27, // 6: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	28, // 7: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	29, // 8: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
-	30, // 9: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
-	25, // 10: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	31, // 11: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
-	32, // 12: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
-	33, // 13: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	34, // 14: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
-	35, // 15: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
-	36, // 16: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
+	27, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	27, // 1: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
+	27, // 2: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	28, // 3: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	29, // 4: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	27, // 5: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	28, // 6: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	29, // 7: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	30, // 8: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
+	31, // 9: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
+	26, // 10: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	32, // 11: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
+	33, // 12: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
+	34, // 13: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	35, // 14: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
+	36, // 15: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
+	37, // 16: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
 	0,  // 17: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
 	1,  // 18: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
 	2,  // 19: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
@@ -1903,29 +1954,31 @@ var file_slipway_v1_cluster_service_proto_depIdxs = []int32{
 	14, // 29: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
 	16, // 30: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
 	18, // 31: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
-	19, // 32: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
-	21, // 33: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
-	23, // 34: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
-	37, // 35: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
-	26, // 36: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
-	3,  // 37: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
-	37, // 38: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
-	38, // 39: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
-	37, // 40: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
-	26, // 41: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
-	37, // 42: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
-	37, // 43: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
-	11, // 44: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
-	26, // 45: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
-	26, // 46: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
-	15, // 47: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
-	17, // 48: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
-	39, // 49: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
-	20, // 50: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
-	22, // 51: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
-	24, // 52: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
-	35, // [35:53] is the sub-list for method output_type
-	17, // [17:35] is the sub-list for method input_type
+	19, // 32: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
+	20, // 33: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
+	22, // 34: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
+	24, // 35: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
+	38, // 36: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
+	27, // 37: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
+	3,  // 38: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
+	38, // 39: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
+	39, // 40: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
+	38, // 41: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
+	27, // 42: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
+	38, // 43: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
+	38, // 44: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
+	11, // 45: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
+	27, // 46: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
+	27, // 47: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
+	15, // 48: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
+	17, // 49: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
+	40, // 50: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
+	40, // 51: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
+	21, // 52: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
+	23, // 53: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
+	25, // 54: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
+	36, // [36:55] is the sub-list for method output_type
+	17, // [17:36] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
 	17, // [17:17] is the sub-list for extension extendee
 	0,  // [0:17] is the sub-list for field type_name
@@ -1947,7 +2000,7 @@ func file_slipway_v1_cluster_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_cluster_service_proto_rawDesc), len(file_slipway_v1_cluster_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -36,6 +36,7 @@ const (
 	ClusterService_ListClusterRevisions_FullMethodName  = "/slipway.v1.ClusterService/ListClusterRevisions"
 	ClusterService_ListClusterEvents_FullMethodName     = "/slipway.v1.ClusterService/ListClusterEvents"
 	ClusterService_GetKubeconfig_FullMethodName         = "/slipway.v1.ClusterService/GetKubeconfig"
+	ClusterService_GetCatalog_FullMethodName            = "/slipway.v1.ClusterService/GetCatalog"
 	ClusterService_ListClasses_FullMethodName           = "/slipway.v1.ClusterService/ListClasses"
 	ClusterService_ListTeams_FullMethodName             = "/slipway.v1.ClusterService/ListTeams"
 	ClusterService_ListChannels_FullMethodName          = "/slipway.v1.ClusterService/ListChannels"
@@ -83,6 +84,8 @@ type ClusterServiceClient interface {
 	// Returns a kubeconfig, as YAML. It holds no credential: gke-gcloud-auth-plugin
 	// supplies the user's own.
 	GetKubeconfig(ctx context.Context, in *GetKubeconfigRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
+	// Returns the caller's running clusters as Backstage catalog entities, in YAML.
+	GetCatalog(ctx context.Context, in *GetCatalogRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
 	// Lists the classes that a cluster can name.
 	ListClasses(ctx context.Context, in *ListClassesRequest, opts ...grpc.CallOption) (*ListClassesResponse, error)
 	// Lists the caller's teams.
@@ -249,6 +252,16 @@ func (c *clusterServiceClient) GetKubeconfig(ctx context.Context, in *GetKubecon
 	return out, nil
 }
 
+func (c *clusterServiceClient) GetCatalog(ctx context.Context, in *GetCatalogRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(httpbody.HttpBody)
+	err := c.cc.Invoke(ctx, ClusterService_GetCatalog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterServiceClient) ListClasses(ctx context.Context, in *ListClassesRequest, opts ...grpc.CallOption) (*ListClassesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListClassesResponse)
@@ -321,6 +334,8 @@ type ClusterServiceServer interface {
 	// Returns a kubeconfig, as YAML. It holds no credential: gke-gcloud-auth-plugin
 	// supplies the user's own.
 	GetKubeconfig(context.Context, *GetKubeconfigRequest) (*httpbody.HttpBody, error)
+	// Returns the caller's running clusters as Backstage catalog entities, in YAML.
+	GetCatalog(context.Context, *GetCatalogRequest) (*httpbody.HttpBody, error)
 	// Lists the classes that a cluster can name.
 	ListClasses(context.Context, *ListClassesRequest) (*ListClassesResponse, error)
 	// Lists the caller's teams.
@@ -381,6 +396,9 @@ func (UnimplementedClusterServiceServer) ListClusterEvents(context.Context, *Lis
 }
 func (UnimplementedClusterServiceServer) GetKubeconfig(context.Context, *GetKubeconfigRequest) (*httpbody.HttpBody, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetKubeconfig not implemented")
+}
+func (UnimplementedClusterServiceServer) GetCatalog(context.Context, *GetCatalogRequest) (*httpbody.HttpBody, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCatalog not implemented")
 }
 func (UnimplementedClusterServiceServer) ListClasses(context.Context, *ListClassesRequest) (*ListClassesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClasses not implemented")
@@ -682,6 +700,24 @@ func _ClusterService_GetKubeconfig_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_GetCatalog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCatalogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).GetCatalog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_GetCatalog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).GetCatalog(ctx, req.(*GetCatalogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClusterService_ListClasses_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListClassesRequest)
 	if err := dec(in); err != nil {
@@ -802,6 +838,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetKubeconfig",
 			Handler:    _ClusterService_GetKubeconfig_Handler,
+		},
+		{
+			MethodName: "GetCatalog",
+			Handler:    _ClusterService_GetCatalog_Handler,
 		},
 		{
 			MethodName: "ListClasses",

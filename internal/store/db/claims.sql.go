@@ -89,6 +89,30 @@ func (q *Queries) InsertClaim(ctx context.Context, arg InsertClaimParams) (int64
 	return result.RowsAffected(), nil
 }
 
+const networkClaims = `-- name: NetworkClaims :many
+SELECT block FROM address_claims WHERE network = $1
+`
+
+func (q *Queries) NetworkClaims(ctx context.Context, network string) ([]netip.Prefix, error) {
+	rows, err := q.db.Query(ctx, networkClaims, network)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []netip.Prefix
+	for rows.Next() {
+		var block netip.Prefix
+		if err := rows.Scan(&block); err != nil {
+			return nil, err
+		}
+		items = append(items, block)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const releaseClaims = `-- name: ReleaseClaims :exec
 DELETE FROM address_claims WHERE cluster_name = $1 AND NOT (network || ' ' || block::text = ANY ($2::text[]))
 `

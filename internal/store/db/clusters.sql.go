@@ -11,7 +11,7 @@ import (
 )
 
 const claimCluster = `-- name: ClaimCluster :one
-UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time
+UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time
 `
 
 func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error) {
@@ -33,6 +33,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
+		&i.WantedNodes,
 		&i.Status,
 		&i.Applied,
 		&i.Owned,
@@ -45,6 +46,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
+		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -54,7 +56,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 }
 
 const clusterByName = `-- name: ClusterByName :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1
+SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1
 `
 
 func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -76,6 +78,7 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
+		&i.WantedNodes,
 		&i.Status,
 		&i.Applied,
 		&i.Owned,
@@ -88,6 +91,7 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
+		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -177,8 +181,8 @@ func (q *Queries) FenceCluster(ctx context.Context, uid string) error {
 const insertCluster = `-- name: InsertCluster :exec
 INSERT INTO clusters (
     uid, name, project, location, state, resource, team, class, labels, annotations,
-    deletion_protection, drift_policy, create_time, update_time, expire_time
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+    deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
 `
 
 type InsertClusterParams struct {
@@ -197,6 +201,7 @@ type InsertClusterParams struct {
 	CreateTime         time.Time
 	UpdateTime         time.Time
 	ExpireTime         *time.Time
+	WantedNodes        int64
 }
 
 func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) error {
@@ -216,12 +221,13 @@ func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) er
 		arg.CreateTime,
 		arg.UpdateTime,
 		arg.ExpireTime,
+		arg.WantedNodes,
 	)
 	return err
 }
 
 const lockCluster = `-- name: LockCluster :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
+SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) {
@@ -243,6 +249,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
+		&i.WantedNodes,
 		&i.Status,
 		&i.Applied,
 		&i.Owned,
@@ -255,6 +262,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
+		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -264,7 +272,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 }
 
 const lockClusterByName = `-- name: LockClusterByName :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1 FOR NO KEY UPDATE
+SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -286,6 +294,7 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, 
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
+		&i.WantedNodes,
 		&i.Status,
 		&i.Applied,
 		&i.Owned,
@@ -298,6 +307,7 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, 
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
+		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -330,20 +340,11 @@ func (q *Queries) LockDueClusters(ctx context.Context) ([]string, error) {
 	return items, nil
 }
 
-const lockName = `-- name: LockName :exec
-SELECT pg_advisory_xact_lock(hashtextextended($1::text, 0))
-`
-
-func (q *Queries) LockName(ctx context.Context, name string) error {
-	_, err := q.db.Exec(ctx, lockName, name)
-	return err
-}
-
 const saveActual = `-- name: SaveActual :exec
 UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, due_time = now() + $16::interval
+    observed_wake = $15, applied_nodes = $16, due_time = now() + $17::interval
 WHERE uid = $1
 `
 
@@ -363,6 +364,7 @@ type SaveActualParams struct {
 	Version        string
 	Drifted        bool
 	ObservedWake   int64
+	AppliedNodes   int64
 	DueIn          *time.Duration
 }
 
@@ -383,6 +385,7 @@ func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 		arg.Version,
 		arg.Drifted,
 		arg.ObservedWake,
+		arg.AppliedNodes,
 		arg.DueIn,
 	)
 	return err
@@ -391,7 +394,7 @@ func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 const saveResource = `-- name: SaveResource :exec
 UPDATE clusters SET
     state = $2, resource = $3, team = $4, class = $5, labels = $6, annotations = $7,
-    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11
+    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, wanted_nodes = $12
 WHERE uid = $1
 `
 
@@ -407,6 +410,7 @@ type SaveResourceParams struct {
 	DriftPolicy        string
 	UpdateTime         time.Time
 	ExpireTime         *time.Time
+	WantedNodes        int64
 }
 
 func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) error {
@@ -422,6 +426,7 @@ func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) erro
 		arg.DriftPolicy,
 		arg.UpdateTime,
 		arg.ExpireTime,
+		arg.WantedNodes,
 	)
 	return err
 }

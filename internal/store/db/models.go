@@ -24,6 +24,7 @@ type Cluster struct {
 	CreateTime         time.Time
 	UpdateTime         time.Time
 	ExpireTime         *time.Time
+	WantedNodes        int64
 	Status             []byte
 	Applied            []byte
 	Owned              []byte
@@ -36,6 +37,7 @@ type Cluster struct {
 	ReleaseChannel     string
 	Version            string
 	Drifted            bool
+	AppliedNodes       int64
 	Wake               int64
 	ObservedWake       int64
 	Epoch              int64

@@ -85,15 +85,6 @@ func (q *Queries) InsertRequest(ctx context.Context, arg InsertRequestParams) er
 	return err
 }
 
-const lockCorrections = `-- name: LockCorrections :exec
-SELECT pg_advisory_xact_lock(hashtextextended('corrections', 0))
-`
-
-func (q *Queries) LockCorrections(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, lockCorrections)
-	return err
-}
-
 const openOperations = `-- name: OpenOperations :many
 SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY position
 `

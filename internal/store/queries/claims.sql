@@ -10,3 +10,6 @@ DELETE FROM address_claims WHERE cluster_name = $1 AND NOT (network || ' ' || bl
 -- name: AbandonedClaims :many
 SELECT DISTINCT a.cluster_name FROM address_claims a
 WHERE a.project = $1 AND NOT EXISTS (SELECT FROM clusters c WHERE c.name = a.cluster_name);
+
+-- name: NetworkClaims :many
+SELECT block FROM address_claims WHERE network = $1;

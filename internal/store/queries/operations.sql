@@ -15,9 +15,6 @@ SELECT * FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY po
 -- name: RequestCancel :exec
 UPDATE operations SET cancel_requested = true WHERE id = $1;
 
--- name: LockCorrections :exec
-SELECT pg_advisory_xact_lock(hashtextextended('corrections', 0));
-
 -- name: CountCorrections :one
 SELECT count(*) FROM operations WHERE verb = 'CORRECT' AND create_time > @since;
 

@@ -1,0 +1,99 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/slipway/slipway/internal/config"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/gateway"
+	"github.com/slipway/slipway/internal/reload"
+)
+
+// loadConfig reads the configuration file, or takes an empty one. It refuses
+// any version that would leave the API open when that is not allowed.
+func (s *Server) loadConfig(c Config) (func() *config.Config, error) {
+	var paths []string
+	if c.ConfigFile != "" {
+		paths = append(paths, c.ConfigFile)
+	}
+	file, err := reload.Load(func(contents [][]byte) (*config.Config, error) {
+		var content []byte
+		if len(contents) > 0 {
+			content = contents[0]
+		}
+		parsed, err := config.Parse(c.ConfigFile, content)
+		if err != nil || !c.API || parsed.Authenticator.Configured() {
+			return parsed, err
+		}
+		return parsed, checkAnonymous(c)
+	}, paths...)
+	if err != nil {
+		return nil, err
+	}
+	s.watchers = append(s.watchers, file.Watch)
+	return file.Get, nil
+}
+
+func checkAnonymous(c Config) error {
+	if !c.AllowAnonymous {
+		return errors.New("there is no authentication; add auth.issuers or auth.tokens to the --config file, or pass --insecure-no-auth to let in anyone on this machine")
+	}
+	for flag, addr := range map[string]string{"--http-addr": c.HTTPAddr, "--grpc-addr": c.GRPCAddr} {
+		if !config.IsLoopback(hostOf(addr)) {
+			return fmt.Errorf("%s is %q, but without authentication only loopback is served; use 127.0.0.1, or configure authentication", flag, addr)
+		}
+	}
+	return nil
+}
+
+func hostOf(addr string) string {
+	if host, _, err := net.SplitHostPort(addr); err == nil {
+		return host
+	}
+	return strings.Trim(addr, "[]")
+}
+
+// loadTLS returns nil if there is no certificate.
+func (s *Server) loadTLS(c Config) (*tls.Config, error) {
+	if c.TLSCert == "" && c.TLSKey == "" {
+		return nil, nil
+	}
+	if c.TLSCert == "" || c.TLSKey == "" {
+		return nil, errors.New("--tls-cert and --tls-key go together; pass both")
+	}
+	pair, err := reload.Load(func(contents [][]byte) (*tls.Certificate, error) {
+		certificate, err := tls.X509KeyPair(contents[0], contents[1])
+		return &certificate, err
+	}, c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("load --tls-cert and --tls-key: %w", err)
+	}
+	s.watchers = append(s.watchers, pair.Watch)
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.Get(), nil }}, nil
+}
+
+// guardBrowsers keeps web pages from driving the API with a visitor's standing:
+// a proxy's cookie, or just being on this machine.
+func guardBrowsers(next http.Handler, anonymous func() bool, log *slog.Logger) http.Handler {
+	origins := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var err error
+		switch origin := r.Header.Get("Origin"); {
+		case anonymous() && !config.IsLoopback(hostOf(r.Host)): // a page whose name now resolves to loopback
+			err = fault.New(fault.PermissionDenied, "", "without authentication, only requests for localhost are served, not %.100q", r.Host)
+		case origins.Check(r) != nil, anonymous() && origin != "" && !strings.HasSuffix(origin, "://"+r.Host):
+			err = fault.New(fault.PermissionDenied, "", "a page from %.100q may not call this API; call it from a server", origin)
+		default:
+			next.ServeHTTP(w, r)
+			return
+		}
+		log.WarnContext(r.Context(), "request", "path", r.URL.Path, "code", "PermissionDenied", "error", err)
+		gateway.WriteError(w, err)
+	})
+}

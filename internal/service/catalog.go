@@ -1,0 +1,73 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/genproto/googleapis/api/httpbody"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/query"
+)
+
+// An entity is a cluster as Backstage's catalog and its Kubernetes plugin want it.
+type entity struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string
+	Metadata   struct {
+		Name, Title string
+		Description string `yaml:",omitempty"`
+		Annotations map[string]string
+		Links       []map[string]string
+	}
+	Spec struct{ Type, Owner string }
+}
+
+// GetCatalog implements slipwayv1.ClusterServiceServer.
+func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest) (*httpbody.HttpBody, error) {
+	var out bytes.Buffer
+	request := query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}
+	for more := true; more; more = request.PageToken != "" {
+		clusters, next, err := s.Store.ListClusters(ctx, callOf(ctx).reach(), "-", "-", request)
+		if err != nil {
+			return nil, err
+		}
+		for _, cluster := range clusters {
+			if cluster.GetStatus().GetEndpoint() == "" {
+				continue
+			}
+			out.WriteString("---\n")
+			encoder := yaml.NewEncoder(&out)
+			if err := errors.Join(encoder.Encode(s.entityOf(cluster)), encoder.Close()); err != nil {
+				return nil, err
+			}
+		}
+		request.PageToken = next
+	}
+	return &httpbody.HttpBody{ContentType: "application/yaml", Data: out.Bytes()}, nil
+}
+
+func (s *Service) entityOf(c *slipwayv1.Cluster) entity {
+	e := entity{APIVersion: "backstage.io/v1alpha1", Kind: "Resource"}
+	// Short names repeat across projects, and full ones are too long for Backstage.
+	id, place := path.Base(c.GetName()), sha256.Sum256([]byte(c.GetName()))
+	e.Metadata.Name, e.Metadata.Title = fmt.Sprintf("%s-%x", id, place[:4]), id
+	e.Metadata.Description = c.GetEffectiveSpec().GetDescription()
+	e.Metadata.Annotations = map[string]string{
+		"kubernetes.io/api-server":                       "https://" + c.GetStatus().GetEndpoint(),
+		"kubernetes.io/api-server-certificate-authority": authorityOf(c.GetStatus()),
+		"kubernetes.io/auth-provider":                    "google",
+		"slipway/name":                                   c.GetName(),
+	}
+	parts := strings.Split(c.GetName(), "/")
+	e.Metadata.Links = []map[string]string{{"title": "Slipway", "url": s.PublicURL + "/#/" + path.Join("clusters", parts[1], parts[3], id)}}
+	e.Spec.Type, e.Spec.Owner = "kubernetes-cluster", "group:"+cmp.Or(c.GetTeam(), "unknown")
+	return e
+}
