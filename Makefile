@@ -24,7 +24,7 @@ test:
 
 # Needs Chromium. With SCREENSHOTS=folder it saves a picture of every page.
 test-browser:
-	$(WITH_POSTGRES) go test -tags browser -count=1 $(TESTFLAGS) ./internal/console/...
+	go test -tags browser -count=1 $(TESTFLAGS) ./internal/console/...
 
 # Runs gcloud and Terraform against the simulator, each if it is installed.
 test-interop:

@@ -2,7 +2,12 @@ package cli
 
 import (
 	"context"
+	"encoding/pem"
+	"log"
 	"net"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +54,25 @@ func TestAbsentServerIsNamed(t *testing.T) {
 	code := Run(t.Context(), []string{"list", "--server", listener.Addr().String()}, strings.NewReader(""), &out, &out)
 	if code != 1 || !strings.Contains(out.String(), "The server is "+listener.Addr().String()) || strings.Contains(out.String(), "rpc error") {
 		t.Errorf("exit code %d:\n%s", code, out.String())
+	}
+}
+
+func TestTLSTrustsOnlyWhatItIsTold(t *testing.T) {
+	api := grpc.NewServer()
+	slipwayv1.RegisterClusterServiceServer(api, &flakyServer{})
+	server := httptest.NewUnstartedServer(api)
+	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(t.Output(), "", 0)
+	server.StartTLS()
+	defer server.Close()
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for flag, want := range map[string]int{"--ca-file=" + ca: 0, "--tls": 1} {
+		var out strings.Builder
+		if code := Run(t.Context(), []string{"get", "p/l/c", "--server", server.Listener.Addr().String(), flag}, nil, &out, &out); code != want {
+			t.Errorf("%s: exit code %d:\n%s", flag, code, out.String())
+		}
 	}
 }
 

@@ -96,7 +96,7 @@ async function suggestVersions(form, parent) {
 function editor({ schema, classes, teams }, cluster, identity, verb, propose) {
   const specSchema = schema.properties?.spec ?? schema;
   const spec = /** @type {Values} */ (cluster.spec ?? {});
-  const owner = group("", schema, { team: teams.length === 1 ? teams[0].name : "", ...cluster }, ["team"]);
+  const owner = group("", schema, { team: teams.length === 1 && !cluster.name ? teams[0].name : "", ...cluster }, ["team"]);
   owner.view.prepend(...identity);
   const chosenClass = classPicker(classes, cluster.class ?? "");
   const basics = group("spec", specSchema, spec, common);

@@ -77,7 +77,7 @@ function fleet({ clusters, nextPageToken }, query) {
   }
   if (!clusters) {
     return emptyState("No clusters yet",
-      h("p", {}, "Create one here, or from a file with ", h("code", {}, "slipway apply"), ". ", h("code", {}, "slipway adopt"), " takes over one that exists."),
+      h("p", {}, "Create one here, or from a file with ", h("code", {}, "slipway apply"), ". To take over one that exists, use ", h("code", {}, "slipway adopt"), "."),
       h("a", { class: "button", href: "#/clusters/new" }, "Create a cluster"));
   }
   const rows = clusters.map((cluster) => {
