@@ -3,7 +3,7 @@
 version: v2
 inputs:
   - directory: .
-    paths: [proto/slipway, .protodeps/google/longrunning]
+    paths: [proto/slipway/v1, .protodeps/google/longrunning]
 plugins:
   - local: [go, tool, protoc-gen-grpc-gateway]
     out: gen

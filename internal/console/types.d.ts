@@ -223,7 +223,7 @@ declare namespace API {
   };
   type ListTeamsResponse = {
     "caller"?: string;
-    "teams"?: slipwayv1Team[];
+    "teams"?: Team[];
   };
   type ListUnmanagedClustersResponse = {
     "clusters"?: ListUnmanagedClustersResponseUnmanagedCluster[];
@@ -451,6 +451,11 @@ declare namespace API {
     "value"?: string;
   };
   type TaintEffect = "NO_SCHEDULE" | "PREFER_NO_SCHEDULE" | "NO_EXECUTE";
+  type Team = {
+    "name"?: string;
+    "projects"?: string[];
+    "role"?: TeamRole;
+  };
   type TeamRole = "VIEWER" | "EDITOR" | "ADMIN";
   type UpgradeSettings = {
     "maxSurge"?: number;
@@ -466,10 +471,5 @@ declare namespace API {
   type Warning = {
     "field"?: string;
     "message"?: string;
-  };
-  type slipwayv1Team = {
-    "name"?: string;
-    "projects"?: string[];
-    "role"?: TeamRole;
   };
 }
