@@ -184,6 +184,7 @@ func (w *world) start(in plan.Input, step plan.Step) error {
 		}
 	case "create":
 		w.owned, w.applied, w.rolls, w.ran = in.Want, nil, nil, false
+		w.scope = field.Set{field.Spec} // a new cluster answers for all of the spec
 	}
 	for !op.Done {
 		op, err = w.client.Poll(w.t.Context(), w.name, op.Name)
