@@ -41,6 +41,9 @@ lint:
 lint-proto: .protodeps
 	$(BUF) lint
 	$(BUF) format --diff --exit-code proto
+	$(BUF) build --as-file-descriptor-set --output .protodeps/all.binpb
+	linter=$(call tool,api-linter) && cd proto && \
+	$$linter --config api-linter.yaml --descriptor-set-in ../.protodeps/all.binpb --output-format github --set-exit-status slipway/v1/*.proto
 
 lint-console:
 	npx --yes --package typescript@7.1.2 tsc --project internal/console

@@ -863,7 +863,8 @@ var File_slipway_v1_cluster_proto protoreflect.FileDescriptor
 const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x18slipway/v1/cluster.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/spec.proto\"\xa8\t\n" +
+	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/spec.proto\"\x8d\n" +
+	"\n" +
 	"\aCluster\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12\x12\n" +
@@ -906,7 +907,8 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\bDELETING\x10\x04\x12\n" +
 	"\n" +
 	"\x06FAILED\x10\x05\x12\v\n" +
-	"\aMISSING\x10\x06B\x16\n" +
+	"\aMISSING\x10\x06:c\xeaA`\n" +
+	"\x0fslipway/Cluster\x12:projects/{project}/locations/{location}/clusters/{cluster}*\bclusters2\aclusterB\x16\n" +
 	"\x14_deletion_protection\"\xca\x03\n" +
 	"\rClusterStatus\x123\n" +
 	"\bobserved\x18\x01 \x01(\v2\x17.slipway.v1.ClusterSpecR\bobserved\x12'\n" +

@@ -1714,9 +1714,9 @@ var File_slipway_v1_cluster_service_proto protoreflect.FileDescriptor
 const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
 	" slipway/v1/cluster_service.proto\x12\n" +
-	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x18slipway/v1/cluster.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xe7\x01\n" +
-	"\x14CreateClusterRequest\x12\x1c\n" +
-	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1d\n" +
+	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a\x19google/api/resource.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x18slipway/v1/cluster.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xfb\x01\n" +
+	"\x14CreateClusterRequest\x120\n" +
+	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\x12\x0fslipway/ClusterR\x06parent\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12-\n" +
 	"\acluster\x18\x03 \x01(\v2\x13.slipway.v1.ClusterR\acluster\x12\x1d\n" +
@@ -1724,11 +1724,12 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x12\x1f\n" +
 	"\vplan_digest\x18\x06 \x01(\tR\n" +
-	"planDigest\"-\n" +
-	"\x11GetClusterRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\xa2\x01\n" +
-	"\x13ListClustersRequest\x12\x1c\n" +
-	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
+	"planDigest\"A\n" +
+	"\x11GetClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\"\xb6\x01\n" +
+	"\x13ListClustersRequest\x120\n" +
+	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\x12\x0fslipway/ClusterR\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
@@ -1755,18 +1756,21 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
-	"\rallow_preview\x18\x03 \x01(\bR\fallowPreview\"\xa2\x01\n" +
-	"\x14DeleteClusterRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
+	"\rallow_preview\x18\x03 \x01(\bR\fallowPreview\"\xb6\x01\n" +
+	"\x14DeleteClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12\x18\n" +
 	"\aabandon\x18\x03 \x01(\bR\aabandon\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
-	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"1\n" +
-	"\x15RefreshClusterRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\x9a\x02\n" +
-	"\x17ReconcileClusterRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x126\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"E\n" +
+	"\x15RefreshClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\"\xae\x02\n" +
+	"\x17ReconcileClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\x126\n" +
 	"\n" +
 	"max_impact\x18\x02 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12\x1f\n" +
 	"\vplan_digest\x18\x03 \x01(\tR\n" +
@@ -1775,17 +1779,19 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_preview\x18\x06 \x01(\bR\fallowPreview\x12#\n" +
-	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\"\xf8\x01\n" +
-	"\x13AdoptClusterRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
+	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\"\x8c\x02\n" +
+	"\x13AdoptClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12+\n" +
 	"\x04spec\x18\x03 \x01(\v2\x17.slipway.v1.ClusterSpecR\x04spec\x12B\n" +
 	"\fdrift_policy\x18\x04 \x01(\x0e2\x1f.slipway.v1.Cluster.DriftPolicyR\vdriftPolicy\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tR\trequestId\x12#\n" +
-	"\rvalidate_only\x18\x06 \x01(\bR\fvalidateOnly\"<\n" +
-	"\x1cListUnmanagedClustersRequest\x12\x1c\n" +
-	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\"\xa6\x02\n" +
+	"\rvalidate_only\x18\x06 \x01(\bR\fvalidateOnly\"l\n" +
+	"\x1cListUnmanagedClustersRequest\x12L\n" +
+	"\x06parent\x18\x01 \x01(\tB4\xe2A\x01\x02\xfaA-\n" +
+	"+cloudresourcemanager.googleapis.com/ProjectR\x06parent\"\xa6\x02\n" +
 	"\x1dListUnmanagedClustersResponse\x12V\n" +
 	"\bclusters\x18\x01 \x03(\v2:.slipway.v1.ListUnmanagedClustersResponse.UnmanagedClusterR\bclusters\x12 \n" +
 	"\vunreachable\x18\x02 \x03(\tR\vunreachable\x1a\x8a\x01\n" +
@@ -1793,37 +1799,42 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x122\n" +
 	"\x15control_plane_version\x18\x03 \x01(\tR\x13controlPlaneVersion\x12\x18\n" +
-	"\aclaimed\x18\x04 \x01(\bR\aclaimed\"\xc2\x01\n" +
-	"\x13PauseClusterRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x125\n" +
+	"\aclaimed\x18\x04 \x01(\bR\aclaimed\"\xd6\x01\n" +
+	"\x13PauseClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\x125\n" +
 	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
-	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"t\n" +
-	"\x14ResumeClusterRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x1d\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"\x88\x01\n" +
+	"\x14ResumeClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x12#\n" +
-	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"w\n" +
-	"\x1bListClusterRevisionsRequest\x12\x1c\n" +
-	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"\x8b\x01\n" +
+	"\x1bListClusterRevisionsRequest\x120\n" +
+	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"\x81\x01\n" +
 	"\x1cListClusterRevisionsResponse\x129\n" +
 	"\trevisions\x18\x01 \x03(\v2\x1b.slipway.v1.ClusterRevisionR\trevisions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"t\n" +
-	"\x18ListClusterEventsRequest\x12\x1c\n" +
-	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x88\x01\n" +
+	"\x18ListClusterEventsRequest\x120\n" +
+	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"u\n" +
 	"\x19ListClusterEventsResponse\x120\n" +
 	"\x06events\x18\x01 \x03(\v2\x18.slipway.v1.ClusterEventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"0\n" +
-	"\x14GetKubeconfigRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"+\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"D\n" +
+	"\x14GetKubeconfigRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\"+\n" +
 	"\x11GetCatalogRequest\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\tR\x06filter\"\x14\n" +
 	"\x12ListClassesRequest\"I\n" +
@@ -1832,9 +1843,10 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x10ListTeamsRequest\"S\n" +
 	"\x11ListTeamsResponse\x12&\n" +
 	"\x05teams\x18\x01 \x03(\v2\x10.slipway.v1.TeamR\x05teams\x12\x16\n" +
-	"\x06caller\x18\x02 \x01(\tR\x06caller\"3\n" +
-	"\x13ListChannelsRequest\x12\x1c\n" +
-	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\"G\n" +
+	"\x06caller\x18\x02 \x01(\tR\x06caller\"Y\n" +
+	"\x13ListChannelsRequest\x12B\n" +
+	"\x06parent\x18\x01 \x01(\tB*\xe2A\x01\x02\xfaA#\n" +
+	"!locations.googleapis.com/LocationR\x06parent\"G\n" +
 	"\x14ListChannelsResponse\x12/\n" +
 	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xf0\x15\n" +
 	"\x0eClusterService\x12\xae\x01\n" +
