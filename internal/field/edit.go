@@ -1,6 +1,8 @@
 package field
 
 import (
+	"cmp"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -39,33 +41,50 @@ func element(list protoreflect.List, name string) protoreflect.Message {
 // Merge returns base with everything that patch sets laid over it: maps by
 // key, pools and exclusions by name, other lists whole. It removes nothing.
 func Merge(base, patch *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	return Overlay(base, patch, Leaves(patch))
+	return merged(base, patch, false)
 }
 
 // Combine is Merge, except that lists keep the elements of both specs.
-func Combine(a, b *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	out := Merge(a, b)
-	restoreElements(out.ProtoReflect(), proto.CloneOf(a).ProtoReflect())
+func Combine(a, b *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec { return merged(a, b, true) }
+
+func merged(base, patch *slipwayv1.ClusterSpec, joinLists bool) *slipwayv1.ClusterSpec {
+	out := cmp.Or(proto.CloneOf(base), &slipwayv1.ClusterSpec{})
+	merge(out.ProtoReflect(), proto.CloneOf(patch).ProtoReflect(), joinLists)
+	Prune(out)
 	return out
 }
 
-// restoreElements appends to the lists in dst the elements that only src's have.
-func restoreElements(dst, src protoreflect.Message) {
+// merge moves parts of src into dst.
+func merge(dst, src protoreflect.Message, joinLists bool) {
 	for fd, value := range src.Range {
-		if isBranch(fd) && dst.Has(fd) {
-			restoreElements(dst.Mutable(fd).Message(), value.Message())
-		}
-		if !fd.IsList() {
-			continue
-		}
-		list := dst.Mutable(fd).List()
-		for i := range value.List().Len() {
-			item := value.List().Get(i)
-			if namedLists[fd.FullName()] {
-				restoreElements(element(list, nameOf(item.Message())), item.Message())
-			} else if !contains(list, item) {
-				list.Append(item)
+		switch {
+		case !dst.Has(fd):
+			dst.Set(fd, value)
+		case fd.IsMap():
+			for key, entry := range value.Map().Range {
+				dst.Mutable(fd).Map().Set(key, entry)
 			}
+		case isBranch(fd):
+			merge(dst.Mutable(fd).Message(), value.Message(), joinLists)
+		case namedLists[fd.FullName()] || (fd.IsList() && joinLists):
+			mergeList(dst.Mutable(fd).List(), value.List(), namedLists[fd.FullName()], joinLists)
+		default:
+			dst.Set(fd, value)
+		}
+	}
+}
+
+func mergeList(dst, src protoreflect.List, named, joinLists bool) {
+	for i := range src.Len() {
+		item := src.Get(i)
+		if named {
+			if twin := element(dst, nameOf(item.Message())); twin != nil {
+				merge(twin, item.Message(), joinLists)
+				continue
+			}
+		}
+		if !contains(dst, item) {
+			dst.Append(item)
 		}
 	}
 }
@@ -101,6 +120,9 @@ func replace(dst, src protoreflect.Message, at Path, paths Set) {
 	fields := dst.Descriptor().Fields()
 	for i := range fields.Len() {
 		fd := fields.Get(i)
+		if !dst.Has(fd) && !src.Has(fd) {
+			continue
+		}
 		path := at.Child(fd.JSONName())
 		switch {
 		case !paths.Overlaps(path):
@@ -111,7 +133,7 @@ func replace(dst, src protoreflect.Message, at Path, paths Set) {
 		case namedLists[fd.FullName()]:
 			replaceElements(dst, src.Get(fd).List(), fd, path, paths)
 		case isBranch(fd):
-			replace(dst.Mutable(fd).Message(), src.Get(fd).Message(), path, paths)
+			replace(dst.Mutable(fd).Message(), src.Get(fd).Message(), path, paths.Within(Set{path}))
 		default: // a path into something that is one value
 			replaceWhole(dst, src, fd)
 		}

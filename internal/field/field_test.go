@@ -41,8 +41,8 @@ func TestEdits(t *testing.T) {
 		},
 		"combining keeps the elements of both": {
 			field.Combine, `{nodeLocations: [y, x], nodePools: [{name: p, taints: [{key: new}]}]}`,
-			`{labels: {a: "1", ab: "2"}, nodeLocations: [y, x], networking: {privateNodes: true},
-			  nodePools: [{name: p, spot: true, taints: [{key: new}, {key: old}]}, {name: q, nodeCount: 1}]}`,
+			`{labels: {a: "1", ab: "2"}, nodeLocations: [x, y], networking: {privateNodes: true},
+			  nodePools: [{name: p, spot: true, taints: [{key: old}, {key: new}]}, {name: q, nodeCount: 1}]}`,
 		},
 		"an overlay unsets what it names, and no key that only starts alike": {
 			overlay("spec.labels[a]", "spec.networking.privateNodes", "spec.nodePools[q]", "spec.nodePools[p].taints"), `{description: unnamed}`,

@@ -29,8 +29,10 @@ func (p Path) Key(key string) Path { return p + "[" + Path(key) + "]" }
 
 // Covers reports whether q is p or lies inside it.
 func (p Path) Covers(q Path) bool {
-	rest, ok := strings.CutPrefix(string(q), string(p))
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	if len(q) <= len(p) {
+		return q == p
+	}
+	return (q[len(p)] == '.' || q[len(p)] == '[') && q[:len(p)] == p
 }
 
 // Overlaps reports whether either path covers the other.
@@ -77,8 +79,13 @@ func (s Set) Union(other Set) Set {
 func (s Set) Without(other Set) Set { return slices.DeleteFunc(slices.Clone(s), other.Overlaps) }
 
 // Within returns the paths of s that overlap other.
-func (s Set) Within(other Set) Set {
-	return slices.DeleteFunc(slices.Clone(s), func(p Path) bool { return !other.Overlaps(p) })
+func (s Set) Within(other Set) (within Set) {
+	for _, p := range s {
+		if other.Overlaps(p) {
+			within = append(within, p)
+		}
+	}
+	return within
 }
 
 func (s Set) String() string {
