@@ -36,6 +36,7 @@ CREATE TABLE clusters (
 
     -- What is there. Only the cluster's job writes these.
     status              bytea NOT NULL DEFAULT '',
+    observed            bytea, -- the bulk of the status, which lists do without
     applied             bytea,
     owned               bytea,
     observation         bytea, -- JSON

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,11 @@ import (
 )
 
 func main() {
+	// The live heap is small and requests make much garbage, so at Go's default
+	// the collector takes a quarter of the CPU to save a few megabytes.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(250)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process without draining
 	if err := rootCommand().ExecuteContext(ctx); err != nil {

@@ -212,6 +212,7 @@ declare namespace API {
     "nextPageToken"?: string;
     "revisions"?: ClusterRevision[];
   };
+  type ListClustersRequestView = "BASIC" | "FULL";
   type ListClustersResponse = {
     "clusters"?: Cluster[];
     "nextPageToken"?: string;

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
@@ -94,7 +95,7 @@ func advance(c *store.Cluster, in plan.Input, fresh plan.Plan, failed field.Set)
 // end ends the operation with err, which is nil for success.
 func (p *pass) end(err error) {
 	c, op := p.c, p.op
-	op.End(err, p.now)
+	op.End(err, time.Now())
 	p.delay = 0
 	if c.EverRan && c.Presence == store.Ours {
 		c.Predecessor = nil // a replacement that never got to delete it

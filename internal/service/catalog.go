@@ -15,6 +15,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/query"
+	"github.com/slipway/slipway/internal/store"
 )
 
 // An entity is a cluster as Backstage's catalog and its Kubernetes plugin want it.
@@ -33,9 +34,9 @@ type entity struct {
 // GetCatalog implements slipwayv1.ClusterServiceServer.
 func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest) (*httpbody.HttpBody, error) {
 	var out bytes.Buffer
-	request := query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}
+	request := store.ClusterList{Request: query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}, Reach: callOf(ctx).reach()}
 	for more := true; more; more = request.PageToken != "" {
-		clusters, next, err := s.Store.ListClusters(ctx, callOf(ctx).reach(), "-", "-", request)
+		clusters, next, err := s.Store.ListClusters(ctx, request)
 		if err != nil {
 			return nil, err
 		}

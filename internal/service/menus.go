@@ -28,7 +28,7 @@ func (s *Service) ListChannels(ctx context.Context, r *slipwayv1.ListChannelsReq
 	if err != nil {
 		return nil, err
 	}
-	if project == "-" || location == "-" {
+	if project == "" || location == "" {
 		return nil, fault.New(fault.InvalidRequest, "parent", "versions differ from place to place; name one project and one location")
 	}
 	config, err := s.GKE.Versions(ctx, project, location)

@@ -47,8 +47,9 @@ func (s *Service) ListClusters(ctx context.Context, r *slipwayv1.ListClustersReq
 		return nil, err
 	}
 	c := callOf(ctx)
-	clusters, next, err := s.Store.ListClusters(ctx, c.reach(), project, location, query.Request{
-		Filter: r.GetFilter(), OrderBy: r.GetOrderBy(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken(),
+	clusters, next, err := s.Store.ListClusters(ctx, store.ClusterList{
+		Request: query.Request{Filter: r.GetFilter(), OrderBy: r.GetOrderBy(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken()},
+		Reach:   c.reach(), Project: project, Location: location, Full: r.GetView() == slipwayv1.ListClustersRequest_FULL,
 	})
 	for _, cluster := range clusters {
 		c.noteClass(cluster)
@@ -56,11 +57,11 @@ func (s *Service) ListClusters(ctx context.Context, r *slipwayv1.ListClustersReq
 	return &slipwayv1.ListClustersResponse{Clusters: clusters, NextPageToken: next}, err
 }
 
-// parseParent reads projects/P/locations/L, where either may be "-".
+// parseParent reads projects/P/locations/L, where either may be "-", which it returns as "".
 func parseParent(parent string) (project, location string, err error) {
 	if parts := strings.Split(parent, "/"); len(parts) == 4 && parts[0] == "projects" && parts[2] == "locations" &&
 		(parts[1] == "-" || spec.ValidProject(parts[1])) && (parts[3] == "-" || spec.ValidLocation(parts[3])) {
-		return parts[1], parts[3], nil
+		return strings.TrimPrefix(parts[1], "-"), strings.TrimPrefix(parts[3], "-"), nil
 	}
 	return "", "", fault.New(fault.InvalidRequest, "parent", "%q is not a parent; use projects/PROJECT/locations/LOCATION, with a project id and a region or zone", parent)
 }

@@ -57,7 +57,7 @@ func loadCluster(ctx context.Context, q *db.Queries, row db.Cluster) (*Cluster, 
 	c := &Cluster{
 		Name: name, Resource: decode[slipwayv1.Cluster](&x, row.Resource), Wake: row.Wake, Epoch: row.Epoch,
 		Actual: Actual{
-			Status:      decode[slipwayv1.ClusterStatus](&x, row.Status),
+			Status:      x.decodeStatus(row.Status, row.Observed),
 			Applied:     decode[slipwayv1.ClusterSpec](&x, row.Applied),
 			Owned:       decode[slipwayv1.ClusterSpec](&x, row.Owned),
 			Predecessor: x.decodeLive(row.Predecessor),
@@ -127,7 +127,7 @@ func (t *Tx) SaveActual(ctx context.Context, c *Cluster, due time.Time) error {
 	var x codec
 	observed := c.Status.GetObserved()
 	p := db.SaveActualParams{
-		UID: c.UID(), State: c.State().String(), Status: x.encode(c.Status),
+		UID: c.UID(), State: c.State().String(), Status: x.encodeBasicStatus(c.Status), Observed: x.encode(observed),
 		Applied: x.encode(c.Applied), Owned: x.encode(c.Owned),
 		Observation: x.encodeLive(&c.Live), Predecessor: x.encodeLive(c.Predecessor),
 		Memory: encodeJSON(&x, c.Memory), Fingerprint: c.Fingerprint, ObservedWake: c.ObservedWake,

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/plan"
 )
 
@@ -49,6 +50,27 @@ func encodeJSON[T any](c *codec, value T) string {
 func decodeJSON[T any](c *codec, text string) (value T) {
 	c.note(json.Unmarshal([]byte(text), &value))
 	return value
+}
+
+// encodeBasicStatus keeps only the outline of what was observed.
+func (c *codec) encodeBasicStatus(status *slipwayv1.ClusterStatus) []byte {
+	if full := status.GetObserved(); full != nil {
+		defer func() { status.Observed = full }()
+		status.Observed = &slipwayv1.ClusterSpec{Mode: full.GetMode(), ReleaseChannel: full.GetReleaseChannel()}
+		if n := full.GetNetworking(); n != nil {
+			status.Observed.Networking = &slipwayv1.Networking{Dataplane: n.GetDataplane(), NetworkPolicy: n.NetworkPolicy}
+		}
+	}
+	return c.encode(status)
+}
+
+// decodeStatus gives the basic status if observed is nil.
+func (c *codec) decodeStatus(basic, observed []byte) *slipwayv1.ClusterStatus {
+	status := decode[slipwayv1.ClusterStatus](c, basic)
+	if observed != nil {
+		status.Observed = decode[slipwayv1.ClusterSpec](c, observed)
+	}
+	return status
 }
 
 // observation is the stored form of a plan.Live. GKE's cluster stays in its

@@ -69,19 +69,31 @@ var clusterTable = query.Table{
 	},
 }
 
-// ListClusters returns a page of the clusters in a project and location,
-// either of which may be "-".
-func (s *Store) ListClusters(ctx context.Context, reach Reach, project, location string, r query.Request) ([]*slipwayv1.Cluster, string, error) {
-	r.Limits = reach.limits("c.team", "c.project")
-	for _, limit := range []query.Limit{{Column: "c.project", Values: []string{project}}, {Column: "c.location", Values: []string{location}}} {
-		if limit.Values[0] != "-" {
-			r.Limits = append(r.Limits, limit)
-		}
+// A ClusterList says which clusters to list, and how much of each.
+type ClusterList struct {
+	query.Request
+	Reach Reach
+	// Project and Location narrow the list, unless they are empty.
+	Project, Location string
+	// Full includes all of what was observed, not just its outline.
+	Full bool
+}
+
+// ListClusters returns a page of clusters, and the token of the next.
+func (s *Store) ListClusters(ctx context.Context, l ClusterList) ([]*slipwayv1.Cluster, string, error) {
+	l.Limits = l.Reach.limits("c.team", "c.project")
+	if l.Project != "" {
+		l.Limits = append(l.Limits, query.Limit{Column: "c.project", Values: []string{l.Project}})
+	}
+	if l.Location != "" {
+		l.Limits = append(l.Limits, query.Limit{Column: "c.location", Values: []string{l.Location}})
 	}
 	var row db.ViewClusterRow
-	return list(ctx, s, clusterTable, r,
-		[]any{&row.Resource, &row.State, &row.Status, &row.Current, &row.SweepTime, &row.SweepError},
-		func(x *codec) *slipwayv1.Cluster { return x.view(row) })
+	table, columns := clusterTable, []any{&row.Resource, &row.State, &row.Status, &row.Current, &row.SweepTime, &row.SweepError}
+	if l.Full {
+		table.Select, columns = table.Select+", c.observed", append(columns, &row.Observed)
+	}
+	return list(ctx, s, table, l.Request, columns, func(x *codec) *slipwayv1.Cluster { return x.view(row) })
 }
 
 // View returns a cluster as the API shows it.
@@ -96,7 +108,7 @@ func (s *Store) View(ctx context.Context, name spec.Name) (*slipwayv1.Cluster, e
 }
 
 func (c *codec) view(row db.ViewClusterRow) *slipwayv1.Cluster {
-	cluster, status := decode[slipwayv1.Cluster](c, row.Resource), decode[slipwayv1.ClusterStatus](c, row.Status)
+	cluster, status := decode[slipwayv1.Cluster](c, row.Resource), c.decodeStatus(row.Status, row.Observed)
 	cluster.State = slipwayv1.Cluster_State(slipwayv1.Cluster_State_value[row.State])
 	cluster.Status, cluster.Pause = status, inForce(cluster.GetPause(), time.Now())
 	// A sweep writes no cluster that it finds unchanged, yet it has read it.
@@ -183,7 +195,7 @@ func list[T any](ctx context.Context, s *Store, table query.Table, r query.Reque
 		return nil, "", err
 	}
 	// The best plan depends on the values, so the statement is not kept prepared.
-	rows, err := s.pool.Query(ctx, page.SQL, append([]any{pgx.QueryExecModeExec}, page.Args...)...)
+	rows, err := s.pool.Query(ctx, page.SQL, append([]any{pgx.QueryExecModeCacheDescribe}, page.Args...)...)
 	if err != nil {
 		return nil, "", err
 	}

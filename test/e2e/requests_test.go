@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
@@ -217,6 +218,20 @@ func TestListsFilterOrderAndPage(t *testing.T) {
 		elsewhere, err := w.api.ListClusters(w.Context(), &slipwayv1.ListClustersRequest{Parent: "projects/acme-prod/locations/-"})
 		w.must(err)
 		equal(w, "clusters in another project", len(elsewhere.GetClusters()), 0)
+	})
+}
+
+func TestListsLeaveOutTheBulkUnlessAsked(t *testing.T) {
+	onBothTransports(t, func(w *world) {
+		want := w.create("shop", twoPools).GetStatus().GetObserved()
+		observed := func(view slipwayv1.ListClustersRequest_View) *slipwayv1.ClusterSpec {
+			page, err := w.api.ListClusters(w.Context(), &slipwayv1.ListClustersRequest{Parent: parent, View: view})
+			w.must(err)
+			return page.GetClusters()[0].GetStatus().GetObserved()
+		}
+		outline := w.cluster("shop", `spec: {mode: STANDARD, releaseChannel: REGULAR, networking: {dataplane: V2, networkPolicy: true}}`).GetSpec()
+		equal(w, "by default", proto.Equal(observed(0), outline), true)
+		equal(w, "in full", proto.Equal(observed(slipwayv1.ListClustersRequest_FULL), want) && len(want.GetNodePools()) == 2, true)
 	})
 }
 

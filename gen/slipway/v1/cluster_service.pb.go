@@ -26,6 +26,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// How much of each cluster to return.
+type ListClustersRequest_View int32
+
+const (
+	// The same as BASIC.
+	ListClustersRequest_VIEW_UNSPECIFIED ListClustersRequest_View = 0
+	// Everything, except that `status.observed` has only the mode, the release
+	// channel, the dataplane and network policy. It is under half the size.
+	ListClustersRequest_BASIC ListClustersRequest_View = 1
+	// As GetCluster returns it.
+	ListClustersRequest_FULL ListClustersRequest_View = 2
+)
+
+// Enum value maps for ListClustersRequest_View.
+var (
+	ListClustersRequest_View_name = map[int32]string{
+		0: "VIEW_UNSPECIFIED",
+		1: "BASIC",
+		2: "FULL",
+	}
+	ListClustersRequest_View_value = map[string]int32{
+		"VIEW_UNSPECIFIED": 0,
+		"BASIC":            1,
+		"FULL":             2,
+	}
+)
+
+func (x ListClustersRequest_View) Enum() *ListClustersRequest_View {
+	p := new(ListClustersRequest_View)
+	*p = x
+	return p
+}
+
+func (x ListClustersRequest_View) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ListClustersRequest_View) Descriptor() protoreflect.EnumDescriptor {
+	return file_slipway_v1_cluster_service_proto_enumTypes[0].Descriptor()
+}
+
+func (ListClustersRequest_View) Type() protoreflect.EnumType {
+	return &file_slipway_v1_cluster_service_proto_enumTypes[0]
+}
+
+func (x ListClustersRequest_View) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ListClustersRequest_View.Descriptor instead.
+func (ListClustersRequest_View) EnumDescriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{2, 0}
+}
+
 type CreateClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// projects/PROJECT/locations/LOCATION, where the location is a region or a zone.
@@ -178,7 +232,9 @@ type ListClustersRequest struct {
 	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	// Some of name, project, location, team, class, state, createTime and
 	// updateTime, each optionally followed by `desc`. The default is name.
-	OrderBy       string `protobuf:"bytes,5,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
+	OrderBy string `protobuf:"bytes,5,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
+	// How much of each cluster to return.
+	View          ListClustersRequest_View `protobuf:"varint,6,opt,name=view,proto3,enum=slipway.v1.ListClustersRequest_View" json:"view,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +302,13 @@ func (x *ListClustersRequest) GetOrderBy() string {
 		return x.OrderBy
 	}
 	return ""
+}
+
+func (x *ListClustersRequest) GetView() ListClustersRequest_View {
+	if x != nil {
+		return x.View
+	}
+	return ListClustersRequest_VIEW_UNSPECIFIED
 }
 
 type ListClustersResponse struct {
@@ -1727,14 +1790,19 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"planDigest\"A\n" +
 	"\x11GetClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
-	"\x0fslipway/ClusterR\x04name\"\xb6\x01\n" +
+	"\x0fslipway/ClusterR\x04name\"\xa3\x02\n" +
 	"\x13ListClustersRequest\x120\n" +
 	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\x12\x0fslipway/ClusterR\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
 	"\x06filter\x18\x04 \x01(\tR\x06filter\x12\x19\n" +
-	"\border_by\x18\x05 \x01(\tR\aorderBy\"o\n" +
+	"\border_by\x18\x05 \x01(\tR\aorderBy\x128\n" +
+	"\x04view\x18\x06 \x01(\x0e2$.slipway.v1.ListClustersRequest.ViewR\x04view\"1\n" +
+	"\x04View\x12\x14\n" +
+	"\x10VIEW_UNSPECIFIED\x10\x00\x12\t\n" +
+	"\x05BASIC\x10\x01\x12\b\n" +
+	"\x04FULL\x10\x02\"o\n" +
 	"\x14ListClustersResponse\x12/\n" +
 	"\bclusters\x18\x01 \x03(\v2\x13.slipway.v1.ClusterR\bclusters\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x94\x03\n" +
@@ -1889,111 +1957,114 @@ func file_slipway_v1_cluster_service_proto_rawDescGZIP() []byte {
 	return file_slipway_v1_cluster_service_proto_rawDescData
 }
 
+var file_slipway_v1_cluster_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_slipway_v1_cluster_service_proto_goTypes = []any{
-	(*CreateClusterRequest)(nil),                           // 0: slipway.v1.CreateClusterRequest
-	(*GetClusterRequest)(nil),                              // 1: slipway.v1.GetClusterRequest
-	(*ListClustersRequest)(nil),                            // 2: slipway.v1.ListClustersRequest
-	(*ListClustersResponse)(nil),                           // 3: slipway.v1.ListClustersResponse
-	(*UpdateClusterRequest)(nil),                           // 4: slipway.v1.UpdateClusterRequest
-	(*PlanClusterRequest)(nil),                             // 5: slipway.v1.PlanClusterRequest
-	(*DeleteClusterRequest)(nil),                           // 6: slipway.v1.DeleteClusterRequest
-	(*RefreshClusterRequest)(nil),                          // 7: slipway.v1.RefreshClusterRequest
-	(*ReconcileClusterRequest)(nil),                        // 8: slipway.v1.ReconcileClusterRequest
-	(*AdoptClusterRequest)(nil),                            // 9: slipway.v1.AdoptClusterRequest
-	(*ListUnmanagedClustersRequest)(nil),                   // 10: slipway.v1.ListUnmanagedClustersRequest
-	(*ListUnmanagedClustersResponse)(nil),                  // 11: slipway.v1.ListUnmanagedClustersResponse
-	(*PauseClusterRequest)(nil),                            // 12: slipway.v1.PauseClusterRequest
-	(*ResumeClusterRequest)(nil),                           // 13: slipway.v1.ResumeClusterRequest
-	(*ListClusterRevisionsRequest)(nil),                    // 14: slipway.v1.ListClusterRevisionsRequest
-	(*ListClusterRevisionsResponse)(nil),                   // 15: slipway.v1.ListClusterRevisionsResponse
-	(*ListClusterEventsRequest)(nil),                       // 16: slipway.v1.ListClusterEventsRequest
-	(*ListClusterEventsResponse)(nil),                      // 17: slipway.v1.ListClusterEventsResponse
-	(*GetKubeconfigRequest)(nil),                           // 18: slipway.v1.GetKubeconfigRequest
-	(*GetCatalogRequest)(nil),                              // 19: slipway.v1.GetCatalogRequest
-	(*ListClassesRequest)(nil),                             // 20: slipway.v1.ListClassesRequest
-	(*ListClassesResponse)(nil),                            // 21: slipway.v1.ListClassesResponse
-	(*ListTeamsRequest)(nil),                               // 22: slipway.v1.ListTeamsRequest
-	(*ListTeamsResponse)(nil),                              // 23: slipway.v1.ListTeamsResponse
-	(*ListChannelsRequest)(nil),                            // 24: slipway.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),                           // 25: slipway.v1.ListChannelsResponse
-	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 26: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	(*Cluster)(nil),                                        // 27: slipway.v1.Cluster
-	(*fieldmaskpb.FieldMask)(nil),                          // 28: google.protobuf.FieldMask
-	(Plan_Impact)(0),                                       // 29: slipway.v1.Plan.Impact
-	(*ClusterSpec)(nil),                                    // 30: slipway.v1.ClusterSpec
-	(Cluster_DriftPolicy)(0),                               // 31: slipway.v1.Cluster.DriftPolicy
-	(*durationpb.Duration)(nil),                            // 32: google.protobuf.Duration
-	(*ClusterRevision)(nil),                                // 33: slipway.v1.ClusterRevision
-	(*ClusterEvent)(nil),                                   // 34: slipway.v1.ClusterEvent
-	(*ClusterClass)(nil),                                   // 35: slipway.v1.ClusterClass
-	(*Team)(nil),                                           // 36: slipway.v1.Team
-	(*Channel)(nil),                                        // 37: slipway.v1.Channel
-	(*longrunningpb.Operation)(nil),                        // 38: google.longrunning.Operation
-	(*Plan)(nil),                                           // 39: slipway.v1.Plan
-	(*httpbody.HttpBody)(nil),                              // 40: google.api.HttpBody
+	(ListClustersRequest_View)(0),                          // 0: slipway.v1.ListClustersRequest.View
+	(*CreateClusterRequest)(nil),                           // 1: slipway.v1.CreateClusterRequest
+	(*GetClusterRequest)(nil),                              // 2: slipway.v1.GetClusterRequest
+	(*ListClustersRequest)(nil),                            // 3: slipway.v1.ListClustersRequest
+	(*ListClustersResponse)(nil),                           // 4: slipway.v1.ListClustersResponse
+	(*UpdateClusterRequest)(nil),                           // 5: slipway.v1.UpdateClusterRequest
+	(*PlanClusterRequest)(nil),                             // 6: slipway.v1.PlanClusterRequest
+	(*DeleteClusterRequest)(nil),                           // 7: slipway.v1.DeleteClusterRequest
+	(*RefreshClusterRequest)(nil),                          // 8: slipway.v1.RefreshClusterRequest
+	(*ReconcileClusterRequest)(nil),                        // 9: slipway.v1.ReconcileClusterRequest
+	(*AdoptClusterRequest)(nil),                            // 10: slipway.v1.AdoptClusterRequest
+	(*ListUnmanagedClustersRequest)(nil),                   // 11: slipway.v1.ListUnmanagedClustersRequest
+	(*ListUnmanagedClustersResponse)(nil),                  // 12: slipway.v1.ListUnmanagedClustersResponse
+	(*PauseClusterRequest)(nil),                            // 13: slipway.v1.PauseClusterRequest
+	(*ResumeClusterRequest)(nil),                           // 14: slipway.v1.ResumeClusterRequest
+	(*ListClusterRevisionsRequest)(nil),                    // 15: slipway.v1.ListClusterRevisionsRequest
+	(*ListClusterRevisionsResponse)(nil),                   // 16: slipway.v1.ListClusterRevisionsResponse
+	(*ListClusterEventsRequest)(nil),                       // 17: slipway.v1.ListClusterEventsRequest
+	(*ListClusterEventsResponse)(nil),                      // 18: slipway.v1.ListClusterEventsResponse
+	(*GetKubeconfigRequest)(nil),                           // 19: slipway.v1.GetKubeconfigRequest
+	(*GetCatalogRequest)(nil),                              // 20: slipway.v1.GetCatalogRequest
+	(*ListClassesRequest)(nil),                             // 21: slipway.v1.ListClassesRequest
+	(*ListClassesResponse)(nil),                            // 22: slipway.v1.ListClassesResponse
+	(*ListTeamsRequest)(nil),                               // 23: slipway.v1.ListTeamsRequest
+	(*ListTeamsResponse)(nil),                              // 24: slipway.v1.ListTeamsResponse
+	(*ListChannelsRequest)(nil),                            // 25: slipway.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),                           // 26: slipway.v1.ListChannelsResponse
+	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 27: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	(*Cluster)(nil),                                        // 28: slipway.v1.Cluster
+	(*fieldmaskpb.FieldMask)(nil),                          // 29: google.protobuf.FieldMask
+	(Plan_Impact)(0),                                       // 30: slipway.v1.Plan.Impact
+	(*ClusterSpec)(nil),                                    // 31: slipway.v1.ClusterSpec
+	(Cluster_DriftPolicy)(0),                               // 32: slipway.v1.Cluster.DriftPolicy
+	(*durationpb.Duration)(nil),                            // 33: google.protobuf.Duration
+	(*ClusterRevision)(nil),                                // 34: slipway.v1.ClusterRevision
+	(*ClusterEvent)(nil),                                   // 35: slipway.v1.ClusterEvent
+	(*ClusterClass)(nil),                                   // 36: slipway.v1.ClusterClass
+	(*Team)(nil),                                           // 37: slipway.v1.Team
+	(*Channel)(nil),                                        // 38: slipway.v1.Channel
+	(*longrunningpb.Operation)(nil),                        // 39: google.longrunning.Operation
+	(*Plan)(nil),                                           // 40: slipway.v1.Plan
+	(*httpbody.HttpBody)(nil),                              // 41: google.api.HttpBody
 }
 var file_slipway_v1_cluster_service_proto_depIdxs = []int32{
-	27, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	27, // 1: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
-	27, // 2: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	28, // 3: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	29, // 4: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	27, // 5: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	28, // 6: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	29, // 7: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	30, // 8: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
-	31, // 9: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
-	26, // 10: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	32, // 11: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
-	33, // 12: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
-	34, // 13: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	35, // 14: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
-	36, // 15: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
-	37, // 16: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
-	0,  // 17: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
-	1,  // 18: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
-	2,  // 19: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
-	4,  // 20: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
-	5,  // 21: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
-	6,  // 22: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
-	7,  // 23: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
-	8,  // 24: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
-	9,  // 25: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
-	10, // 26: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
-	12, // 27: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
-	13, // 28: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
-	14, // 29: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
-	16, // 30: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
-	18, // 31: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
-	19, // 32: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
-	20, // 33: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
-	22, // 34: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
-	24, // 35: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
-	38, // 36: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
-	27, // 37: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
-	3,  // 38: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
-	38, // 39: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
-	39, // 40: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
-	38, // 41: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
-	27, // 42: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
-	38, // 43: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
-	38, // 44: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
-	11, // 45: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
-	27, // 46: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
-	27, // 47: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
-	15, // 48: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
-	17, // 49: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
-	40, // 50: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
-	40, // 51: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
-	21, // 52: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
-	23, // 53: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
-	25, // 54: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
-	36, // [36:55] is the sub-list for method output_type
-	17, // [17:36] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	28, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	0,  // 1: slipway.v1.ListClustersRequest.view:type_name -> slipway.v1.ListClustersRequest.View
+	28, // 2: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
+	28, // 3: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	29, // 4: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	30, // 5: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	28, // 6: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	29, // 7: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	30, // 8: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	31, // 9: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
+	32, // 10: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
+	27, // 11: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	33, // 12: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
+	34, // 13: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
+	35, // 14: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	36, // 15: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
+	37, // 16: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
+	38, // 17: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
+	1,  // 18: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
+	2,  // 19: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
+	3,  // 20: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
+	5,  // 21: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
+	6,  // 22: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
+	7,  // 23: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
+	8,  // 24: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
+	9,  // 25: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
+	10, // 26: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
+	11, // 27: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
+	13, // 28: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
+	14, // 29: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
+	15, // 30: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
+	17, // 31: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
+	19, // 32: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
+	20, // 33: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
+	21, // 34: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
+	23, // 35: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
+	25, // 36: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
+	39, // 37: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
+	28, // 38: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
+	4,  // 39: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
+	39, // 40: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
+	40, // 41: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
+	39, // 42: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
+	28, // 43: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
+	39, // 44: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
+	39, // 45: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
+	12, // 46: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
+	28, // 47: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
+	28, // 48: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
+	16, // 49: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
+	18, // 50: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
+	41, // 51: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
+	41, // 52: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
+	22, // 53: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
+	24, // 54: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
+	26, // 55: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
+	37, // [37:56] is the sub-list for method output_type
+	18, // [18:37] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_cluster_service_proto_init() }
@@ -2011,13 +2082,14 @@ func file_slipway_v1_cluster_service_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_cluster_service_proto_rawDesc), len(file_slipway_v1_cluster_service_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_slipway_v1_cluster_service_proto_goTypes,
 		DependencyIndexes: file_slipway_v1_cluster_service_proto_depIdxs,
+		EnumInfos:         file_slipway_v1_cluster_service_proto_enumTypes,
 		MessageInfos:      file_slipway_v1_cluster_service_proto_msgTypes,
 	}.Build()
 	File_slipway_v1_cluster_service_proto = out.File

@@ -11,7 +11,7 @@ import (
 )
 
 const claimCluster = `-- name: ClaimCluster :one
-UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time
+UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time
 `
 
 func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error) {
@@ -35,6 +35,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 		&i.ExpireTime,
 		&i.WantedNodes,
 		&i.Status,
+		&i.Observed,
 		&i.Applied,
 		&i.Owned,
 		&i.Observation,
@@ -56,7 +57,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 }
 
 const clusterByName = `-- name: ClusterByName :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1
+SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1
 `
 
 func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -80,6 +81,7 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.ExpireTime,
 		&i.WantedNodes,
 		&i.Status,
+		&i.Observed,
 		&i.Applied,
 		&i.Owned,
 		&i.Observation,
@@ -227,7 +229,7 @@ func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) er
 }
 
 const lockCluster = `-- name: LockCluster :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
+SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) {
@@ -251,6 +253,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 		&i.ExpireTime,
 		&i.WantedNodes,
 		&i.Status,
+		&i.Observed,
 		&i.Applied,
 		&i.Owned,
 		&i.Observation,
@@ -272,7 +275,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 }
 
 const lockClusterByName = `-- name: LockClusterByName :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1 FOR NO KEY UPDATE
+SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -296,6 +299,7 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, 
 		&i.ExpireTime,
 		&i.WantedNodes,
 		&i.Status,
+		&i.Observed,
 		&i.Applied,
 		&i.Owned,
 		&i.Observation,
@@ -344,7 +348,7 @@ const saveActual = `-- name: SaveActual :exec
 UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, applied_nodes = $16, due_time = now() + $17::interval
+    observed_wake = $15, applied_nodes = $16, observed = $17, due_time = now() + $18::interval
 WHERE uid = $1
 `
 
@@ -365,6 +369,7 @@ type SaveActualParams struct {
 	Drifted        bool
 	ObservedWake   int64
 	AppliedNodes   int64
+	Observed       []byte
 	DueIn          *time.Duration
 }
 
@@ -386,6 +391,7 @@ func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 		arg.Drifted,
 		arg.ObservedWake,
 		arg.AppliedNodes,
+		arg.Observed,
 		arg.DueIn,
 	)
 	return err
@@ -432,7 +438,7 @@ func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) erro
 }
 
 const viewCluster = `-- name: ViewCluster :one
-SELECT c.resource, c.state, c.status, (c.wake = c.observed_wake)::boolean AS current, p.sweep_time, p.sweep_error
+SELECT c.resource, c.state, c.status, c.observed, (c.wake = c.observed_wake)::boolean AS current, p.sweep_time, p.sweep_error
 FROM clusters c JOIN projects p ON p.id = c.project
 WHERE c.name = $1
 `
@@ -441,6 +447,7 @@ type ViewClusterRow struct {
 	Resource   []byte
 	State      string
 	Status     []byte
+	Observed   []byte
 	Current    bool
 	SweepTime  *time.Time
 	SweepError string
@@ -453,6 +460,7 @@ func (q *Queries) ViewCluster(ctx context.Context, name string) (ViewClusterRow,
 		&i.Resource,
 		&i.State,
 		&i.Status,
+		&i.Observed,
 		&i.Current,
 		&i.SweepTime,
 		&i.SweepError,

@@ -26,6 +26,7 @@ type Cluster struct {
 	ExpireTime         *time.Time
 	WantedNodes        int64
 	Status             []byte
+	Observed           []byte
 	Applied            []byte
 	Owned              []byte
 	Observation        []byte

@@ -11,7 +11,7 @@ SELECT * FROM clusters WHERE uid = $1 FOR NO KEY UPDATE;
 UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING *;
 
 -- name: ViewCluster :one
-SELECT c.resource, c.state, c.status, (c.wake = c.observed_wake)::boolean AS current, p.sweep_time, p.sweep_error
+SELECT c.resource, c.state, c.status, c.observed, (c.wake = c.observed_wake)::boolean AS current, p.sweep_time, p.sweep_error
 FROM clusters c JOIN projects p ON p.id = c.project
 WHERE c.name = $1;
 
@@ -31,7 +31,7 @@ WHERE uid = $1;
 UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, applied_nodes = $16, due_time = now() + sqlc.narg(due_in)::interval
+    observed_wake = $15, applied_nodes = $16, observed = $17, due_time = now() + sqlc.narg(due_in)::interval
 WHERE uid = $1;
 
 -- name: WakeCluster :one
