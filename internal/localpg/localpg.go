@@ -39,6 +39,8 @@ func Start(ctx context.Context) (*Server, error) {
 		Port(0).
 		Password(rand.Text()).
 		Supervisor(self).
+		// A program built with -race lingers a second at exit, which is all the time that a readiness probe gets.
+		Environment("GORACE=atexit_sleep_ms=0").
 		Logger(io.Discard).
 		StartTimeout(5 * time.Minute). // long enough for the download
 		StartParameters(map[string]string{
