@@ -1,0 +1,183 @@
+package smoke
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	"github.com/slipway/slipway/internal/cli"
+	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/gkesim"
+	"github.com/slipway/slipway/internal/localpg/pgtest"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/server"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+var (
+	realGKE   = flag.Bool("real-gke", false, "use Google Cloud, with Application Default Credentials")
+	simulator = flag.String("simulator", "", "HOST:PORT of a simulator; by default the test starts one")
+	project   = flag.String("project", "acme-dev", "the project to create clusters in")
+	location  = flag.String("location", "us-central1-a", "their zone or region")
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+const (
+	runTimeout     = 3 * time.Hour
+	cleanupTimeout = time.Hour
+
+	exitDone, exitRefused = 0, 3
+)
+
+// A session is a server of the test's own, and a second way to GKE to judge it by.
+type session struct {
+	ctx    context.Context // ends at Ctrl-C
+	server string
+	google *gke.Client
+	// prefix starts the name of every cluster, and is this run's alone.
+	prefix string
+}
+
+func begin(t *testing.T) *session {
+	t.Helper()
+	target := gke.Options{Simulator: *simulator}
+	if target.Simulator == "" && !*realGKE {
+		target.Simulator = startSimulator(t)
+	}
+	ctx, stopSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	t.Cleanup(stopSignals)
+	ctx, stop := context.WithTimeout(ctx, runTimeout)
+	t.Cleanup(stop)
+
+	google, err := gke.Connect(context.Background(), target)
+	must(t, err)
+	t.Cleanup(func() { must(t, google.Close()) })
+	running, err := server.Start(ctx, server.Config{
+		DatabaseURL: pgtest.New(t, nil), HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true, GKE: target,
+		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	})
+	must(t, err)
+	s := &session{ctx: ctx, server: running.GRPCAddr(), google: google, prefix: "smoke-" + strings.ToLower(rand.Text()[:8]) + "-"}
+	t.Logf("Using %s. If this process is killed outright, delete the clusters %s* in %s yourself.", cmp.Or(target.Simulator, "real GKE"), s.prefix, *project)
+	t.Cleanup(func() {
+		stop()
+		if err := running.Wait(); err != nil {
+			t.Error(err)
+		}
+		s.removeLeftovers(t)
+	})
+	return s
+}
+
+func startSimulator(t *testing.T) (addr string) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	ctx, cancel := context.WithCancel(context.Background())
+	served := make(chan error, 1)
+	go func() { served <- gkesim.New(gkesim.Options{}).Serve(ctx, listener) }()
+	t.Cleanup(func() { cancel(); must(t, <-served) })
+	return listener.Addr().String()
+}
+
+// removeLeftovers deletes this run's clusters without Slipway, which may be what is broken.
+func (s *session) removeLeftovers(t *testing.T) {
+	t.Helper()
+	for deadline := time.Now().Add(cleanupTimeout); time.Now().Before(deadline); time.Sleep(5 * time.Second) {
+		listing, err := s.google.List(context.Background(), *project)
+		if err != nil && gke.AsError(err).Kind == gke.Refused {
+			break
+		}
+		clean := err == nil && len(listing.Unreachable) == 0
+		for fullName, live := range listing.Clusters {
+			if !strings.HasPrefix(live.GetName(), s.prefix) {
+				continue
+			}
+			clean = false
+			// GKE refuses while another operation runs, so this is tried until it is gone.
+			request := plan.Request{GKE: &containerpb.DeleteClusterRequest{Name: fullName}}
+			if _, err := s.google.Start(context.Background(), nameOf(live.GetName()), request); err == nil {
+				t.Logf("Deleting %s.", fullName)
+			}
+		}
+		if clean {
+			t.Log("Nothing is left behind.")
+			return
+		}
+	}
+	t.Errorf("could not clean up: look for clusters %s* in %s, and delete them", s.prefix, *project)
+}
+
+func nameOf(id string) spec.Name {
+	return spec.Name{Project: *project, Location: *location, Cluster: id}
+}
+
+// A cluster is the subject of one scenario.
+type cluster struct {
+	*testing.T
+	*session
+	name spec.Name
+}
+
+func (s *session) cluster(t *testing.T, id string) cluster {
+	t.Helper()
+	return cluster{t, s, nameOf(s.prefix + id)}
+}
+
+func (c cluster) file(fields string) string {
+	return fmt.Sprintf("{name: %q, deletionProtection: false, spec: {%s}}", c.name, fields)
+}
+
+func (c cluster) apply(fields string, wantExit int, flags ...string) {
+	c.Helper()
+	c.slipway(c.file(fields), wantExit, append([]string{"apply", "--file", "-", "--yes"}, flags...)...)
+}
+
+func (c cluster) delete() {
+	c.Helper()
+	c.slipway("", exitDone, "delete", c.name.String(), "--yes")
+	c.check("it is gone", c.inGKE() == nil)
+}
+
+func (c cluster) slipway(stdin string, wantExit int, args ...string) {
+	c.Helper()
+	c.Log("slipway", strings.Join(args, " "))
+	if exit := cli.Run(c.ctx, append(args, "--server", c.server), strings.NewReader(stdin), c.Output(), c.Output()); exit != wantExit {
+		c.Fatalf("the exit code is %d, want %d", exit, wantExit)
+	}
+}
+
+func (c cluster) inGKE() *containerpb.Cluster {
+	c.Helper()
+	live, err := c.google.Read(c.ctx, c.name, nil)
+	must(c.T, err)
+	return live.Cluster
+}
+
+func (c cluster) check(claim string, holds bool) {
+	c.Helper()
+	if !holds {
+		c.Fatal("GKE does not show that", claim)
+	}
+	c.Log("GKE shows that", claim)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
