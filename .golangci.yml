@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, browser, chaos]
+  build-tags: [interop, browser, chaos, install]
   allow-parallel-runners: true
 
 linters:

@@ -12,6 +12,7 @@ BUF  = $(call tool,buf)
 WITH_POSTGRES = go run ./internal/localpg/withpg
 
 .PHONY: build dev test chaos test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: dist test-install test-deploy smoke-gke compat
 
 build:
 	go build -o bin/ ./cmd/...
@@ -34,6 +35,50 @@ test-interop:
 # CHAOS=-broken runs it on a server that is broken on purpose, and must fail.
 chaos:
 	go test -tags chaos -count=1 -timeout 15m -v ./test/chaos -args $(CHAOS)
+
+# Checks deploy/ offline. Needs helm, promtool and docker-compose.
+test-deploy:
+	go -C test/deploy test -count=1 $(TESTFLAGS) .
+
+# Provisions a cluster with the programs from an archive, and from `go install` of a clone.
+test-install:
+	$(WITH_POSTGRES) go test -tags install -count=1 -timeout 30m $(TESTFLAGS) ./test/install
+
+# Creates, changes and deletes small clusters in a real project, with your default
+# credentials and at your cost. With SIMULATOR=HOST:PORT it talks to that alone.
+LOCATION ?= us-central1-a
+smoke-gke:
+	$(if $(PROJECT),,$(error name the project: make smoke-gke PROJECT=ID))
+	cd test/smoke && go test -count=1 -timeout 0 -v -args -project '$(PROJECT)' -location '$(LOCATION)' \
+		$(if $(SIMULATOR),-simulator '$(SIMULATOR)',-real-gke)
+
+# One archive of static programs for each platform, and their checksums.
+VERSION       ?= $(shell git describe --tags --always --dirty)
+PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST          ?= dist
+RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
+dist:
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=slipway_$(VERSION)_$${os}_$$arch; \
+		GOOS=$$os GOARCH=$$arch $(RELEASE_BUILD) -o "$(DIST)/$$name/" \
+			-ldflags '-s -w -X $(shell go list -m)/internal/version.release=$(VERSION)' ./cmd/...; \
+		cp -R $(wildcard README.md LICENSE) deploy docs examples "$(DIST)/$$name"; \
+		tar -C "$(DIST)" -czf "$(DIST)/$$name.tar.gz" $$name; \
+		rm -r "$(DIST)/$$name"; \
+	done
+	cd "$(DIST)" && shasum -a 256 slipway_$(VERSION)_*.tar.gz >slipway_$(VERSION)_checksums.txt
+
+# Fails if the API breaks a client of main or of the latest release, or if a
+# released migration was changed.
+MAIN    = $(firstword $(shell for ref in main origin/main HEAD; do git merge-base HEAD $$ref 2>/dev/null; done))
+RELEASE = $(shell git describe --tags --abbrev=0 --match 'v*' 2>/dev/null)
+compat: .protodeps
+	set -e; old=$$(mktemp -d); trap 'rm -rf $$old' EXIT; for ref in $(MAIN) $(RELEASE); do \
+		mkdir -p $$old/$$ref; cp -R .protodeps $$old/$$ref; \
+		git archive $$ref buf.yaml proto | tar -x -C $$old/$$ref; \
+		$(BUF) breaking --against $$old/$$ref; \
+	done
+	$(if $(RELEASE),git diff --exit-code --stat --no-renames --diff-filter=MD $(RELEASE) -- 'migrations/*.sql' test/e2e/testdata/released)
 
 lint:
 	$(call tool,golangci-lint) run $(PKG)
