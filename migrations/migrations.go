@@ -8,11 +8,12 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
 )
@@ -21,18 +22,43 @@ import (
 var files embed.FS
 
 // Up applies the migrations that the database lacks. Any number of processes
-// may call it at once. It holds a session lock, so url must not lead through a
-// pooler in transaction mode.
+// may call it at once. It keeps nothing in a session, so it also works through
+// a pooler in transaction mode.
 func Up(ctx context.Context, url string) error {
-	return withProvider(ctx, url, func(p *goose.Provider) error {
-		_, err := p.Up(ctx)
-		return err
+	return withProvider(ctx, url, func(p *goose.Provider, pool *pgxpool.Pool) error {
+		return underLock(ctx, pool, func() error {
+			_, err := p.Up(ctx)
+			return err
+		})
 	})
+}
+
+// underLock runs fn while a transaction on another connection holds the lock.
+// Waiters ask again instead of blocking, lest they fill a pooler's pool.
+func underLock(ctx context.Context, pool *pgxpool.Pool, fn func() error) error {
+	const tryLock = `SELECT pg_try_advisory_xact_lock(hashtextextended('migrations', 0))
+		FROM set_config('idle_in_transaction_session_timeout', '0', true)`
+	for locked := false; ; {
+		err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+			if err := tx.QueryRow(ctx, tryLock).Scan(&locked); err != nil || !locked {
+				return err
+			}
+			return fn()
+		})
+		if err != nil || locked {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
 }
 
 // Check fails if the database lacks a migration. It takes no lock.
 func Check(ctx context.Context, url string) error {
-	return withProvider(ctx, url, func(p *goose.Provider) error {
+	return withProvider(ctx, url, func(p *goose.Provider, _ *pgxpool.Pool) error {
 		pending, err := p.HasPending(ctx)
 		if err == nil && pending {
 			return errors.New("the schema is out of date: run `server migrate`")
@@ -41,27 +67,28 @@ func Check(ctx context.Context, url string) error {
 	})
 }
 
-func withProvider(ctx context.Context, url string, use func(*goose.Provider) error) (err error) {
+func withProvider(ctx context.Context, url string, use func(*goose.Provider, *pgxpool.Pool) error) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("migrations: %w", err)
 		}
 	}()
-	pool, err := pgxpool.New(ctx, url)
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return err
+	}
+	config.MaxConns = 4 // the lock, goose and River each need one, whatever the URL says
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
+	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithGoMigrations(river(1, 8, pool)))
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files,
-		goose.WithSessionLocker(locker), goose.WithGoMigrations(river(1, 8, pool)))
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(provider), provider.Close())
+	return errors.Join(use(provider, pool), provider.Close())
 }
 
 // river is the migration that takes River's tables to its version target.

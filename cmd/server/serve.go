@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -36,7 +38,9 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			running, err := server.Start(cmd.Context(), config)
-			if err != nil {
+			if errors.Is(err, context.Canceled) { // stopped while it waited for the database
+				return nil
+			} else if err != nil {
 				return err
 			}
 			return running.Wait()
@@ -48,7 +52,8 @@ func serveCommand() *cobra.Command {
 	logs.register(flags, "json", "info")
 	flags.StringSliceVar(&roles, "roles", []string{"api", "worker"}, "what this process does: api, worker or both")
 	flags.BoolVar(&config.NoMigrate, "no-migrate", false, "only check that the schema is current")
-	flags.BoolVar(&config.Pooled, "pooled", false, "the database is behind a pooler in transaction mode, such as PgBouncer; implies --no-migrate")
+	flags.BoolVar(&config.Pooled, "pooled", false, "the database is behind a pooler in transaction mode, such as PgBouncer")
+	flags.DurationVar(&config.DatabaseWait, "database-wait", 2*time.Minute, "how long to wait at the start for a database that is down")
 	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach the console, for links (default: the HTTP address)")
 	flags.StringVar(&config.GKE.Simulator, "simulator", "", "HOST:PORT of a GKE simulator to use instead of Google Cloud")
 	flags.BoolVar(&config.AllowAnonymous, "insecure-no-auth", false, "with no authentication configured, serve on loopback and treat every caller as an admin")
@@ -62,7 +67,7 @@ func serveCommand() *cobra.Command {
 // commonFlags declares the flags that every command that serves has.
 func commonFlags(flags *pflag.FlagSet, config *server.Config) {
 	flags.StringVar(&config.ConfigFile, "config", "", "a file of tokens, teams, classes and policies; reloaded when it changes")
-	flags.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:8080", "the address of REST, the console and the probes")
+	flags.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:8080", "the address of REST, the console, the probes and /metrics")
 	flags.StringVar(&config.GRPCAddr, "grpc-addr", "127.0.0.1:9090", "the address of gRPC")
 	flags.DurationVar(&config.Reconcile.SweepInterval, "sweep-interval", reconcile.DefaultSweepInterval, "how often each project is checked for drift")
 }

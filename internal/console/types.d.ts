@@ -377,6 +377,7 @@ declare namespace API {
     "revision"?: number;
     "steps"?: Step[];
     "target"?: string;
+    "traceId"?: string;
     "verb"?: OperationMetadataVerb;
     "waitingFor"?: string;
     "warnings"?: Warning[];

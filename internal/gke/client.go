@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"path"
+	"slices"
 	"time"
 
 	container "cloud.google.com/go/container/apiv1"
@@ -18,7 +20,9 @@ import (
 	httptransport "google.golang.org/api/transport/http"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 )
 
 // callTimeout bounds each read. Writes get their deadline from the caller.
@@ -35,17 +39,34 @@ type Options struct {
 	Impersonate func(project string) string
 	// DialOptions are added to the connection to the Container API.
 	DialOptions []grpc.DialOption
+	// Observe, if not nil, is told of every call.
+	Observe Observer
+}
+
+// An Observer is told that a call begins, and through done how it ended.
+type Observer func(ctx context.Context, method string) (done func(codes.Code))
+
+func (observe Observer) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	done := observe(ctx, path.Base(method))
+	err := invoke(ctx, method, request, reply, conn, options...)
+	done(status.Code(err))
+	return err
 }
 
 // A connection is the way to Google Cloud for one identity.
 type connection struct {
 	container *container.ClusterManagerClient
 	rest      *http.Client
+	observe   Observer
 	// The roots of the REST APIs, each ending in a slash.
 	computeURL, pubsubURL string
 }
 
 func connect(ctx context.Context, o Options, account string) (c *connection, err error) {
+	if o.Observe == nil {
+		o.Observe = func(context.Context, string) func(codes.Code) { return func(codes.Code) {} }
+	}
+	o.DialOptions = append(slices.Clip(o.DialOptions), grpc.WithChainUnaryInterceptor(o.Observe.intercept))
 	if o.Simulator != "" {
 		c, err = connectToSimulator(ctx, o)
 	} else {
@@ -56,6 +77,7 @@ func connect(ctx context.Context, o Options, account string) (c *connection, err
 	}
 	// By default the client repeats deletes, which is not safe after a lost reply.
 	c.container.CallOptions = &container.ClusterManagerCallOptions{}
+	c.observe = o.Observe
 	return c, nil
 }
 

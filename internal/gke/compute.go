@@ -46,7 +46,7 @@ func (c *connection) groupSizes(ctx context.Context, cluster *containerpb.Cluste
 	reads.SetLimit(8)
 	for _, link := range groupLinks(cluster) {
 		reads.Go(func() error {
-			group, err := get[instanceGroup](ctx, c, c.computeURL+groupPath(link))
+			group, err := get[instanceGroup](ctx, c, "GetInstanceGroupManager", c.computeURL+groupPath(link))
 			if isKind(err, NotFound) { // being made, or being deleted
 				return nil
 			}
@@ -73,7 +73,7 @@ func (c *connection) projectGroupSizes(ctx context.Context, project string) (map
 		"fields":               {"nextPageToken,items/*/instanceGroupManagers(selfLink,targetSize)"},
 	}
 	for {
-		reply, err := get[page](ctx, c, c.computeURL+"projects/"+project+"/aggregated/instanceGroupManagers?"+query.Encode())
+		reply, err := get[page](ctx, c, "ListInstanceGroupManagers", c.computeURL+"projects/"+project+"/aggregated/instanceGroupManagers?"+query.Encode())
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +97,7 @@ type networkPeering struct {
 
 // peering returns the named peering of a network, or nil.
 func (c *connection) peering(ctx context.Context, network, name string) (*plan.Peering, error) {
-	reply, err := get[struct{ Peerings []networkPeering }](ctx, c, c.computeURL+network)
+	reply, err := get[struct{ Peerings []networkPeering }](ctx, c, "GetNetwork", c.computeURL+network)
 	if err != nil && !isKind(err, NotFound) {
 		return nil, err
 	}
@@ -132,13 +132,13 @@ func (o computeOperation) in(project string) Operation {
 
 func (c *connection) updatePeering(ctx context.Context, r *plan.UpdatePeering) (Operation, error) {
 	body := map[string]networkPeering{"networkPeering": {Name: r.Name, ImportRoutes: r.ImportRoutes, ExportRoutes: r.ExportRoutes}}
-	reply, err := send[computeOperation](ctx, c, http.MethodPatch, c.computeURL+r.Network+"/updatePeering", body)
+	reply, err := send[computeOperation](ctx, c, "UpdatePeering", http.MethodPatch, c.computeURL+r.Network+"/updatePeering", body)
 	project, _, _ := strings.Cut(r.Network, "/global/")
 	return reply.in(project), err
 }
 
 func (c *connection) pollCompute(ctx context.Context, name string) (Operation, error) {
-	reply, err := get[computeOperation](ctx, c, c.computeURL+name)
+	reply, err := get[computeOperation](ctx, c, "GetGlobalOperation", c.computeURL+name)
 	project, _, _ := strings.Cut(name, globalOperations)
 	return reply.in(project), err
 }

@@ -12,7 +12,7 @@ func (c *connection) topicURL(name string) string {
 }
 
 func (c *connection) topicExists(ctx context.Context, name string) (bool, error) {
-	_, err := get[struct{}](ctx, c, c.topicURL(name))
+	_, err := get[struct{}](ctx, c, "GetTopic", c.topicURL(name))
 	if isKind(err, NotFound) {
 		return false, nil
 	}
@@ -22,7 +22,7 @@ func (c *connection) topicExists(ctx context.Context, name string) (bool, error)
 // createTopic takes an existing topic as success: clusters share one.
 func (c *connection) createTopic(ctx context.Context, name string) (Operation, error) {
 	body := map[string]map[string]string{"labels": {"content": "gke-notifications"}}
-	if _, err := send[struct{}](ctx, c, http.MethodPut, c.topicURL(name), body); err != nil && !isKind(err, AlreadyExists) {
+	if _, err := send[struct{}](ctx, c, "CreateTopic", http.MethodPut, c.topicURL(name), body); err != nil && !isKind(err, AlreadyExists) {
 		return Operation{}, err
 	}
 	return Operation{Done: true}, nil

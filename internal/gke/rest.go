@@ -17,23 +17,23 @@ import (
 )
 
 // Compute and Pub/Sub are called over plain HTTP: their generated clients would
-// double the size of the program for seven calls.
+// double the size of the program for seven calls. Each has a name, for the Observer.
 
-func get[Reply any](ctx context.Context, c *connection, url string) (Reply, error) {
+func get[Reply any](ctx context.Context, c *connection, name, url string) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return exchange[Reply](ctx, c, http.MethodGet, url, nil)
+	return exchange[Reply](ctx, c, name, http.MethodGet, url, nil)
 }
 
-func send[Reply, Body any](ctx context.Context, c *connection, method, url string, body Body) (reply Reply, err error) {
+func send[Reply, Body any](ctx context.Context, c *connection, name, method, url string, body Body) (reply Reply, err error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return reply, fmt.Errorf("encode the request to %s: %w", url, err)
 	}
-	return exchange[Reply](ctx, c, method, url, bytes.NewReader(encoded))
+	return exchange[Reply](ctx, c, name, method, url, bytes.NewReader(encoded))
 }
 
-func exchange[Reply any](ctx context.Context, c *connection, method, url string, body io.Reader) (reply Reply, err error) {
+func exchange[Reply any](ctx context.Context, c *connection, name, method, url string, body io.Reader) (reply Reply, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
 		return reply, &Error{Kind: Refused, Reason: fault.GKERefused, Message: err.Error()}
@@ -41,6 +41,8 @@ func exchange[Reply any](ctx context.Context, c *connection, method, url string,
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	done, result := c.observe(ctx, name), codes.Unavailable
+	defer func() { done(result) }()
 	response, err := c.rest.Do(request)
 	if err != nil {
 		return reply, classify(err)
@@ -51,8 +53,11 @@ func exchange[Reply any](ctx context.Context, c *connection, method, url string,
 		return reply, classify(err)
 	}
 	if response.StatusCode != http.StatusOK {
-		return reply, classify(statusOf(response, content).Err())
+		refusal := statusOf(response, content)
+		result = refusal.Code()
+		return reply, classify(refusal.Err())
 	}
+	result = codes.OK
 	err = json.Unmarshal(content, &reply)
 	return reply, classify(err)
 }

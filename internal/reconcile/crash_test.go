@@ -233,7 +233,7 @@ func newBench(t *testing.T) *bench {
 }
 
 func (b *bench) connect(ctx context.Context, w *tripwire) (*store.Store, *gke.Client, error) {
-	db, err := store.Open(ctx, b.databaseURL, w)
+	db, err := store.Open(ctx, b.databaseURL, store.Options{Tracer: w})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/store"
@@ -68,6 +71,8 @@ func (r *Reconciler) Pass(ctx context.Context, uid string, complete Completer) (
 	if len(c.Queue) > 0 {
 		p.op = c.Queue[0]
 	}
+	ctx, span := p.startSpan(ctx)
+	defer span.End()
 	next := Next{Again: true}
 	if err = p.run(ctx); err == nil && p.outcome == nothingNew {
 		next.After = p.delay
@@ -78,7 +83,19 @@ func (r *Reconciler) Pass(ctx context.Context, uid string, complete Completer) (
 		// Snooze, never finish: that would complete the job under the later pass.
 		return Next{Again: true, After: minDelay}, nil
 	}
+	if err != nil {
+		span.SetStatus(codes.Error, err.Error())
+	}
 	return next, err
+}
+
+// startSpan continues the trace of the operation's request, in whichever process.
+func (p *pass) startSpan(ctx context.Context) (context.Context, trace.Span) {
+	name, about := "observe", []attribute.KeyValue{attribute.String("slipway.cluster", p.c.Name.String())}
+	if p.op != nil {
+		ctx, name, about = p.op.ResumeTrace(ctx), "pass", append(about, attribute.String("slipway.operation", p.op.Name()))
+	}
+	return p.options.Tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(about...))
 }
 
 func (p *pass) run(ctx context.Context) error {

@@ -12,6 +12,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
+
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -30,6 +33,8 @@ type Options struct {
 	WriteTimeout time.Duration
 	// ReadLag is how long a finished write may take to show in a read.
 	ReadLag time.Duration
+	// Tracer gives each pass a span.
+	Tracer trace.Tracer
 }
 
 // The defaults of the options that are also flags.
@@ -55,6 +60,7 @@ func New(s *store.Store, client *gke.Client, log *slog.Logger, o Options) *Recon
 	o.WritesPerMinute = cmp.Or(o.WritesPerMinute, DefaultWritesPerMinute)
 	o.WriteTimeout = cmp.Or(o.WriteTimeout, 15*time.Second)
 	o.ReadLag = cmp.Or(o.ReadLag, 1500*time.Millisecond)
+	o.Tracer = cmp.Or[trace.Tracer](o.Tracer, noop.Tracer{})
 	return &Reconciler{store: s, gke: client, log: log, options: o}
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/slipway/slipway/internal/gateway"
 	"github.com/slipway/slipway/internal/service"
 	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/telemetry"
 )
 
 const (
@@ -46,7 +47,7 @@ type frontend struct {
 	pipeEnd          *grpc.ClientConn
 }
 
-func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, log *slog.Logger) (*frontend, error) {
+func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, signals *telemetry.Telemetry, c Config) (*frontend, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -58,8 +59,9 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, log 
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	mux.Handle("GET /metrics", signals.Metrics)
 	f := &frontend{health: health.NewServer(), http: &http.Server{
-		Handler: mux, TLSConfig: secure.Clone(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: mux, TLSConfig: secure.Clone(), ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}}
 	if api == nil {
@@ -70,7 +72,8 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, log 
 	if secure != nil {
 		transport = credentials.NewTLS(secure)
 	}
-	f.public, f.internal, f.pipe = newGRPCServer(api, transport), newGRPCServer(api, insecure.NewCredentials()), bufconn.Listen(256<<10)
+	f.public = newGRPCServer(api, signals.Intercept(telemetry.GRPC), grpc.Creds(transport))
+	f.internal, f.pipe = newGRPCServer(api, signals.Intercept(telemetry.REST)), bufconn.Listen(256<<10)
 	f.health.SetServingStatus(slipwayv1.ClusterService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(f.public, f.health)
 	reflection.Register(f.public)
@@ -79,6 +82,7 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, log 
 	f.pipeEnd, err = grpc.NewClient("passthrough:///slipway",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return f.pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithUnaryInterceptor(telemetry.Forward),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)))
 	if err != nil {
 		return nil, err
@@ -87,15 +91,15 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, log 
 	if err != nil {
 		return nil, errors.Join(err, f.pipeEnd.Close())
 	}
-	mux.Handle("/v1/", rest)
+	mux.Handle("/v1/", signals.WrapREST(rest))
 	mux.Handle("/openapi.json", rest)
 	mux.Handle("/", console.Handler())
-	f.http.Handler = guardBrowsers(mux, func() bool { return !api.Config().Authenticator.Configured() }, log)
+	f.http.Handler = guardBrowsers(mux, func() bool { return !api.Config().Authenticator.Configured() }, c.Log)
 	return f, nil
 }
 
-func newGRPCServer(api *service.Service, transport credentials.TransportCredentials) *grpc.Server {
-	server := grpc.NewServer(grpc.Creds(transport), grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(api.Intercept))
+func newGRPCServer(api *service.Service, measure grpc.UnaryServerInterceptor, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxRequestBytes), grpc.ChainUnaryInterceptor(measure, api.Intercept))...)
 	api.Register(server)
 	return server
 }

@@ -17,8 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/service"
-	"github.com/slipway/slipway/internal/store"
-	"github.com/slipway/slipway/migrations"
+	"github.com/slipway/slipway/internal/telemetry"
 )
 
 // Config says what a process does and where.
@@ -28,6 +27,8 @@ type Config struct {
 	NoMigrate bool
 	// Pooled says that DatabaseURL leads through a pooler in transaction mode.
 	Pooled bool
+	// DatabaseWait is how long to wait at the start for a database that is down.
+	DatabaseWait time.Duration
 
 	// ConfigFile, TLSCert and TLSKey are files, each optional. They are looked at
 	// again every ReloadInterval, by default a second.
@@ -39,7 +40,7 @@ type Config struct {
 	HTTPAddr, GRPCAddr string
 	// PublicURL is where people reach the HTTP address; by default, that address.
 	PublicURL string
-	// API and Worker are the process's roles. Without API it serves only probes.
+	// API and Worker are the process's roles. Without API it serves only probes and metrics.
 	API, Worker bool
 
 	GKE       gke.Options
@@ -66,6 +67,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			s.close()
 		}
 	}()
+	c.Log = telemetry.Correlate(c.Log)
 	settings, err := s.loadConfig(c)
 	if err != nil {
 		return nil, err
@@ -75,20 +77,18 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 	c.GKE.Impersonate = func(project string) string { return settings().Impersonate(project) }
-	prepare := migrations.Up
-	if c.NoMigrate || c.Pooled {
-		prepare = migrations.Check
-	}
-	if err := prepare(ctx, c.DatabaseURL); err != nil {
-		return nil, err
-	}
 	// The connections must outlast ctx, to drain.
 	lasting := context.WithoutCancel(ctx)
-	db, err := store.Open(lasting, c.DatabaseURL, nil)
+	signals, err := telemetry.Start(lasting, c.Log)
 	if err != nil {
 		return nil, err
 	}
-	s.closers = append(s.closers, db.Close)
+	s.closers = append(s.closers, signals.Close)
+	c.GKE.Observe, c.Reconcile.Tracer = signals.GKECall, signals.Tracer
+	db, err := s.openStore(ctx, c, signals)
+	if err != nil {
+		return nil, err
+	}
 	google, err := gke.Connect(lasting, c.GKE)
 	if err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			PublicURL: strings.TrimSuffix(cmp.Or(c.PublicURL, scheme+s.HTTPAddr()), "/"),
 		}
 	}
-	front, err := newFrontend(db, api, secure, c.Log)
+	front, err := newFrontend(db, api, secure, signals, c)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/propagation"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -76,6 +77,8 @@ type Work struct {
 	VisibleBy time.Time `json:"visibleBy,omitzero"`
 	// Failure ends the operation once the cluster has been read back.
 	Failure *Failure `json:"failure,omitempty"`
+	// Trace is the W3C trace context of the request.
+	Trace propagation.MapCarrier `json:"trace,omitempty"`
 }
 
 // A Call is the intent to make one write, and then GKE's operation for it.

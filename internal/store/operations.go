@@ -43,9 +43,13 @@ func loadOperation(ctx context.Context, q *db.Queries, id string) (*Operation, e
 
 // InsertOperation stores a new operation and the event of its acceptance.
 func (t *Tx) InsertOperation(ctx context.Context, op *Operation, what string) error {
+	op.joinTrace(ctx)
 	p, err := operationColumns(op)
 	if err != nil {
 		return err
+	}
+	if op.Done() {
+		t.ended = append(t.ended, op)
 	}
 	m := op.Metadata
 	err = t.q.InsertOperation(ctx, db.InsertOperationParams{
@@ -68,6 +72,7 @@ func (t *Tx) SaveOperation(ctx context.Context, op *Operation) error {
 	if err := t.q.SaveOperation(ctx, p); err != nil || !op.Done() {
 		return err
 	}
+	t.ended = append(t.ended, op)
 	kind, what := slipwayv1.ClusterEvent_OPERATION_SUCCEEDED, "verified"
 	if op.Error != nil {
 		kind, what = slipwayv1.ClusterEvent_OPERATION_FAILED, op.Error.GetMessage()

@@ -30,16 +30,30 @@ type Store struct {
 	pool *pgxpool.Pool
 	q    *db.Queries
 	jobs *river.Client[pgx.Tx] // only inserts
+
+	operationEnded func(context.Context, *Operation)
 }
 
-// Open prepares connections to url, which are made as they are needed. The
-// tracer, which may be nil, sees every statement.
-func Open(ctx context.Context, url string, tracer pgx.QueryTracer) (*Store, error) {
+// Options are all optional.
+type Options struct {
+	// Pooled says that the URL leads through a pooler in transaction mode.
+	Pooled bool
+	// Tracer sees every statement.
+	Tracer pgx.QueryTracer
+	// OperationEnded is told of each operation once its end is committed.
+	OperationEnded func(context.Context, *Operation)
+}
+
+// Open prepares connections to url, which are made as they are needed.
+func Open(ctx context.Context, url string, o Options) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, fmt.Errorf("database URL: %w", err)
 	}
-	config.ConnConfig.Tracer = tracer
+	config.ConnConfig.Tracer = o.Tracer
+	if o.Pooled { // a prepared statement would stay on a connection that the next transaction may not get
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 3 * time.Second
 	}
@@ -55,7 +69,7 @@ func Open(ctx context.Context, url string, tracer pgx.QueryTracer) (*Store, erro
 		pool.Close()
 		return nil, fmt.Errorf("open the job queue: %w", err)
 	}
-	return &Store{pool: pool, q: db.New(pool), jobs: jobs}, nil
+	return &Store{pool: pool, q: db.New(pool), jobs: jobs, operationEnded: o.OperationEnded}, nil
 }
 
 // Close waits for the connections to be returned, and closes them.
@@ -69,6 +83,8 @@ type Tx struct {
 	tx   pgx.Tx
 	q    *db.Queries
 	jobs *river.Client[pgx.Tx]
+	// ended is the operations that it has ended.
+	ended []*Operation
 }
 
 // Update runs fn in a transaction and commits it if fn returns nil. After a
@@ -76,13 +92,20 @@ type Tx struct {
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	const deadlockDetected, attempts = "40P01", 3
 	for attempt := 1; ; attempt++ {
+		var t Tx
 		err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 			// A process that freezes here must not hold a cluster's lock for ever.
 			if _, err := tx.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = '15s'"); err != nil {
 				return err
 			}
-			return fn(&Tx{tx: tx, q: db.New(tx), jobs: s.jobs})
+			t = Tx{tx: tx, q: db.New(tx), jobs: s.jobs}
+			return fn(&t)
 		})
+		if err == nil && s.operationEnded != nil {
+			for _, op := range t.ended {
+				s.operationEnded(ctx, op)
+			}
+		}
 		if pgErr, ok := errors.AsType[*pgconn.PgError](err); !ok || pgErr.Code != deadlockDetected || attempt == attempts {
 			return err
 		}
@@ -121,6 +144,13 @@ func IsUnavailable(err error) bool {
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+}
+
+// IsMisconfigured reports whether err means that the server turns away our user,
+// password or database, which waiting does not mend.
+func IsMisconfigured(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (strings.HasPrefix(pgErr.Code, "28") || strings.HasPrefix(pgErr.Code, "3D") || strings.HasPrefix(pgErr.Code, "42"))
 }
 
 func notFound(err error) error {

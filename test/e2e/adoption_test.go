@@ -185,7 +185,7 @@ func TestOldHistoryIsPurged(t *testing.T) {
 	conn, err := pgx.Connect(w.Context(), w.config.DatabaseURL)
 	w.must(err)
 	defer conn.Close(w.Context())
-	db, err := store.Open(w.Context(), w.config.DatabaseURL, nil)
+	db, err := store.Open(w.Context(), w.config.DatabaseURL, store.Options{})
 	w.must(err)
 	defer db.Close()
 	after := func(days int, want string) {
@@ -225,7 +225,7 @@ func TestNoKeyMaterialIsKept(t *testing.T) {
 		equal(w, "authority", parsed.Clusters[0].Cluster["certificate-authority-data"], w.inGKE("shop").GetMasterAuth().GetClusterCaCertificate())
 		equal(w, "plugin", parsed.Users[0].User.Exec.Command, "gke-gcloud-auth-plugin")
 
-		db, err := store.Open(w.Context(), w.config.DatabaseURL, nil)
+		db, err := store.Open(w.Context(), w.config.DatabaseURL, store.Options{})
 		w.must(err)
 		defer db.Close()
 		record, err := db.Claim(w.Context(), cluster.GetUid())

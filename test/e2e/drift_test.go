@@ -270,7 +270,7 @@ func TestAfterARestoreNothingIsReverted(t *testing.T) {
 	w.must(w.sim.FinishOperation(own))
 	w.changeOutside("shop", func(c *containerpb.Cluster) { relabel("newer")(c); c.Id = "successor" })
 	w.sim.ClearCalls()
-	db, err := store.Open(w.Context(), w.config.DatabaseURL, nil)
+	db, err := store.Open(w.Context(), w.config.DatabaseURL, store.Options{})
 	w.must(err)
 	defer db.Close()
 	clusters, operations, err := reconcile.AfterRestore(w.Context(), db)

@@ -124,7 +124,9 @@ type OperationMetadata struct {
 	ConsoleUrl string `protobuf:"bytes,13,opt,name=console_url,json=consoleUrl,proto3" json:"console_url,omitempty"`
 	// With `validateOnly`, what the request would do. Such an operation is done,
 	// has no name, and its response is the would-be cluster.
-	Plan          *Plan `protobuf:"bytes,14,opt,name=plan,proto3" json:"plan,omitempty"`
+	Plan *Plan `protobuf:"bytes,14,opt,name=plan,proto3" json:"plan,omitempty"`
+	// The OpenTelemetry trace that holds the request and all the work for it, if there is one.
+	TraceId       string `protobuf:"bytes,15,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,12 +259,19 @@ func (x *OperationMetadata) GetPlan() *Plan {
 	return nil
 }
 
+func (x *OperationMetadata) GetTraceId() string {
+	if x != nil {
+		return x.TraceId
+	}
+	return ""
+}
+
 var File_slipway_v1_operation_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\n" +
 	"\x1aslipway/v1/operation.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\"\xcf\x05\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\"\xea\x05\n" +
 	"\x11OperationMetadata\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x126\n" +
 	"\x04verb\x18\x02 \x01(\x0e2\".slipway.v1.OperationMetadata.VerbR\x04verb\x12\x14\n" +
@@ -281,7 +290,8 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\brevision\x18\f \x01(\x05R\brevision\x12\x1f\n" +
 	"\vconsole_url\x18\r \x01(\tR\n" +
 	"consoleUrl\x12$\n" +
-	"\x04plan\x18\x0e \x01(\v2\x10.slipway.v1.PlanR\x04plan\"\x83\x01\n" +
+	"\x04plan\x18\x0e \x01(\v2\x10.slipway.v1.PlanR\x04plan\x12\x19\n" +
+	"\btrace_id\x18\x0f \x01(\tR\atraceId\"\x83\x01\n" +
 	"\x04Verb\x12\x14\n" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
