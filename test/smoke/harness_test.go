@@ -66,7 +66,8 @@ func begin(t *testing.T) *session {
 	must(t, err)
 	t.Cleanup(func() { must(t, google.Close()) })
 	running, err := server.Start(ctx, server.Config{
-		DatabaseURL: pgtest.New(t, nil), HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true, GKE: target,
+		DatabaseURL: pgtest.New(t, nil), HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true,
+		AllowAnonymous: true, GKE: target,
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	must(t, err)
