@@ -67,7 +67,6 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			s.close()
 		}
 	}()
-	c.Log = telemetry.Correlate(c.Log)
 	settings, err := s.loadConfig(c)
 	if err != nil {
 		return nil, err
@@ -79,6 +78,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 	c.GKE.Impersonate = func(project string) string { return settings().Impersonate(project) }
 	// The connections must outlast ctx, to drain.
 	lasting := context.WithoutCancel(ctx)
+	c.Log = telemetry.Correlate(c.Log)
 	signals, err := telemetry.Start(lasting, c.Log)
 	if err != nil {
 		return nil, err

@@ -8,18 +8,18 @@ import (
 func TestTheEnvironmentChoosesWhatIsSent(t *testing.T) {
 	const endpoint = "EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:1 "
 	for variables, want := range map[string][2]string{
-		"":                               {"", ""},
-		"SERVICE_NAME=clusters":          {"", ""},
-		"EXPORTER_OTLP_PROTOCOL=grpc":    {"", ""},
-		"METRICS_EXPORTER=prometheus":    {"", ""},
-		"TRACES_EXPORTER=otlp":           {overHTTP, ""},
+		"":                            {"", ""},
+		"SERVICE_NAME=clusters":       {"", ""},
+		"EXPORTER_OTLP_PROTOCOL=grpc": {"", ""},
+		"METRICS_EXPORTER=prometheus": {"", ""},
+		"TRACES_EXPORTER=otlp":        {overHTTP, ""},
 		"EXPORTER_OTLP_METRICS_ENDPOINT=http://127.0.0.1:1": {"", overHTTP},
-		endpoint:                         {overHTTP, overHTTP},
-		endpoint + "SDK_DISABLED=TRUE":   {"", ""},
+		endpoint:                          {overHTTP, overHTTP},
+		endpoint + "SDK_DISABLED=TRUE":    {"", ""},
 		endpoint + "TRACES_EXPORTER=none": {"", overHTTP},
 		endpoint + "EXPORTER_OTLP_PROTOCOL=grpc EXPORTER_OTLP_METRICS_PROTOCOL=http/protobuf": {overGRPC, overHTTP},
-		endpoint + "TRACES_EXPORTER=zipkin":                   {"refused", overHTTP},
-		endpoint + "EXPORTER_OTLP_METRICS_PROTOCOL=http/json": {overHTTP, "refused"},
+		endpoint + "TRACES_EXPORTER=zipkin":                                                   {"refused", overHTTP},
+		endpoint + "EXPORTER_OTLP_METRICS_PROTOCOL=http/json":                                 {overHTTP, "refused"},
 	} {
 		t.Run(variables, func(t *testing.T) {
 			for variable := range strings.FieldsSeq(variables) {
