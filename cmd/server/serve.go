@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server"
+	"github.com/slipway/slipway/internal/service"
 )
 
 func serveCommand() *cobra.Command {
@@ -33,6 +34,9 @@ func serveCommand() *cobra.Command {
 			}
 			if config.Log, err = logs.logger(); err != nil {
 				return err
+			}
+			if config.RequestsPerMinute < 0 || config.DatabaseWait < 0 {
+				return errors.New("--requests-per-minute and --database-wait must not be negative")
 			}
 			if err := checkTuning(config.Reconcile); err != nil {
 				return err
@@ -59,6 +63,7 @@ func serveCommand() *cobra.Command {
 	flags.BoolVar(&config.AllowAnonymous, "insecure-no-auth", false, "with no authentication configured, serve on loopback and treat every caller as an admin")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "a PEM file with the certificate chain to serve; reloaded when it changes")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "a PEM file with its private key")
+	flags.IntVar(&config.RequestsPerMinute, "requests-per-minute", service.DefaultRequestsPerMinute, "the most that one caller may send to this process; 0 for no limit")
 	flags.IntVar(&config.Reconcile.MaxCorrections, "max-corrections", reconcile.DefaultMaxCorrections, "the most drift corrections to begin across the fleet in ten minutes")
 	flags.IntVar(&config.Reconcile.WritesPerMinute, "writes-per-minute", reconcile.DefaultWritesPerMinute, "the pace of writes to GKE in each project")
 	return cmd

@@ -11,11 +11,13 @@ import (
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"github.com/spf13/pflag"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/version"
@@ -59,7 +61,7 @@ func (c *connection) connect() error {
 	}
 	c.conn, err = grpc.NewClient(c.server,
 		grpc.WithTransportCredentials(transport),
-		grpc.WithUnaryInterceptor(c.sendToken),
+		grpc.WithChainUnaryInterceptor(c.sendToken, keepToTheLimit),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(serviceConfig),
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -115,4 +117,26 @@ func (c *connection) sendToken(ctx context.Context, method string, request, repl
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
 	}
 	return invoke(ctx, method, request, reply, conn, options...)
+}
+
+// keepToTheLimit repeats a call when the server says to, so that a limit on
+// requests slows a large apply down instead of failing it half way.
+func keepToTheLimit(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	for start := time.Now(); ; {
+		err := invoke(ctx, method, request, reply, conn, options...)
+		var delay time.Duration
+		for _, detail := range status.Convert(err).Details() {
+			if retry, ok := detail.(*errdetails.RetryInfo); ok {
+				delay = retry.GetRetryDelay().AsDuration()
+			}
+		}
+		if delay <= 0 || time.Since(start)+delay > patience {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(delay):
+		}
+	}
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/slipway/slipway/internal/field"
 )
@@ -112,6 +114,8 @@ func (l List) Err() error {
 // An Error is one or more violations. The first decides the code and the reason.
 type Error struct {
 	Violations List
+	// RetryAfter, unless zero, is when the same request may succeed.
+	RetryAfter time.Duration
 }
 
 // New returns an error with one violation.
@@ -137,7 +141,7 @@ func (e *Error) Error() string {
 	return strings.Join(parts, "\n")
 }
 
-// GRPCStatus renders the error with its ErrorInfo and BadRequest details.
+// GRPCStatus renders the error with its ErrorInfo, BadRequest and RetryInfo details.
 func (e *Error) GRPCStatus() *status.Status {
 	reason := e.Violations[0].Reason
 	bad := &errdetails.BadRequest{}
@@ -152,6 +156,9 @@ func (e *Error) GRPCStatus() *status.Status {
 	s, _ := status.New(codeOf[reason], validText(e.Error())).WithDetails(&errdetails.ErrorInfo{Reason: string(reason), Domain: Domain})
 	if len(bad.GetFieldViolations()) > 0 {
 		s, _ = s.WithDetails(bad)
+	}
+	if e.RetryAfter > 0 {
+		s, _ = s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)})
 	}
 	return s
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/genproto/googleapis/rpc/code"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -21,6 +23,11 @@ func WriteError(w http.ResponseWriter, err error) {
 	httpStatus := runtime.HTTPStatusFromCode(status.Code(err))
 	if custom, ok := errors.AsType[*runtime.HTTPStatusError](err); ok {
 		httpStatus, err = custom.HTTPStatus, custom.Err
+	}
+	for _, detail := range status.Convert(err).Details() {
+		if retry, ok := detail.(*errdetails.RetryInfo); ok {
+			w.Header().Set("Retry-After", strconv.FormatInt(retry.GetRetryDelay().GetSeconds(), 10))
+		}
 	}
 	s := status.Convert(err).Proto()
 	envelope := &slipwayv1.ErrorResponse{Error: &slipwayv1.ErrorResponse_Error{

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -70,6 +71,11 @@ func (r route) read(body io.Reader, query string, path map[string]string) (proto
 		return nil, &runtime.HTTPStatusError{
 			HTTPStatus: http.StatusRequestEntityTooLarge,
 			Err:        fault.New(fault.InvalidRequest, "", "the request's body is larger than %d MiB", maxBody>>20),
+		}
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, &runtime.HTTPStatusError{
+			HTTPStatus: http.StatusRequestTimeout,
+			Err:        status.Error(codes.DeadlineExceeded, "the request's body did not arrive in time; send it without pausing"),
 		}
 	} else if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "the request's body could not be read: %v", err)

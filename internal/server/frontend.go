@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -62,9 +63,10 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	mux.Handle("GET /metrics", signals.Metrics)
 	f := &frontend{health: health.NewServer(), http: &http.Server{
 		Handler: mux, TLSConfig: secure.Clone(), ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}}
+	limits := cmp.Or(patience(c.ClientTimeout), defaultPatience)
 	if api == nil {
+		limits.limitHTTP(f.http)
 		return f, nil
 	}
 
@@ -72,7 +74,7 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	if secure != nil {
 		transport = credentials.NewTLS(secure)
 	}
-	f.public = newGRPCServer(api, signals.Intercept(telemetry.GRPC), grpc.Creds(transport))
+	f.public = newGRPCServer(api, signals.Intercept(telemetry.GRPC), append(limits.limitGRPC(), grpc.Creds(transport))...)
 	f.internal, f.pipe = newGRPCServer(api, signals.Intercept(telemetry.REST)), bufconn.Listen(256<<10)
 	f.health.SetServingStatus(slipwayv1.ClusterService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(f.public, f.health)
@@ -95,6 +97,7 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	mux.Handle("/openapi.json", rest)
 	mux.Handle("/", console.Handler())
 	f.http.Handler = guardBrowsers(mux, func() bool { return !api.Config().Authenticator.Configured() }, c.Log)
+	limits.limitHTTP(f.http)
 	return f, nil
 }
 

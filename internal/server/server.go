@@ -42,6 +42,10 @@ type Config struct {
 	PublicURL string
 	// API and Worker are the process's roles. Without API it serves only probes and metrics.
 	API, Worker bool
+	// RequestsPerMinute limits each caller of this process, unless it is zero.
+	RequestsPerMinute int
+	// ClientTimeout is how long a client may take to send a request or to take a reply; by default 30 seconds.
+	ClientTimeout time.Duration
 
 	GKE       gke.Options
 	Reconcile reconcile.Options
@@ -108,7 +112,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			scheme = "https://"
 		}
 		api = &service.Service{
-			Store: db, GKE: google, Log: c.Log, Config: settings, AllowAnonymous: c.AllowAnonymous,
+			Store: db, GKE: google, Log: c.Log, Config: settings, AllowAnonymous: c.AllowAnonymous, RequestsPerMinute: c.RequestsPerMinute,
 			PublicURL: strings.TrimSuffix(cmp.Or(c.PublicURL, scheme+s.HTTPAddr()), "/"),
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -82,7 +83,10 @@ func (s *Service) admit(ctx context.Context, method string, request proto.Messag
 	case role == anyone:
 		return c, nil
 	}
-	if c.Access, err = s.authenticate(ctx, c.config); err != nil || c.Admin {
+	if c.Access, err = s.authenticate(ctx, c.config); err != nil {
+		return c, err
+	}
+	if err := s.throttle.admit(c.Caller, s.RequestsPerMinute, time.Now()); err != nil || c.Admin {
 		return c, err
 	}
 	switch project := projectIn(resourceOf(request)); {

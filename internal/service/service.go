@@ -32,6 +32,10 @@ type Service struct {
 	AllowAnonymous bool
 	// PublicURL is where people reach the console, without a final slash.
 	PublicURL string
+	// RequestsPerMinute limits each caller, unless it is zero.
+	RequestsPerMinute int
+
+	throttle throttle
 }
 
 // Register adds both services to a server, which must also use Intercept.
