@@ -52,7 +52,7 @@ func afterRestoreCommand() *cobra.Command {
 			if err := migrations.Up(cmd.Context(), url); err != nil {
 				return err
 			}
-			db, err := store.Open(cmd.Context(), url, store.Options{})
+			db, err := store.Open(cmd.Context(), url, store.Options{Pooled: true}) // works with a pooler or without
 			if err != nil {
 				return err
 			}

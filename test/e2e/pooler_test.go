@@ -34,7 +34,7 @@ func startPgBouncer(w *world, direct string) string {
 	database, err := url.Parse(direct)
 	w.must(err)
 	// A socket in a folder of our own, as PgBouncer cannot be asked for any free port.
-	dir, err := os.MkdirTemp("/tmp", "pgbouncer") //nolint:usetesting // a socket's path must be short, and another user must reach it
+	dir, err := os.MkdirTemp("/tmp", "pgbouncer") // a socket's path must be short, and another user must reach it
 	w.must(err)
 	w.Cleanup(func() { _ = os.RemoveAll(dir) })
 	w.must(os.Chmod(dir, 0o777))
