@@ -12,7 +12,7 @@ BUF  = $(call tool,buf)
 WITH_POSTGRES = go run ./internal/localpg/withpg
 
 .PHONY: build dev test chaos test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
-.PHONY: dist test-install test-deploy smoke-gke compat
+.PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
 build:
 	go build -o bin/ ./cmd/...
@@ -79,6 +79,10 @@ compat: .protodeps
 		$(BUF) breaking --against $$old/$$ref; \
 	done
 	$(if $(RELEASE),git diff --exit-code --stat --no-renames --diff-filter=MD $(RELEASE) -- 'migrations/*.sql' test/e2e/testdata/released)
+
+# Before a release: records a database of today's schema, which every later version must read.
+record-schema:
+	$(WITH_POSTGRES) go test -count=1 ./test/e2e -run '^TestRecordSchema$$' -args -record-schema
 
 lint:
 	$(call tool,golangci-lint) run $(PKG)
