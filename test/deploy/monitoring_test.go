@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -11,6 +12,10 @@ import (
 func TestAlerts(t *testing.T) {
 	run(t, "promtool", "check", "rules", "--lint-fatal", rules)
 	run(t, "promtool", "test", "rules", "testdata/alerts_test.yaml")
+	manual := string(read(t, root+"/docs/operations.md"))
+	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(string(read(t, rules)), -1) {
+		equal(t, "the manual says what to do about "+alert[1], strings.Contains(manual, "| `"+alert[1]+"` |"), true)
+	}
 }
 
 func TestTheDashboardsQueriesParse(t *testing.T) {
