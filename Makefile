@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./internal/localpg/withpg
 
-.PHONY: build dev test chaos test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev test chaos bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
 build:
@@ -83,6 +83,10 @@ compat: .protodeps
 # Before a release: records a database of today's schema, which every later version must read.
 record-schema:
 	$(WITH_POSTGRES) go test -count=1 ./test/e2e -run '^TestRecordSchema$$' -args -record-schema
+
+# Measures against the targets in docs/performance.md, for about eight minutes.
+bench: build
+	go run ./test/bench $(BENCH)
 
 lint:
 	$(call tool,golangci-lint) run $(PKG)

@@ -1,0 +1,132 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+)
+
+// fleet measures sweeps at two sizes, and reads at the larger.
+func (r *rig) fleet(ctx context.Context) error {
+	var (
+		sweeps        [2]cost
+		written, have int
+	)
+	for i, size := range []int{*fleetSize / 10, *fleetSize} {
+		start := time.Now()
+		if err := r.startServer(ctx, "--sweep-interval", "24h", unlimited); err != nil {
+			return err
+		}
+		if err := r.create(ctx, have, size); err != nil {
+			return err
+		}
+		fmt.Printf("      created and verified %d clusters in %v\n", size-have, time.Since(start).Round(time.Second))
+		have = size
+		if _, err := r.db.Exec(ctx, "VACUUM ANALYZE"); err != nil { // or autovacuum would be timed
+			return err
+		}
+		// A new process, so that its peak memory is the sweeps'.
+		err := r.startServer(ctx, "--sweep-interval", "24h", unlimited)
+		if err == nil {
+			sweeps[i], written, err = r.sweeps(ctx, 3)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	peak, err := r.peakMiB()
+	if err != nil {
+		return err
+	}
+	small, large, work := sweeps[0], sweeps[1], fmt.Sprint("sweep of ", *fleetSize)
+	report(large.wall <= 15*time.Second, work+": at most 15 s", "%v, in %d calls", large.wall.Round(100*time.Millisecond), large.calls)
+	report(written == 0, work+": no cluster row written", "%d", written)
+	report(peak < 300, work+": server under 300 MiB", "%d MiB", peak)
+	report(large.cpu <= 12*small.cpu, work+": at most 12 times the CPU of a tenth", "%.1f times: %v against %v",
+		float64(large.cpu)/float64(small.cpu), large.cpu.Round(time.Millisecond), small.cpu.Round(time.Millisecond))
+	return r.reads(ctx)
+}
+
+func (r *rig) reads(ctx context.Context) error {
+	const everywhere = "projects/-/locations/-"
+	name := func() string {
+		request := createRequest(rand.IntN(*fleetSize))
+		return request.GetParent() + "/clusters/" + request.GetClusterId()
+	}
+	filter := func() string {
+		return fmt.Sprintf(`team = "team-%d" AND labels.env = "prod" AND state = ACTIVE`, rand.IntN(10))
+	}
+	for _, read := range []struct {
+		name   string
+		target time.Duration
+		do     func() error
+	}{
+		{"get over gRPC", 10 * time.Millisecond, func() error {
+			_, err := r.api.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name()})
+			return err
+		}},
+		{"get over REST", 10 * time.Millisecond, func() error { return r.get(ctx, "/v1/"+name()) }},
+		{"filtered page of 100 over gRPC", 50 * time.Millisecond, func() error {
+			page, err := r.api.ListClusters(ctx, &slipwayv1.ListClustersRequest{Parent: everywhere, Filter: filter()})
+			if err == nil && len(page.GetClusters()) < min(100, *fleetSize/40) {
+				return fmt.Errorf("a page of only %d", len(page.GetClusters()))
+			}
+			return err
+		}},
+		{"filtered page of 100 over REST", 50 * time.Millisecond, func() error {
+			return r.get(ctx, "/v1/"+everywhere+"/clusters?filter="+url.QueryEscape(filter()))
+		}},
+	} {
+		latencies, err := paced(read.do)
+		if err != nil {
+			return fmt.Errorf("%s: %w", read.name, err)
+		}
+		report(percentile(latencies, 99) <= read.target, fmt.Sprintf("%s: p99 at most %v", read.name, read.target),
+			"%v; median %v", percentile(latencies, 99), percentile(latencies, 50))
+	}
+	return nil
+}
+
+// paced makes 100 requests a second for ten seconds, after one to warm up. It
+// times each from when it was due, so that a stall counts against all it delays.
+func paced(request func() error) ([]time.Duration, error) {
+	const warmUp, measured, gap = 100, 1000, 10 * time.Millisecond
+	var requests errgroup.Group
+	latencies, start := make([]time.Duration, warmUp+measured), time.Now()
+	for i := range latencies {
+		due := start.Add(time.Duration(i) * gap)
+		time.Sleep(time.Until(due))
+		requests.Go(func() error {
+			defer func() { latencies[i] = time.Since(due) }()
+			return request()
+		})
+	}
+	return latencies[warmUp:], requests.Wait()
+}
+
+func (r *rig) get(ctx context.Context, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.httpRoot+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := rest.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
+}
