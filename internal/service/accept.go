@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -86,6 +87,9 @@ func (m *mutation) rewrite(ctx context.Context, e edit) (warnings []*slipwayv1.W
 		invalid, warnings = spec.Validate(m.name, next.GetEffectiveSpec(), m.now)
 		problems = append(problems, invalid...)
 	}
+	if len(problems) > 0 && m.creates {
+		problems = append(problems, m.conflictsWithDefaults(next, problems)...)
+	}
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
@@ -97,6 +101,15 @@ func (m *mutation) rewrite(ctx context.Context, e edit) (warnings []*slipwayv1.W
 	advice, err := m.checkPolicies(old, next, specNamed)
 	m.c.Resource = next
 	return append(warnings, advice...), err
+}
+
+// conflictsWithDefaults returns what the planner would go on to refuse, had it
+// been given a valid spec, so that the caller hears of everything at once.
+func (m *mutation) conflictsWithDefaults(next *slipwayv1.Cluster, known fault.List) fault.List {
+	all, _ := spec.Validate(m.name, spec.WithCreationDefaults(next.GetEffectiveSpec()), m.now)
+	return slices.DeleteFunc(all, func(v fault.Violation) bool {
+		return slices.ContainsFunc(known, func(k fault.Violation) bool { return k.Field == v.Field })
+	})
 }
 
 // saveRevision stores the record, whose resource was old before this request.

@@ -78,7 +78,7 @@ func TestGRPCRefusesWhatItDoesNotKnow(t *testing.T) {
 
 func TestAllViolationsComeAtOnce(t *testing.T) {
 	onBothTransports(t, func(w *world) {
-		w.refused(w.tryCreate("new", `{ttl: 1ms, spec: {labels: {Bad: x}, networking: {dataplane: V2, networkPolicy: false, podCidr: nope}}}`)).
+		w.refused(w.tryCreate("new", `{ttl: 1ms, spec: {labels: {Bad: x}, networking: {networkPolicy: false, podCidr: nope}}}`)).
 			with(codes.InvalidArgument, "INVALID_SPEC", "ttl", "spec.labels", "spec.networking.networkPolicy", "spec.networking.podCidr")
 	})
 }
