@@ -20,6 +20,7 @@ CREATE TABLE clusters (
     project             text COLLATE "C" NOT NULL REFERENCES projects,
     location            text COLLATE "C" NOT NULL,
     state               text COLLATE "C" NOT NULL,
+    max_nodes           bigint NOT NULL,
 
     -- What was asked for. Only requests write these.
     resource            bytea NOT NULL,
@@ -32,7 +33,7 @@ CREATE TABLE clusters (
     create_time         timestamptz NOT NULL,
     update_time         timestamptz NOT NULL,
     expire_time         timestamptz,
-    wanted_nodes        bigint NOT NULL,
+    class_spec          bytea, -- as it was when the cluster took it
 
     -- What is there. Only the cluster's job writes these.
     status              bytea NOT NULL DEFAULT '',
@@ -48,7 +49,6 @@ CREATE TABLE clusters (
     release_channel     text NOT NULL DEFAULT '',
     version             text NOT NULL DEFAULT '',
     drifted             boolean NOT NULL DEFAULT false,
-    applied_nodes       bigint NOT NULL DEFAULT 0,
 
     -- wake counts the reasons to look at the cluster; observed_wake is the last
     -- that a read of GKE has answered. epoch counts the job's passes, and fences
@@ -130,6 +130,7 @@ CREATE TABLE address_claims (
     project      text NOT NULL REFERENCES projects,
     network      text NOT NULL,
     block        cidr NOT NULL,
+    abandoned    boolean NOT NULL DEFAULT false,
     PRIMARY KEY (cluster_name, network, block),
     EXCLUDE USING gist (network WITH =, block inet_ops WITH &&, cluster_name WITH <>)
 );

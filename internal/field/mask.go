@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -65,7 +66,7 @@ func cutKey(s string, named bool) (key, rest string, err error) {
 	switch {
 	case !closed:
 		return "", "", errors.New("a bracket or backtick is not closed")
-	case key == "" || key == "*" || strings.ContainsAny(key, "[]"):
+	case key == "" || key == "*" || strings.ContainsAny(key, "[]") || strings.ContainsFunc(key, unicode.IsControl):
 		return "", "", fmt.Errorf("%q is not a key: name one entry, or the field alone for all of them", key)
 	}
 	return key, rest, nil

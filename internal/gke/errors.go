@@ -39,6 +39,9 @@ type Error struct {
 	Kind Kind
 	// Reason is what to tell the user, if this ends their operation.
 	Reason fault.Reason
+	// Internal is whether Google blamed itself. That is usually brief, but it is
+	// also how some requests are refused for good.
+	Internal bool
 	// Message is Google's own words.
 	Message string
 }
@@ -74,7 +77,7 @@ func classify(err error) error {
 	if wrapped, ok := errors.AsType[statusError](err); ok {
 		s = wrapped.GRPCStatus() // without the client's wrapping in its message
 	}
-	e := &Error{Kind: kindOf(s), Message: cmp.Or(s.Message(), s.Code().String())}
+	e := &Error{Kind: kindOf(s), Internal: s.Code() == codes.Internal, Message: cmp.Or(s.Message(), s.Code().String())}
 	e.Reason = reasonOf(e.Message, fault.GKERefused)
 	return e
 }

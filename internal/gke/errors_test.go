@@ -34,7 +34,7 @@ func TestErrorsAreToldApartByTheirWords(t *testing.T) {
 		{codes.Internal, "oops", Unanswered, fault.GKERefused},
 	} {
 		got := AsError(classify(fmt.Errorf("wrapped: %w", status.Error(c.code, c.text))))
-		if want := (Error{Kind: c.kind, Reason: c.reason, Message: c.text}); *got != want {
+		if want := (Error{Kind: c.kind, Reason: c.reason, Internal: c.code == codes.Internal, Message: c.text}); *got != want {
 			t.Errorf("%v: got %+v, want %+v", c.code, *got, want)
 		}
 	}

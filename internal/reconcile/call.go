@@ -10,10 +10,17 @@ import (
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/store"
+)
+
+// How often a write may go wrong in these ways before its operation fails.
+const (
+	maxSurprises      = 3
+	maxInternalErrors = 12 // about half a minute's worth
 )
 
 // start stores the intent to make a step's write, and then makes it. GKE has
@@ -54,6 +61,9 @@ func (p *pass) start(ctx context.Context, in plan.Input, step plan.Step) error {
 	case err == nil:
 		p.track(started)
 	case gke.AsError(err).Kind == gke.Unanswered:
+		if gke.AsError(err).Internal {
+			op.Call.InternalError = err.Error()
+		}
 		p.wait("GKE did not answer: " + err.Error())
 	default:
 		undo()
@@ -97,7 +107,6 @@ func (p *pass) intend(in plan.Input, step plan.Step) {
 
 // refused handles a write that is known not to have happened.
 func (p *pass) refused(step plan.Step, err *gke.Error) {
-	const maxSurprises = 3
 	switch {
 	case err.Kind == gke.Busy || err.Kind == gke.Stale:
 		p.wait("GKE to accept the next step: " + err.Message)
@@ -144,6 +153,12 @@ func (p *pass) follow(ctx context.Context) {
 	default:
 		p.c.UnansweredUntil, p.op.Call = call.Deadline, nil
 		p.setStepState(call.Key, slipwayv1.Step_PENDING)
+		if call.InternalError == "" {
+			return
+		}
+		if p.op.Surprises++; p.op.Surprises >= maxInternalErrors {
+			p.fail(call.Key, call.Fields, "kept failing", &gke.Error{Reason: fault.GKEFailed, Message: call.InternalError})
+		}
 	}
 }
 
@@ -175,6 +190,7 @@ func (p *pass) track(started gke.Operation) {
 		op.Tries = map[string]int{}
 	}
 	op.Tries[call.Key]++
+	op.Surprises = 0
 	op.VisibleBy = time.Now().Add(p.options.ReadLag)
 	p.setStepState(call.Key, slipwayv1.Step_DONE)
 	if call.Roll != nil {

@@ -153,10 +153,8 @@ func (p *pass) drop(ctx context.Context, tx *store.Tx, c *store.Cluster) error {
 			return err
 		}
 	}
-	if p.outcome == clusterGone {
-		if err := tx.ReleaseBlocks(ctx, c.Name, nil); err != nil {
-			return err
-		}
+	if err := tx.SettleBlocks(ctx, c, p.outcome == clusterAbandoned); err != nil {
+		return err
 	}
 	return tx.Drop(ctx, c)
 }

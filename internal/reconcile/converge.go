@@ -18,6 +18,9 @@ import (
 // converge takes the next step of any operation but a delete.
 func (p *pass) converge(ctx context.Context) error {
 	c, op := p.c, p.op
+	if c.Missing() && c.Presence == store.Absent && op.Verb() == slipwayv1.OperationMetadata_RECONCILE && !op.Started && !p.cancelled() {
+		c.EverRan = false // from here on it is a new cluster, which can be mended if it fails
+	}
 	in := c.Input(op.Want, op.Fields, p.now)
 	in.Versions, in.AllowPreview = p.versions, op.AllowPreview
 	fresh := plan.Compute(in)
@@ -79,7 +82,7 @@ func (p *pass) obstacle() error {
 		return store.ErrNameTaken(c.Name)
 	case c.Presence == store.Claimed:
 		return store.ErrClaimed(c.Live.Cluster)
-	case c.Missing() && (p.op.Verb() != slipwayv1.OperationMetadata_RECONCILE || p.op.Started):
+	case c.Missing():
 		return store.ErrMissing
 	default:
 		return nil

@@ -24,7 +24,7 @@ const (
 
 // correct starts the repair of the drift that may be repaired.
 func (r *review) correct(ctx context.Context, tx *store.Tx) error {
-	c, drifted := r.c, r.drifted()
+	c, drifted := r.c, pathsOf(r.status.GetDrift())
 	if c.Live.Cluster.GetResourceLabels()[plan.OwnerLabel] == "" {
 		drifted = append(drifted, store.OwnerLabelPath)
 	}

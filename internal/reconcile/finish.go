@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
@@ -88,8 +90,38 @@ func advance(c *store.Cluster, in plan.Input, fresh plan.Plan, failed field.Set)
 	for _, problem := range slices.Concat(fresh.Refusals, fresh.Unhealthy) {
 		open = append(open, problem.Field)
 	}
-	c.Applied = field.Overlay(in.Want, c.Applied, open)
 	c.Owned = field.Overlay(field.Overlay(c.Owned, in.Want, in.Scope), c.Owned, open)
+	if len(open) == 0 {
+		c.Applied = in.Want
+	} else {
+		advancePartly(c, in, open)
+	}
+}
+
+// advancePartly leaves the open fields as they were, and makes no new drift.
+//
+// Half of a change can mean something that neither the old nor the new spec
+// does: a starting size whose autoscaling failed reads as a fixed size, which a
+// correction would then enforce. Such a field is left unapplied too.
+func advancePartly(c *store.Cluster, in plan.Input, open field.Set) {
+	before, drifted := c.Applied, pathsOf(c.Drift(in.Versions, in.Now))
+	c.Applied = field.Overlay(in.Want, before, open)
+	for {
+		caused := pathsOf(c.Drift(in.Versions, in.Now)).Without(drifted)
+		moved := field.Diff(before, c.Applied)
+		mended := field.Overlay(field.Overlay(c.Applied, before, moved.Within(caused)), nil, caused.Without(moved))
+		if proto.Equal(mended, c.Applied) {
+			return
+		}
+		c.Applied, drifted = mended, drifted.Union(caused)
+	}
+}
+
+func pathsOf(drift []*slipwayv1.Drift) (paths field.Set) {
+	for _, d := range drift {
+		paths = append(paths, field.Path(d.GetField()))
+	}
+	return paths
 }
 
 // end ends the operation with err, which is nil for success.

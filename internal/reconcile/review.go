@@ -106,15 +106,8 @@ func (r *review) findDrift() {
 	}
 	// After our own writes, there is no telling them from someone else's.
 	if before.GetObserved() != nil && (r.op == nil || !r.op.Started) {
-		r.noteOutsideChanges(r.drifted().Union(field.Leaves(c.Applied)))
+		r.noteOutsideChanges(pathsOf(r.status.GetDrift()).Union(field.Leaves(c.Applied)))
 	}
-}
-
-func (r *review) drifted() (fields field.Set) {
-	for _, drift := range r.status.GetDrift() {
-		fields = append(fields, field.Path(drift.GetField()))
-	}
-	return fields
 }
 
 func (r *review) noteOutsideChanges(managed field.Set) {

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -32,6 +33,19 @@ func (m *mutation) change(ctx context.Context, e edit, t terms) error {
 	revised := revise(old, next, m.now)
 	changed := field.Diff(old.GetEffectiveSpec(), next.GetEffectiveSpec())
 	named := e.paths.Within(field.Set{field.Spec}).Union(changed)
+	switch {
+	case t.upsert && m.c.Applied == nil: // asked to exist, and it never has
+		named = field.Set{field.Spec}
+	case e.paths.Covers("class"): // names what the class gives, or gave
+		named = named.Union(m.c.Unapplied().Without(field.Leaves(next.GetSpec()).Without(field.Leaves(m.c.ClassSpec))))
+	}
+	// The worker can compare only the steps, so the record has a digest of its own.
+	recordDigest := digestBesideSpec(old, next)
+	steps, record, _ := strings.Cut(t.digest, ".")
+	if t.digest != "" && record != recordDigest {
+		return errPlanChanged
+	}
+	t.digest = steps
 
 	m.op = store.NewOperation(m.c, verb, m.Caller, m.now)
 	m.op.Metadata.Warnings = warnings
@@ -48,7 +62,11 @@ func (m *mutation) change(ctx context.Context, e edit, t terms) error {
 		}
 	}
 	m.plan.RecordChanges = recordChanges(old, next, m.plan.GetSteps())
+	m.plan.Digest = strings.TrimSuffix(m.plan.GetDigest()+"."+recordDigest, ".")
 
+	if err := m.stopCorrections(ctx, old); err != nil {
+		return err
+	}
 	if err := m.saveRevision(ctx, old, revised); err != nil {
 		return err
 	}
@@ -59,6 +77,18 @@ func (m *mutation) change(ctx context.Context, e edit, t terms) error {
 		return err
 	}
 	return m.submit(ctx, summary(old, next))
+}
+
+// stopCorrections cancels those that began under a drift policy that allowed more.
+func (m *mutation) stopCorrections(ctx context.Context, old *slipwayv1.Cluster) error {
+	for _, op := range m.c.Queue {
+		if op.Verb() == slipwayv1.OperationMetadata_CORRECT && m.c.Resource.GetDriftPolicy() < old.GetDriftPolicy() {
+			if err := m.tx.RequestCancel(ctx, op, m.Caller, "the drift policy was lowered"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (m *mutation) newRecord() {
@@ -76,6 +106,7 @@ func (m *mutation) rewrite(ctx context.Context, e edit) (warnings []*slipwayv1.W
 		return nil, err
 	}
 	problems = append(problems, m.mergeClass(e, old, next)...)
+	problems = append(problems, m.checkMaskedPools(e, old, next)...)
 	if err := m.allocate(ctx, old, next); err != nil {
 		return nil, err
 	}

@@ -87,6 +87,7 @@ func (s *Service) PlanCluster(ctx context.Context, r *slipwayv1.PlanClusterReque
 
 func (m *mutation) update(ctx context.Context, r *slipwayv1.UpdateClusterRequest, t terms) error {
 	e, err := parseEdit(r.GetCluster(), r.GetUpdateMask())
+	t.upsert = r.GetAllowMissing() && !t.preview
 	switch etag := r.GetCluster().GetEtag(); {
 	case err != nil:
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"slices"
 	"time"
 
@@ -66,17 +67,10 @@ func parseEdit(patch *slipwayv1.Cluster, mask *fieldmaskpb.FieldMask) (edit, err
 
 // apply returns old, edited. Its effective spec is still the old one.
 func (e edit) apply(name spec.Name, old *slipwayv1.Cluster, now time.Time) (*slipwayv1.Cluster, fault.List) {
-	var problems fault.List
 	next := field.Replace(old, e.patch, e.paths)
 	next.Spec = cmp.Or(next.GetSpec(), &slipwayv1.ClusterSpec{})
-	if pools := old.GetSpec().GetNodePools(); len(pools) > 0 && len(next.GetSpec().GetNodePools()) == 0 {
-		switch last := field.Pool(pools[0].GetName()); {
-		case next.GetSpec().GetMode() == slipwayv1.ClusterSpec_AUTOPILOT:
-		case e.masked.Covers(field.Spec.Child("nodePools")):
-			next.Spec.NodePools = pools // empty means unset, not "delete every node"
-		default:
-			problems.Addf(fault.InvalidSpec, last, "the last pool cannot be removed; add another in the same request, or scale it to 0")
-		}
+	if len(next.GetSpec().GetNodePools()) == 0 && e.masked.Covers("spec.nodePools") && next.GetSpec().GetMode() != slipwayv1.ClusterSpec_AUTOPILOT {
+		next.Spec.NodePools = old.GetSpec().GetNodePools() // empty means unset, not "delete every node"
 	}
 	next.Spec = spec.Normalize(name, next.GetSpec())
 
@@ -90,7 +84,7 @@ func (e edit) apply(name spec.Name, old *slipwayv1.Cluster, now time.Time) (*sli
 	case e.masked.Covers("ttl") || !proto.Equal(ttl, old.GetTtl()):
 		next.ExpireTime = timestamppb.New(now.Add(ttl.AsDuration()))
 	}
-	return next, append(problems, checkBesideSpec(next)...)
+	return next, checkBesideSpec(next)
 }
 
 // revise numbers next as the revision after old, and reports whether it differs.
@@ -128,4 +122,18 @@ func recordChanges(old, next *slipwayv1.Cluster, steps []*slipwayv1.Step) (chang
 		changes = append(changes, &slipwayv1.FieldChange{Field: string(path), OldValue: was.Text(path), NewValue: is.Text(path)})
 	}
 	return changes
+}
+
+// digestBesideSpec identifies how two revisions differ beside their specs; "" if they do not.
+func digestBesideSpec(old, next *slipwayv1.Cluster) string {
+	was := field.Flatten(field.Replace(&slipwayv1.Cluster{}, old, besideSpec))
+	is := field.Flatten(field.Replace(&slipwayv1.Cluster{}, next, besideSpec))
+	var changes []byte
+	for _, path := range was.Diff(is) {
+		changes = fmt.Appendf(changes, "%q %q %q", path, was[path], is[path])
+	}
+	if changes == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.6x", sha256.Sum256(changes))
 }

@@ -22,27 +22,41 @@ import (
 // whole spec. Any other changes just what it names, so that a patch of labels
 // never brings along an edit to the class.
 func (m *mutation) mergeClass(e edit, old, next *slipwayv1.Cluster) (problems fault.List) {
-	class, known := m.config.Class(next.GetClass())
-	afresh := m.creates || e.paths.Covers("class") || e.paths.Covers(field.Spec)
-	if !known && next.GetClass() != "" && afresh {
-		problems.Addf(fault.InvalidSpec, "class", "there is no class %q; %s", next.GetClass(), suggest(next.GetClass(), config.Names(m.config.Classes)))
+	if m.creates || e.paths.Covers("class") || e.paths.Covers(field.Spec) {
+		class, known := m.config.Class(next.GetClass())
+		if !known && next.GetClass() != "" {
+			problems.Addf(fault.InvalidSpec, "class", "there is no class %q; %s", next.GetClass(), suggest(next.GetClass(), config.Names(m.config.Classes)))
+		}
+		m.c.ClassSpec, next.ClassDigest = class.GetSpec(), class.Digest
 	}
-	merged := spec.Over(m.name, class.GetSpec(), next.GetSpec())
-	leavesAutopilot := old.GetEffectiveSpec().GetMode() == slipwayv1.ClusterSpec_AUTOPILOT && merged.GetMode() == slipwayv1.ClusterSpec_STANDARD
-	if len(merged.GetNodePools()) == 0 && (m.creates || leavesAutopilot) {
+	merged, before := spec.Over(m.name, m.c.ClassSpec, next.GetSpec()), old.GetEffectiveSpec()
+	switch {
+	case len(merged.GetNodePools()) > 0 || merged.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT:
+	case m.creates || (before.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT && merged.GetMode() == slipwayv1.ClusterSpec_STANDARD):
 		next.Spec.NodePools = spec.WithDefaultPool(merged).GetNodePools()
-		merged = spec.Over(m.name, class.GetSpec(), next.GetSpec())
+	case len(old.GetSpec().GetNodePools()) == 0: // any that it has came from a class
+		next.Spec.NodePools = before.GetNodePools()
+	default:
+		problems.Addf(fault.InvalidSpec, field.Pool(before.GetNodePools()[0].GetName()), "the last pool cannot be removed; add another in the same request, or scale it to 0")
 	}
-	if len(merged.GetNodePools()) == 0 && merged.GetMode() != slipwayv1.ClusterSpec_AUTOPILOT { // they came from a class
-		next.Spec.NodePools = old.GetEffectiveSpec().GetNodePools()
-		merged = spec.Over(m.name, class.GetSpec(), next.GetSpec())
-	}
+	next.EffectiveSpec = proto.CloneOf(spec.Over(m.name, m.c.ClassSpec, next.GetSpec()))
+	return problems
+}
 
-	if afresh || next.GetClass() == "" {
-		next.EffectiveSpec, next.ClassDigest = proto.CloneOf(merged), class.Digest
-	} else {
-		named := spec.WithAlternatives(field.Diff(old.GetSpec(), next.GetSpec()))
-		next.EffectiveSpec = spec.Normalize(m.name, field.Overlay(old.GetEffectiveSpec(), merged, named))
+// checkMaskedPools refuses a mask that names a pool to no effect.
+func (m *mutation) checkMaskedPools(e edit, old, next *slipwayv1.Cluster) (problems fault.List) {
+	has := func(pool field.Path, specs ...*slipwayv1.ClusterSpec) bool {
+		return slices.ContainsFunc(specs, func(s *slipwayv1.ClusterSpec) bool { return field.Leaves(s).Overlaps(pool) })
+	}
+	for _, path := range e.masked {
+		name, inPool := path.PoolName()
+		switch pool := field.Pool(name); {
+		case !inPool || has(pool, old.GetSpec(), next.GetSpec()):
+		case path == pool && has(pool, m.c.ClassSpec):
+			problems.Addf(fault.InvalidSpec, pool, "the pool comes from the class %s; scale it to 0, or choose another class", next.GetClass())
+		case !has(pool, m.c.ClassSpec, m.c.Owned):
+			problems.Addf(fault.InvalidRequest, "updateMask", "neither the cluster nor the request has a pool %q; check its name", name)
+		}
 	}
 	return problems
 }

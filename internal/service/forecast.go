@@ -23,6 +23,8 @@ type terms struct {
 	digest                     string
 	// preview shows a plan whatever consent it would need.
 	preview bool
+	// upsert asks for the cluster to exist, whichever fields are named.
+	upsert bool
 
 	// Either is nil if it was not needed or GKE did not answer in time. The
 	// worker checks everything again, so acceptance can do without.
@@ -83,6 +85,8 @@ func (s *Service) readGKE(ctx context.Context, name spec.Name, want *slipwayv1.C
 	return err
 }
 
+var errPlanChanged = fault.New(fault.PlanChanged, "planDigest", "this is not the plan that was reviewed; review a new plan and send its digest")
+
 // schedule queues m.op to apply the named fields of the record, unless its plan
 // is more than the request allows. The record's resource was old before.
 func (m *mutation) schedule(old *slipwayv1.Cluster, named field.Set, t terms) error {
@@ -91,12 +95,15 @@ func (m *mutation) schedule(old *slipwayv1.Cluster, named field.Set, t terms) er
 	if err != nil {
 		return err
 	}
+	if err := m.checkSuccessors(forecast, named); err != nil {
+		return err
+	}
 	op.Want, op.Fields = want, named
 	op.MaxImpact, op.AllowPreview, op.IgnoreFreeze, op.PlanDigest = t.maxImpact, t.allowPreview, t.ignoreFreeze, t.digest
 	op.WasProtected, op.LeftProtected = old.GetDeletionProtection(), m.c.Resource.GetDeletionProtection()
 	op.Accept(forecast)
 	// The forecast cannot see what the operations ahead will do to these pools.
-	for _, path := range field.Diff(m.c.Applied, want) {
+	for _, path := range field.Diff(m.c.Applied, want).Union(field.Diff(old.GetEffectiveSpec(), want)) {
 		if pool, ok := path.PoolName(); ok && !slices.Contains(op.Pools, pool) {
 			op.Pools = append(op.Pools, pool)
 		}
@@ -118,7 +125,7 @@ func (m *mutation) schedule(old *slipwayv1.Cluster, named field.Set, t terms) er
 	case t.preview:
 		return forecast.Refusals.Err()
 	case t.digest != "" && t.fresh != nil && t.digest != m.plan.GetDigest():
-		return fault.New(fault.PlanChanged, "planDigest", "this is not the plan that was reviewed; review a new plan and send its digest")
+		return errPlanChanged
 	}
 	if err := forecast.Check(plan.Consent{MaxImpact: t.maxImpact, IgnoreFreeze: t.ignoreFreeze, Protected: op.WasProtected}); err != nil {
 		return err
@@ -135,12 +142,7 @@ func (m *mutation) forecast(old *slipwayv1.Cluster, want *slipwayv1.ClusterSpec,
 	ahead := len(c.Queue) > 0
 	switch {
 	case ahead:
-		// Take the operations ahead as done, and plan only what this one adds.
-		c.Applied, c.Owned = old.GetEffectiveSpec(), field.Combine(c.Owned, old.GetEffectiveSpec())
-		named = field.Diff(c.Applied, want)
-		if !c.EverRan || c.Live.Cluster == nil || slices.ContainsFunc(c.Queue, func(op *store.Operation) bool { return op.MayReplace }) {
-			c.Live, c.EverRan = plan.Projected(c.Name, c.Applied), true
-		}
+		named = lookPastQueue(&c, old.GetEffectiveSpec(), want, named)
 	case t.fresh != nil && c.Presence == store.Foreign:
 		return plan.Plan{}, store.ErrNameTaken(c.Name)
 	case t.fresh != nil && c.Presence == store.Claimed:
@@ -154,4 +156,44 @@ func (m *mutation) forecast(old *slipwayv1.Cluster, want *slipwayv1.ClusterSpec,
 		in.UID = "" // the label is their business
 	}
 	return plan.Compute(in), nil
+}
+
+// lookPastQueue makes c what it will be once its open operations have
+// succeeded, and returns the named fields that they do not already answer for.
+func lookPastQueue(c *store.Cluster, before, want *slipwayv1.ClusterSpec, named field.Set) field.Set {
+	var pending field.Set
+	remade := !c.EverRan || c.Live.Cluster == nil
+	for _, op := range c.Queue {
+		if op.Verb() == slipwayv1.OperationMetadata_CORRECT {
+			pending = pending.Union(op.Fields)
+		}
+		pending, remade = pending.Union(field.Diff(c.Applied, op.Want).Within(op.Fields)), remade || op.MayReplace
+	}
+	changed := field.Diff(before, want)
+	c.Owned = field.Combine(c.Owned, before)
+	if remade || len(changed.Within(pending)) > 0 {
+		c.Applied, c.Live, c.EverRan = before, plan.Projected(c.Name, before), true
+		return changed
+	}
+	untouched := field.Leaves(want).Union(field.Diff(c.Applied, want)).Within(named).Without(pending)
+	c.Applied = field.Overlay(c.Applied, before, pending)
+	return untouched.Union(changed)
+}
+
+// checkSuccessors refuses to delete a pool while another, which may be meant to
+// take over its work, was never made and is not on its way.
+func (m *mutation) checkSuccessors(forecast plan.Plan, named field.Set) error {
+	if forecast.Impact() != slipwayv1.Plan_DELETE_NODE_POOL {
+		return nil
+	}
+	for _, op := range m.c.Queue {
+		named = named.Union(op.Fields)
+	}
+	missing := m.c.Unapplied().Without(named)
+	for _, pool := range m.c.Resource.GetEffectiveSpec().GetNodePools() {
+		if path := field.Pool(pool.GetName()); missing.Covers(path) {
+			return fault.New(fault.WrongState, path, "this pool was never made, and new pools come before old ones go; reconcile first, or name it in this request too")
+		}
+	}
+	return nil
 }

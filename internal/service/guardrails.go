@@ -13,6 +13,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -70,7 +71,7 @@ func (m *mutation) checkPolicies(old, next *slipwayv1.Cluster, specNamed bool) (
 		return nil, nil
 	}
 	var problems fault.List
-	before, after := asPoliciesSee(old), asPoliciesSee(next)
+	before, after := m.asPoliciesSee(old), m.asPoliciesSee(next)
 	for _, p := range m.config.Policies {
 		holds, failure := p.Rule.Holds(after)
 		if holds {
@@ -90,9 +91,23 @@ func (m *mutation) checkPolicies(old, next *slipwayv1.Cluster, specNamed bool) (
 	return warnings, problems.Err()
 }
 
-func asPoliciesSee(c *slipwayv1.Cluster) *slipwayv1.Cluster {
+// asPoliciesSee completes a cluster's spec. Unsetting a switch leaves it as it
+// is in GKE, so that is what a policy must judge, and not the creation default.
+func (m *mutation) asPoliciesSee(c *slipwayv1.Cluster) *slipwayv1.Cluster {
+	observed := m.c.Status.GetObserved()
+	set, defaulted := field.FlattenSpec(c.GetEffectiveSpec()), field.Leaves(spec.WithCreationDefaults(nil))
+	paths := set.Paths()
+	var kept field.Set
+	for path, value := range field.FlattenSpec(observed) {
+		feature := field.Path(strings.TrimSuffix(string(path), ".enabled")) // details imply it
+		element, inElement := path.Element()
+		isSwitch := (value == "true" || value == "false") && !strings.HasSuffix(string(path), "]")
+		if (isSwitch || defaulted.Covers(path)) && !paths.Overlaps(feature) && (!inElement || set.Text(element) != "") {
+			kept = append(kept, path)
+		}
+	}
 	seen := proto.CloneOf(c)
-	seen.Spec = spec.WithCreationDefaults(c.GetEffectiveSpec())
+	seen.Spec = spec.WithCreationDefaults(field.Overlay(c.GetEffectiveSpec(), observed, kept))
 	return seen
 }
 
@@ -102,8 +117,8 @@ func (m *mutation) checkQuota(ctx context.Context, old *slipwayv1.Cluster) error
 	next := m.c.Resource
 	team, _ := m.config.Team(next.GetTeam())
 	quota, joins := team.GetQuota(), old.GetRevision() == 0 || old.GetTeam() != next.GetTeam()
-	nodes := spec.MaxNodes(m.name, next.GetEffectiveSpec())
-	grows := nodes > 0 && (joins || nodes > spec.MaxNodes(m.name, old.GetEffectiveSpec()))
+	nodes := m.c.MaxNodes(next)
+	grows := nodes > 0 && (joins || nodes > m.c.MaxNodes(old))
 	if quota == nil || (!joins && !grows) {
 		return nil
 	}

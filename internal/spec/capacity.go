@@ -57,13 +57,27 @@ func (c *combination) blocks() []Claim {
 	return claims
 }
 
-// MaxNodes returns the most nodes that the pools of s can reach, surges aside.
-// Nodes that GKE provisions by itself are not counted.
-func MaxNodes(name Name, s *slipwayv1.ClusterSpec) int {
-	s = Resolve(name, s)
-	total := 0
-	for _, p := range s.GetNodePools() {
-		total += mostNodes(p, ZoneCount(name, s, p))
+// MaxNodes returns the most nodes that the pools of the specs can reach, each
+// pool by the spec in which it is largest. What a spec leaves unset is as
+// observed, which may be nil. Surges and GKE's own pools are not counted.
+func MaxNodes(name Name, observed *slipwayv1.ClusterSpec, specs ...*slipwayv1.ClusterSpec) (total int) {
+	most := map[string]int{}
+	for _, s := range specs {
+		for _, p := range s.GetNodePools() {
+			seen := &slipwayv1.NodePool{}
+			if i := slices.IndexFunc(observed.GetNodePools(), func(o *slipwayv1.NodePool) bool { return o.GetName() == p.GetName() }); i >= 0 {
+				seen = observed.GetNodePools()[i]
+			}
+			size := &slipwayv1.NodePool{NodeCount: cmp.Or(p.NodeCount, seen.NodeCount), Autoscaling: cmp.Or(p.GetAutoscaling(), seen.GetAutoscaling())}
+			if a := size.GetAutoscaling(); a != nil && a.Enabled != nil && !a.GetEnabled() {
+				size.Autoscaling = nil
+			}
+			zones := cmp.Or(len(p.GetNodeLocations()), len(s.GetNodeLocations()), len(seen.GetNodeLocations()), ZoneCount(name, observed, nil))
+			most[p.GetName()] = max(most[p.GetName()], mostNodes(size, zones))
+		}
+	}
+	for _, nodes := range most {
+		total += nodes
 	}
 	return total
 }

@@ -67,13 +67,3 @@ func WritesTo(name Name, s *slipwayv1.ClusterSpec) map[field.Path]string {
 	}
 	return projects
 }
-
-// WithAlternatives returns the paths, and those that setting any of them rules out.
-func WithAlternatives(paths field.Set) field.Set {
-	for _, group := range alternatives {
-		if len(group.Within(paths)) > 0 {
-			paths = paths.Union(group)
-		}
-	}
-	return paths
-}

@@ -106,7 +106,7 @@ func TestMaxNodes(t *testing.T) {
 		`nodeLocations: [a, b], nodePools: [{name: a, nodeCount: 9, autoscaling: {maxNodes: 5}}]`:              {18, 18},
 		`nodePools: [{name: a, nodeLocations: [a], nodeCount: 2, autoscaling: {enabled: false, maxNodes: 5}}]`: {2, 2},
 	} {
-		if got := [2]int{spec.MaxNodes(regional, parse(t, text)), spec.MaxNodes(zonal, parse(t, text))}; got != want {
+		if got := [2]int{spec.MaxNodes(regional, nil, parse(t, text)), spec.MaxNodes(zonal, nil, parse(t, text))}; got != want {
 			t.Errorf("%s reaches %v nodes in a region and a zone, want %v", text, got, want)
 		}
 	}

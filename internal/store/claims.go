@@ -43,6 +43,20 @@ func (t *Tx) ReleaseBlocks(ctx context.Context, name spec.Name, keep []spec.Clai
 	return t.q.ReleaseClaims(ctx, db.ReleaseClaimsParams{ClusterName: name.String(), Keep: keys})
 }
 
+// SettleBlocks deals with the blocks of a record that is being dropped. They
+// stay with a cluster that is abandoned, also past later records of its name,
+// until GKE shows nothing under that name.
+func (t *Tx) SettleBlocks(ctx context.Context, c *Cluster, abandoned bool) error {
+	switch {
+	case abandoned:
+		return t.q.AbandonClaims(ctx, c.Name.String())
+	case c.Presence == Absent:
+		return t.ReleaseBlocks(ctx, c.Name, nil)
+	default:
+		return t.q.ReleaseUnabandonedClaims(ctx, c.Name.String())
+	}
+}
+
 // AbandonedHolders names the clusters in a project that hold blocks but have no record.
 func (s *Store) AbandonedHolders(ctx context.Context, project string) ([]string, error) {
 	return s.q.AbandonedClaims(ctx, project)

@@ -19,6 +19,8 @@ type Cluster struct {
 	// Resource is what was asked for: the API's Cluster without state and
 	// status. Only requests change it.
 	Resource *slipwayv1.Cluster
+	// ClassSpec is its class as that was when the cluster took it; nil without one.
+	ClassSpec *slipwayv1.ClusterSpec
 	Actual
 	// Queue is the open operations, in the order accepted.
 	Queue []*Operation
@@ -129,6 +131,12 @@ func (c *Cluster) State() slipwayv1.Cluster_State {
 // Unapplied returns the fields of the effective spec that are not verified.
 func (c *Cluster) Unapplied() field.Set { return field.Diff(c.Applied, c.Resource.GetEffectiveSpec()) }
 
+// MaxNodes returns the most nodes that the cluster can reach if resource is
+// what it is asked to be. A pool that is shrinking or going still has its size.
+func (c *Cluster) MaxNodes(resource *slipwayv1.Cluster) int {
+	return spec.MaxNodes(c.Name, c.Status.GetObserved(), resource.GetEffectiveSpec(), c.Applied)
+}
+
 // Input returns the planner's input for bringing the named fields to their
 // values in want. Every other field stays as applied, so that nothing that an
 // earlier operation failed at is tried again unasked.
@@ -143,9 +151,9 @@ func (c *Cluster) Input(want *slipwayv1.ClusterSpec, fields field.Set, now time.
 }
 
 // widen extends fields to the whole of any cluster, pool or exclusion that was
-// never applied, as a part of one cannot be made alone.
+// never applied or is to be made anew, as a part of one cannot be made alone.
 func (c *Cluster) widen(fields field.Set) field.Set {
-	if c.Applied == nil {
+	if c.Applied == nil || (c.Live.Cluster == nil && (!c.EverRan || c.Predecessor != nil) && !c.Replacing()) {
 		return field.Set{field.Spec}
 	}
 	applied := field.FlattenSpec(c.Applied)

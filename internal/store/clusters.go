@@ -56,6 +56,7 @@ func loadCluster(ctx context.Context, q *db.Queries, row db.Cluster) (*Cluster, 
 	x.note(err)
 	c := &Cluster{
 		Name: name, Resource: decode[slipwayv1.Cluster](&x, row.Resource), Wake: row.Wake, Epoch: row.Epoch,
+		ClassSpec: decode[slipwayv1.ClusterSpec](&x, row.ClassSpec),
 		Actual: Actual{
 			Status:      x.decodeStatus(row.Status, row.Observed),
 			Applied:     decode[slipwayv1.ClusterSpec](&x, row.Applied),
@@ -94,7 +95,7 @@ func (t *Tx) Insert(ctx context.Context, c *Cluster) error {
 		UID: p.UID, Name: c.Name.String(), Project: c.Name.Project, Location: c.Name.Location, State: p.State,
 		Resource: p.Resource, Team: p.Team, Class: p.Class, Labels: p.Labels, Annotations: p.Annotations,
 		DeletionProtection: p.DeletionProtection, DriftPolicy: p.DriftPolicy,
-		CreateTime: c.Resource.GetCreateTime().AsTime(), UpdateTime: p.UpdateTime, ExpireTime: p.ExpireTime, WantedNodes: p.WantedNodes,
+		CreateTime: c.Resource.GetCreateTime().AsTime(), UpdateTime: p.UpdateTime, ExpireTime: p.ExpireTime, MaxNodes: p.MaxNodes, ClassSpec: p.ClassSpec,
 	})
 }
 
@@ -115,7 +116,7 @@ func resourceColumns(c *Cluster) (db.SaveResourceParams, error) {
 		Labels: encodeJSON(&x, r.GetEffectiveSpec().GetLabels()), Annotations: encodeJSON(&x, r.GetAnnotations()),
 		DeletionProtection: r.GetDeletionProtection(), DriftPolicy: r.GetDriftPolicy().String(),
 		UpdateTime: r.GetUpdateTime().AsTime(), ExpireTime: optionalTime(r.GetExpireTime()),
-		WantedNodes: int64(spec.MaxNodes(c.Name, r.GetEffectiveSpec())),
+		MaxNodes: int64(c.MaxNodes(r)), ClassSpec: x.encode(c.ClassSpec),
 	}
 	return p, x.err
 }
@@ -133,7 +134,7 @@ func (t *Tx) SaveActual(ctx context.Context, c *Cluster, due time.Time) error {
 		Memory: encodeJSON(&x, c.Memory), Fingerprint: c.Fingerprint, ObservedWake: c.ObservedWake,
 		Mode: observed.GetMode().String(), Dataplane: observed.GetNetworking().GetDataplane().String(),
 		ReleaseChannel: observed.GetReleaseChannel().String(), Version: c.Status.GetControlPlaneVersion(),
-		Drifted: len(c.Status.GetDrift()) > 0, AppliedNodes: int64(spec.MaxNodes(c.Name, c.Applied)),
+		Drifted: len(c.Status.GetDrift()) > 0, MaxNodes: int64(c.MaxNodes(c.Resource)),
 	}
 	if x.err != nil {
 		return x.err

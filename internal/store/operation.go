@@ -71,7 +71,7 @@ type Work struct {
 	StepKeys []string `json:"stepKeys,omitempty"`
 	// Waits counts the waits in a row, for backing off.
 	Waits int `json:"waits,omitempty"`
-	// Surprises counts the writes that met something other than what was just read.
+	// Surprises counts the writes that went wrong in a way that may not last.
 	Surprises int `json:"surprises,omitempty"`
 	// VisibleBy is when the last finished write must show in a read.
 	VisibleBy time.Time `json:"visibleBy,omitzero"`
@@ -94,6 +94,8 @@ type Call struct {
 	Deadline time.Time `json:"deadline"`
 	// Operation is GKE's name for the work; empty while there is no answer.
 	Operation string `json:"operation,omitempty"`
+	// InternalError is GKE's words, if that was its answer.
+	InternalError string `json:"internalError,omitempty"`
 	// Roll is the node recreation that will follow it, if any.
 	Roll *plan.Roll `json:"roll,omitempty"`
 }

@@ -244,11 +244,13 @@ func TestSomeoneElsesClusterIsNeverTouched(t *testing.T) {
 	w := newWorld(t)
 	foreign := w.putForeign("shop")
 	w.refused(w.api.PlanCluster(w.Context(), &slipwayv1.PlanClusterRequest{Cluster: w.cluster("shop", "{}")})).with(codes.AlreadyExists, "NAME_TAKEN")
-	w.fails(w.tryCreate("shop", "{}")).with(codes.AlreadyExists, "NAME_TAKEN", "adopt")
+	const block = `spec: {networking: {podCidr: 10.64.0.0/16}}`
+	w.fails(w.tryCreate("shop", block)).with(codes.AlreadyExists, "NAME_TAKEN", "adopt")
 	equal(w, "what is shown of it", w.get("shop").GetStatus().GetEndpoint(), "")
 	w.succeeds(w.delete("shop"))
 	w.wantWrites()
 	equal(w, "their cluster", w.inGKE("shop").GetEtag(), foreign.GetEtag())
+	w.accepted(w.tryCreate("another-name", block))
 }
 
 func TestALookalikeUnderOurNameIsNeverTouched(t *testing.T) {

@@ -208,3 +208,38 @@ func TestANewPolicyDoesNotTrapAnOldCluster(t *testing.T) {
 	w.contains("warnings", fmt.Sprint(w.metadata(op).GetWarnings()), "Label it with its owner.")
 	w.succeeds(w.delete("shop"))
 }
+
+const thirtyNodes = `teams: [{name: shop, projects: [acme-dev], quota: {nodes: 30}}]`
+
+func TestUnsettingASizeFreesNoQuota(t *testing.T) {
+	w := newWorld(t, configured(thirtyNodes))
+	w.create("a", `{team: shop, spec: {nodePools: [{name: web, nodeCount: 10}]}}`)
+	w.succeeds(w.update("a", `{}`, mask("spec.nodePools.web.nodeCount")))
+	equal(w, "size", w.size("a", "web"), 10)
+	w.refused(w.tryCreate("b", `{team: shop, spec: {nodePools: [{name: web, nodeCount: 9}]}}`)).with(codes.ResourceExhausted, "QUOTA_EXCEEDED")
+}
+
+func TestAPoolThatWasNotRemovedStillCounts(t *testing.T) {
+	w := newWorld(t, configured(thirtyNodes))
+	w.create("a", `{team: shop, spec: {nodePools: [{name: web, nodeCount: 9}, {name: tiny, nodeCount: 1}]}}`)
+	w.refuseCalls("DeleteNodePool")
+	w.failed(w.update("a", `{}`, mask("spec.nodePools.web"), upTo(slipwayv1.Plan_DELETE_NODE_POOL)))
+	w.refused(w.update("a", `spec: {nodePools: [{name: more, nodeCount: 9}]}`)).with(codes.ResourceExhausted, "QUOTA_EXCEEDED")
+}
+
+func TestUnsettingDodgesNoPolicy(t *testing.T) {
+	w := newWorld(t, configured(`policies: [{name: wi, message: Production needs Workload Identity., rule: "cluster.spec.labels['env'] != 'prod' || cluster.spec.security.workload_identity"}]`))
+	w.create("a", `spec: {labels: {env: dev}, security: {workloadIdentity: false}}`)
+	w.refused(w.update("a", `spec: {labels: {env: prod}}`)).with(codes.FailedPrecondition, "POLICY_VIOLATION")
+	w.refused(w.update("a", `spec: {labels: {env: prod}}`, mask("*"))).with(codes.FailedPrecondition, "POLICY_VIOLATION")
+}
+
+func TestAnAbandonedClustersBlockSurvivesANamesake(t *testing.T) {
+	w := newWorld(t, configured(fmt.Sprintf(podPool, 12)))
+	block := w.create("shop", `{}`).GetEffectiveSpec().GetNetworking().GetPodCidr()
+	w.succeeds(w.api.DeleteCluster(w.Context(), &slipwayv1.DeleteClusterRequest{Name: named("shop"), Abandon: true}))
+	w.failed(w.tryCreate("shop", `{}`))
+	w.succeeds(w.delete("shop"))
+	w.accepted(w.tryCreate("other", `{}`))
+	equal(w, "the running cluster's block was given out again", w.get("other").GetEffectiveSpec().GetNetworking().GetPodCidr() == block, false)
+}

@@ -42,6 +42,8 @@ func TestBadRESTRequestsAreRefusedAndStoreNothing(t *testing.T) {
 		{"PATCH", shop, `{"etag": "stale", "team": "x"}`, 409, "ETAG_MISMATCH"},
 		{"PATCH", shop + "?updateMask=spec.lables", `{}`, 400, "lables"},
 		{"PATCH", shop + "?updateMask=spec.nodePools.default", `{}`, 400, "last pool"},
+		{"PATCH", shop + "?updateMask=spec.nodePools.defualt.nodeCount", `{}`, 400, "check its name"}, //nolint:misspell // the point
+		{"PATCH", shop + "?updateMask=spec.labels.a%00b", `{}`, 400, "not a key"},
 		{"PATCH", shop + "?maxImpact=EVERYTHING", `{}`, 400, "maxImpact"},
 		{"PATCH", shop + "x", `{"team": "x"}`, 404, "NOT_FOUND"},
 		{"POST", shop + ":reconcile?validateOnyl=true", `{}`, 400, "validateOnyl"},
@@ -281,4 +283,12 @@ func TestHealthAndReflection(t *testing.T) {
 	services, err := stream.Recv()
 	w.must(err)
 	w.contains("services", services.String(), "slipway.v1.ClusterService", "google.longrunning.Operations")
+}
+
+func TestPlanDigestPinsTheRecordToo(t *testing.T) {
+	w := newWorld(t)
+	w.create("shop", `spec: {labels: {a: b}}`)
+	digest := w.plan("shop", `spec: {labels: {a: c}}`).GetDigest()
+	w.refused(w.update("shop", `{deletionProtection: false, ttl: 1h, spec: {labels: {a: c}}}`, func(r *slipwayv1.UpdateClusterRequest) { r.PlanDigest = digest })).
+		with(codes.Aborted, "PLAN_CHANGED")
 }

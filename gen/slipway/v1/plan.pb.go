@@ -148,7 +148,8 @@ type Plan struct {
 	Steps []*Step `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	// What you should know before going ahead.
 	Warnings []*Warning `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	// Send it as `planDigest` to be refused if the steps have changed since.
+	// Send it as `planDigest` to be refused if the steps, or the changes beside
+	// `spec`, are no longer these.
 	Digest string `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
 	// What changes in Slipway's record with no step: fields beside `spec`, and
 	// fields of `spec` that GKE already has right.

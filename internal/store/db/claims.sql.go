@@ -10,6 +10,15 @@ import (
 	"net/netip"
 )
 
+const abandonClaims = `-- name: AbandonClaims :exec
+UPDATE address_claims SET abandoned = true WHERE cluster_name = $1
+`
+
+func (q *Queries) AbandonClaims(ctx context.Context, clusterName string) error {
+	_, err := q.db.Exec(ctx, abandonClaims, clusterName)
+	return err
+}
+
 const abandonedClaims = `-- name: AbandonedClaims :many
 SELECT DISTINCT a.cluster_name FROM address_claims a
 WHERE a.project = $1 AND NOT EXISTS (SELECT FROM clusters c WHERE c.name = a.cluster_name)
@@ -124,5 +133,14 @@ type ReleaseClaimsParams struct {
 
 func (q *Queries) ReleaseClaims(ctx context.Context, arg ReleaseClaimsParams) error {
 	_, err := q.db.Exec(ctx, releaseClaims, arg.ClusterName, arg.Keep)
+	return err
+}
+
+const releaseUnabandonedClaims = `-- name: ReleaseUnabandonedClaims :exec
+DELETE FROM address_claims WHERE cluster_name = $1 AND NOT abandoned
+`
+
+func (q *Queries) ReleaseUnabandonedClaims(ctx context.Context, clusterName string) error {
+	_, err := q.db.Exec(ctx, releaseUnabandonedClaims, clusterName)
 	return err
 }

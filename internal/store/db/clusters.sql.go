@@ -11,7 +11,7 @@ import (
 )
 
 const claimCluster = `-- name: ClaimCluster :one
-UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time
+UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time
 `
 
 func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error) {
@@ -23,6 +23,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 		&i.Project,
 		&i.Location,
 		&i.State,
+		&i.MaxNodes,
 		&i.Resource,
 		&i.Team,
 		&i.Class,
@@ -33,7 +34,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
-		&i.WantedNodes,
+		&i.ClassSpec,
 		&i.Status,
 		&i.Observed,
 		&i.Applied,
@@ -47,7 +48,6 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
-		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -57,7 +57,7 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 }
 
 const clusterByName = `-- name: ClusterByName :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1
 `
 
 func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -69,6 +69,7 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.Project,
 		&i.Location,
 		&i.State,
+		&i.MaxNodes,
 		&i.Resource,
 		&i.Team,
 		&i.Class,
@@ -79,7 +80,7 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
-		&i.WantedNodes,
+		&i.ClassSpec,
 		&i.Status,
 		&i.Observed,
 		&i.Applied,
@@ -93,7 +94,6 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
-		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -183,8 +183,8 @@ func (q *Queries) FenceCluster(ctx context.Context, uid string) error {
 const insertCluster = `-- name: InsertCluster :exec
 INSERT INTO clusters (
     uid, name, project, location, state, resource, team, class, labels, annotations,
-    deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+    deletion_protection, drift_policy, create_time, update_time, expire_time, max_nodes, class_spec
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 `
 
 type InsertClusterParams struct {
@@ -203,7 +203,8 @@ type InsertClusterParams struct {
 	CreateTime         time.Time
 	UpdateTime         time.Time
 	ExpireTime         *time.Time
-	WantedNodes        int64
+	MaxNodes           int64
+	ClassSpec          []byte
 }
 
 func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) error {
@@ -223,13 +224,14 @@ func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) er
 		arg.CreateTime,
 		arg.UpdateTime,
 		arg.ExpireTime,
-		arg.WantedNodes,
+		arg.MaxNodes,
+		arg.ClassSpec,
 	)
 	return err
 }
 
 const lockCluster = `-- name: LockCluster :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) {
@@ -241,6 +243,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 		&i.Project,
 		&i.Location,
 		&i.State,
+		&i.MaxNodes,
 		&i.Resource,
 		&i.Team,
 		&i.Class,
@@ -251,7 +254,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
-		&i.WantedNodes,
+		&i.ClassSpec,
 		&i.Status,
 		&i.Observed,
 		&i.Applied,
@@ -265,7 +268,6 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
-		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -275,7 +277,7 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) 
 }
 
 const lockClusterByName = `-- name: LockClusterByName :one
-SELECT uid, name, project, location, state, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, applied_nodes, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1 FOR NO KEY UPDATE
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -287,6 +289,7 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, 
 		&i.Project,
 		&i.Location,
 		&i.State,
+		&i.MaxNodes,
 		&i.Resource,
 		&i.Team,
 		&i.Class,
@@ -297,7 +300,7 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, 
 		&i.CreateTime,
 		&i.UpdateTime,
 		&i.ExpireTime,
-		&i.WantedNodes,
+		&i.ClassSpec,
 		&i.Status,
 		&i.Observed,
 		&i.Applied,
@@ -311,7 +314,6 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, 
 		&i.ReleaseChannel,
 		&i.Version,
 		&i.Drifted,
-		&i.AppliedNodes,
 		&i.Wake,
 		&i.ObservedWake,
 		&i.Epoch,
@@ -348,7 +350,7 @@ const saveActual = `-- name: SaveActual :exec
 UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, applied_nodes = $16, observed = $17, due_time = now() + $18::interval
+    observed_wake = $15, max_nodes = $16, observed = $17, due_time = now() + $18::interval
 WHERE uid = $1
 `
 
@@ -368,7 +370,7 @@ type SaveActualParams struct {
 	Version        string
 	Drifted        bool
 	ObservedWake   int64
-	AppliedNodes   int64
+	MaxNodes       int64
 	Observed       []byte
 	DueIn          *time.Duration
 }
@@ -390,7 +392,7 @@ func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 		arg.Version,
 		arg.Drifted,
 		arg.ObservedWake,
-		arg.AppliedNodes,
+		arg.MaxNodes,
 		arg.Observed,
 		arg.DueIn,
 	)
@@ -400,7 +402,7 @@ func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 const saveResource = `-- name: SaveResource :exec
 UPDATE clusters SET
     state = $2, resource = $3, team = $4, class = $5, labels = $6, annotations = $7,
-    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, wanted_nodes = $12
+    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, max_nodes = $12, class_spec = $13
 WHERE uid = $1
 `
 
@@ -416,7 +418,8 @@ type SaveResourceParams struct {
 	DriftPolicy        string
 	UpdateTime         time.Time
 	ExpireTime         *time.Time
-	WantedNodes        int64
+	MaxNodes           int64
+	ClassSpec          []byte
 }
 
 func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) error {
@@ -432,7 +435,8 @@ func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) erro
 		arg.DriftPolicy,
 		arg.UpdateTime,
 		arg.ExpireTime,
-		arg.WantedNodes,
+		arg.MaxNodes,
+		arg.ClassSpec,
 	)
 	return err
 }

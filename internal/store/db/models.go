@@ -14,6 +14,7 @@ type Cluster struct {
 	Project            string
 	Location           string
 	State              string
+	MaxNodes           int64
 	Resource           []byte
 	Team               string
 	Class              string
@@ -24,7 +25,7 @@ type Cluster struct {
 	CreateTime         time.Time
 	UpdateTime         time.Time
 	ExpireTime         *time.Time
-	WantedNodes        int64
+	ClassSpec          []byte
 	Status             []byte
 	Observed           []byte
 	Applied            []byte
@@ -38,7 +39,6 @@ type Cluster struct {
 	ReleaseChannel     string
 	Version            string
 	Drifted            bool
-	AppliedNodes       int64
 	Wake               int64
 	ObservedWake       int64
 	Epoch              int64

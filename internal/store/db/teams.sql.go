@@ -25,7 +25,7 @@ func (q *Queries) MoveOperations(ctx context.Context, arg MoveOperationsParams) 
 }
 
 const teamUsage = `-- name: TeamUsage :one
-SELECT count(*)::integer AS clusters, coalesce(sum(greatest(wanted_nodes, applied_nodes)), 0)::bigint AS nodes
+SELECT count(*)::integer AS clusters, coalesce(sum(max_nodes), 0)::bigint AS nodes
 FROM clusters WHERE team = $1 AND uid <> $2
 `
 
@@ -39,7 +39,6 @@ type TeamUsageRow struct {
 	Nodes    int64
 }
 
-// A cluster that is shrinking still has its old size.
 func (q *Queries) TeamUsage(ctx context.Context, arg TeamUsageParams) (TeamUsageRow, error) {
 	row := q.db.QueryRow(ctx, teamUsage, arg.Team, arg.ExceptUID)
 	var i TeamUsageRow

@@ -7,6 +7,12 @@ SELECT block FROM address_claims WHERE network = $1 AND block && @block::cidr AN
 -- name: ReleaseClaims :exec
 DELETE FROM address_claims WHERE cluster_name = $1 AND NOT (network || ' ' || block::text = ANY (@keep::text[]));
 
+-- name: AbandonClaims :exec
+UPDATE address_claims SET abandoned = true WHERE cluster_name = $1;
+
+-- name: ReleaseUnabandonedClaims :exec
+DELETE FROM address_claims WHERE cluster_name = $1 AND NOT abandoned;
+
 -- name: AbandonedClaims :many
 SELECT DISTINCT a.cluster_name FROM address_claims a
 WHERE a.project = $1 AND NOT EXISTS (SELECT FROM clusters c WHERE c.name = a.cluster_name);

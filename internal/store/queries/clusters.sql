@@ -18,20 +18,20 @@ WHERE c.name = $1;
 -- name: InsertCluster :exec
 INSERT INTO clusters (
     uid, name, project, location, state, resource, team, class, labels, annotations,
-    deletion_protection, drift_policy, create_time, update_time, expire_time, wanted_nodes
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16);
+    deletion_protection, drift_policy, create_time, update_time, expire_time, max_nodes, class_spec
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17);
 
 -- name: SaveResource :exec
 UPDATE clusters SET
     state = $2, resource = $3, team = $4, class = $5, labels = $6, annotations = $7,
-    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, wanted_nodes = $12
+    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, max_nodes = $12, class_spec = $13
 WHERE uid = $1;
 
 -- name: SaveActual :exec
 UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, applied_nodes = $16, observed = $17, due_time = now() + sqlc.narg(due_in)::interval
+    observed_wake = $15, max_nodes = $16, observed = $17, due_time = now() + sqlc.narg(due_in)::interval
 WHERE uid = $1;
 
 -- name: WakeCluster :one

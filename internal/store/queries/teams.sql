@@ -1,6 +1,5 @@
--- A cluster that is shrinking still has its old size.
 -- name: TeamUsage :one
-SELECT count(*)::integer AS clusters, coalesce(sum(greatest(wanted_nodes, applied_nodes)), 0)::bigint AS nodes
+SELECT count(*)::integer AS clusters, coalesce(sum(max_nodes), 0)::bigint AS nodes
 FROM clusters WHERE team = $1 AND uid <> @except_uid;
 
 -- name: MoveOperations :exec
