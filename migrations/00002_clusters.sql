@@ -58,7 +58,14 @@ CREATE TABLE clusters (
     epoch               bigint NOT NULL DEFAULT 0,
     -- When to wake the cluster even if nothing else does.
     due_time            timestamptz
-) WITH (fillfactor = 70);
+) WITH (fillfactor = 70, toast_tuple_target = 4096);
+
+-- What lists read stays in the row as it is; what they do not is moved out first.
+ALTER TABLE clusters
+    ALTER resource SET STORAGE MAIN,
+    ALTER status SET STORAGE MAIN,
+    ALTER observed SET STORAGE EXTERNAL,
+    ALTER observation SET STORAGE EXTERNAL;
 
 CREATE INDEX clusters_by_project ON clusters (project, name);
 CREATE INDEX clusters_by_team ON clusters (team, name);

@@ -27,9 +27,6 @@ import (
 // arrives as "authorization". No other header of the caller's becomes a credential.
 const ProxyJWTKey = "x-goog-iap-jwt-assertion"
 
-// maxResponse has room for a full page of large clusters.
-const maxResponse = 256 << 20
-
 // New returns a handler for /v1/ and /openapi.json that calls the services on conn.
 func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 	routes, err := routesOf(
@@ -102,5 +99,5 @@ func (c requestConn) Invoke(ctx context.Context, method string, _, reply any, op
 	if !ok {
 		return errors.New("no route reads requests for " + method)
 	}
-	return c.ClientConnInterface.Invoke(ctx, method, request, reply, append(options, grpc.MaxCallRecvMsgSize(maxResponse))...)
+	return c.ClientConnInterface.Invoke(ctx, method, request, reply, options...)
 }

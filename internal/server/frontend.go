@@ -18,7 +18,6 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/test/bufconn"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/console"
@@ -30,7 +29,6 @@ import (
 
 const (
 	maxRequestBytes = 1 << 20
-	maxReplyBytes   = 256 << 20
 	// drainTimeout is how long requests may take to finish at shutdown. Only
 	// waits for an operation last longer, and their callers ask again.
 	drainTimeout = 5 * time.Second
@@ -40,12 +38,7 @@ const (
 type frontend struct {
 	http   *http.Server
 	health *health.Server
-	// REST calls go through a gRPC server of their own, over a pipe in memory,
-	// so that both transports pass the same interceptors. All three are nil
-	// without the API role.
-	public, internal *grpc.Server
-	pipe             *bufconn.Listener
-	pipeEnd          *grpc.ClientConn
+	grpc   *grpc.Server // nil without the API role
 }
 
 func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, signals *telemetry.Telemetry, c Config) (*frontend, error) {
@@ -74,24 +67,18 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	if secure != nil {
 		transport = credentials.NewTLS(secure)
 	}
-	f.public = newGRPCServer(api, signals.Intercept(telemetry.GRPC), append(limits.limitGRPC(), grpc.Creds(transport))...)
-	f.internal, f.pipe = newGRPCServer(api, signals.Intercept(telemetry.REST)), bufconn.Listen(256<<10)
+	f.grpc = grpc.NewServer(append(limits.limitGRPC(),
+		grpc.Creds(transport), grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(interceptor(api, signals, telemetry.GRPC)))...)
+	api.Register(f.grpc)
 	f.health.SetServingStatus(slipwayv1.ClusterService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
-	grpc_health_v1.RegisterHealthServer(f.public, f.health)
-	reflection.Register(f.public)
+	grpc_health_v1.RegisterHealthServer(f.grpc, f.health)
+	reflection.Register(f.grpc)
 
-	var err error
-	f.pipeEnd, err = grpc.NewClient("passthrough:///slipway",
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return f.pipe.DialContext(ctx) }),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithUnaryInterceptor(telemetry.Forward),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)))
+	direct := directConn{intercept: interceptor(api, signals, telemetry.REST), methods: map[string]directMethod{}}
+	api.Register(direct)
+	rest, err := gateway.New(direct)
 	if err != nil {
 		return nil, err
-	}
-	rest, err := gateway.New(f.pipeEnd)
-	if err != nil {
-		return nil, errors.Join(err, f.pipeEnd.Close())
 	}
 	mux.Handle("/v1/", signals.WrapREST(rest))
 	mux.Handle("/openapi.json", rest)
@@ -101,10 +88,12 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	return f, nil
 }
 
-func newGRPCServer(api *service.Service, measure grpc.UnaryServerInterceptor, options ...grpc.ServerOption) *grpc.Server {
-	server := grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxRequestBytes), grpc.ChainUnaryInterceptor(measure, api.Intercept))...)
-	api.Register(server)
-	return server
+// interceptor is what every call passes, by whichever transport it came.
+func interceptor(api *service.Service, signals *telemetry.Telemetry, transport string) grpc.UnaryServerInterceptor {
+	measure := signals.Intercept(transport)
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		return measure(ctx, request, info, func(ctx context.Context, request any) (any, error) { return api.Intercept(ctx, request, info, handle) })
+	}
 }
 
 // serve serves until ctx ends or a listener fails, and then drains.
@@ -116,9 +105,8 @@ func (f *frontend) serve(ctx context.Context, httpListener, grpcListener net.Lis
 		}
 		return f.http.Serve(httpListener)
 	})
-	if f.public != nil {
-		servers.Go(func() error { return f.public.Serve(grpcListener) })
-		servers.Go(func() error { return f.internal.Serve(f.pipe) })
+	if f.grpc != nil {
+		servers.Go(func() error { return f.grpc.Serve(grpcListener) })
 	}
 	<-ctx.Done()
 	f.drain()
@@ -134,15 +122,11 @@ func (f *frontend) drain() {
 	f.health.Shutdown()
 	var stops errgroup.Group
 	stops.Go(func() error { return f.http.Shutdown(ctx) })
-	if f.public != nil {
-		defer context.AfterFunc(ctx, f.public.Stop)()
-		f.public.GracefulStop()
+	if f.grpc != nil {
+		defer context.AfterFunc(ctx, f.grpc.Stop)()
+		f.grpc.GracefulStop()
 	}
 	if stops.Wait() != nil {
 		_ = f.http.Close()
-	}
-	if f.internal != nil {
-		f.internal.Stop()
-		_ = f.pipeEnd.Close()
 	}
 }

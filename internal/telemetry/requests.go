@@ -34,6 +34,10 @@ func (t *Telemetry) Intercept(transport string) grpc.UnaryServerInterceptor {
 			return handle(ctx, request)
 		}
 		start, method, caller := time.Now(), path.Base(info.FullMethod), propagation.MapCarrier{}
+		if forwarded, overREST := ctx.Value(forwardedKey{}).(*bool); overREST {
+			*forwarded = true
+			trace.SpanFromContext(ctx).SetName("REST " + method)
+		}
 		for _, key := range w3c.Fields() {
 			caller[key] = strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",")
 		}
@@ -52,8 +56,8 @@ func (t *Telemetry) Intercept(transport string) grpc.UnaryServerInterceptor {
 // forwardedKey holds a *bool: whether a REST request has become an RPC.
 type forwardedKey struct{}
 
-// WrapREST traces the requests to the gateway, whose connection must use
-// Forward, and counts those that it refuses before they become an RPC.
+// WrapREST traces the requests to the gateway, and counts those that it refuses
+// before they become an RPC.
 func (t *Telemetry) WrapREST(gateway http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start, forwarded := time.Now(), false
@@ -64,20 +68,6 @@ func (t *Telemetry) WrapREST(gateway http.Handler) http.Handler {
 			t.countRequest(ctx, start, REST, "unreadable", codes.InvalidArgument)
 		}
 	})
-}
-
-// Forward carries a REST request's trace over to its RPC.
-func Forward(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	if forwarded, ok := ctx.Value(forwardedKey{}).(*bool); ok {
-		*forwarded = true
-	}
-	trace.SpanFromContext(ctx).SetName("REST " + path.Base(method))
-	carried := propagation.MapCarrier{}
-	w3c.Inject(ctx, carried)
-	for key, value := range carried {
-		ctx = metadata.AppendToOutgoingContext(ctx, key, value)
-	}
-	return invoke(ctx, method, request, reply, conn, options...)
 }
 
 func (t *Telemetry) countRequest(ctx context.Context, start time.Time, transport, method string, result codes.Code) {

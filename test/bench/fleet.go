@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"runtime"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -101,6 +103,9 @@ func (r *rig) reads(ctx context.Context) error {
 // times each from when it was due, so that a stall counts against all it delays.
 func paced(request func() error) ([]time.Duration, error) {
 	const warmUp, measured, gap = 100, 1000, 10 * time.Millisecond
+	// This process also holds the simulator, and collecting its heap would stall the client.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	var requests errgroup.Group
 	latencies, start := make([]time.Duration, warmUp+measured), time.Now()
 	for i := range latencies {
