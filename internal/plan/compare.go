@@ -117,6 +117,10 @@ func (p *planner) compare() {
 	p.comparePools(sides)
 
 	c.target = field.Overlay(c.got, c.want, fieldsOf(p.differences))
+	declinesPolicy := sides.want[networkPolicyPath] == "false"
+	if n := c.target.GetNetworking(); n.GetDataplane() == slipwayv1.Networking_V2 && !declinesPolicy {
+		n.NetworkPolicy = new(true) // a migration brings it, whether or not the request names it
+	}
 	for _, pool := range p.pools {
 		pool.target = named(c.target.GetNodePools(), pool.pool)
 	}

@@ -29,18 +29,18 @@ type Name struct{ Project, Location, Cluster string }
 func ParseName(s string) (Name, error) {
 	parts := strings.Split(s, "/")
 	if len(parts) != 6 || parts[0] != "projects" || parts[2] != "locations" || parts[4] != "clusters" {
-		return Name{}, fault.New(fault.InvalidRequest, "name", "%.200q is not a cluster's name: write projects/PROJECT/locations/LOCATION/clusters/NAME", s)
+		return Name{}, fault.New(fault.InvalidSpec, "name", "%.200q is not a cluster's name: write projects/PROJECT/locations/LOCATION/clusters/NAME", s)
 	}
 	n := Name{Project: parts[1], Location: parts[3], Cluster: parts[5]}
 	var wrong fault.List
 	if !projectID.MatchString(n.Project) {
-		wrong.Addf(fault.InvalidRequest, "name", "%.100q is not a project id: %s", n.Project, projectRule)
+		wrong.Addf(fault.InvalidSpec, "name", "%.100q is not a project id: %s", n.Project, projectRule)
 	}
 	if !location.MatchString(n.Location) {
-		wrong.Addf(fault.InvalidRequest, "name", "%.100q is not a location: use a region such as europe-west1, or a zone such as europe-west1-b", n.Location)
+		wrong.Addf(fault.InvalidSpec, "name", "%.100q is not a location: use a region such as europe-west1, or a zone such as europe-west1-b", n.Location)
 	}
 	if !shortName.MatchString(n.Cluster) {
-		wrong.Addf(fault.InvalidRequest, "name", "%.100q is not a cluster id: %s", n.Cluster, shortNameRule)
+		wrong.Addf(fault.InvalidSpec, "name", "%.100q is not a cluster id: %s", n.Cluster, shortNameRule)
 	}
 	if len(wrong) > 0 {
 		return Name{}, wrong.Err()

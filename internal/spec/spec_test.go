@@ -49,7 +49,7 @@ func TestParseName(t *testing.T) {
 		"projects/acme-dev/locations/europe-west1/clusters/a\n":                        `"a\n" is not`,
 		"projects/acme-dev/locations/europe-west1/clusters/" + strings.Repeat("a", 41): "up to 40",
 	} {
-		if _, err := spec.ParseName(text); fault.ReasonOf(err) != fault.InvalidRequest || !strings.Contains(err.Error(), words) {
+		if _, err := spec.ParseName(text); fault.ReasonOf(err) != fault.InvalidSpec || !strings.Contains(err.Error(), words) {
 			t.Errorf("%q gives %v, want %q", text, err, words)
 		}
 	}

@@ -139,3 +139,45 @@ func TestPeeringRoutesAreSetWhereThereIsAPeering(t *testing.T) {
 	w.succeeds(w.update("shop", routes))
 	equal(w, "export", w.sim.Peerings("projects/acme-dev/global/networks/default")[0].ExportCustomRoutes, true)
 }
+
+func TestTheDataplaneMigratesInPlaceAsAPreview(t *testing.T) {
+	w := newWorld(t)
+	const toV2 = `spec: {networking: {dataplane: V2}}`
+	before := w.create("shop", `spec: {networking: {dataplane: LEGACY}}`)
+	preview := func(r *slipwayv1.UpdateClusterRequest) { r.AllowPreview = true }
+	w.refused(w.update("shop", toV2, preview)).with(codes.FailedPrecondition, "IMPACT_EXCEEDED", "RECREATE_NODES")
+	after := w.response(w.succeeds(w.update("shop", toV2, preview, upTo(slipwayv1.Plan_RECREATE_NODES))))
+	w.wantWrites("UpdateCluster")
+	equal(w, "datapath", w.inGKE("shop").GetNetworkConfig().GetDatapathProvider(), containerpb.DatapathProvider_ADVANCED_DATAPATH)
+	equal(w, "incarnation", after.GetStatus().GetGkeId(), before.GetStatus().GetGkeId())
+}
+
+func TestUpgradesGoAMinorAtATime(t *testing.T) {
+	w := newWorld(t)
+	w.create("shop", `spec: {minVersion: "1.33", nodePools: [{name: web, nodeCount: 1}]}`)
+	const newest = `spec: {minVersion: "1.35", nodePools: [{name: web, minVersion: "1.35"}]}`
+	w.refused(w.update("shop", newest)).with(codes.FailedPrecondition, "IMPACT_EXCEEDED", "spec.nodePools[web].minVersion")
+	w.succeeds(w.update("shop", newest, upTo(slipwayv1.Plan_RECREATE_NODES)))
+	var controlPlane []string
+	for _, call := range w.writes() {
+		if update, ok := call.Request.(*containerpb.UpdateClusterRequest); ok {
+			controlPlane = append(controlPlane, update.GetUpdate().GetDesiredMasterVersion()[:4])
+		}
+	}
+	equal(w, "the control plane's versions", strings.Join(controlPlane, " "), "1.34 1.35")
+	equal(w, "the pool's version", pool(w.inGKE("shop"), "web").GetVersion()[:4], "1.35")
+}
+
+func TestExistingPoolsFollowTheCluster(t *testing.T) {
+	w := newWorld(t)
+	w.create("shop", twoPools+"  security: {workloadIdentity: false}")
+	for _, on := range []bool{true, false} {
+		change := fmt.Sprintf(`spec: {security: {workloadIdentity: %v}, networking: {privateNodes: %[1]v}}`, on)
+		w.succeeds(w.update("shop", change, upTo(slipwayv1.Plan_RECREATE_NODES)))
+		for _, p := range w.inGKE("shop").GetNodePools() {
+			identity := p.GetConfig().GetWorkloadMetadataConfig().GetMode() == containerpb.WorkloadMetadataConfig_GKE_METADATA
+			equal(w, "identity and privacy of "+p.GetName(), [2]bool{identity, p.GetNetworkConfig().GetEnablePrivateNodes()}, [2]bool{on, on})
+		}
+		equal(w, "drift", drift(w.settle("shop")), "")
+	}
+}
