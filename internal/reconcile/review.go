@@ -47,6 +47,7 @@ func (p *pass) review(ctx context.Context, tx *store.Tx, c *store.Cluster) (*rev
 	if quiet {
 		r.findDrift()
 	}
+	r.noteOutsideChanges()
 	if len(c.Queue) == 0 {
 		if err := r.chooseChore(ctx, tx, quiet); err != nil {
 			return nil, err
@@ -104,16 +105,37 @@ func (r *review) findDrift() {
 			r.note(slipwayv1.ClusterEvent_DRIFT_DETECTED, "%s is %s, not %s", d.GetField(), orUnset(d.GetActual()), orUnset(d.GetDesired()))
 		}
 	}
-	// After our own writes, there is no telling them from someone else's.
-	if before.GetObserved() != nil && (r.op == nil || !r.op.Started) {
-		r.noteOutsideChanges(pathsOf(r.status.GetDrift()).Union(field.Leaves(c.Applied)))
-	}
 }
 
-func (r *review) noteOutsideChanges(managed field.Set) {
-	was, is := field.FlattenSpec(r.c.Status.GetObserved()), field.FlattenSpec(r.status.GetObserved())
+// alwaysWatched is the settings whose change from outside is noted even while
+// an operation is writing, since they decide whether policies are enforced.
+var alwaysWatched = field.Set{"spec.networking.dataplane", "spec.networking.networkPolicy"}
+
+// watched returns the settings that cannot have been changed by our own writes.
+func (r *review) watched() field.Set {
+	if r.op == nil || !r.op.Started {
+		return field.Set{field.Spec}
+	}
+	for _, step := range r.op.Metadata.GetSteps() {
+		for _, change := range step.GetFields() {
+			if alwaysWatched.Overlaps(field.Path(change.GetField())) {
+				return nil
+			}
+		}
+	}
+	return alwaysWatched
+}
+
+// noteOutsideChanges notes those that drift does not cover.
+func (r *review) noteOutsideChanges() {
+	before, after := r.c.Status.GetObserved(), r.status.GetObserved()
+	if before == nil || after == nil || !r.c.EverRan || proto.Equal(before, after) {
+		return
+	}
+	was, is := field.FlattenSpec(before), field.FlattenSpec(after)
+	managed := pathsOf(r.status.GetDrift()).Union(field.Leaves(r.c.Applied))
 	var changes []string
-	for _, path := range was.Diff(is).Without(managed) {
+	for _, path := range was.Diff(is).Within(r.watched()).Without(managed) {
 		changes = append(changes, fmt.Sprintf("%s went from %s to %s", path, orUnset(was.Text(path)), orUnset(is.Text(path))))
 	}
 	if changes != nil {

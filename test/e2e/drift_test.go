@@ -100,6 +100,20 @@ func TestDataplaneAndPolicyChangesAreAlwaysNoticed(t *testing.T) {
 	w.wantWrites()
 }
 
+func TestADataplaneChangeIsNoticedDuringAnOperation(t *testing.T) {
+	w := newWorld(t)
+	w.create("shop", `{}`)
+	release := w.sim.HoldOperations()
+	op := w.accepted(w.update("shop", `spec: {labels: {a: b}, nodePools: [{name: more, nodeCount: 1}]}`))
+	w.awaitWaitingFor(op, "GKE to finish")
+	w.changeOutside("shop", func(c *containerpb.Cluster) { c.NetworkConfig.DatapathProvider = 0 })
+	w.refresh("shop")
+	release()
+	w.succeeds(op, nil)
+	w.contains("events", w.events("shop"), "spec.networking.dataplane went from V2 to LEGACY")
+	equal(w, "our own changes, taken for someone else's", strings.Count(w.events("shop"), "CHANGED_OUTSIDE"), 1)
+}
+
 func TestAPatchGoesThroughWhileSomethingElseHasDrifted(t *testing.T) {
 	w := newWorld(t)
 	w.create("shop", twoPools)
