@@ -22,7 +22,8 @@ func (p *planner) create(predecessor *Live) *draft {
 		s = p.carryOver(*predecessor)
 	}
 	s = forCreation(s)
-	p.report(creationConflicts(p.Name, s, p.Now))
+	toCome := project(p.Name, s)
+	p.report(creationConflicts(p.Name, s, toCome, p.Now))
 
 	cluster := newCluster(p.Name, s)
 	cluster.InitialClusterVersion = p.initialVersion(s, predecessor)
@@ -44,7 +45,7 @@ func (p *planner) create(predecessor *Live) *draft {
 
 	// Planning against the cluster to come shows what GKE ignores at creation,
 	// and what cannot apply.
-	next := newPlanner(Input{Name: p.Name, Want: p.declared, Scope: field.Set{field.Spec}, Live: project(p.Name, s), Now: p.Now})
+	next := newPlanner(Input{Name: p.Name, Want: p.declared, Scope: field.Set{field.Spec}, Live: toCome, Now: p.Now})
 	next.compare()
 	next.cluster.addSteps(where(clusterSettings, func(set clusterSetting) bool { return set.late }))
 	for _, d := range next.drafts {
@@ -62,9 +63,10 @@ func forCreation(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	return spec.WithCreationDefaults(spec.WithDefaultPool(s))
 }
 
-// creationConflicts checks s together with what GKE would choose for the rest.
-func creationConflicts(name spec.Name, s *slipwayv1.ClusterSpec, now time.Time) []spec.Conflict {
-	whole := field.Merge(Observe(name, project(name, s)), s)
+// creationConflicts checks s together with what GKE would choose for the rest,
+// as the projected cluster shows it.
+func creationConflicts(name spec.Name, s *slipwayv1.ClusterSpec, projected Live, now time.Time) []spec.Conflict {
+	whole := field.Merge(Observe(name, projected), s)
 	if len(whole.GetNodeLocations()) == 0 {
 		for i := range spec.ZoneCount(name, s, nil) {
 			whole.NodeLocations = append(whole.NodeLocations, strconv.Itoa(i)) // only their number matters

@@ -82,7 +82,8 @@ func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 	for {
 		s := spec.Resolve(p.Name, field.Merge(carried, declared))
 		var unfit field.Set
-		for _, c := range creationConflicts(p.Name, forCreation(s), p.Now) {
+		whole := forCreation(s)
+		for _, c := range creationConflicts(p.Name, whole, project(p.Name, whole), p.Now) {
 			if !c.Doubtful && c.Field != "spec.mode" {
 				unfit = append(unfit, field.Leaves(carried).Within(field.Set{c.Field})...)
 			}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -134,6 +135,10 @@ func (c compiler) entry(column Column, name string, key []string, operator, valu
 		return "", fmt.Errorf(`%[1]s is a map; write %[1]s.KEY = "value", or %[1]s:KEY`, name)
 	case value == "*" && operator == filtering.FunctionHas:
 		return lookUp(strings.Join(key, ".")) + " IS NOT NULL", nil
+	case operator == "=" && value != "" && !strings.Contains(value, "*"):
+		// PostgreSQL has statistics for containment, and only guesses at a look-up.
+		pair, err := json.Marshal(map[string]string{strings.Join(key, "."): value})
+		return column.sql + " @> " + c.page.bind(string(pair)) + "::jsonb", err
 	}
 	return c.compare(Text("coalesce("+lookUp(strings.Join(key, "."))+", '')"), name, operator, value)
 }

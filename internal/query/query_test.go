@@ -23,6 +23,7 @@ var filters = map[string]string{
 	`NOT state = active`:              "NOT (state = $1) [ACTIVE]",
 	`name = "a_*" name:"5%"`:          `(name LIKE $1 AND name ILIKE $2) [a\_% %5\%%]`,
 	`labels."a.b/c" != 7`:             "coalesce((labels ->> $1::text), '') != $2 [a.b/c 7]",
+	`labels.env = "a\"b"`:             `labels @> $1::jsonb [{"env":"a\"b"}]`,
 	`labels:env`:                      "(labels ->> $1::text) IS NOT NULL [env]",
 
 	`colour = red`:                   `filter: there is no field "colour"; use createTime, done, labels, name, state`,
@@ -80,7 +81,7 @@ func TestATokenServesOnlyItsOwnList(t *testing.T) {
 
 // ownWords is everything that may appear in a statement for the table above.
 var ownWords = regexp.MustCompile(`SELECT x|ARRAY\[.*\] FROM t WHERE|ORDER BY|LIMIT 101|name|made|done|state|labels|coalesce|` +
-	`TRUE|AND|OR|NOT|I?LIKE|IS|NULL|DESC|\$\d+|::text|->>|''|[<>!=(), ]`)
+	`TRUE|AND|OR|NOT|I?LIKE|IS|NULL|DESC|\$\d+|::text|::jsonb|->>|@>|''|[<>!=(), ]`)
 
 func FuzzCompile(f *testing.F) {
 	for filter := range filters {

@@ -25,6 +25,17 @@ var besideSpec = field.Set{"team", "annotations", "class", "ttl", "deletionProte
 
 var writable = besideSpec.Union(field.Set{field.Spec})
 
+// fieldsBesideSpec returns a cluster that shares just those fields with c.
+func fieldsBesideSpec(c *slipwayv1.Cluster) *slipwayv1.Cluster {
+	out := &slipwayv1.Cluster{}
+	for fd, value := range c.ProtoReflect().Range {
+		if besideSpec.Covers(field.Path(fd.JSONName())) {
+			out.ProtoReflect().Set(fd, value)
+		}
+	}
+	return out
+}
+
 func outputOnly(fd protoreflect.FieldDescriptor) bool {
 	behaviours, _ := proto.GetExtension(fd.Options(), annotations.E_FieldBehavior).([]annotations.FieldBehavior)
 	return slices.Contains(behaviours, annotations.FieldBehavior_OUTPUT_ONLY)
@@ -104,7 +115,7 @@ func revise(old, next *slipwayv1.Cluster, now time.Time) bool {
 // recordChanges lists how two revisions differ, but for the fields that steps show.
 func recordChanges(old, next *slipwayv1.Cluster, steps []*slipwayv1.Step) (changes []*slipwayv1.FieldChange) {
 	flatten := func(c *slipwayv1.Cluster) field.Values {
-		shown := field.Replace(&slipwayv1.Cluster{}, c, besideSpec)
+		shown := fieldsBesideSpec(c)
 		shown.ExpireTime = c.GetExpireTime()
 		if old.GetRevision() > 0 { // the step that creates a cluster shows all of its spec
 			shown.Spec = c.GetEffectiveSpec()
@@ -126,8 +137,7 @@ func recordChanges(old, next *slipwayv1.Cluster, steps []*slipwayv1.Step) (chang
 
 // digestBesideSpec identifies how two revisions differ beside their specs; "" if they do not.
 func digestBesideSpec(old, next *slipwayv1.Cluster) string {
-	was := field.Flatten(field.Replace(&slipwayv1.Cluster{}, old, besideSpec))
-	is := field.Flatten(field.Replace(&slipwayv1.Cluster{}, next, besideSpec))
+	was, is := field.Flatten(fieldsBesideSpec(old)), field.Flatten(fieldsBesideSpec(next))
 	var changes []byte
 	for _, path := range was.Diff(is) {
 		changes = fmt.Appendf(changes, "%q %q %q", path, was[path], is[path])
