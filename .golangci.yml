@@ -82,15 +82,15 @@ linters:
             - {pkg: cloud.google.com/go, desc: only internal/gke uses a Google client}
             - {pkg: google.golang.org/api/, desc: only internal/gke uses a Google client}
         clients-use-the-public-api:
-          files: ["**/cmd/slipway/**", "**/internal/cli/**", "**/internal/console/**", "**/examples/**", "!$test"]
+          files: ["**/cmd/slipway/**", "**/internal/cli/**", "**/internal/service/console/**", "**/examples/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/slipway/slipway/internal/cli
-            - github.com/slipway/slipway/internal/console
+            - github.com/slipway/slipway/internal/service/console
             - github.com/slipway/slipway/internal/document
-            - github.com/slipway/slipway/internal/envflag
+            - github.com/slipway/slipway/internal/cli/envflag
             - github.com/slipway/slipway/internal/field
-            - github.com/slipway/slipway/internal/version
+            - github.com/slipway/slipway/internal/cli/version
           deny:
             - pkg: github.com/slipway/slipway/internal
               desc: the client and the console have no powers beyond the public API

@@ -9,7 +9,7 @@ tool = $$(CGO_ENABLED=0 go tool -modfile=tools/$(1).mod -n $(1))
 BUF  = $(call tool,buf)
 
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
-WITH_POSTGRES = go run ./internal/localpg/withpg
+WITH_POSTGRES = go run ./tools/withpg
 
 .PHONY: build dev test chaos bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
@@ -25,7 +25,7 @@ test:
 
 # Needs Chromium. With SCREENSHOTS=folder it saves a picture of every page.
 test-browser:
-	go test -tags browser -count=1 $(TESTFLAGS) ./internal/console/...
+	go test -tags browser -count=1 $(TESTFLAGS) ./internal/service/console/...
 
 # Runs gcloud and Terraform against the simulator, each if it is installed.
 test-interop:
@@ -61,7 +61,7 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; name=slipway_$(VERSION)_$${os}_$$arch; \
 		GOOS=$$os GOARCH=$$arch $(RELEASE_BUILD) -o "$(DIST)/$$name/" \
-			-ldflags '-s -w -X $(shell go list -m)/internal/version.release=$(VERSION)' ./cmd/...; \
+			-ldflags '-s -w -X $(shell go list -m)/internal/cli/version.release=$(VERSION)' ./cmd/...; \
 		cp -R $(wildcard README.md LICENSE) deploy docs examples "$(DIST)/$$name"; \
 		tar -C "$(DIST)" -czf "$(DIST)/$$name.tar.gz" $$name; \
 		rm -r "$(DIST)/$$name"; \
@@ -99,7 +99,7 @@ lint-proto: .protodeps
 	$$linter --config api-linter.yaml --descriptor-set-in ../.protodeps/all.binpb --output-format github --set-exit-status slipway/v1/*.proto
 
 lint-console:
-	npx --yes --package typescript@7.1.2 tsc --project internal/console
+	npx --yes --package typescript@7.1.2 tsc --project internal/service/console
 
 fmt: .protodeps
 	$(call tool,golangci-lint) fmt $(PKG)
@@ -124,6 +124,6 @@ verify:
 	$(MAKE) --no-print-directory generate && \
 	{ $(snapshot) | diff $$before - || { echo "Generated files were stale. Commit what 'make generate' wrote."; exit 1; }; }
 
-.protodeps: go.mod $(wildcard internal/protodeps/*.go internal/gateway/httprule/*.go)
+.protodeps: go.mod $(wildcard tools/protodeps/*.go internal/service/gateway/httprule/*.go)
 	rm -rf $@
-	go run ./internal/protodeps $@
+	go run ./tools/protodeps $@

@@ -8,7 +8,7 @@ ENV GOTOOLCHAIN=auto CGO_ENABLED=0
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /out/ \
-      -ldflags "-s -w -X github.com/slipway/slipway/internal/version.release=$VERSION" \
+      -ldflags "-s -w -X github.com/slipway/slipway/internal/cli/version.release=$VERSION" \
       ./cmd/server ./cmd/slipway ./cmd/gkesim
 
 FROM gcr.io/distroless/static-debian12:nonroot

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../internal/console/static/cluster.schema.json
+# yaml-language-server: $schema=../internal/service/console/static/cluster.schema.json
 #
 # `make dev` creates this cluster. Change something here, then: bin/slipway apply -f examples/quickstart.yaml
 name: projects/demo/locations/europe-west1/clusters/quickstart

@@ -14,9 +14,9 @@ import (
 
 	"github.com/slipway/slipway/internal/cli"
 	"github.com/slipway/slipway/internal/gkesim"
-	"github.com/slipway/slipway/internal/localpg"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server"
+	"github.com/slipway/slipway/internal/server/localpg"
 )
 
 // dev is a whole Slipway on this machine: a database, a simulated GKE and the server.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/envflag"
-	"github.com/slipway/slipway/internal/version"
+	"github.com/slipway/slipway/internal/cli/envflag"
+	"github.com/slipway/slipway/internal/cli/version"
 )
 
 func main() {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway/slipway/internal/cli/version"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server"
 	"github.com/slipway/slipway/internal/service"
@@ -71,6 +72,7 @@ func serveCommand() *cobra.Command {
 
 // commonFlags declares the flags that every command that serves has.
 func commonFlags(flags *pflag.FlagSet, config *server.Config) {
+	config.Version = version.String()
 	flags.StringVar(&config.ConfigFile, "config", "", "a file of tokens, teams, classes and policies; reloaded when it changes")
 	flags.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:8080", "the address of REST, the console, the probes and /metrics")
 	flags.StringVar(&config.GRPCAddr, "grpc-addr", "127.0.0.1:9090", "the address of gRPC")

@@ -16,7 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slipway/slipway/internal/devtest"
+	"github.com/slipway/slipway/tools/devtest"
 )
 
 // TestScripts runs the built client against `server dev`. The scripts share

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../internal/console/static/cluster.schema.json
+# yaml-language-server: $schema=../../internal/service/console/static/cluster.schema.json
 #
 # A throwaway Autopilot cluster, deleted three days after it is created.
 name: projects/shop-dev/locations/europe-west4/clusters/preview

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../internal/console/static/cluster.schema.json
+# yaml-language-server: $schema=../../internal/service/console/static/cluster.schema.json
 #
 # A private production cluster with two pools.
 name: projects/shop-prod/locations/europe-west4/clusters/storefront

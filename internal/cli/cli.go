@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/internal/cli/envflag"
 	"github.com/slipway/slipway/internal/cli/screen"
-	"github.com/slipway/slipway/internal/envflag"
-	"github.com/slipway/slipway/internal/version"
+	"github.com/slipway/slipway/internal/cli/version"
 )
 
 // app is one run of the program.

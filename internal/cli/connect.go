@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/version"
+	"github.com/slipway/slipway/internal/cli/version"
 )
 
 // Any call may be repeated, because each that changes something carries a request id.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/envflag"
+	"github.com/slipway/slipway/internal/cli/envflag"
 )
 
 const everywhere = "projects/-/locations/-"

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/slipway/slipway/internal/server/telemetry"
 	"github.com/slipway/slipway/internal/store"
-	"github.com/slipway/slipway/internal/telemetry"
 	"github.com/slipway/slipway/migrations"
 )
 

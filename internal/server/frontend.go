@@ -20,11 +20,11 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/console"
-	"github.com/slipway/slipway/internal/gateway"
+	"github.com/slipway/slipway/internal/server/telemetry"
 	"github.com/slipway/slipway/internal/service"
+	"github.com/slipway/slipway/internal/service/console"
+	"github.com/slipway/slipway/internal/service/gateway"
 	"github.com/slipway/slipway/internal/store"
-	"github.com/slipway/slipway/internal/telemetry"
 )
 
 const (
@@ -57,7 +57,7 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	f := &frontend{health: health.NewServer(), http: &http.Server{
 		Handler: mux, TLSConfig: secure.Clone(), ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
 	}}
-	limits := cmp.Or(patience(c.ClientTimeout), defaultPatience)
+	limits := cmp.Or(clientTimeout(c.ClientTimeout), defaultClientTimeout)
 	if api == nil {
 		limits.limitHTTP(f.http)
 		return f, nil

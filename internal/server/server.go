@@ -16,12 +16,15 @@ import (
 
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/reconcile"
+	"github.com/slipway/slipway/internal/server/telemetry"
 	"github.com/slipway/slipway/internal/service"
-	"github.com/slipway/slipway/internal/telemetry"
 )
 
 // Config says what a process does and where.
 type Config struct {
+	// Version names this build in traces and metrics.
+	Version string
+
 	DatabaseURL string
 	// NoMigrate only checks that the schema is current.
 	NoMigrate bool
@@ -83,7 +86,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 	// The connections must outlast ctx, to drain.
 	lasting := context.WithoutCancel(ctx)
 	c.Log = telemetry.Correlate(c.Log)
-	signals, err := telemetry.Start(lasting, c.Log)
+	signals, err := telemetry.Start(lasting, c.Version, c.Log)
 	if err != nil {
 		return nil, err
 	}

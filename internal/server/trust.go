@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/gateway"
-	"github.com/slipway/slipway/internal/reload"
+	"github.com/slipway/slipway/internal/server/config"
+	"github.com/slipway/slipway/internal/server/reload"
+	"github.com/slipway/slipway/internal/service/gateway"
 )
 
 // loadConfig reads the configuration file, or takes an empty one. It refuses

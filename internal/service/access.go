@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/auth"
-	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/gateway"
+	"github.com/slipway/slipway/internal/server/config"
+	"github.com/slipway/slipway/internal/service/auth"
+	"github.com/slipway/slipway/internal/service/gateway"
 	"github.com/slipway/slipway/internal/store"
 )
 

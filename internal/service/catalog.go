@@ -14,8 +14,8 @@ import (
 	"google.golang.org/genproto/googleapis/api/httpbody"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/query"
 	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/store/query"
 )
 
 // An entity is a cluster as Backstage's catalog and its Kubernetes plugin want it.

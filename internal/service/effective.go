@@ -9,10 +9,10 @@ import (
 
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/server/config"
 	"github.com/slipway/slipway/internal/spec"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/server/config"
 	"github.com/slipway/slipway/internal/spec"
 )
 

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/query"
 	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/store/query"
 )
 
 // The default wait fits inside the minute that portals' proxies allow.

@@ -9,9 +9,9 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/query"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/store/query"
 )
 
 // GetCluster implements slipwayv1.ClusterServiceServer.

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/server/config"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )

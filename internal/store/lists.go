@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/query"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store/db"
+	"github.com/slipway/slipway/internal/store/query"
 )
 
 // sqlc cannot express a caller's filter and order, so lists are built here.

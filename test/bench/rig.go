@@ -21,7 +21,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/gkesim"
-	"github.com/slipway/slipway/internal/localpg"
+	"github.com/slipway/slipway/internal/server/localpg"
 )
 
 // A rig is a fresh database and simulator, and at most one server on them.

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/config"
+	"github.com/slipway/slipway/internal/server/config"
 	"github.com/slipway/slipway/internal/service"
 	"github.com/slipway/slipway/internal/store"
 )

@@ -25,7 +25,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/gateway"
+	"github.com/slipway/slipway/internal/service/gateway"
 )
 
 // configured gives the server a configuration file, which it reloads promptly.

@@ -18,10 +18,10 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/gkesim"
-	"github.com/slipway/slipway/internal/localpg/pgtest"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server"
 	"github.com/slipway/slipway/migrations"
+	"github.com/slipway/slipway/tools/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

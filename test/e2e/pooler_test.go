@@ -17,9 +17,9 @@ import (
 	"google.golang.org/grpc/codes"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/localpg/pgtest"
 	"github.com/slipway/slipway/internal/server"
 	"github.com/slipway/slipway/migrations"
+	"github.com/slipway/slipway/tools/pgtest"
 )
 
 // startPgBouncer returns a URL that leads to a database through a small pool in

@@ -22,7 +22,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/gkesim"
-	"github.com/slipway/slipway/internal/localpg/pgtest"
+	"github.com/slipway/slipway/tools/pgtest"
 )
 
 // Each released schema has a folder here, named after its last migration and

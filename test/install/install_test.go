@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway/slipway/internal/localpg/pgtest"
+	"github.com/slipway/slipway/tools/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -20,10 +20,10 @@ import (
 	"github.com/slipway/slipway/internal/cli"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/gkesim"
-	"github.com/slipway/slipway/internal/localpg/pgtest"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/server"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/tools/pgtest"
 )
 
 var (

@@ -1,0 +1,109 @@
+package config_test
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"testing"
+
+	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/server/config"
+)
+
+func parse(t *testing.T, yaml string) *config.Config {
+	t.Helper()
+	c, err := config.Parse("config.yaml", []byte(yaml))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestEveryProblemHasItsLine(t *testing.T) {
+	lines := [][2]string{
+		{`auth:`},
+		{`  issuers:`},
+		{`    - {url: "http://sso.example.com", audience: a}`, "auth.issuers[0].url: \"http://sso.example.com\" is not a safe place"},
+		{`    - {url: "https://sso.example.com"}`, "auth.issuers[1].audience: it is required"},
+		{`  tokens: [{name: ci, sha256: the-token-itself}]`, "auth.tokens[0].sha256: it must be 64 hex digits"},
+		{`  admins: [platform]`, `auth.admins[0]: "platform" is not a member`},
+		{`teams:`},
+		{`  - {name: a, editors: ["token:cd"]}`, `teams[0].editors[0]: there is no token "cd"`},
+		{`  - {name: a}`, `teams[1].name: "a" is used twice`},
+		{`  - {name: b, projects: ["123"]}`, `teams[2].projects[0]: "123" is not a project id`},
+		{`projects: [{id: acme-dev, impersonate: someone@example.com}]`, "projects[0].impersonate:"},
+		{`classes:`},
+		{`  - name: c`},
+		{`    spec:`},
+		{`      nodeLocations: [europe-west1-b] # right for some clusters`},
+		{`      networking: {podCidr: nope}`, "classes[0].spec.networking.podCidr:"},
+		{`policies:`},
+		{`  - {name: p, message: m, rule: cluster.spec.networking.privateNodes}`, "policies[0].rule: undefined field 'privateNodes'"},
+		{`  - {name: q, message: m, rule: cluster.team}`, "policies[1].rule: it gives string"},
+		{`ipPools:`},
+		{`  - {network: projects/a/global/networks/n, use: PODS, cidr: 10.0.0.0/8, size: 16}`},
+		{`  - {network: projects/a/global/networks/n, use: SERVICES, cidr: 10.9.0.0/16, size: 20}`, "ipPools[1].cidr: it overlaps"},
+		{`  - {network: projects/a/global/networks/n, use: CONTROL_PLANE, cidr: 172.16.0.0/20, size: 24}`, "ipPools[2].size:"},
+	}
+	var file, want []string
+	for i, line := range lines {
+		if file = append(file, line[0]); line[1] != "" {
+			want = append(want, fmt.Sprintf("config.yaml:%d: %s", i+1, line[1]))
+		}
+	}
+	_, err := config.Parse("config.yaml", []byte(strings.Join(file, "\n")))
+	got := strings.Split(fmt.Sprint(err), "\n")
+	if len(got) != len(want) || strings.Contains(err.Error(), "the-token-itself") {
+		t.Fatalf("want %d problems and no token, got:\n%v", len(want), err)
+	}
+	for i := range got {
+		if !strings.HasPrefix(got[i], want[i]) {
+			t.Errorf("got  %s\nwant %s", got[i], want[i])
+		}
+	}
+}
+
+func TestTheReferenceConfigurationLoads(t *testing.T) {
+	content, err := os.ReadFile("../../../../shared/specs/config.yaml")
+	if err != nil {
+		t.Skip("there is no ../shared beside the repository")
+	}
+	if got := parse(t, string(content)).Impersonate("acme-prod"); got != "slipway@acme-prod.iam.gserviceaccount.com" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestARuleCannotRunAway(t *testing.T) {
+	const ten = "[0,1,2,3,4,5,6,7,8,9]"
+	rule := strings.Repeat(ten+".all(x, ", 8) + "true" + strings.Repeat(")", 8)
+	_, err := parse(t, `policies: [{name: p, message: m, rule: "`+rule+`"}]`).Policies[0].Rule.Holds(&slipwayv1.Cluster{})
+	if err == nil || !strings.Contains(err.Error(), "cost limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFreeBlock(t *testing.T) {
+	const network = "projects/a/global/networks/n"
+	c := parse(t, `ipPools: [{network: `+network+`, use: PODS, cidr: 10.0.0.0/15, size: 16}, {network: `+network+`, use: PODS, cidr: 255.255.0.0/16, size: 16}]`)
+	for taken, want := range map[string]string{
+		"":                                      "10.0.0.0/16",
+		"9.0.0.0/8 10.1.0.0/16":                 "10.0.0.0/16",
+		"10.0.200.0/28":                         "10.1.0.0/16",
+		"10.1.0.0/24 10.0.0.0/16":               "255.255.0.0/16",
+		"10.0.0.0/8 10.0.0.0/24 255.255.9.0/24": "none",
+	} {
+		var blocks []netip.Prefix
+		for block := range strings.FieldsSeq(taken) {
+			blocks = append(blocks, netip.MustParsePrefix(block))
+		}
+		got := "none"
+		if block, ok := c.FreeBlock(network, configv1.IpPool_PODS, blocks); ok {
+			got = block.String()
+		}
+		if got != want {
+			t.Errorf("beside %q: got %s, want %s", taken, got, want)
+		}
+	}
+}
