@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/grpc/codes"
 
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -87,13 +88,13 @@ func linkPart(link, collection string) string {
 
 // operationTypes is the types of operation that each method may start.
 var operationTypes = map[string][]containerpb.Operation_Type{
-	CreateCluster:            {containerpb.Operation_CREATE_CLUSTER},
-	DeleteCluster:            {containerpb.Operation_DELETE_CLUSTER},
+	plan.CreateCluster:       {containerpb.Operation_CREATE_CLUSTER},
+	plan.DeleteCluster:       {containerpb.Operation_DELETE_CLUSTER},
 	"UpdateCluster":          {containerpb.Operation_UPDATE_CLUSTER, containerpb.Operation_UPGRADE_MASTER},
 	"SetLabels":              {containerpb.Operation_UPDATE_CLUSTER},
 	"SetNetworkPolicy":       {containerpb.Operation_UPDATE_CLUSTER},
 	"SetMaintenancePolicy":   {containerpb.Operation_UPDATE_CLUSTER},
-	"CreateNodePool":         {containerpb.Operation_CREATE_NODE_POOL},
+	plan.CreateNodePool:      {containerpb.Operation_CREATE_NODE_POOL},
 	"DeleteNodePool":         {containerpb.Operation_DELETE_NODE_POOL},
 	"UpdateNodePool":         {containerpb.Operation_UPGRADE_NODES, containerpb.Operation_UPDATE_CLUSTER},
 	"SetNodePoolSize":        {containerpb.Operation_SET_NODE_POOL_SIZE},

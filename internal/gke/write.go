@@ -62,21 +62,3 @@ func (c *connection) write(ctx context.Context, request proto.Message) (op *cont
 	}
 	return op, classify(err)
 }
-
-// The methods that make or remove a whole cluster.
-const (
-	CreateCluster = "CreateCluster"
-	DeleteCluster = "DeleteCluster"
-)
-
-// Method returns the name of the call that Start makes for r.
-func Method(r plan.Request) string {
-	switch {
-	case r.Peering != nil:
-		return "UpdatePeering"
-	case r.Topic != nil:
-		return "CreateTopic"
-	}
-	name := r.GKE.ProtoReflect().Descriptor().Name()
-	return string(name[:len(name)-len("Request")])
-}

@@ -66,7 +66,7 @@ func TestMigrationInPlace(t *testing.T) {
 	}
 
 	// Meanwhile GKE shows a value that our client has no name for.
-	if p = w.plan(want); p.Settling == "" || len(p.Steps) != 1 || p.Steps[0].WaitsFor == "" {
+	if p = w.plan(want); len(p.Migrating) == 0 || len(p.Steps) != 1 || p.Steps[0].WaitsFor == "" {
 		t.Fatalf("the plan does not wait for the migration: %+v", p)
 	}
 	if drift := plan.Drift(w.input(w.applied)); len(drift) > 0 {

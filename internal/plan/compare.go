@@ -91,7 +91,7 @@ func (p *planner) compare() {
 	p.versions = newUpgrades(c.gke)
 	for _, want := range c.want.GetNodePools() {
 		name := want.GetName()
-		if got := named(c.got.GetNodePools(), name); got != nil && !p.stillborn(name) {
+		if got := named(c.got.GetNodePools(), name); got != nil && !p.failedAtCreation(name) {
 			p.pools = append(p.pools, &poolSubject{
 				planner: p, at: field.Pool(name), pool: name, gke: named(c.gke.GetNodePools(), name),
 				want: want, got: got, owned: named(c.owned.GetNodePools(), name),
@@ -251,7 +251,7 @@ func (p *planner) cannotJudge(wanted []difference) {
 	for _, d := range wanted {
 		switch {
 		case migrating(p.Live.Cluster) && (d.field == dataplanePath && d.to == "V2" || d.field == networkPolicyPath && d.to == "true"):
-			p.settle(migrationUnderWay)
+			p.plan.Migrating = append(p.plan.Migrating, d.field)
 		case applied.Text(d.field) == d.to:
 			p.warn(d.field, "it is left as it is: %s", unknown)
 		default:

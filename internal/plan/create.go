@@ -73,7 +73,7 @@ func creationConflicts(name spec.Name, s *slipwayv1.ClusterSpec, projected Live,
 		}
 	}
 	n, home := whole.GetNetworking(), "projects/"+name.Project+"/"
-	n.Network = cmp.Or(n.GetNetwork(), home+"global/networks/default")
+	n.Network = spec.Network(name, whole)
 	conflicts := spec.Conflicts(name, whole, now)
 	if !strings.HasPrefix(n.GetNetwork(), home) && n.GetPodRange() == "" && n.GetPodCidr() == "" {
 		conflicts = append(conflicts, spec.Conflict{

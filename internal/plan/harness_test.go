@@ -86,6 +86,7 @@ type world struct {
 	predecessor    *plan.Live
 	rolls          []plan.Roll
 	ran            bool
+	newPools       []string
 
 	scope        field.Set
 	allowPreview bool
@@ -135,7 +136,7 @@ func (w *world) input(want *slipwayv1.ClusterSpec) plan.Input {
 	}
 	return plan.Input{
 		Name: w.name, UID: uid, Want: want, Owned: w.owned, Applied: w.applied, Scope: w.scope, Live: live, Predecessor: w.predecessor,
-		NeverRan: !w.ran, Versions: w.sim.Versions(), Rolls: w.rolls, AllowPreview: w.allowPreview, Now: w.sim.Now(),
+		NeverRan: !w.ran, NewPools: w.newPools, Versions: w.sim.Versions(), Rolls: w.rolls, AllowPreview: w.allowPreview, Now: w.sim.Now(),
 	}
 }
 
@@ -191,6 +192,7 @@ func (w *world) start(in plan.Input, step plan.Step) error {
 		must(w.t, err)
 	}
 	if op.Err != nil {
+		w.newPools = append(w.newPools, step.Pool)
 		return op.Err
 	}
 	w.ran = w.ran || step.Key == "create"
@@ -221,7 +223,7 @@ func (w *world) apply(want *slipwayv1.ClusterSpec) (taken []string) {
 			}
 			must(w.t, w.start(in, step))
 			taken = append(taken, step.Key)
-		case p.Settling != "" || slices.ContainsFunc(p.Steps, func(s plan.Step) bool { return !s.Background }):
+		case p.Settling != "" || len(p.Migrating) > 0 || slices.ContainsFunc(p.Steps, func(s plan.Step) bool { return !s.Background }):
 			w.sim.Advance(12 * time.Hour)
 		default:
 			w.owned, w.applied, w.predecessor = want, want, nil

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
@@ -75,13 +74,16 @@ func Drift(in Input) []Difference {
 	p := newPlanner(in)
 	p.compare()
 	p.addSteps()
-	stuck := p.unrepairable()
+	obstacles := p.obstacles()
 	return mapped(p.differences, func(d difference) Difference {
-		out := Difference{Drift: &slipwayv1.Drift{Field: string(d.field), Desired: d.to, Actual: d.from}, Impact: inPlace}
+		out := Difference{Drift: &slipwayv1.Drift{Field: string(d.field), Desired: d.to, Actual: d.from}, Impact: inPlace, Obstacle: "GKE has no call that changes it back"}
 		for _, step := range p.drafts {
 			if slices.ContainsFunc(step.Changes, func(c *slipwayv1.FieldChange) bool { return c.GetField() == string(d.field) }) {
-				out.Impact, out.Repairable = max(out.Impact, step.Impact), !stuck.Overlaps(d.field)
+				out.Impact, out.Obstacle = max(out.Impact, step.Impact), ""
 			}
+		}
+		if i := slices.IndexFunc(obstacles, func(v fault.Violation) bool { return v.Field.Overlaps(d.field) }); i >= 0 {
+			out.Obstacle = obstacles[i].Message
 		}
 		if _, inPool := d.field.PoolName(); d.immutable {
 			out.Impact = choose(inPool, deleteNodePool, replaceCluster)
@@ -90,22 +92,30 @@ func Drift(in Input) []Difference {
 	})
 }
 
-// unrepairable returns the fields whose steps, if they have any, would be refused.
-func (p *planner) unrepairable() field.Set {
-	changed := fieldsOf(p.differences)
-	if len(changed) == 0 || changed.Covers("spec.mode") {
-		return changed
+// obstacles returns the fields whose steps, if they have any, would be refused, and why.
+func (p *planner) obstacles() fault.List {
+	changed, found := fieldsOf(p.differences), slices.Clone(p.plan.Refusals)
+	if len(changed) == 0 {
+		return nil
 	}
-	stuck := mapped(p.plan.Refusals, func(v fault.Violation) field.Path { return v.Field })
+	block := func(why string, fields ...field.Path) {
+		for _, at := range fields {
+			found.Addf(fault.WrongState, at, "%s", why)
+		}
+	}
+	if changed.Covers("spec.mode") {
+		block("the cluster's mode has changed", field.Spec)
+		return found
+	}
 	for _, c := range spec.Conflicts(p.Name, p.cluster.target, p.Now) {
 		if !c.Doubtful && !p.leftToGKE(c.Field) && involves(c, changed) {
-			stuck = append(append(stuck, c.Field), c.With...)
+			block(string(c.Field)+": "+c.Message, append(field.Set{c.Field}, c.With...)...)
 		}
 	}
 	if changed.Covers(dataplanePath) {
-		stuck = append(append(stuck, networkPolicyPath), spec.NeedDataplaneV2()...)
+		block("the cluster's dataplane has changed", append(spec.NeedDataplaneV2(), networkPolicyPath)...)
 	}
-	return stuck
+	return found
 }
 
 // Reads returns what a plan for want needs beside the cluster, which may be nil.
@@ -116,48 +126,4 @@ func Reads(name spec.Name, want *slipwayv1.ClusterSpec, cluster *containerpb.Clu
 		extras.Network, extras.Peering = peeredNetwork(name, routes, cluster), peeringName(cluster)
 	}
 	return extras
-}
-
-func (p *planner) noteSettling() {
-	switch status := p.Live.Cluster.GetStatus(); status {
-	case containerpb.Cluster_PROVISIONING, containerpb.Cluster_RECONCILING, containerpb.Cluster_STOPPING:
-		p.settle("the cluster is %s", status)
-	}
-	for _, g := range visiblePools(p.Live.Cluster) {
-		if p.Scope.Overlaps(field.Pool(g.GetName())) && p.ours(g.GetName()) && busy(g) {
-			p.settle("pool %s is %s", g.GetName(), g.GetStatus())
-		}
-	}
-}
-
-func (p *planner) noteHealth() {
-	c := p.Live.Cluster
-	if status := c.GetStatus(); status == containerpb.Cluster_ERROR || status == containerpb.Cluster_DEGRADED {
-		words := complaint(c.GetConditions(), c.GetStatusMessage()) //nolint:staticcheck // GKE still fills it in
-		p.plan.Unhealthy.Addf(fault.GKEFailed, "", "GKE reports the cluster as %s: %s", status, cmp.Or(words, "it gives no reason"))
-	}
-	for _, pool := range p.pools {
-		mended := slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.Pool == pool.pool })
-		if broken(pool.gke) && p.Scope.Overlaps(pool.at) && !mended {
-			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "GKE reports the pool as %s: %s", pool.gke.GetStatus(), cmp.Or(poolComplaint(pool.gke), "it gives no reason"))
-		}
-	}
-}
-
-func busy(g *containerpb.NodePool) bool {
-	status := g.GetStatus()
-	return status == containerpb.NodePool_PROVISIONING || status == containerpb.NodePool_RECONCILING || status == containerpb.NodePool_STOPPING
-}
-
-func broken(g *containerpb.NodePool) bool {
-	return g.GetStatus() == containerpb.NodePool_ERROR || g.GetStatus() == containerpb.NodePool_RUNNING_WITH_ERROR
-}
-
-func poolComplaint(g *containerpb.NodePool) string {
-	return complaint(g.GetConditions(), g.GetStatusMessage()) //nolint:staticcheck // GKE still fills it in
-}
-
-// complaint returns GKE's own words for what is wrong.
-func complaint(conditions []*containerpb.StatusCondition, statusMessage string) string {
-	return cmp.Or(strings.Join(slices.Compact(mapped(conditions, (*containerpb.StatusCondition).GetMessage)), "; "), statusMessage)
 }

@@ -66,7 +66,7 @@ func TestAuthorizedNetworksAreOwnedWhole(t *testing.T) {
 	w.apply(parse(t, "controlPlane: {authorizedNetworks: {ranges: [{cidr: 10.1.0.0/16}, {cidr: 0.0.0.0/0}]}}, nodePools: [{name: default}]"))
 	w.owned, w.applied = ours, ours
 	drift := plan.Drift(w.input(ours))
-	if len(drift) != 1 || drift[0].GetField() != "spec.controlPlane.authorizedNetworks.ranges" || !drift[0].Repairable {
+	if len(drift) != 1 || drift[0].GetField() != "spec.controlPlane.authorizedNetworks.ranges" || drift[0].Obstacle != "" {
 		t.Fatalf("a foreign range gives the drift %v", drift)
 	}
 

@@ -4,6 +4,7 @@
 package plan
 
 import (
+	"strings"
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -50,9 +51,11 @@ type Input struct {
 	// Owned holds what was declared earlier. Its labels, taints, exclusions,
 	// pools and ranges are removed unless Want has them too. It may be nil.
 	Owned *slipwayv1.ClusterSpec
-	// Applied is what was verified earlier, or nil. It tells a pool that never
-	// ran from one that did.
+	// Applied is what was verified earlier, or nil.
 	Applied *slipwayv1.ClusterSpec
+	// NewPools names the pools that we asked GKE to create and have not seen
+	// running. Only these may be deleted without consent, if they are broken.
+	NewPools []string
 	// Scope limits the plan to the differences that overlap it. A creation and
 	// a replacement always use all of Want.
 	Scope field.Set
@@ -81,6 +84,9 @@ type Plan struct {
 	Unhealthy fault.List
 	// Settling, if not empty, says what GKE is still working on.
 	Settling string
+	// Migrating is the fields in scope that GKE has accepted, but that read back
+	// only once it has recreated every node for a new dataplane.
+	Migrating field.Set
 	// Replaces reports that the steps delete the cluster and create it again.
 	Replaces bool
 
@@ -101,6 +107,9 @@ type Step struct {
 	After []string
 	// WaitsFor, if not empty, says why the step cannot start yet.
 	WaitsFor string
+	// WaitsForNodes reports that WaitsFor is a recreation of nodes by GKE, which
+	// may be hours away.
+	WaitsForNodes bool
 	// Background reports that the wait may be long, so that an operation should
 	// end and leave the step for later.
 	Background bool
@@ -116,6 +125,25 @@ type Request struct {
 	GKE     proto.Message // one of containerpb's request messages
 	Peering *UpdatePeering
 	Topic   *CreateTopic
+}
+
+// The methods that make or remove a cluster or a pool.
+const (
+	CreateCluster  = "CreateCluster"
+	DeleteCluster  = "DeleteCluster"
+	CreateNodePool = "CreateNodePool"
+)
+
+// Method returns Google's name for the call, such as SetLabels.
+func (r Request) Method() string {
+	switch {
+	case r.Peering != nil:
+		return "UpdatePeering"
+	case r.Topic != nil:
+		return "CreateTopic"
+	default:
+		return strings.TrimSuffix(string(proto.MessageName(r.GKE).Name()), "Request")
+	}
 }
 
 // UpdatePeering sets the exchange of custom routes on a network's peering.
@@ -147,6 +175,7 @@ type Consent struct {
 // A Difference is a managed field that GKE no longer has as it was applied.
 type Difference struct {
 	*slipwayv1.Drift
-	Impact     slipwayv1.Plan_Impact // of the repair
-	Repairable bool
+	Impact slipwayv1.Plan_Impact // of the repair
+	// Obstacle, if not empty, says why no step can repair it short of a new cluster or pool.
+	Obstacle string
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -17,17 +18,11 @@ func (p *planner) ours(pool string) bool {
 	return named(p.declared.GetNodePools(), pool) != nil || named(p.Owned.GetNodePools(), pool) != nil
 }
 
-// stillborn reports whether a pool in scope is what a failed creation of ours
-// left. It holds no workloads, so making it again needs no consent. A broken
-// pool that a spec takes over was never applied either, but may well have run;
-// it lacks the drain setting that every pool of ours is created with.
-func (p *planner) stillborn(pool string) bool {
-	g := named(p.Live.Cluster.GetNodePools(), pool)
-	if g.GetStatus() != containerpb.NodePool_ERROR || !p.Scope.Overlaps(field.Pool(pool)) {
-		return false
-	}
-	madeByUs := named(p.Owned.GetNodePools(), pool) != nil && g.GetNodeDrainConfig().GetRespectPdbDuringNodePoolDeletion()
-	return p.NeverRan || madeByUs && p.Applied != nil && named(p.Applied.GetNodePools(), pool) == nil
+// failedAtCreation reports whether a pool in scope is what a failed creation of
+// ours left. It holds no workloads, so making it again needs no consent.
+func (p *planner) failedAtCreation(pool string) bool {
+	return named(p.Live.Cluster.GetNodePools(), pool).GetStatus() == containerpb.NodePool_ERROR &&
+		p.Scope.Overlaps(field.Pool(pool)) && (p.NeverRan || slices.Contains(p.NewPools, pool))
 }
 
 // comparePools finds the pools to add and to remove.
@@ -35,7 +30,7 @@ func (p *planner) comparePools(sides sides) {
 	c := p.cluster
 	for _, pool := range c.want.GetNodePools() {
 		name := pool.GetName()
-		if at := field.Pool(name); p.Scope.Overlaps(at) && (named(c.got.GetNodePools(), name) == nil || p.stillborn(name)) {
+		if at := field.Pool(name); p.Scope.Overlaps(at) && (named(c.got.GetNodePools(), name) == nil || p.failedAtCreation(name)) {
 			p.differences = append(p.differences, addition(at, sides.want))
 		}
 	}
@@ -58,7 +53,7 @@ func (p *planner) staying() []*containerpb.NodePool {
 }
 
 func (p *planner) addPools() {
-	existing := where(visiblePools(p.Live.Cluster), func(g *containerpb.NodePool) bool { return !p.stillborn(g.GetName()) })
+	existing := where(visiblePools(p.Live.Cluster), func(g *containerpb.NodePool) bool { return !p.failedAtCreation(g.GetName()) })
 	var ordinary field.Set
 	for _, pool := range ordinaryFirst(p.declared.GetNodePools()) {
 		name, at := pool.GetName(), field.Pool(pool.GetName())
@@ -67,7 +62,7 @@ func (p *planner) addPools() {
 			continue
 		}
 		var wreck *draft
-		if p.stillborn(name) {
+		if p.failedAtCreation(name) {
 			wreck = p.draft(Step{
 				Key: string(at) + ":clear", Description: "Delete what is left of pool " + name + ", which never ran", Changes: changesOf(added)[:1],
 				Impact: inPlace, Pool: name, Request: p.address(name, &containerpb.DeleteNodePoolRequest{}),
@@ -143,13 +138,13 @@ func (p *planner) removePools() {
 	var waitsFor string
 	for _, pool := range p.declared.GetNodePools() {
 		at, g := field.Pool(pool.GetName()), named(p.Live.Cluster.GetNodePools(), pool.GetName())
-		if g != nil && !p.stillborn(pool.GetName()) {
+		if g != nil && !p.failedAtCreation(pool.GetName()) {
 			successors = append(successors, at.Child("nodeCount"), at.Child("autoscaling"), at.Child("nodeLocations"))
 		} else {
 			successors = append(successors, at)
 		}
 		isNew := named(p.Applied.GetNodePools(), pool.GetName()) == nil || p.Scope.Covers(at)
-		if isNew && (g == nil && !p.Scope.Overlaps(at) || busy(g) || broken(g) && !p.stillborn(pool.GetName())) {
+		if isNew && (g == nil && !p.Scope.Overlaps(at) || busy(g) || broken(g) && !p.failedAtCreation(pool.GetName())) {
 			waitsFor = "pool " + pool.GetName() + " to run at its size"
 		}
 	}
@@ -167,7 +162,7 @@ func (p *planner) removePools() {
 		switch {
 		case g.GetStatus() == containerpb.NodePool_STOPPING:
 			step.WaitsFor = "GKE to finish deleting pool " + name
-		case p.stillborn(name):
+		case p.failedAtCreation(name):
 			step.Description, step.Impact = "Delete what is left of pool "+name+", which never ran", inPlace
 		case !g.GetNodeDrainConfig().GetRespectPdbDuringNodePoolDeletion() && g.GetStatus() != containerpb.NodePool_ERROR:
 			drain = p.draft(Step{
@@ -177,8 +172,24 @@ func (p *planner) removePools() {
 		}
 		d := p.draft(step, at)
 		d.behind, d.after = drain, successors
-		if len(p.cluster.target.GetNodePools()) == 0 {
-			p.warn(at, "the cluster will have no pools, and so nowhere to run pods")
+		if step.Impact == deleteNodePool {
+			p.checkAPoolRemains(at)
 		}
+	}
+}
+
+// checkAPoolRemains refuses to delete a pool when those that the spec keeps are
+// all absent, as after someone else has deleted them.
+func (p *planner) checkAPoolRemains(deleted field.Path) {
+	kept := p.declared.GetNodePools()
+	willRun := func(pool *slipwayv1.NodePool) bool {
+		g := named(p.Live.Cluster.GetNodePools(), pool.GetName())
+		return len(p.wholePool(pool.GetName())) > 0 || g != nil && (busy(g) || hasGroups(p.Live, g))
+	}
+	switch {
+	case len(kept) > 0 && !slices.ContainsFunc(kept, willRun):
+		p.refuse(fault.WrongState, deleted, "no pool of the spec would be left to run pods: GKE does not have pool %s, or its instance groups; reconcile first, or add a pool in the same request", kept[0].GetName())
+	case len(p.cluster.target.GetNodePools()) == 0:
+		p.warn(deleted, "the cluster will have no pools, and so nowhere to run pods")
 	}
 }

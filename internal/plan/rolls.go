@@ -112,7 +112,7 @@ func networkPolicyEnforced(c *containerpb.Cluster, rolls []Roll) *slipwayv1.Cond
 	roll, waiting := owed(rolls, networkPolicyPath)
 	switch {
 	case migrating(c):
-		return condition(kind, slipwayv1.Condition_UNKNOWN, "DataplaneMigrating", migrationUnderWay)
+		return condition(kind, slipwayv1.Condition_UNKNOWN, "DataplaneMigrating", MigrationUnderWay)
 	case dataplaneV2(c):
 		return condition(kind, slipwayv1.Condition_TRUE, "DataplaneV2", "Dataplane V2 always enforces network policy")
 	case !calicoAddon(c) || !c.GetNetworkPolicy().GetEnabled():

@@ -139,8 +139,8 @@ func changeCalico(e *clusterEdit) {
 	}
 }
 
-// patience is how long an operation waits for nodes that GKE is free to recreate.
-const patience = time.Hour
+// maxNodeWait is how long an operation waits for nodes that GKE is free to recreate.
+const maxNodeWait = time.Hour
 
 // removeCalicoAddon tidies up after enforcement. GKE refuses that until every
 // node has been recreated without Calico.
@@ -156,12 +156,13 @@ func removeCalicoAddon(e *clusterEdit) {
 	d := setCalicoAddon(e, false)
 	d.Changes, d.fields, d.Tidies = nil, nil, networkPolicyPath
 	if waiting {
-		d.WaitsFor = "GKE to recreate the nodes without Calico"
-		d.Background = e.heldBack() || e.Now.Sub(roll.Since) > patience
+		d.WaitsFor, d.WaitsForNodes = "GKE to recreate the nodes without Calico", true
+		d.Background = e.heldBack() || e.Now.Sub(roll.Since) > maxNodeWait
 	}
 }
 
-const migrationUnderWay = "GKE is migrating the cluster's dataplane, and recreates every node in the maintenance window"
+// MigrationUnderWay says what the fields in Plan.Migrating wait for.
+const MigrationUnderWay = "GKE is migrating the cluster's dataplane, and recreates every node in the maintenance window"
 
 // lockedByMigration lists what GKE will not change while it migrates.
 var lockedByMigration = field.Set{"spec.networking.intranodeVisibility", "spec.addons.dnsCache", dnsPath}
@@ -174,7 +175,7 @@ func (p *planner) respectMigration() {
 			d.after = append(d.after, dataplanePath)
 		}
 		if migrating(p.Live.Cluster) && (needsV2 || slices.ContainsFunc(d.fields, lockedByMigration.Covers)) {
-			d.WaitsFor = "GKE to finish migrating the dataplane"
+			d.WaitsFor, d.WaitsForNodes = "GKE to finish migrating the dataplane", true
 		}
 	}
 }

@@ -114,5 +114,5 @@ func maintenancePolicy(m *slipwayv1.Maintenance, current *containerpb.Maintenanc
 func (p *planner) heldBack() bool {
 	m := p.cluster.target.GetMaintenance()
 	otherKind := m != nil && m.Anytime != nil && !m.GetAnytime()
-	return otherKind || !spec.InWindow(m, p.Now) || exclusionAt(p.Now, p.cluster.target) != nil
+	return otherKind || spec.NextMaintenance(m, p.Now).After(p.Now)
 }

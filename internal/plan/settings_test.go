@@ -216,7 +216,7 @@ func TestEverySettingThereAndBack(t *testing.T) {
 				} else if len(p.Steps) == 0 || p.Impact() != max(impact, inPlace) {
 					t.Fatalf("want steps of impact %s, got %v %v", max(impact, inPlace), p.Proto(), p.Refusals)
 				}
-				if len(drift) == 0 || slices.ContainsFunc(drift, func(d plan.Difference) bool { return d.Repairable }) == (impact == immutable || impact == replace) {
+				if len(drift) == 0 || slices.ContainsFunc(drift, func(d plan.Difference) bool { return d.Obstacle == "" }) == (impact == immutable || impact == replace) {
 					t.Errorf("had it been changed from outside, the drift would be %+v", drift)
 				}
 				if impact != immutable {

@@ -78,7 +78,7 @@ func (p *pass) intend(in plan.Input, step plan.Step) {
 	c, op, sent := p.c, p.op, time.Now()
 	op.Started, op.Metadata.WaitingFor = true, ""
 	op.Call = &store.Call{
-		Key: step.Key, Fields: fieldsOf(step), Method: gke.Method(step.Request), Pool: step.Pool,
+		Key: step.Key, Fields: fieldsOf(step), Method: step.Request.Method(), Pool: step.Pool,
 		Sent: sent, Deadline: sent.Add(p.options.WriteTimeout * 4 / 3),
 	}
 	p.setStepState(step.Key, slipwayv1.Step_RUNNING)
@@ -93,12 +93,12 @@ func (p *pass) intend(in plan.Input, step plan.Step) {
 	switch op.Call.Method {
 	case "DeleteNodePool":
 		op.Call.Disrupts = true
-	case gke.DeleteCluster:
+	case plan.DeleteCluster:
 		op.Call.Disrupts = true
 		if c.EverRan {
 			c.Predecessor = new(c.Live)
 		}
-	case gke.CreateCluster:
+	case plan.CreateCluster:
 		op.Created, op.Want, op.Fields, op.Call.Fields = true, in.Want, field.Set{field.Spec}, nil
 		c.Applied, c.Owned = nil, in.Want
 		c.Memory = store.Memory{Presence: c.Presence, MayExist: true, UnansweredUntil: c.UnansweredUntil, RecentCalls: c.RecentCalls}

@@ -136,7 +136,7 @@ func releaseOldBlocks(ctx context.Context, tx *store.Tx, c *store.Cluster, op *s
 		return nil
 	}
 	return tx.ReleaseBlocks(ctx, c.Name,
-		slices.Concat(spec.Claims(c.Name, c.Resource.GetEffectiveSpec()), spec.Claims(c.Name, c.Status.GetObserved())))
+		slices.Concat(spec.AddressReservations(c.Name, c.Resource.GetEffectiveSpec()), spec.AddressReservations(c.Name, c.Status.GetObserved())))
 }
 
 func (p *pass) drop(ctx context.Context, tx *store.Tx, c *store.Cluster) error {

@@ -10,7 +10,6 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -47,6 +46,8 @@ func (p *pass) converge(ctx context.Context) error {
 		return p.start(ctx, in, *todo.next)
 	case len(fresh.Unhealthy) > 0:
 		p.endVerified(in, fresh, fresh.Unhealthy.Err())
+	case len(fresh.Migrating) > 0:
+		p.wait(plan.MigrationUnderWay)
 	case todo.waitsFor != "":
 		p.wait(todo.waitsFor)
 	default:
@@ -121,7 +122,7 @@ func (p *pass) checkConsent(fresh plan.Plan) error {
 // checkNewCluster allows anything on a cluster that the operation has just
 // made, short of making it again: that would only end the same way.
 func checkNewCluster(fresh plan.Plan, live plan.Live) error {
-	deletes := slices.IndexFunc(fresh.Steps, func(s plan.Step) bool { return gke.Method(s.Request) == gke.DeleteCluster })
+	deletes := slices.IndexFunc(fresh.Steps, func(s plan.Step) bool { return s.Request.Method() == plan.DeleteCluster })
 	switch {
 	case deletes < 0:
 		return fresh.Refusals.Err()

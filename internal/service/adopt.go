@@ -76,7 +76,7 @@ func (m *mutation) adopt(ctx context.Context, r *slipwayv1.AdoptClusterRequest, 
 		return err
 	}
 	// GKE has these blocks already, so a clash is no reason to refuse.
-	for _, claim := range slices.Concat(spec.Claims(m.name, m.placed(c.Resource)), spec.Claims(m.name, c.Status.GetObserved())) {
+	for _, claim := range slices.Concat(spec.AddressReservations(m.name, m.placed(c.Resource)), spec.AddressReservations(m.name, c.Status.GetObserved())) {
 		if _, err := m.tx.ClaimBlock(ctx, m.name, claim); err != nil {
 			return err
 		}

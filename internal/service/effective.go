@@ -128,7 +128,7 @@ func (m *mutation) freeBlock(ctx context.Context, network string, a allocation, 
 	if err != nil {
 		return netip.Prefix{}, err
 	}
-	for _, own := range spec.Claims(m.name, so) {
+	for _, own := range spec.AddressReservations(m.name, so) {
 		taken = append(taken, own.Block)
 	}
 	block, ok := m.config.FreeBlock(network, a.use, taken)
@@ -140,9 +140,9 @@ func (m *mutation) freeBlock(ctx context.Context, network string, a allocation, 
 
 // claimAddresses reserves the blocks that the record has and old lacked.
 func (m *mutation) claimAddresses(ctx context.Context, old *slipwayv1.Cluster) error {
-	held := spec.Claims(m.name, m.placed(old))
+	held := spec.AddressReservations(m.name, m.placed(old))
 	var problems fault.List
-	for _, claim := range spec.Claims(m.name, m.placed(m.c.Resource)) {
+	for _, claim := range spec.AddressReservations(m.name, m.placed(m.c.Resource)) {
 		if slices.Contains(held, claim) {
 			continue
 		}

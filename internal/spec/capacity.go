@@ -27,59 +27,69 @@ func within(inner, outer netip.Prefix) bool {
 	return outer.Overlaps(inner) && outer.Bits() <= inner.Bits()
 }
 
-// A Claim is a block of addresses that no other cluster on its network may overlap.
-type Claim struct {
+// An AddressReservation is a block that no other cluster on its network may overlap.
+type AddressReservation struct {
 	Field   field.Path
 	Network string // projects/P/global/networks/N
 	Block   netip.Prefix
 }
 
-// Claims returns the blocks that s takes from its network. Named secondary
+// AddressReservations returns the blocks that s takes from its network. Named secondary
 // ranges are not among them, as clusters may share those.
-func Claims(name Name, s *slipwayv1.ClusterSpec) []Claim {
+func AddressReservations(name Name, s *slipwayv1.ClusterSpec) []AddressReservation {
 	c := combination{ClusterSpec: Resolve(name, s), name: name}
 	return c.blocks()
 }
 
-func (c *combination) blocks() []Claim {
+func (c *combination) blocks() []AddressReservation {
 	n := c.GetNetworking()
-	var claims []Claim
-	claim := func(at field.Path, cidr string) {
+	var reserved []AddressReservation
+	reserve := func(at field.Path, cidr string) {
 		if block, err := netip.ParsePrefix(cidr); err == nil && !within(block, managedServices) {
-			claims = append(claims, Claim{at, cmp.Or(n.GetNetwork(), "projects/"+c.name.Project+"/global/networks/default"), block.Masked()})
+			reserved = append(reserved, AddressReservation{at, Network(c.name, c.ClusterSpec), block.Masked()})
 		}
 	}
-	claim(podCidrPath, n.GetPodCidr())
-	claim("spec.networking.serviceCidr", n.GetServiceCidr())
+	reserve(podCidrPath, n.GetPodCidr())
+	reserve("spec.networking.serviceCidr", n.GetServiceCidr())
 	if n.GetPrivateNodes() {
-		claim("spec.controlPlane.cidr", c.GetControlPlane().GetCidr())
+		reserve("spec.controlPlane.cidr", c.GetControlPlane().GetCidr())
 	}
-	return claims
+	return reserved
 }
 
-// MaxNodes returns the most nodes that the pools of the specs can reach, each
-// pool by the spec in which it is largest. What a spec leaves unset is as
-// observed, which may be nil. Surges and GKE's own pools are not counted.
-func MaxNodes(name Name, observed *slipwayv1.ClusterSpec, specs ...*slipwayv1.ClusterSpec) (total int) {
-	most := map[string]int{}
+// MaxNodes returns, for each pool in any of the specs, the most nodes that it can
+// reach: its largest size in its most zones. The two need not be from one spec,
+// because a change of size can fail where a change of zones succeeds. What was
+// observed, which may be nil, counts too, and fills in what a spec leaves unset.
+// Surges and GKE's own pools are not counted.
+func MaxNodes(name Name, observed *slipwayv1.ClusterSpec, specs ...*slipwayv1.ClusterSpec) map[string]int {
+	live := map[string]*slipwayv1.NodePool{}
+	for _, p := range observed.GetNodePools() {
+		live[p.GetName()] = p
+	}
+	sizes, zones := map[string][]*slipwayv1.NodePool{}, map[string]int{}
 	for _, s := range specs {
 		for _, p := range s.GetNodePools() {
-			seen := &slipwayv1.NodePool{}
-			if i := slices.IndexFunc(observed.GetNodePools(), func(o *slipwayv1.NodePool) bool { return o.GetName() == p.GetName() }); i >= 0 {
-				seen = observed.GetNodePools()[i]
-			}
+			pool, seen := p.GetName(), cmp.Or(live[p.GetName()], &slipwayv1.NodePool{})
 			size := &slipwayv1.NodePool{NodeCount: cmp.Or(p.NodeCount, seen.NodeCount), Autoscaling: cmp.Or(p.GetAutoscaling(), seen.GetAutoscaling())}
 			if a := size.GetAutoscaling(); a != nil && a.Enabled != nil && !a.GetEnabled() {
 				size.Autoscaling = nil
 			}
-			zones := cmp.Or(len(p.GetNodeLocations()), len(s.GetNodeLocations()), len(seen.GetNodeLocations()), ZoneCount(name, observed, nil))
-			most[p.GetName()] = max(most[p.GetName()], mostNodes(size, zones))
+			sizes[pool] = append(sizes[pool], size)
+			asked := cmp.Or(len(p.GetNodeLocations()), len(s.GetNodeLocations()), len(seen.GetNodeLocations()), ZoneCount(name, observed, nil))
+			zones[pool] = max(zones[pool], asked, len(seen.GetNodeLocations()))
 		}
 	}
-	for _, nodes := range most {
-		total += nodes
+	most := map[string]int{}
+	for pool, all := range sizes {
+		if seen := live[pool]; seen != nil {
+			all = append(all, seen)
+		}
+		for _, size := range all {
+			most[pool] = max(most[pool], mostNodes(size, zones[pool]))
+		}
 	}
-	return total
+	return most
 }
 
 // ZoneCount returns how many zones a pool runs in, by default if s does not say.

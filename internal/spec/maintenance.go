@@ -115,10 +115,30 @@ func (c *combination) availability(now time.Time) {
 	}
 }
 
-// InWindow reports whether m has no maintenance window, or one that is open now.
-func InWindow(m *slipwayv1.Maintenance, now time.Time) bool {
-	open, _ := windows(m, span{now, now.Add(time.Second)})
-	return len(open) > 0
+// NextMaintenance returns the first moment from now on at which GKE may recreate
+// nodes: in m's window, if it has one, and outside its exclusions. It looks a
+// month ahead, and returns the end of that month if it finds none.
+func NextMaintenance(m *slipwayv1.Maintenance, now time.Time) time.Time {
+	month := span{now, now.Add(30 * day)}
+	open, _ := windows(m, month)
+	exclusions := slices.SortedFunc(slices.Values(m.GetExclusions()), func(a, b *slipwayv1.Maintenance_Exclusion) int {
+		return a.GetStartTime().AsTime().Compare(b.GetStartTime().AsTime())
+	})
+	for _, window := range open {
+		at := window.start
+		if at.Before(now) {
+			at = now
+		}
+		for _, e := range exclusions {
+			if end := e.GetEndTime().AsTime(); !at.Before(e.GetStartTime().AsTime()) && at.Before(end) {
+				at = end
+			}
+		}
+		if at.Before(window.end) {
+			return at
+		}
+	}
+	return month.end
 }
 
 type span struct{ start, end time.Time }

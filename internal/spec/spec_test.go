@@ -87,13 +87,13 @@ func TestDetailsImplyEnabled(t *testing.T) {
 	}
 }
 
-func TestClaims(t *testing.T) {
+func TestAddressReservations(t *testing.T) {
 	for text, want := range map[string]string{
 		`networking: {podCidr: /16, serviceCidr: 34.118.224.0/22}, controlPlane: {cidr: 172.16.0.0/28}`: `[]`,
 		`networking: {podCidr: 10.64.0.0/16}`: `[{spec.networking.podCidr projects/acme-dev/global/networks/default 10.64.0.0/16}]`,
 		`networking: {network: n, privateNodes: true, serviceCidr: 10.1.0.0/20}, controlPlane: {cidr: 172.16.0.0/28}`: `[{spec.networking.serviceCidr projects/acme-dev/global/networks/n 10.1.0.0/20} {spec.controlPlane.cidr projects/acme-dev/global/networks/n 172.16.0.0/28}]`,
 	} {
-		if got := fmt.Sprint(spec.Claims(regional, parse(t, text))); got != want {
+		if got := fmt.Sprint(spec.AddressReservations(regional, parse(t, text))); got != want {
 			t.Errorf("%s claims %s", text, got)
 		}
 	}
@@ -106,29 +106,50 @@ func TestMaxNodes(t *testing.T) {
 		`nodeLocations: [a, b], nodePools: [{name: a, nodeCount: 9, autoscaling: {maxNodes: 5}}]`:              {18, 18},
 		`nodePools: [{name: a, nodeLocations: [a], nodeCount: 2, autoscaling: {enabled: false, maxNodes: 5}}]`: {2, 2},
 	} {
-		if got := [2]int{spec.MaxNodes(regional, nil, parse(t, text)), spec.MaxNodes(zonal, nil, parse(t, text))}; got != want {
+		if got := [2]int{sum(spec.MaxNodes(regional, nil, parse(t, text))), sum(spec.MaxNodes(zonal, nil, parse(t, text)))}; got != want {
 			t.Errorf("%s reaches %v nodes in a region and a zone, want %v", text, got, want)
 		}
 	}
 }
 
-func TestInWindow(t *testing.T) {
+func TestMaxNodesCombinesASizeWithAnotherSpecsZones(t *testing.T) {
+	large, wide := parse(t, "nodeLocations: [a], nodePools: [{name: a, nodeCount: 10}]"), parse(t, "nodeLocations: [a, b, c], nodePools: [{name: a, nodeCount: 1}]")
+	if asked, observed := sum(spec.MaxNodes(regional, nil, large, wide)), sum(spec.MaxNodes(regional, large, wide)); asked != 30 || observed != 30 {
+		t.Errorf("got %d and %d nodes, want 30", asked, observed)
+	}
+}
+
+func sum(nodes map[string]int) (total int) {
+	for _, n := range nodes {
+		total += n
+	}
+	return total
+}
+
+func TestNextMaintenance(t *testing.T) {
+	at := func(hours int) time.Time { return now.Add(time.Duration(hours) * time.Hour) }
+	exclusion := func(from, to int) string {
+		return fmt.Sprintf("{name: x%d, startTime: %q, endTime: %q}", from, at(from).Format(time.RFC3339), at(to).Format(time.RFC3339))
+	}
 	const saturdays = `recurring: {startTime: "2020-01-04T22:00:00Z", endTime: "2020-01-05T06:00:00Z", recurrence: FREQ=WEEKLY;BYDAY=SA}`
 	for _, c := range []struct {
-		window string
-		hours  int // after midnight on a Friday
-		open   bool
+		policy     string
+		from, want int // hours after midnight on a Friday
 	}{
-		{"", 0, true},
-		{`dailyStartTime: "22:00"`, 1, true},
-		{`dailyStartTime: "22:00"`, 2, false},
-		{saturdays, 45, false},
-		{saturdays, 46, true},
-		{saturdays, 53, true},
-		{saturdays, 54, false},
+		{"", 0, 0},
+		{`dailyStartTime: "22:00"`, 1, 1},
+		{`dailyStartTime: "22:00"`, 2, 22},
+		{saturdays, 45, 46},
+		{saturdays, 46, 46},
+		{saturdays, 53, 53},
+		{saturdays, 54, 46 + 7*24},
+		{"exclusions: [" + exclusion(4, 9) + ", " + exclusion(0, 5) + "]", 1, 9},
+		{`dailyStartTime: "22:00", exclusions: [` + exclusion(0, 23) + "]", 2, 23},
+		{`dailyStartTime: "22:00", exclusions: [` + exclusion(0, 26) + "]", 2, 46},
+		{"exclusions: [" + exclusion(0, 9000) + "]", 0, 30 * 24},
 	} {
-		if got := spec.InWindow(parse(t, "maintenance: {"+c.window+"}").GetMaintenance(), now.Add(time.Duration(c.hours)*time.Hour)); got != c.open {
-			t.Errorf("%+v: open is %t", c, got)
+		if got := spec.NextMaintenance(parse(t, "maintenance: {"+c.policy+"}").GetMaintenance(), at(c.from)); !got.Equal(at(c.want)) {
+			t.Errorf("%+v: got hour %v", c, got.Sub(now).Hours())
 		}
 	}
 }

@@ -19,7 +19,7 @@ func (t *Tx) TakenBlocks(ctx context.Context, network string) ([]netip.Prefix, e
 
 // ClaimBlock reserves a block of addresses for a cluster. If other clusters
 // hold any of it, it reserves nothing and returns their blocks.
-func (t *Tx) ClaimBlock(ctx context.Context, name spec.Name, claim spec.Claim) (clashes []netip.Prefix, err error) {
+func (t *Tx) ClaimBlock(ctx context.Context, name spec.Name, claim spec.AddressReservation) (clashes []netip.Prefix, err error) {
 	// The constraint alone is safe, but would refuse a block that was just chosen as free.
 	if err := t.q.LockKey(ctx, claim.Network); err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (t *Tx) ClaimBlock(ctx context.Context, name spec.Name, claim spec.Claim) (
 }
 
 // ReleaseBlocks gives back all of a cluster's blocks but those to keep.
-func (t *Tx) ReleaseBlocks(ctx context.Context, name spec.Name, keep []spec.Claim) error {
+func (t *Tx) ReleaseBlocks(ctx context.Context, name spec.Name, keep []spec.AddressReservation) error {
 	keys := make([]string, len(keep))
 	for i, claim := range keep {
 		keys[i] = claim.Network + " " + claim.Block.Masked().String()

@@ -134,7 +134,12 @@ func (c *Cluster) Unapplied() field.Set { return field.Diff(c.Applied, c.Resourc
 // MaxNodes returns the most nodes that the cluster can reach if resource is
 // what it is asked to be. A pool that is shrinking or going still has its size.
 func (c *Cluster) MaxNodes(resource *slipwayv1.Cluster) int {
-	return spec.MaxNodes(c.Name, c.Status.GetObserved(), resource.GetEffectiveSpec(), c.Applied)
+	return func() (n int) {
+		for _, m := range spec.MaxNodes(c.Name, c.Status.GetObserved(), resource.GetEffectiveSpec(), c.Applied) {
+			n += m
+		}
+		return n
+	}()
 }
 
 // Input returns the planner's input for bringing the named fields to their
