@@ -2,41 +2,13 @@ package field
 
 import (
 	"cmp"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
-
-// namedLists are the lists whose elements are addressed and merged by name.
-// Every other list is one value.
-var namedLists = map[protoreflect.FullName]bool{
-	"slipway.v1.ClusterSpec.node_pools": true,
-	"slipway.v1.Maintenance.exclusions": true,
-}
-
-// isBranch reports whether fd holds a message with addressable fields of its
-// own, as opposed to one value such as a timestamp.
-func isBranch(fd protoreflect.FieldDescriptor) bool {
-	return fd.Message() != nil && !fd.IsList() && !fd.IsMap() && fd.Message().ParentFile().Package() != "google.protobuf"
-}
-
-func nameField(m protoreflect.Message) protoreflect.FieldDescriptor {
-	return m.Descriptor().Fields().ByName("name")
-}
-
-func nameOf(m protoreflect.Message) string { return m.Get(nameField(m)).String() }
-
-// element returns the element of a named list that has the name, or nil.
-func element(list protoreflect.List, name string) protoreflect.Message {
-	for i := range list.Len() {
-		if m := list.Get(i).Message(); nameOf(m) == name {
-			return m
-		}
-	}
-	return nil
-}
 
 // Merge returns base with everything that patch sets laid over it: maps by
 // key, pools and exclusions by name, other lists whole. It removes nothing.
@@ -61,131 +33,149 @@ func merge(dst, src protoreflect.Message, joinLists bool) {
 		case !dst.Has(fd):
 			dst.Set(fd, value)
 		case fd.IsMap():
+			entries := dst.Mutable(fd).Map()
 			for key, entry := range value.Map().Range {
-				dst.Mutable(fd).Map().Set(key, entry)
+				entries.Set(key, entry)
 			}
 		case isBranch(fd):
 			merge(dst.Mutable(fd).Message(), value.Message(), joinLists)
-		case namedLists[fd.FullName()] || (fd.IsList() && joinLists):
-			mergeList(dst.Mutable(fd).List(), value.List(), namedLists[fd.FullName()], joinLists)
+		case isNamedList(fd):
+			mergeElements(dst.Mutable(fd).List(), value.List(), joinLists)
+		case fd.IsList() && joinLists:
+			appendMissing(dst.Mutable(fd).List(), value.List(), fd)
 		default:
 			dst.Set(fd, value)
 		}
 	}
 }
 
-func mergeList(dst, src protoreflect.List, named, joinLists bool) {
-	for i := range src.Len() {
-		item := src.Get(i)
-		if named {
-			if twin := element(dst, nameOf(item.Message())); twin != nil {
-				merge(twin, item.Message(), joinLists)
-				continue
-			}
-		}
-		if !contains(dst, item) {
-			dst.Append(item)
+func mergeElements(dst, src protoreflect.List, joinLists bool) {
+	twins := byName(dst)
+	for m := range messagesOf(src) {
+		if name := nameOf(m); twins[name] != nil {
+			merge(twins[name], m, joinLists)
+		} else {
+			dst.Append(protoreflect.ValueOfMessage(m))
+			twins[name] = m
 		}
 	}
 }
 
-func contains(list protoreflect.List, item protoreflect.Value) bool {
-	for i := range list.Len() {
-		if list.Get(i).Equal(item) {
-			return true
+func appendMissing(dst, src protoreflect.List, fd protoreflect.FieldDescriptor) {
+	// Messages cannot be keys, so items are grouped by their text.
+	held := make(map[string][]protoreflect.Value, dst.Len())
+	for i := range dst.Len() {
+		key := text(fd, dst.Get(i))
+		held[key] = append(held[key], dst.Get(i))
+	}
+	for i := range src.Len() {
+		item := src.Get(i)
+		if key := text(fd, item); !slices.ContainsFunc(held[key], item.Equal) {
+			dst.Append(item)
+			held[key] = append(held[key], item)
 		}
 	}
-	return false
 }
 
 // Overlay returns base with each of the paths as it is in from, set or not.
 // It changes neither argument.
 func Overlay(base, from *slipwayv1.ClusterSpec, paths Set) *slipwayv1.ClusterSpec {
-	out := Replace(&slipwayv1.Cluster{Spec: base}, &slipwayv1.Cluster{Spec: from}, paths).GetSpec()
-	if out == nil {
-		return &slipwayv1.ClusterSpec{}
-	}
-	return out
+	return overlaid(base, from, Spec, paths)
 }
 
 // Replace is Overlay for a whole Cluster.
 func Replace(base, from *slipwayv1.Cluster, paths Set) *slipwayv1.Cluster {
-	out := proto.CloneOf(base)
-	replace(out.ProtoReflect(), proto.CloneOf(from).ProtoReflect(), "", paths)
+	return overlaid(base, from, "", paths)
+}
+
+// overlaid puts the result together from parts of both messages, and only then
+// clones it, so that nothing is copied just to be replaced.
+func overlaid[M proto.Message](base, from M, at Path, paths Set) M {
+	spliced := splice(base.ProtoReflect(), from.ProtoReflect(), at, paths.Index())
+	if !spliced.IsValid() {
+		spliced = spliced.New()
+	}
+	out, _ := proto.Clone(spliced.Interface()).(M)
 	Prune(out)
 	return out
 }
 
-func replace(dst, src protoreflect.Message, at Path, paths Set) {
-	fields := dst.Descriptor().Fields()
+// splice returns base with the paths as they are in from. The result shares its
+// parts with both.
+func splice(base, from protoreflect.Message, at Path, paths *Index) protoreflect.Message {
+	switch {
+	case at != "" && !paths.Overlaps(at):
+		return base
+	case at != "" && paths.Covers(at):
+		return from
+	}
+	out := base.New()
+	out.SetUnknown(base.GetUnknown())
+	fields := base.Descriptor().Fields()
 	for i := range fields.Len() {
 		fd := fields.Get(i)
-		if !dst.Has(fd) && !src.Has(fd) {
+		if !base.Has(fd) && !from.Has(fd) {
 			continue
 		}
-		path := at.Child(fd.JSONName())
-		switch {
+		switch path := at.Child(fd.JSONName()); {
 		case !paths.Overlaps(path):
+			share(out, base, fd)
 		case paths.Covers(path):
-			replaceWhole(dst, src, fd)
+			share(out, from, fd)
 		case fd.IsMap():
-			replaceEntries(dst.Mutable(fd).Map(), src.Get(fd).Map(), path, paths)
-		case namedLists[fd.FullName()]:
-			replaceElements(dst, src.Get(fd).List(), fd, path, paths)
+			spliceEntries(out.Mutable(fd).Map(), base.Get(fd).Map(), from.Get(fd).Map(), path, paths)
+		case isNamedList(fd):
+			spliceElements(out.Mutable(fd).List(), base.Get(fd).List(), from.Get(fd).List(), path, paths)
 		case isBranch(fd):
-			replace(dst.Mutable(fd).Message(), src.Get(fd).Message(), path, paths.Within(Set{path}))
+			out.Set(fd, protoreflect.ValueOfMessage(splice(base.Get(fd).Message(), from.Get(fd).Message(), path, paths)))
 		default: // a path into something that is one value
-			replaceWhole(dst, src, fd)
+			share(out, from, fd)
 		}
 	}
+	return out
 }
 
-func replaceWhole(dst, src protoreflect.Message, fd protoreflect.FieldDescriptor) {
+func share(dst, src protoreflect.Message, fd protoreflect.FieldDescriptor) {
 	if src.Has(fd) {
 		dst.Set(fd, src.Get(fd))
-	} else {
-		dst.Clear(fd)
 	}
 }
 
-func replaceEntries(dst, src protoreflect.Map, at Path, paths Set) {
-	for key := range dst.Range {
-		if paths.Covers(at.Key(key.String())) {
-			dst.Clear(key)
+func spliceEntries(out, base, from protoreflect.Map, at Path, paths *Index) {
+	for key, value := range base.Range {
+		if !paths.Covers(at.Key(key.String())) {
+			out.Set(key, value)
 		}
 	}
-	for key, value := range src.Range {
+	for key, value := range from.Range {
 		if paths.Covers(at.Key(key.String())) {
-			dst.Set(key, value)
+			out.Set(key, value)
 		}
 	}
 }
 
-func replaceElements(dst protoreflect.Message, src protoreflect.List, fd protoreflect.FieldDescriptor, at Path, paths Set) {
-	old, out := dst.Get(fd).List(), dst.NewField(fd).List()
-	for i := range old.Len() {
-		m := old.Get(i).Message()
-		path, from := at.Key(nameOf(m)), element(src, nameOf(m))
-		switch {
-		case from == nil && paths.Covers(path):
-			continue
-		case from == nil:
-			from = m.New()
-			from.Set(nameField(m), m.Get(nameField(m)))
-		}
-		replace(m, from, path, paths)
-		out.Append(protoreflect.ValueOfMessage(m))
-	}
-	for i := range src.Len() {
-		from := src.Get(i).Message()
-		if path := at.Key(nameOf(from)); paths.Overlaps(path) && element(old, nameOf(from)) == nil {
-			m := from.New()
-			m.Set(nameField(m), from.Get(nameField(m)))
-			replace(m, from, path, paths)
-			out.Append(protoreflect.ValueOfMessage(m))
+func spliceElements(out, base, from protoreflect.List, at Path, paths *Index) {
+	inBase, inFrom := byName(base), byName(from)
+	for m := range messagesOf(base) {
+		switch name := nameOf(m); {
+		case inFrom[name] != nil:
+			out.Append(protoreflect.ValueOfMessage(splice(m, inFrom[name], at.Key(name), paths)))
+		case !paths.Covers(at.Key(name)):
+			out.Append(protoreflect.ValueOfMessage(splice(m, onlyName(m), at.Key(name), paths)))
 		}
 	}
-	dst.Set(fd, protoreflect.ValueOfList(out))
+	for m := range messagesOf(from) {
+		if name := nameOf(m); inBase[name] == nil && paths.Overlaps(at.Key(name)) {
+			out.Append(protoreflect.ValueOfMessage(splice(onlyName(m), m, at.Key(name), paths)))
+		}
+	}
+}
+
+// onlyName returns an element that has the name of m, and nothing else.
+func onlyName(m protoreflect.Message) protoreflect.Message {
+	bare := m.New()
+	share(bare, m, nameField(m))
+	return bare
 }
 
 // Prune clears the empty messages inside m, since empty means unset.
@@ -193,17 +183,22 @@ func Prune(m proto.Message) { prune(m.ProtoReflect()) }
 
 func prune(m protoreflect.Message) (empty bool) {
 	empty = true
-	for fd, value := range m.Range {
-		switch {
-		case isBranch(fd) && prune(value.Message()):
-			m.Clear(fd)
-			continue
-		case fd.IsList() && fd.Message() != nil:
-			for i := range value.List().Len() {
-				prune(value.List().Get(i).Message())
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
+		switch fd := fields.Get(i); {
+		case fd.Message() == nil || fd.IsMap():
+			empty = empty && !m.Has(fd)
+		case !m.Has(fd):
+		case fd.IsList():
+			empty = false
+			for element := range messagesOf(m.Get(fd).List()) {
+				prune(element)
 			}
+		case isBranch(fd) && prune(m.Get(fd).Message()):
+			m.Clear(fd)
+		default:
+			empty = false
 		}
-		empty = false
 	}
 	return empty
 }

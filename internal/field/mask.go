@@ -30,7 +30,7 @@ func Parse(raw string) (Path, error) {
 			return "", fmt.Errorf("%s has no field %q; it has %s", message.Name(), name, fieldNames(message))
 		}
 		path, rest = path.Child(fd.JSONName()), rest[len(name):]
-		named := namedLists[fd.FullName()]
+		named := isNamedList(fd)
 		if rest != "" && (named || fd.IsMap()) {
 			key, after, err := cutKey(rest, named)
 			if err != nil {

@@ -53,11 +53,14 @@ func (p Path) PoolName() (name string, ok bool) {
 
 // Element returns the path of the pool or exclusion that p lies inside, if any.
 func (p Path) Element() (Path, bool) {
-	before, _, ok := strings.Cut(string(p), "].")
-	return Path(before + "]"), ok
+	if end := strings.Index(string(p), "]."); end >= 0 {
+		return p[:end+1], true
+	}
+	return "", false
 }
 
-// A Set is the parts of a Cluster that any of its paths covers.
+// A Set is the parts of a Cluster that any of its paths covers. Covers and
+// Overlaps read all of it, so in a loop ask its Index instead.
 type Set []Path
 
 // Covers reports whether all of p is in the set.
@@ -76,16 +79,28 @@ func (s Set) Union(other Set) Set {
 }
 
 // Without returns the paths of s that do not overlap other.
-func (s Set) Without(other Set) Set { return slices.DeleteFunc(slices.Clone(s), other.Overlaps) }
+func (s Set) Without(other Set) Set {
+	return slices.DeleteFunc(slices.Clone(s), other.overlapTest(len(s)))
+}
 
 // Within returns the paths of s that overlap other.
 func (s Set) Within(other Set) (within Set) {
+	overlaps := other.overlapTest(len(s))
 	for _, p := range s {
-		if other.Overlaps(p) {
+		if overlaps(p) {
 			within = append(within, p)
 		}
 	}
 	return within
+}
+
+// overlapTest returns the cheaper way to ask Overlaps so many times.
+func (s Set) overlapTest(queries int) func(Path) bool {
+	const worthAnIndex = 16
+	if min(len(s), queries) < worthAnIndex {
+		return s.Overlaps
+	}
+	return s.Index().Overlaps
 }
 
 func (s Set) String() string {
