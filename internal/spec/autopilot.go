@@ -52,13 +52,13 @@ func (c *combination) autopilot() {
 	if c.name.Zonal() {
 		c.refuse(modePath, nil, "Autopilot clusters are regional: create it in %s, or use STANDARD", c.name.Region())
 	}
-	with, set := field.Set{modePath}, c.values.Paths()
+	with, set := field.Set{modePath}, field.Leaves(c.ClusterSpec).Index()
 	for _, rule := range autopilotRules {
 		switch {
 		case !set.Overlaps(rule.Field):
 		case rule.Fixed == "":
 			c.refuse(rule.Field, with, "on Autopilot, GKE decides this: remove it, or use mode STANDARD")
-		case c.values[rule.Field] != rule.Fixed:
+		case c.value(rule.Field) != rule.Fixed:
 			c.refuse(rule.Field, with, "on Autopilot it is always %s: remove it, or use mode STANDARD", rule.Fixed)
 		}
 	}

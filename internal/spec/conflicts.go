@@ -36,7 +36,7 @@ type Conflict struct {
 // fails on. What is unset conflicts with nothing, so the same rules serve a
 // spec as written and, in the planner, the whole cluster as it would become.
 func Conflicts(name Name, s *slipwayv1.ClusterSpec, now time.Time) []Conflict {
-	c := &combination{ClusterSpec: s, name: name, values: field.FlattenSpec(s)}
+	c := &combination{ClusterSpec: s, name: name}
 	c.autopilot()
 	c.dataplane()
 	c.routes()
@@ -54,7 +54,6 @@ func Conflicts(name Name, s *slipwayv1.ClusterSpec, now time.Time) []Conflict {
 type combination struct {
 	*slipwayv1.ClusterSpec
 	name      Name
-	values    field.Values
 	conflicts []Conflict
 }
 
@@ -66,8 +65,11 @@ func (c *combination) doubt(at field.Path, with field.Set, format string, args .
 	c.conflicts = append(c.conflicts, Conflict{Field: at, With: with, Message: fmt.Sprintf(format, args...), Doubtful: true})
 }
 
-func (c *combination) on(at field.Path) bool  { return c.values[at] == "true" }
-func (c *combination) off(at field.Path) bool { return c.values[at] == "false" }
+func (c *combination) value(at field.Path) string { return field.TextAt(c.ClusterSpec, at) }
+func (c *combination) on(at field.Path) bool      { return c.value(at) == "true" }
+func (c *combination) off(at field.Path) bool     { return c.value(at) == "false" }
+
+func isFalse(flag *bool) bool { return flag != nil && !*flag }
 
 func (c *combination) dataplane() {
 	with := field.Set{dataplanePath}
@@ -102,13 +104,18 @@ func (c *combination) routes() {
 		"spec.networking.podRange", "spec.networking.serviceRange", "spec.networking.serviceCidr",
 		"spec.networking.extraPodRanges", "spec.networking.maxPodsPerNode", privateNodesPath,
 	}
-	for _, p := range c.GetNodePools() {
-		native = append(native, poolPath(p).Child("podRange"), poolPath(p).Child("maxPodsPerNode"), poolPath(p).Child("privateNodes"))
-	}
-	for _, at := range native {
-		if c.values[at] != "" && !c.off(at) {
+	refuseIf := func(set bool, at field.Path) {
+		if set {
 			c.refuse(at, with, "it needs a VPC-native cluster: remove it, or set networking.ipMode to VPC_NATIVE")
 		}
+	}
+	for _, at := range native {
+		refuseIf(c.value(at) != "" && !c.off(at), at)
+	}
+	for _, p := range c.GetNodePools() {
+		refuseIf(p.GetPodRange() != "", poolPath(p).Child("podRange"))
+		refuseIf(p.MaxPodsPerNode != nil, poolPath(p).Child("maxPodsPerNode"))
+		refuseIf(p.GetPrivateNodes(), poolPath(p).Child("privateNodes"))
 	}
 	if at := field.Path("spec.networking.gatewayApi"); c.on(at) {
 		c.doubt(at, with, "GKE may refuse the Gateway API on a cluster that is not VPC-native")
@@ -125,8 +132,8 @@ func (c *combination) ranges() {
 		c.refuse(serviceRange, field.Set{podRange}, "pods and services cannot share the range %q: name another", n.GetPodRange())
 	}
 	for _, taken := range (field.Set{podRange, serviceRange}) {
-		if slices.Contains(n.GetExtraPodRanges(), c.values[taken]) {
-			c.refuse("spec.networking.extraPodRanges", field.Set{taken}, "%q is already the cluster's %s: remove it here", c.values[taken], taken)
+		if slices.Contains(n.GetExtraPodRanges(), c.value(taken)) {
+			c.refuse("spec.networking.extraPodRanges", field.Set{taken}, "%q is already the cluster's %s: remove it here", c.value(taken), taken)
 		}
 	}
 	host := projectOf(n.GetNetwork())
@@ -234,7 +241,7 @@ func (c *combination) features() {
 			"%s needs managed Prometheus: list components that do not, such as SYSTEM_COMPONENTS, or set observability.managedPrometheus to true", components[i])
 	}
 	const nap field.Path = "spec.autoscaling.nodeAutoprovisioning"
-	if c.on(nap.Child("enabled")) && c.GetMode() == slipwayv1.ClusterSpec_STANDARD && c.values[nap.Child("limits")] == "" {
+	if c.on(nap.Child("enabled")) && c.GetMode() == slipwayv1.ClusterSpec_STANDARD && c.value(nap.Child("limits")) == "" {
 		c.refuse(nap, nil, "%s", needsBasicLimits)
 	}
 	const scope, domain field.Path = "spec.networking.dns.scope", "spec.networking.dns.domain"
@@ -251,7 +258,7 @@ func (c *combination) pool(p *slipwayv1.NodePool) {
 	if p.GetWorkloadMetadata() == slipwayv1.NodePool_GKE_METADATA && c.off(workloadIdentityPath) {
 		c.refuse(at.Child("workloadMetadata"), field.Set{workloadIdentityPath}, "GKE_METADATA needs Workload Identity: set this pool's workloadMetadata to GCE_METADATA, or security.workloadIdentity to true")
 	}
-	if c.off(at.Child("privateNodes")) && c.on(privateNodesPath) && c.GetControlPlane().GetCidr() != "" {
+	if isFalse(p.PrivateNodes) && c.on(privateNodesPath) && c.GetControlPlane().GetCidr() != "" {
 		c.refuse(at.Child("privateNodes"), field.Set{"spec.controlPlane.cidr"}, "GKE refuses public nodes in a cluster that has a controlPlane.cidr: remove one of the two")
 	}
 	a := p.GetAutoscaling()
@@ -264,15 +271,17 @@ func (c *combination) pool(p *slipwayv1.NodePool) {
 			c.refuse(at.Child("upgradeSettings"), nil, "maxSurge and maxUnavailable add up to %d: make that 1 to %d", sum, maxSurge)
 		}
 	}
-	for _, name := range []string{"autoUpgrade", "autoRepair"} {
-		if c.off(at.Child(name)) && c.GetReleaseChannel() != 0 {
+	doubtIfOff := func(flag *bool, name string) {
+		if isFalse(flag) && c.GetReleaseChannel() != 0 {
 			c.doubt(at.Child(name), field.Set{"spec.releaseChannel"}, "GKE has refused to turn this off on a release channel; a maintenance exclusion holds upgrades back for certain")
 		}
 	}
+	doubtIfOff(p.AutoUpgrade, "autoUpgrade")
+	doubtIfOff(p.AutoRepair, "autoRepair")
 	if p.GetGvisor() && p.GetImageType() != "" && p.GetImageType() != "COS_CONTAINERD" {
 		c.doubt(at.Child("gvisor"), field.Set{at.Child("imageType")}, "GKE may refuse gVisor on an image other than COS_CONTAINERD")
 	}
-	if c.on("spec.imageStreaming") && p.GetImageType() != "" && p.GetImageType() != "COS_CONTAINERD" {
+	if c.GetImageStreaming() && p.GetImageType() != "" && p.GetImageType() != "COS_CONTAINERD" {
 		c.doubt(at.Child("imageType"), field.Set{"spec.imageStreaming"}, "image streaming may not work on an image other than COS_CONTAINERD")
 	}
 }

@@ -75,7 +75,26 @@ func TaintID(t *slipwayv1.Taint) string { return t.GetKey() + ":" + t.GetEffect(
 // full paths. Checks and plans work on this form; records never hold it.
 func Resolve(name Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	s = Normalize(name, s)
-	walk(s.ProtoReflect(), field.Spec, func(m protoreflect.Message, _ field.Path) { settleSwitch(m) })
+	spellOut(name, s)
+	return s
+}
+
+// ResolveCluster is Resolve without the pools, which are most of a large spec.
+func ResolveCluster(name Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	rest := &slipwayv1.ClusterSpec{}
+	for fd, value := range setFields(s.ProtoReflect()) {
+		rest.ProtoReflect().Set(fd, value)
+	}
+	rest.NodePools = nil
+	return Resolve(name, rest)
+}
+
+// spellOut resolves, in place, a spec that is normalised.
+func spellOut(name Name, s *slipwayv1.ClusterSpec) {
+	walk(s.ProtoReflect(), field.Spec, func(m protoreflect.Message, _ field.Path) bool {
+		settleSwitch(m)
+		return true
+	})
 	if n := s.GetNetworking(); n != nil {
 		n.Network = qualify("projects/"+name.Project+"/global/networks/", n.Network)
 		// A subnetwork lives in its network's project, which under Shared VPC is not the cluster's.
@@ -104,7 +123,6 @@ func Resolve(name Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 		}
 	}
 	field.Prune(s)
-	return s
 }
 
 // settleSwitch applies "details imply enabled" to a message that has that field.
@@ -135,42 +153,6 @@ func hasDetails(m protoreflect.Message) bool {
 	return false
 }
 
-// walk visits m and every message of ours inside it.
-func walk(m protoreflect.Message, at field.Path, visit func(protoreflect.Message, field.Path)) {
-	visit(m, at)
-	fields := m.Descriptor().Fields()
-	for i := range fields.Len() {
-		fd := fields.Get(i)
-		if !m.Has(fd) || fd.Message() == nil || fd.IsMap() || fd.Message().ParentFile().Package() == "google.protobuf" {
-			continue
-		}
-		path := at.Child(fd.JSONName())
-		if !fd.IsList() {
-			walk(m.Get(fd).Message(), path, visit)
-			continue
-		}
-		for list, j := m.Get(fd).List(), 0; j < list.Len(); j++ {
-			element := list.Get(j).Message()
-			switch named := element.Interface().(type) {
-			case *slipwayv1.NodePool:
-				walk(element, entry(path, named.GetName()), visit)
-			case *slipwayv1.Maintenance_Exclusion:
-				walk(element, entry(path, named.GetName()), visit)
-			default:
-				walk(element, path, visit)
-			}
-		}
-	}
-}
-
-// entry returns the path of an entry, or of its container if the key cannot stand in a path.
-func entry(container field.Path, key string) field.Path {
-	if key == "" || len(key) > maxText || strings.ContainsAny(key, "[]") || !printable(key) {
-		return container
-	}
-	return container.Key(key)
-}
-
 func clone(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	if s == nil {
 		return &slipwayv1.ClusterSpec{}
@@ -188,9 +170,22 @@ func set[T cmp.Ordered](list []T) []T {
 
 // setBy is set for messages. Members that share a key but differ stay, for Validate to refuse.
 func setBy[M proto.Message](list []M, key func(M) string) []M {
-	list = slices.DeleteFunc(list, func(m M) bool { return proto.Size(m) == 0 })
-	slices.SortStableFunc(list, func(a, b M) int { return cmp.Compare(key(a), key(b)) })
-	return slices.CompactFunc(list, func(a, b M) bool { return proto.Equal(a, b) })
+	type member struct {
+		key     string
+		message M
+	}
+	members := make([]member, 0, len(list))
+	for _, m := range list {
+		if proto.Size(m) > 0 {
+			members = append(members, member{key(m), m})
+		}
+	}
+	slices.SortStableFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
+	list = list[:0]
+	for _, m := range slices.CompactFunc(members, func(a, b member) bool { return a.key == b.key && proto.Equal(a.message, b.message) }) {
+		list = append(list, m.message)
+	}
+	return list
 }
 
 func scopeURLs(scopes []string) []string {

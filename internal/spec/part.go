@@ -17,8 +17,12 @@ func ValidatePart(s *slipwayv1.ClusterSpec, now time.Time) fault.List {
 	home := cmp.Or(projectOf(s.GetNetworking().GetNetwork()), "here")
 	here, _ := Validate(Name{Project: home, Location: "here-west1", Cluster: "any"}, s, now)
 	there, _ := Validate(Name{Project: "there", Location: "there-east1", Cluster: "any"}, s, now)
-	given := field.Leaves(s)
-	return slices.DeleteFunc(here, func(v fault.Violation) bool { return !slices.Contains(there, v) || !given.Overlaps(v.Field) })
+	alsoThere := map[fault.Violation]bool{}
+	for _, v := range there {
+		alsoThere[v] = true
+	}
+	given := field.Leaves(s).Index()
+	return slices.DeleteFunc(here, func(v fault.Violation) bool { return !alsoThere[v] || !given.Overlaps(v.Field) })
 }
 
 // alternatives are groups of fields of which a spec sets at most one.
@@ -34,9 +38,9 @@ func Over(name Name, class, own *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 		return own
 	}
 	var overruled field.Set
-	chosen := field.Leaves(Resolve(name, own))
+	chosen := ResolveCluster(name, own)
 	for _, group := range alternatives {
-		if len(group.Within(chosen)) > 0 {
+		if len(field.Select(chosen, group)) > 0 {
 			overruled = append(overruled, group...)
 		}
 	}
@@ -54,7 +58,7 @@ func Network(name Name, s *slipwayv1.ClusterSpec) string {
 // WritesTo returns the projects in which s has Slipway or GKE change something
 // beside the cluster, by the field that names each.
 func WritesTo(name Name, s *slipwayv1.ClusterSpec) map[field.Path]string {
-	s = Resolve(name, s)
+	s = ResolveCluster(name, s)
 	projects := map[field.Path]string{}
 	if routes := s.GetControlPlane().GetPeeringRoutes(); routes != nil {
 		projects["spec.controlPlane.peeringRoutes"] = cmp.Or(routes.GetProject(), projectOf(Network(name, s)))

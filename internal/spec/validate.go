@@ -2,7 +2,7 @@ package spec
 
 import (
 	"fmt"
-	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,25 +20,18 @@ import (
 // OwnerLabel is the cluster label that Slipway keeps for itself.
 const OwnerLabel = "slipway-uid"
 
-// Bounds on everything that has none of its own. They keep records small.
-const (
-	maxText     = 1024
-	maxMetadata = 32 << 10
-	maxEntries  = 100
-)
-
 // Validate returns everything wrong with s that can be known from s alone, and
 // warnings where the evidence is too weak to refuse. An unset field is unknown
 // here: the planner checks it, once it knows the default or the live value.
 func Validate(name Name, s *slipwayv1.ClusterSpec, now time.Time) (fault.List, []*slipwayv1.Warning) {
-	c := &checker{name: name}
 	s = Normalize(name, s)
-	walk(s.ProtoReflect(), field.Spec, c.shape)
-	if c.oversized {
-		return c.violations, nil
+	if tooLarge := oversized(s, maxEntries, math.MaxInt); len(tooLarge) > 0 {
+		return tooLarge, nil // it is not worth checking further, or quoting
 	}
+	c := &checker{name: name}
+	walk(s.ProtoReflect(), field.Spec, c.shape)
 	c.ignoredDetails(s)
-	s = Resolve(name, s)
+	spellOut(name, s)
 	c.basics(s)
 	c.networking(s.GetNetworking())
 	c.controlPlane(s.GetControlPlane())
@@ -62,7 +55,6 @@ type checker struct {
 	name       Name
 	violations fault.List
 	warnings   []*slipwayv1.Warning
-	oversized  bool // too large to be worth checking further, or quoting
 }
 
 func (c *checker) refuse(at field.Path, format string, args ...any) {
@@ -83,11 +75,16 @@ func newFormat(pattern, advice string) format {
 	return format{regexp.MustCompile(`^(?:` + pattern + `)$`), advice}
 }
 
+// allows reports whether the value is unset or has the format. The zero format allows anything.
+func (f format) allows(value string) bool {
+	return value == "" || f.pattern == nil || f.pattern.MatchString(value)
+}
+
 // match refuses each value that is set and does not have the format.
 func (c *checker) match(at field.Path, f format, values ...string) (ok bool) {
 	ok = true
 	for _, value := range values {
-		if value != "" && !f.pattern.MatchString(value) {
+		if !f.allows(value) {
 			c.refuse(at, "%q is not valid: %s", value, f.advice)
 			ok = false
 		}
@@ -114,61 +111,43 @@ func distinct[T any](c *checker, at field.Path, list []T, keyName string, key fu
 	}
 }
 
-// shape checks what holds for any field: sizes, plain text and known enum values.
-func (c *checker) shape(m protoreflect.Message, at field.Path) {
+// shape checks what holds for any field: plain text and known enum values.
+func (c *checker) shape(m protoreflect.Message, at field.Path) (descend bool) {
 	if len(m.GetUnknown()) > 0 {
 		c.refuse(at, "it has a field that this server does not know: remove it, or upgrade the server")
 	}
-	fields := m.Descriptor().Fields()
-	for i := range fields.Len() {
-		fd := fields.Get(i)
-		if !m.Has(fd) {
-			continue
-		}
-		path, value := at.Child(fd.JSONName()), m.Get(fd)
+	for fd, value := range setFields(m) {
 		switch {
-		case fd.IsMap() && value.Map().Len() > maxEntries, fd.IsList() && value.List().Len() > maxEntries:
-			c.oversized = true
-			c.refuse(path, "it has too many entries: keep at most %d", maxEntries)
-		case fd.IsMap():
-			for key, v := range value.Map().Range {
-				c.text(path, key.String(), maxText)
-				c.scalar(entry(path, key.String()), fd, v)
-			}
+		case fd.Enum() == nil:
+			eachText(at, fd, value, c.plainText)
 		case fd.IsList():
-			for j := range value.List().Len() {
-				c.scalar(path, fd, value.List().Get(j))
+			for i := range value.List().Len() {
+				c.knownValue(at, fd, value.List().Get(i).Enum())
 			}
 		default:
-			c.scalar(path, fd, value)
+			c.knownValue(at, fd, value.Enum())
 		}
 	}
+	return true
 }
 
-func (c *checker) scalar(at field.Path, fd protoreflect.FieldDescriptor, value protoreflect.Value) {
-	switch {
-	case fd.Name() == "metadata":
-		c.text(at, value.String(), maxMetadata)
-	case fd.IsMap(), fd.Kind() == protoreflect.StringKind:
-		c.text(at, value.String(), maxText)
-	case fd.Enum() != nil && fd.Enum().Values().ByNumber(value.Enum()) == nil:
-		var names []string
-		for values, i := fd.Enum().Values(), 1; i < values.Len(); i++ {
-			names = append(names, string(values.Get(i).Name()))
-		}
-		c.refuse(at, "%d is not a known value: use one of %s", value.Enum(), strings.Join(names, ", "))
+func (c *checker) knownValue(parent field.Path, fd protoreflect.FieldDescriptor, number protoreflect.EnumNumber) {
+	values := fd.Enum().Values()
+	if values.ByNumber(number) != nil {
+		return
 	}
+	var names []string
+	for i := 1; i < values.Len(); i++ {
+		names = append(names, string(values.Get(i).Name()))
+	}
+	c.refuse(parent.Child(fd.JSONName()), "%d is not a known value: use one of %s", number, strings.Join(names, ", "))
 }
 
 var lineBreaks = strings.NewReplacer("\n", "", "\r", "", "\t", "")
 
-func (c *checker) text(at field.Path, text string, most int) {
-	switch {
-	case len(text) > most:
-		c.oversized = true
-		c.refuse(at, "it is %d bytes long: keep it to %d", len(text), most)
-	case !printable(lineBreaks.Replace(text)):
-		c.refuse(at, "it holds a control character, or is not UTF-8: use plain text")
+func (c *checker) plainText(t text) {
+	if !printable(lineBreaks.Replace(t.content)) {
+		c.refuse(t.path(), "it holds a control character, or is not UTF-8: use plain text")
 	}
 }
 
@@ -179,10 +158,11 @@ func printable(text string) bool {
 // ignoredDetails warns of what Resolve drops. Refusing it would make a patch of
 // `enabled: false` fail on the details that the record already has.
 func (c *checker) ignoredDetails(s *slipwayv1.ClusterSpec) {
-	walk(s.ProtoReflect(), field.Spec, func(m protoreflect.Message, at field.Path) {
+	walk(s.ProtoReflect(), field.Spec, func(m protoreflect.Message, at field.Path) bool {
 		if enabled := m.Descriptor().Fields().ByName("enabled"); enabled != nil && m.Has(enabled) && !m.Get(enabled).Bool() && hasDetails(m) {
 			c.warn(at, "`enabled` is false, so its other fields have no effect")
 		}
+		return true
 	})
 	if dns := s.GetNetworking().GetDns(); dns.GetProvider() == slipwayv1.Dns_KUBE_DNS && (dns.GetScope() != 0 || dns.GetDomain() != "") {
 		c.warn("spec.networking.dns", "`scope` and `domain` have no effect with KUBE_DNS")
@@ -196,10 +176,21 @@ func (c *checker) ignoredDetails(s *slipwayv1.ClusterSpec) {
 
 // entries checks the keys and values of a map, in a stable order.
 func (c *checker) entries(at field.Path, m map[string]string, keys, values format) {
-	for _, key := range slices.Sorted(maps.Keys(m)) {
+	for _, key := range keysWhere(m, func(key string) bool { return !keys.pattern.MatchString(key) || !values.allows(m[key]) }) {
 		if !keys.pattern.MatchString(key) {
 			c.refuse(entry(at, key), "the key %q is not valid: %s", key, keys.advice)
 		}
 		c.match(entry(at, key), values, m[key])
 	}
+}
+
+// keysWhere returns the keys that pass the test, sorted.
+func keysWhere(m map[string]string, test func(key string) bool) (keys []string) {
+	for key := range m {
+		if test(key) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ var (
 	imageType       = newFormat(`[A-Z][A-Z0-9_]*`, "write an image type such as COS_CONTAINERD")
 	gpuPartition    = newFormat(`\d+g\.\d+gb`, "write a size such as 1g.5gb")
 	metadataKey     = newFormat(`[\w-]{1,127}`, "use up to 127 letters, digits, `_` and `-`")
-	anyText         = newFormat(`(?s).*`, "")
+	anyText         = format{}
 
 	systemDomain = regexp.MustCompile(`^([^/]+\.)?(kubernetes\.io|k8s\.io|gke\.io|cloud\.google\.com)/`)
 	dockerImages = []string{"COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"}
@@ -39,7 +38,7 @@ var (
 )
 
 // SystemKey reports whether the key of a node label or taint is in a domain of Kubernetes or GKE.
-func SystemKey(key string) bool { return systemDomain.MatchString(key) }
+func SystemKey(key string) bool { return strings.Contains(key, "/") && systemDomain.MatchString(key) }
 
 func poolPath(p *slipwayv1.NodePool) field.Path { return entry(poolsPath, p.GetName()) }
 
@@ -108,20 +107,20 @@ func (c *checker) poolSize(at field.Path, p *slipwayv1.NodePool) {
 func (c *checker) poolMarks(at field.Path, p *slipwayv1.NodePool) {
 	labels := at.Child("labels")
 	c.entries(labels, p.GetLabels(), kubernetesKey, kubernetesValue)
-	length := 0
-	for _, key := range slices.Sorted(maps.Keys(p.GetLabels())) {
-		length += len(key) + len(p.GetLabels()[key])
+	for _, key := range keysWhere(p.GetLabels(), SystemKey) {
 		c.nodeKey(entry(labels, key), key)
+	}
+	length := 0
+	for key, value := range p.GetLabels() {
+		length += len(key) + len(value)
 	}
 	if length > maxLabelText {
 		c.refuse(labels, "together they have %d characters: GKE takes %d", length, maxLabelText)
 	}
 
 	c.cloudLabels(at.Child("resourceLabels"), p.GetResourceLabels(), MaxLabels)
-	for _, key := range slices.Sorted(maps.Keys(p.GetResourceLabels())) {
-		if strings.HasPrefix(key, "goog-gke-") {
-			c.refuse(entry(at.Child("resourceLabels"), key), "GKE sets the goog-gke- labels itself: remove it")
-		}
+	for _, key := range keysWhere(p.GetResourceLabels(), func(key string) bool { return strings.HasPrefix(key, "goog-gke-") }) {
+		c.refuse(entry(at.Child("resourceLabels"), key), "GKE sets the goog-gke- labels itself: remove it")
 	}
 
 	taints := at.Child("taints")
