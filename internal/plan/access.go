@@ -119,7 +119,7 @@ func namesake[To interface {
 }
 
 func mapped[A, B any](list []A, f func(A) B) []B {
-	var out []B
+	out := slices.Grow([]B(nil), len(list))
 	for _, a := range list {
 		out = append(out, f(a))
 	}
@@ -131,12 +131,34 @@ func where[T any](list []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(v T) bool { return !keep(v) })
 }
 
+// firstOfEach returns the members of a list whose key no earlier member has.
+func firstOfEach[T any, K comparable](list []T, key func(T) K) []T {
+	seen := make(map[K]bool, len(list))
+	return where(list, func(v T) bool {
+		k := key(v)
+		first := !seen[k]
+		seen[k] = true
+		return first
+	})
+}
+
+func setOf[T comparable](list []T) map[T]bool {
+	set := make(map[T]bool, len(list))
+	for _, v := range list {
+		set[v] = true
+	}
+	return set
+}
+
 func minus(list, other []string) []string {
-	return where(list, func(v string) bool { return !slices.Contains(other, v) })
+	unwanted := setOf(other)
+	return where(list, func(v string) bool { return !unwanted[v] })
 }
 
 func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // named returns the member of a list that has the name, or nil.
@@ -145,6 +167,15 @@ func named[M interface{ GetName() string }](list []M, name string) (found M) {
 		return list[i]
 	}
 	return found
+}
+
+// byName returns the members of a list by their names, to look up many.
+func byName[M interface{ GetName() string }](list []M) map[string]M {
+	members := make(map[string]M, len(list))
+	for _, m := range slices.Backward(list) {
+		members[m.GetName()] = m
+	}
+	return members
 }
 
 func choose[T any](condition bool, yes, no T) T {

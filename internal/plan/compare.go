@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,8 +21,10 @@ type subject[S, G proto.Message] struct {
 	pool string // its name, if it is a pool
 	gke  G
 	// want is what was asked for, got what is there and owned what was declared
-	// before. target, which aim cannot see yet, is got with the differences made.
+	// before. target, which adjustWant cannot see yet, is got with the differences made.
 	want, got, owned, target S
+	// toChange holds the differences that a step can make, by their setting's first field.
+	toChange map[string][]difference
 }
 
 // A difference is a field in scope that GKE does not have as wanted.
@@ -36,7 +37,23 @@ type difference struct {
 
 func (d difference) removesPool() bool {
 	pool, _ := d.field.PoolName()
-	return d.field == field.Pool(pool) && d.to == ""
+	return d.to == "" && d.field == field.Pool(pool)
+}
+
+func byField(a, b difference) int { return strings.Compare(string(a.field), string(b.field)) }
+
+// inside returns the differences of a sorted list that any of the paths covers, sorted.
+func inside(sorted []difference, paths ...field.Path) (found []difference) {
+	for _, path := range paths {
+		i, _ := slices.BinarySearchFunc(sorted, difference{field: path}, byField)
+		for ; i < len(sorted) && strings.HasPrefix(string(sorted[i].field), string(path)); i++ {
+			if path.Covers(sorted[i].field) {
+				found = append(found, sorted[i])
+			}
+		}
+	}
+	slices.SortFunc(found, byField)
+	return found
 }
 
 func fieldsOf(differences []difference) field.Set {
@@ -60,7 +77,11 @@ func (s *subject[S, G]) forget(fields ...string) { unset(s.want, fields...) }
 
 // remove makes it a difference for the fields to have any value.
 func (s *subject[S, G]) remove(fields ...string) {
-	s.removals = append(s.removals, children(s.at, fields)...)
+	for _, name := range fields {
+		if has(s.got, name) {
+			s.removals = append(s.removals, s.at.Child(name))
+		}
+	}
 }
 
 // inapplicable forgets a field that cannot apply to this cluster, and says why.
@@ -81,55 +102,56 @@ func (p *planner) willBe(name string) bool {
 
 func (p *planner) autopilot() bool { return p.Live.Cluster.GetAutopilot().GetEnabled() }
 
-// compare finds the differences and the target.
-func (p *planner) compare() {
+// compare finds the differences and the target, given the live cluster as
+// Observe shows it. It changes that spec.
+func (p *planner) compare(observed *slipwayv1.ClusterSpec) {
 	c := &clusterSubject{
 		planner: p, at: field.Spec, gke: p.Live.Cluster,
-		want: proto.CloneOf(p.declared), got: Observe(p.Name, p.Live), owned: spec.Resolve(p.Name, p.Owned),
+		want: proto.CloneOf(p.declared), got: observed, owned: spec.Resolve(p.Name, p.Owned),
 	}
 	p.cluster = c
 	p.versions = newUpgrades(c.gke)
+	got, owned := byName(c.got.GetNodePools()), byName(c.owned.GetNodePools())
 	for _, want := range c.want.GetNodePools() {
-		name := want.GetName()
-		if got := named(c.got.GetNodePools(), name); got != nil && !p.failedAtCreation(name) {
+		if name := want.GetName(); got[name] != nil && !p.failedAtCreation(name) {
 			p.pools = append(p.pools, &poolSubject{
-				planner: p, at: field.Pool(name), pool: name, gke: named(c.gke.GetNodePools(), name),
-				want: want, got: got, owned: named(c.owned.GetNodePools(), name),
+				planner: p, at: field.Pool(name), pool: name, gke: p.livePools[name],
+				want: want, got: got[name], owned: owned[name],
 			})
 		}
 	}
 
 	p.forgetFixed()
-	c.aim(clusterSettings)
+	c.adjustWant(clusterSettings)
 	for _, pool := range p.pools {
-		pool.aim(poolSettings)
+		pool.adjustWant(poolSettings)
 	}
+	p.noteDropped()
 
-	sides := sides{
-		want: field.FlattenSpec(c.want), got: field.FlattenSpec(c.got),
-		declared: field.Leaves(p.declared), owned: field.Leaves(c.owned),
-	}
-	sides.wanted = sides.want.Paths()
-	c.compare(clusterSettings, sides)
+	all := slices.Concat(p.unmet(), p.unwanted())
+	slices.SortFunc(all, byField)
+	c.judge(clusterSettings, all)
 	for _, pool := range p.pools {
-		pool.compare(poolSettings, sides)
+		pool.judge(poolSettings, all)
 	}
-	p.comparePools(sides)
+	p.comparePools()
+	p.findTarget()
+}
 
-	c.target = field.Overlay(c.got, c.want, fieldsOf(p.differences))
-	declinesPolicy := sides.want[networkPolicyPath] == "false"
+func (p *planner) findTarget() {
+	c := p.cluster
+	c.target = c.got
+	if len(p.differences) > 0 {
+		c.target = field.Overlay(c.got, c.want, fieldsOf(p.differences))
+	}
+	declinesPolicy := field.TextAt(c.want, networkPolicyPath) == "false"
 	if n := c.target.GetNetworking(); n.GetDataplane() == slipwayv1.Networking_V2 && !declinesPolicy {
 		n.NetworkPolicy = new(true) // a migration brings it, whether or not the request names it
 	}
+	targets := byName(c.target.GetNodePools())
 	for _, pool := range p.pools {
-		pool.target = named(c.target.GetNodePools(), pool.pool)
+		pool.target = targets[pool.pool]
 	}
-}
-
-// sides holds the specs that are compared, flattened once for all settings.
-type sides struct {
-	want, got               field.Values
-	wanted, declared, owned field.Set
 }
 
 // forgetFixed accepts what Autopilot fixes, without ever writing it.
@@ -137,12 +159,11 @@ func (p *planner) forgetFixed() {
 	if !p.autopilot() {
 		return
 	}
-	want, got := field.FlattenSpec(p.cluster.want), field.FlattenSpec(p.cluster.got)
 	for _, rule := range spec.AutopilotRules() {
-		if rule.Fixed == "" || want[rule.Field] != rule.Fixed {
+		if rule.Fixed == "" || field.TextAt(p.cluster.want, rule.Field) != rule.Fixed {
 			continue
 		}
-		if got[rule.Field] != rule.Fixed && p.Scope.Overlaps(rule.Field) {
+		if field.TextAt(p.cluster.got, rule.Field) != rule.Fixed && p.Scope.Overlaps(rule.Field) {
 			p.warn(rule.Field, "it has no effect: on Autopilot GKE decides it, and has not made it %s in this cluster", rule.Fixed)
 		}
 		p.cluster.forget(relative(rule.Field))
@@ -152,77 +173,116 @@ func (p *planner) forgetFixed() {
 // relative returns a path below the spec as settings declare it.
 func relative(path field.Path) string { return strings.TrimPrefix(string(path), "spec.") }
 
-func (s *subject[S, G]) aim(settings []setting[S, G]) {
+func (s *subject[S, G]) adjustWant(settings []setting[S, G]) {
 	for _, set := range settings {
-		if set.aim != nil && set.legible(s.gke) {
-			set.aim(s)
+		if set.adjustWant != nil && set.legible(s.gke) {
+			set.adjustWant(s)
 		}
 	}
 }
 
-func (s *subject[S, G]) compare(settings []setting[S, G], sides sides) {
-	for _, set := range settings {
-		inScope := func(d difference) bool {
-			unit, _ := set.unit(s.at, d.field)
-			return s.Scope.Overlaps(unit) || slices.ContainsFunc(set.follows, s.Scope.Overlaps)
+// noteDropped sorts what was declared before, and is no longer, into the entries
+// to remove and the fields to leave as they are.
+func (p *planner) noteDropped() {
+	dropped := where(field.Changes(p.declared, p.cluster.owned), func(c field.Change) bool { return c.Added })
+	if len(dropped) == 0 {
+		return
+	}
+	owned := ownedFields(clusterSettings, field.Spec).Index()
+	for _, pool := range p.pools {
+		owned.Add(ownedFields(poolSettings, pool.at)...)
+	}
+	for _, c := range dropped {
+		switch {
+		case !owned.Covers(c.Path):
+			p.unmanaged = append(p.unmanaged, c.Path)
+		case strings.HasSuffix(string(c.Path), "]"):
+			p.removals = append(p.removals, c.Path)
 		}
-		found := where(s.differencesIn(set, sides), inScope)
-		if !set.legible(s.gke) {
+	}
+}
+
+// unmet returns what is wanted and GKE does not have, in scope or not.
+func (p *planner) unmet() []difference {
+	changes := field.Changes(p.cluster.got, p.cluster.want)
+	found := make([]difference, 0, len(changes))
+	var exclusions field.Set
+	for _, c := range changes {
+		if _, inElement := c.Path.Element(); exclusionsPath.Covers(c.Path) && !inElement {
+			exclusions = append(exclusions, c.Path)
+		} else {
+			found = append(found, difference{field: c.Path, from: c.From, to: c.To})
+		}
+	}
+	return append(found, additions(p.cluster.want, exclusions)...)
+}
+
+// unwanted returns what GKE has and must lose, in scope or not.
+func (p *planner) unwanted() (found []difference) {
+	for _, leaf := range field.Select(p.cluster.got, p.removals) {
+		if !exclusionsPath.Covers(leaf.Path) {
+			found = append(found, difference{field: leaf.Path, from: leaf.Text})
+		} else if exclusion, ok := namedBy(leaf.Path); ok {
+			found = append(found, difference{field: exclusion, from: leaf.Text})
+		}
+	}
+	return found
+}
+
+// namedBy returns the pool or exclusion whose name is at the path, if there is one.
+func namedBy(path field.Path) (element field.Path, ok bool) {
+	if !strings.HasSuffix(string(path), "].name") {
+		return "", false
+	}
+	return path[:len(path)-len(".name")], true
+}
+
+// additions returns the differences that whole new pools or exclusions make.
+func additions(want *slipwayv1.ClusterSpec, elements field.Set) []difference {
+	names, details := map[field.Path]string{}, map[field.Path][]*slipwayv1.FieldChange{}
+	for _, leaf := range field.Select(want, elements) {
+		element, _ := leaf.Path.Element()
+		if _, isName := namedBy(leaf.Path); isName {
+			names[element] = leaf.Text
+		} else {
+			details[element] = append(details[element], fieldChange(leaf.Path, "", leaf.Text))
+		}
+	}
+	return mapped(elements, func(at field.Path) difference { return difference{field: at, to: names[at], details: details[at]} })
+}
+
+// judge takes from a sorted list the subject's differences that are in scope,
+// and refuses those that GKE cannot make.
+func (s *subject[S, G]) judge(settings []setting[S, G], all []difference) {
+	if len(all) == 0 {
+		return
+	}
+	s.toChange = map[string][]difference{}
+	for _, set := range settings {
+		found := inside(all, set.paths(s.at)...)
+		if !slices.ContainsFunc(set.follows, s.Scope.Overlaps) {
+			found = slices.DeleteFunc(found, func(d difference) bool {
+				unit, _ := set.unit(s.at, d.field)
+				return !s.Scope.Overlaps(unit)
+			})
+		}
+		switch {
+		case len(found) == 0:
+		case !set.legible(s.gke):
 			s.cannotJudge(found)
-			continue
-		}
-		immutable := len(found) > 0 && (set.change == nil || set.oneWay != nil && set.oneWay(s))
-		for _, d := range found {
-			if immutable && d.from == "" && s.incomplete() {
-				continue
-			}
-			d.immutable = immutable
-			s.differences = append(s.differences, d)
-			if immutable {
-				s.cannotChange(s.pool, d)
-			}
-		}
-	}
-}
-
-func (s *subject[S, G]) differencesIn(set setting[S, G], sides sides) []difference {
-	paths := set.paths(s.at)
-	found := map[field.Path]difference{}
-	for _, path := range sides.wanted.Within(paths) {
-		unit, _ := set.unit(s.at, path)
-		_, isNamed := sides.want[unit.Child("name")]
-		switch from, present := sides.got[path]; {
-		case isNamed && sides.got.Text(unit) == "":
-			found[unit] = addition(unit, sides.want)
-		case !present || from != sides.want[path]:
-			found[path] = difference{field: path, from: from, to: sides.want[path]}
-		}
-	}
-	removals := s.removals.Within(paths)
-	for _, path := range sides.owned.Within(children(s.at, set.owns)) {
-		if unit, _ := set.unit(s.at, path); strings.HasSuffix(string(unit), "]") && !sides.declared.Overlaps(unit) {
-			removals = append(removals, unit)
-		}
-	}
-	for _, removal := range removals {
-		for path, from := range sides.got {
-			if name, isNamed := sides.got[removal.Child("name")]; isNamed {
-				found[removal] = difference{field: removal, from: name}
-			} else if removal.Covers(path) {
-				found[path] = difference{field: path, from: from}
+		case set.change != nil && (set.oneWay == nil || !set.oneWay(s)):
+			s.toChange[set.fields[0]] = found
+			s.differences = append(s.differences, found...)
+		default:
+			for _, d := range found {
+				if d.from != "" || !s.incomplete() {
+					d.immutable = true
+					s.differences = append(s.differences, d)
+					s.cannotChange(s.pool, d)
+				}
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b difference) int { return cmp.Compare(a.field, b.field) })
-}
-
-// addition is the difference that a whole new pool or exclusion makes.
-func addition(at field.Path, want field.Values) difference {
-	d := difference{field: at, to: want.Text(at)}
-	for _, path := range want.Paths().Within(field.Set{at}).Without(field.Set{at.Child("name")}) {
-		d.details = append(d.details, fieldChange(path, "", want[path]))
-	}
-	return d
 }
 
 // incomplete reports whether an empty value may mean that GKE has yet to choose one.
@@ -247,12 +307,14 @@ func (p *planner) cannotChange(pool string, d difference) {
 // cannotJudge deals with what is wanted of a setting that we cannot read.
 func (p *planner) cannotJudge(wanted []difference) {
 	const unknown = "GKE reports a value that this version of Slipway does not know"
-	applied := field.FlattenSpec(spec.Resolve(p.Name, p.Applied))
+	if p.applied == nil {
+		p.applied = field.FlattenSpec(spec.Resolve(p.Name, p.Applied))
+	}
 	for _, d := range wanted {
 		switch {
 		case migrating(p.Live.Cluster) && (d.field == dataplanePath && d.to == "V2" || d.field == networkPolicyPath && d.to == "true"):
 			p.plan.Migrating = append(p.plan.Migrating, d.field)
-		case applied.Text(d.field) == d.to:
+		case p.applied.Text(d.field) == d.to:
 			p.warn(d.field, "it is left as it is: %s", unknown)
 		default:
 			p.refuse(fault.WrongState, d.field, "%s, so it is not safe to change: try again later, or upgrade Slipway", unknown)

@@ -60,6 +60,7 @@ func (p Plan) exceeds(allowed slipwayv1.Plan_Impact) fault.List {
 		return slices.Clone(p.immutable)
 	}
 	var wrong fault.List
+	refused := map[field.Path]bool{}
 	for _, step := range p.Steps {
 		if step.Impact <= allowed {
 			continue
@@ -69,8 +70,8 @@ func (p Plan) exceeds(allowed slipwayv1.Plan_Impact) fault.List {
 			changes = []*slipwayv1.FieldChange{nil}
 		}
 		for _, c := range changes {
-			at := field.Path(c.GetField())
-			if !slices.ContainsFunc(wrong, func(v fault.Violation) bool { return v.Field == at }) {
+			if at := field.Path(c.GetField()); !refused[at] {
+				refused[at] = true
 				wrong.Addf(fault.ImpactExceeded, at, "the step %q has the impact %s, and the request allows %s: send it with maxImpact=%s, or leave the field as it is",
 					step.Description, step.Impact, allowed, p.Impact())
 			}

@@ -23,7 +23,8 @@ func (p *planner) create(predecessor *Live) *draft {
 	}
 	s = forCreation(s)
 	toCome := project(p.Name, s)
-	p.report(creationConflicts(p.Name, s, toCome, p.Now))
+	observed := Observe(p.Name, toCome)
+	p.report(creationConflicts(p.Name, s, observed, p.Now))
 
 	cluster := newCluster(p.Name, s)
 	cluster.InitialClusterVersion = p.initialVersion(s, predecessor)
@@ -35,38 +36,38 @@ func (p *planner) create(predecessor *Live) *draft {
 	if name := topicFor(p.Name, s, nil); name == topicFor(p.Name, p.declared, p.Live.Cluster) {
 		topic = p.addTopic(name)
 	}
-	values := field.FlattenSpec(s)
 	create := p.draft(Step{
 		Key: "create", Description: "Create cluster " + p.Name.Cluster, Impact: inPlace,
-		Changes: mapped(values.Paths(), func(at field.Path) *slipwayv1.FieldChange { return fieldChange(at, "", values[at]) }),
+		Changes: mapped(field.Select(s, field.Set{field.Spec}), func(l field.Leaf) *slipwayv1.FieldChange { return fieldChange(l.Path, "", l.Text) }),
 		Request: Request{GKE: &containerpb.CreateClusterRequest{Parent: p.Name.Parent(), Cluster: cluster}},
 	})
 	create.behind = topic
 
 	// Planning against the cluster to come shows what GKE ignores at creation,
 	// and what cannot apply.
-	next := newPlanner(Input{Name: p.Name, Want: p.declared, Scope: field.Set{field.Spec}, Live: toCome, Now: p.Now})
-	next.compare()
+	next := newPlanner(Input{Name: p.Name, Want: p.declared, Scope: field.Set{field.Spec}, Live: toCome, Now: p.Now}, p.declared)
+	next.compare(observed)
 	next.cluster.addSteps(where(clusterSettings, func(set clusterSetting) bool { return set.late }))
 	for _, d := range next.drafts {
 		d.behind = cmp.Or(d.behind, create)
 	}
 	p.drafts = append(p.drafts, next.drafts...)
-	for _, w := range next.plan.Warnings {
-		p.warn(field.Path(w.GetField()), "%s", w.GetMessage())
-	}
+	p.plan.Warnings = append(p.plan.Warnings, next.plan.Warnings...)
 	return create
 }
 
 // forCreation completes a resolved spec as a create request needs it.
 func forCreation(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	return spec.WithCreationDefaults(spec.WithDefaultPool(s))
+	if len(s.GetNodePools()) == 0 {
+		s = spec.WithDefaultPool(s)
+	}
+	return spec.WithCreationDefaults(s)
 }
 
 // creationConflicts checks s together with what GKE would choose for the rest,
 // as the projected cluster shows it.
-func creationConflicts(name spec.Name, s *slipwayv1.ClusterSpec, projected Live, now time.Time) []spec.Conflict {
-	whole := field.Merge(Observe(name, projected), s)
+func creationConflicts(name spec.Name, s, projected *slipwayv1.ClusterSpec, now time.Time) []spec.Conflict {
+	whole := field.Merge(projected, s)
 	if len(whole.GetNodeLocations()) == 0 {
 		for i := range spec.ZoneCount(name, s, nil) {
 			whole.NodeLocations = append(whole.NodeLocations, strconv.Itoa(i)) // only their number matters
@@ -97,11 +98,11 @@ func newCluster(name spec.Name, s *slipwayv1.ClusterSpec) *containerpb.Cluster {
 		c.InitialNodeCount = 1 //nolint:staticcheck // there is no other way to say it
 	}
 	build(clusterSettings, name, s, c)
-	var pools []*containerpb.NodePool
+	besideCPUs := false
 	for _, pool := range ordinaryFirst(s.GetNodePools()) {
-		pools = append(pools, newPool(name, s, pool, pools))
+		c.NodePools = append(c.NodePools, newPool(name, s, pool, besideCPUs))
+		besideCPUs = besideCPUs || len(pool.GetAccelerators()) == 0
 	}
-	c.NodePools = pools
 	return c
 }
 

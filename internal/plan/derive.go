@@ -7,6 +7,7 @@ import (
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -41,11 +42,12 @@ func Derive(name spec.Name, live Live) *slipwayv1.ClusterSpec {
 	if encryptionFailed(live.Cluster) {
 		unset(s, "security.secretsEncryption")
 	}
+	livePools := byName(live.Cluster.GetNodePools())
 	s.NodePools = where(s.GetNodePools(), func(pool *slipwayv1.NodePool) bool {
-		return !named(live.Cluster.GetNodePools(), pool.GetName()).GetAutoscaling().GetAutoprovisioned()
+		return !livePools[pool.GetName()].GetAutoscaling().GetAutoprovisioned()
 	})
 	for _, pool := range s.GetNodePools() {
-		derivePool(s, pool, groupSizes(live, named(live.Cluster.GetNodePools(), pool.GetName())))
+		derivePool(s, pool, groupSizes(live, livePools[pool.GetName()]))
 	}
 	deriveRanges(s)
 	if s.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT {
@@ -105,13 +107,13 @@ func derivePool(s *slipwayv1.ClusterSpec, pool *slipwayv1.NodePool, sizes []int3
 // withoutInvalid drops the settings that GKE allows, or once did, and we refuse.
 // It drops each whole: authorized networks without their ranges would revoke them.
 func withoutInvalid(name spec.Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	s = spec.Normalize(name, s)
 	for {
-		s = spec.Normalize(name, s)
 		violations, _ := spec.Validate(name, s, time.Time{})
-		var invalid field.Set
-		for _, v := range violations {
-			invalid = append(invalid, unitOf(v.Field))
+		if len(violations) == 0 {
+			return s
 		}
+		invalid := mapped(violations, func(v fault.Violation) field.Path { return unitOf(v.Field) })
 		valid := field.Overlay(s, nil, wholeEntries(invalid))
 		if len(field.Diff(s, valid)) == 0 {
 			return s

@@ -32,10 +32,10 @@ func (p *planner) noteHealth() {
 		words := complaint(c.GetConditions(), c.GetStatusMessage()) //nolint:staticcheck // GKE still fills it in
 		p.plan.Unhealthy.Addf(fault.GKEFailed, "", "GKE reports the cluster as %s: %s", c.GetStatus(), cmp.Or(words, "it gives no reason"))
 	}
+	mended := setOf(mapped(p.drafts, func(d *draft) string { return d.Pool }))
 	for _, pool := range p.pools {
-		mended := slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.Pool == pool.pool })
 		switch {
-		case mended || !p.Scope.Overlaps(pool.at):
+		case mended[pool.pool] || !p.Scope.Overlaps(pool.at):
 		case broken(pool.gke):
 			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "GKE reports the pool as %s: %s", pool.gke.GetStatus(), cmp.Or(poolComplaint(pool.gke), "it gives no reason"))
 		case !busy(pool.gke) && !hasGroups(p.Live, pool.gke) && p.changesPool(pool.pool):
@@ -46,7 +46,7 @@ func (p *planner) noteHealth() {
 
 // changesPool reports whether the pool is wanted otherwise than it was applied.
 func (p *planner) changesPool(name string) bool {
-	return !proto.Equal(named(p.Applied.GetNodePools(), name), named(p.Want.GetNodePools(), name))
+	return !proto.Equal(p.appliedPools[name], p.wantPools[name])
 }
 
 const noGroups = "Compute Engine does not show the pool's instance groups"

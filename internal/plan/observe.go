@@ -48,9 +48,10 @@ func visiblePools(c *containerpb.Cluster) []*containerpb.NodePool {
 
 // Pools returns the status of every pool. Those in owned are Slipway's.
 func Pools(live Live, owned *slipwayv1.ClusterSpec) []*slipwayv1.NodePoolStatus {
+	ours := byName(owned.GetNodePools())
 	return mapped(visiblePools(live.Cluster), func(g *containerpb.NodePool) *slipwayv1.NodePoolStatus {
 		status := &slipwayv1.NodePoolStatus{
-			Name: g.GetName(), Managed: named(owned.GetNodePools(), g.GetName()) != nil,
+			Name: g.GetName(), Managed: ours[g.GetName()] != nil,
 			State: g.GetStatus().String(), Message: poolComplaint(g), Version: g.GetVersion(),
 			MachineType: g.GetConfig().GetMachineType(), Zones: union(g.GetLocations(), nil),
 		}
@@ -71,19 +72,27 @@ func Drift(in Input) []Difference {
 	if len(in.Scope) == 0 {
 		in.Scope = field.Set{field.Spec}
 	}
-	p := newPlanner(in)
-	p.compare()
+	p := newPlanner(in, resolveWant(in))
+	p.compare(Observe(in.Name, in.Live))
+	if len(p.differences) == 0 {
+		return nil
+	}
 	p.addSteps()
-	obstacles := p.obstacles()
-	return mapped(p.differences, func(d difference) Difference {
-		out := Difference{Drift: &slipwayv1.Drift{Field: string(d.field), Desired: d.to, Actual: d.from}, Impact: inPlace, Obstacle: "GKE has no call that changes it back"}
-		for _, step := range p.drafts {
-			if slices.ContainsFunc(step.Changes, func(c *slipwayv1.FieldChange) bool { return c.GetField() == string(d.field) }) {
-				out.Impact, out.Obstacle = max(out.Impact, step.Impact), ""
-			}
+	impacts := make(map[field.Path]slipwayv1.Plan_Impact, len(p.differences))
+	for _, step := range p.drafts {
+		for _, c := range step.Changes {
+			at := field.Path(c.GetField())
+			impacts[at] = max(impacts[at], step.Impact)
 		}
-		if i := slices.IndexFunc(obstacles, func(v fault.Violation) bool { return v.Field.Overlaps(d.field) }); i >= 0 {
-			out.Obstacle = obstacles[i].Message
+	}
+	obstacleTo := firstOverlapping(p.obstacles())
+	return mapped(p.differences, func(d difference) Difference {
+		impact, hasStep := impacts[d.field]
+		out := Difference{Drift: &slipwayv1.Drift{Field: string(d.field), Desired: d.to, Actual: d.from}, Impact: max(impact, inPlace)}
+		if v, ok := obstacleTo(d.field); ok {
+			out.Obstacle = v.Message
+		} else if !hasStep {
+			out.Obstacle = "GKE has no call that changes it back"
 		}
 		if _, inPool := d.field.PoolName(); d.immutable {
 			out.Impact = choose(inPool, deleteNodePool, replaceCluster)
@@ -92,12 +101,33 @@ func Drift(in Input) []Difference {
 	})
 }
 
+// firstOverlapping returns a search for the first violation whose field overlaps a path.
+func firstOverlapping(list fault.List) func(field.Path) (fault.Violation, bool) {
+	// The position of the first violation that is at each path, and at or inside it.
+	at, within := map[field.Path]int{}, map[field.Path]int{}
+	for i, v := range slices.Backward(list) {
+		at[v.Field] = i
+		for outer := range v.Field.Lineage() {
+			within[outer] = i
+		}
+	}
+	return func(path field.Path) (fault.Violation, bool) {
+		first, found := within[path]
+		for outer := range path.Lineage() {
+			if i, ok := at[outer]; ok && (!found || i < first) {
+				first, found = i, true
+			}
+		}
+		if !found {
+			return fault.Violation{}, false
+		}
+		return list[first], true
+	}
+}
+
 // obstacles returns the fields whose steps, if they have any, would be refused, and why.
 func (p *planner) obstacles() fault.List {
 	changed, found := fieldsOf(p.differences), slices.Clone(p.plan.Refusals)
-	if len(changed) == 0 {
-		return nil
-	}
 	block := func(why string, fields ...field.Path) {
 		for _, at := range fields {
 			found.Addf(fault.WrongState, at, "%s", why)
@@ -107,8 +137,8 @@ func (p *planner) obstacles() fault.List {
 		block("the cluster's mode has changed", field.Spec)
 		return found
 	}
-	for _, c := range spec.Conflicts(p.Name, p.cluster.target, p.Now) {
-		if !c.Doubtful && !p.leftToGKE(c.Field) && involves(c, changed) {
+	for _, c := range conflictsInvolving(changed, spec.Conflicts(p.Name, p.cluster.target, p.Now)) {
+		if !c.Doubtful && !p.leftToGKE(c.Field) {
 			block(string(c.Field)+": "+c.Message, append(field.Set{c.Field}, c.With...)...)
 		}
 	}
@@ -120,7 +150,7 @@ func (p *planner) obstacles() fault.List {
 
 // Reads returns what a plan for want needs beside the cluster, which may be nil.
 func Reads(name spec.Name, want *slipwayv1.ClusterSpec, cluster *containerpb.Cluster) Extras {
-	want = spec.Resolve(name, want)
+	want = spec.ResolveCluster(name, want)
 	extras := Extras{Topic: topicFor(name, want, cluster)}
 	if routes := want.GetControlPlane().GetPeeringRoutes(); routes != nil && peeringName(cluster) != "" {
 		extras.Network, extras.Peering = peeredNetwork(name, routes, cluster), peeringName(cluster)

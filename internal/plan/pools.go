@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
-	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
@@ -15,49 +14,56 @@ import (
 
 // ours reports whether a pool is declared, or was and has yet to be deleted.
 func (p *planner) ours(pool string) bool {
-	return named(p.declared.GetNodePools(), pool) != nil || named(p.Owned.GetNodePools(), pool) != nil
+	return p.declaredPools[pool] != nil || p.ownedPools[pool] != nil
 }
 
 // failedAtCreation reports whether a pool in scope is what a failed creation of
 // ours left. It holds no workloads, so making it again needs no consent.
 func (p *planner) failedAtCreation(pool string) bool {
-	return named(p.Live.Cluster.GetNodePools(), pool).GetStatus() == containerpb.NodePool_ERROR &&
+	return p.livePools[pool].GetStatus() == containerpb.NodePool_ERROR &&
 		p.Scope.Overlaps(field.Pool(pool)) && (p.NeverRan || slices.Contains(p.NewPools, pool))
 }
 
 // comparePools finds the pools to add and to remove.
-func (p *planner) comparePools(sides sides) {
-	c := p.cluster
-	for _, pool := range c.want.GetNodePools() {
+func (p *planner) comparePools() {
+	got := byName(p.cluster.got.GetNodePools())
+	var added field.Set
+	for _, pool := range p.declared.GetNodePools() {
 		name := pool.GetName()
-		if at := field.Pool(name); p.Scope.Overlaps(at) && (named(c.got.GetNodePools(), name) == nil || p.failedAtCreation(name)) {
-			p.differences = append(p.differences, addition(at, sides.want))
+		if (got[name] == nil || p.failedAtCreation(name)) && p.Scope.Overlaps(field.Pool(name)) {
+			added = append(added, field.Pool(name))
 		}
 	}
-	for _, pool := range c.got.GetNodePools() {
+	found := additions(p.cluster.want, added)
+	for _, pool := range p.cluster.got.GetNodePools() {
 		name := pool.GetName()
-		if at := field.Pool(name); p.Scope.Overlaps(at) && p.ours(name) && named(c.want.GetNodePools(), name) == nil {
-			p.differences = append(p.differences, difference{field: at, from: name})
+		if p.declaredPools[name] == nil && p.ours(name) && p.Scope.Overlaps(field.Pool(name)) {
+			found = append(found, difference{field: field.Pool(name), from: name})
 		}
 	}
-}
-
-// wholePool returns the difference that adds or removes a pool, if there is one.
-func (p *planner) wholePool(name string) []difference {
-	return where(p.differences, func(d difference) bool { return d.field == field.Pool(name) })
+	for _, d := range found {
+		name, _ := d.field.PoolName()
+		p.wholePools[name] = []difference{d}
+	}
+	p.differences = append(p.differences, found...)
 }
 
 // staying returns the live pools that this plan neither deletes nor makes again.
 func (p *planner) staying() []*containerpb.NodePool {
-	return where(visiblePools(p.Live.Cluster), func(g *containerpb.NodePool) bool { return len(p.wholePool(g.GetName())) == 0 })
+	return where(visiblePools(p.Live.Cluster), func(g *containerpb.NodePool) bool { return len(p.wholePools[g.GetName()]) == 0 })
 }
 
 func (p *planner) addPools() {
-	existing := where(visiblePools(p.Live.Cluster), func(g *containerpb.NodePool) bool { return !p.failedAtCreation(g.GetName()) })
+	if len(p.wholePools) == 0 {
+		return
+	}
+	besideCPUs := slices.ContainsFunc(visiblePools(p.Live.Cluster), func(g *containerpb.NodePool) bool {
+		return len(g.GetConfig().GetAccelerators()) == 0 && !p.failedAtCreation(g.GetName())
+	})
 	var ordinary field.Set
 	for _, pool := range ordinaryFirst(p.declared.GetNodePools()) {
 		name, at := pool.GetName(), field.Pool(pool.GetName())
-		added := p.wholePool(name)
+		added := p.wholePools[name]
 		if len(added) == 0 {
 			continue
 		}
@@ -70,7 +76,7 @@ func (p *planner) addPools() {
 		}
 		p.poolFloor(at.Child("minVersion"), pool.GetMinVersion())
 		p.checkImage(at.Child("imageType"), pool.GetImageType())
-		g := newPool(p.Name, p.cluster.target, pool, existing)
+		g := newPool(p.Name, p.cluster.target, pool, besideCPUs)
 		d := p.draft(Step{
 			Key: string(at) + ":create", Description: "Create pool " + name, Changes: changesOf(added), Impact: inPlace, Pool: name,
 			Request: Request{GKE: &containerpb.CreateNodePoolRequest{Parent: p.Name.String(), NodePool: g}},
@@ -85,26 +91,28 @@ func (p *planner) addPools() {
 		} else {
 			ordinary = append(ordinary, at)
 		}
-		existing = append(existing, g)
+		besideCPUs = besideCPUs || len(pool.GetAccelerators()) == 0
 	}
 }
 
-// newPool returns a pool for a request, to join the existing ones in cluster s.
-func newPool(name spec.Name, s *slipwayv1.ClusterSpec, pool *slipwayv1.NodePool, existing []*containerpb.NodePool) *containerpb.NodePool {
-	pool = proto.CloneOf(pool)
-	if len(pool.GetOauthScopes()) == 0 {
-		pool.OauthScopes = spec.DefaultScopes()
-	}
-	pool.WorkloadMetadata = cmp.Or(pool.GetWorkloadMetadata(), metadataFor(s.GetSecurity().GetWorkloadIdentity()))
-	// Beside a pool without GPUs, GKE adds this taint itself, and refuses a second.
-	if len(pool.GetAccelerators()) > 0 && slices.ContainsFunc(existing, func(g *containerpb.NodePool) bool { return len(g.GetConfig().GetAccelerators()) == 0 }) {
-		pool.Taints = where(pool.GetTaints(), func(t *slipwayv1.Taint) bool { return t.GetKey() != gpuTaint })
-	}
+// newPool returns a pool for a request, to join cluster s. It shares its lists
+// and maps with the spec. besideCPUs says that a pool without GPUs is there by then.
+func newPool(name spec.Name, s *slipwayv1.ClusterSpec, pool *slipwayv1.NodePool, besideCPUs bool) *containerpb.NodePool {
 	g := &containerpb.NodePool{
 		Name: pool.GetName(), Config: &containerpb.NodeConfig{}, NodeDrainConfig: respectBudgets(nil),
 		InitialNodeCount: spec.StartingSize(pool, spec.ZoneCount(name, s, pool)),
 	}
 	build(poolSettings, name, pool, g)
+	if len(pool.GetOauthScopes()) == 0 {
+		g.Config.OauthScopes = spec.DefaultScopes()
+	}
+	if pool.GetWorkloadMetadata() == 0 {
+		g.Config.WorkloadMetadataConfig = workloadMetadata(metadataFor(s.GetSecurity().GetWorkloadIdentity()))
+	}
+	// Beside a pool without GPUs, GKE adds this taint itself, and refuses a second.
+	if len(pool.GetAccelerators()) > 0 && besideCPUs {
+		g.Config.Taints = where(g.Config.GetTaints(), func(t *containerpb.NodeTaint) bool { return t.GetKey() != gpuTaint })
+	}
 	return g
 }
 
@@ -134,23 +142,27 @@ func respectBudgets(current *containerpb.NodePool_NodeDrainConfig) *containerpb.
 
 // removePools deletes pools once those that take over their work are running.
 func (p *planner) removePools() {
+	if len(p.wholePools) == 0 {
+		return
+	}
 	var successors field.Set
 	var waitsFor string
 	for _, pool := range p.declared.GetNodePools() {
-		at, g := field.Pool(pool.GetName()), named(p.Live.Cluster.GetNodePools(), pool.GetName())
+		at, g := field.Pool(pool.GetName()), p.livePools[pool.GetName()]
 		if g != nil && !p.failedAtCreation(pool.GetName()) {
 			successors = append(successors, at.Child("nodeCount"), at.Child("autoscaling"), at.Child("nodeLocations"))
 		} else {
 			successors = append(successors, at)
 		}
-		isNew := named(p.Applied.GetNodePools(), pool.GetName()) == nil || p.Scope.Covers(at)
+		isNew := p.appliedPools[pool.GetName()] == nil || p.Scope.Covers(at)
 		if isNew && (g == nil && !p.Scope.Overlaps(at) || busy(g) || broken(g) && !p.failedAtCreation(pool.GetName())) {
 			waitsFor = "pool " + pool.GetName() + " to run at its size"
 		}
 	}
+	oneWillRun := slices.ContainsFunc(p.declared.GetNodePools(), p.willRun)
 	for _, g := range visiblePools(p.Live.Cluster) {
 		name, at := g.GetName(), field.Pool(g.GetName())
-		removed := p.wholePool(name)
+		removed := p.wholePools[name]
 		if !slices.ContainsFunc(removed, difference.removesPool) {
 			continue
 		}
@@ -173,21 +185,22 @@ func (p *planner) removePools() {
 		d := p.draft(step, at)
 		d.behind, d.after = drain, successors
 		if step.Impact == deleteNodePool {
-			p.checkAPoolRemains(at)
+			p.checkAPoolRemains(at, oneWillRun)
 		}
 	}
 }
 
+// willRun reports whether a declared pool has nodes, or is about to.
+func (p *planner) willRun(pool *slipwayv1.NodePool) bool {
+	g := p.livePools[pool.GetName()]
+	return len(p.wholePools[pool.GetName()]) > 0 || g != nil && (busy(g) || hasGroups(p.Live, g))
+}
+
 // checkAPoolRemains refuses to delete a pool when those that the spec keeps are
 // all absent, as after someone else has deleted them.
-func (p *planner) checkAPoolRemains(deleted field.Path) {
-	kept := p.declared.GetNodePools()
-	willRun := func(pool *slipwayv1.NodePool) bool {
-		g := named(p.Live.Cluster.GetNodePools(), pool.GetName())
-		return len(p.wholePool(pool.GetName())) > 0 || g != nil && (busy(g) || hasGroups(p.Live, g))
-	}
-	switch {
-	case len(kept) > 0 && !slices.ContainsFunc(kept, willRun):
+func (p *planner) checkAPoolRemains(deleted field.Path, oneWillRun bool) {
+	switch kept := p.declared.GetNodePools(); {
+	case len(kept) > 0 && !oneWillRun:
 		p.refuse(fault.WrongState, deleted, "no pool of the spec would be left to run pods: GKE does not have pool %s, or its instance groups; reconcile first, or add a pool in the same request", kept[0].GetName())
 	case len(p.cluster.target.GetNodePools()) == 0:
 		p.warn(deleted, "the cluster will have no pools, and so nowhere to run pods")

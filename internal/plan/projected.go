@@ -27,7 +27,7 @@ func project(name spec.Name, s *slipwayv1.ClusterSpec) Live {
 	}
 	live := Live{Cluster: c, GroupSizes: map[string]int32{}, projected: true}
 	for _, pool := range s.GetNodePools() {
-		g := newPool(name, s, pool, nil)
+		g := newPool(name, s, pool, false)
 		g.Status, g.Version = containerpb.NodePool_RUNNING, c.GetCurrentMasterVersion()
 		if len(g.GetLocations()) == 0 {
 			g.Locations = c.GetLocations()

@@ -57,18 +57,18 @@ var displaces = map[field.Path][]string{
 // carryOver returns the declared spec, completed from the cluster that it replaces.
 func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 	carried := p.portable(old)
-	was := field.FlattenSpec(carried)
-	for path, value := range field.FlattenSpec(p.declared) {
-		for cause, displaced := range displaces {
-			if cause.Covers(path) && was[path] != value {
-				unset(carried, displaced...)
-			}
+	was := proto.CloneOf(carried)
+	for cause, displaced := range displaces {
+		differs := func(leaf field.Leaf) bool { return field.TextAt(was, leaf.Path) != leaf.Text }
+		if slices.ContainsFunc(field.Select(p.declared, field.Set{cause}), differs) {
+			unset(carried, displaced...)
 		}
 	}
 	declared := proto.CloneOf(p.declared)
+	ours := byName(declared.GetNodePools())
 	for _, pool := range carried.GetNodePools() {
-		if ours := named(declared.GetNodePools(), pool.GetName()); ours != nil {
-			completePool(ours, pool)
+		if twin := ours[pool.GetName()]; twin != nil {
+			completePool(twin, pool)
 		}
 	}
 
@@ -81,18 +81,19 @@ func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 	// Drop what is carried, but does not go with what is declared.
 	for {
 		s := spec.Resolve(p.Name, field.Merge(carried, declared))
-		var unfit field.Set
 		whole := forCreation(s)
-		for _, c := range creationConflicts(p.Name, whole, project(p.Name, whole), p.Now) {
+		var refused field.Set
+		for _, c := range creationConflicts(p.Name, whole, Observe(p.Name, project(p.Name, whole)), p.Now) {
 			if !c.Doubtful && c.Field != "spec.mode" {
-				unfit = append(unfit, field.Leaves(carried).Within(field.Set{c.Field})...)
+				refused = append(refused, c.Field)
 			}
 		}
+		unfit := field.Select(carried, refused)
 		if len(unfit) == 0 {
-			p.warnOfLosses(was, field.Leaves(s))
+			p.warnOfLosses(was, s)
 			return s
 		}
-		carried = field.Overlay(carried, nil, wholeEntries(unfit))
+		carried = field.Overlay(carried, nil, wholeEntries(mapped(unfit, func(leaf field.Leaf) field.Path { return leaf.Path })))
 	}
 }
 
@@ -115,9 +116,10 @@ func (p *planner) portable(old Live) *slipwayv1.ClusterSpec {
 	})
 	owned := spec.Resolve(p.Name, p.Owned)
 	released := ownedFields(clusterSettings, field.Spec)
+	ownedPools := byName(owned.GetNodePools())
 	for _, pool := range s.GetNodePools() {
-		at, ours := field.Pool(pool.GetName()), named(owned.GetNodePools(), pool.GetName())
-		if named(p.declared.GetNodePools(), pool.GetName()) == nil {
+		at, ours := field.Pool(pool.GetName()), ownedPools[pool.GetName()]
+		if p.declaredPools[pool.GetName()] == nil {
 			released = append(released, at)
 		}
 		released = append(released, at.Child("labels"), at.Child("resourceLabels"))
@@ -146,27 +148,31 @@ func completePool(declared, carried *slipwayv1.NodePool) {
 // wholeEntries widens the path of a pool's or exclusion's name to the whole of it.
 func wholeEntries(paths field.Set) field.Set {
 	return mapped(paths, func(path field.Path) field.Path {
-		if n := len(path) - len(".name"); n > 0 && path[n-1:] == "].name" {
-			return path[:n]
+		if element, ok := namedBy(path); ok {
+			return element
 		}
 		return path
 	})
 }
 
 // warnOfLosses names what the old cluster had and the new one will not.
-func (p *planner) warnOfLosses(was field.Values, kept field.Set) {
-	lost := wholeEntries(was.Paths().Without(kept))
-	for _, set := range clusterSettings {
-		if set.late {
-			lost = append(lost, was.Paths().Within(set.paths(field.Spec)).Without(field.Leaves(p.declared))...)
+func (p *planner) warnOfLosses(was, kept *slipwayv1.ClusterSpec) {
+	warn := func(path field.Path, value string) {
+		if byDefault := choose(path == persistentDiskPath, "true", "false"); value != byDefault {
+			p.warn(path, "the old cluster has %s, which is not carried over", value)
 		}
 	}
-	for _, path := range lost {
-		inLostPool := slices.ContainsFunc(lost, func(other field.Path) bool { return other != path && other.Covers(path) })
-		switch value := was.Text(path); {
-		case inLostPool, value == "false" && path != persistentDiskPath, value == "true" && path == persistentDiskPath:
-		default:
-			p.warn(path, "the old cluster has %s, which is not carried over", value)
+	for _, c := range field.Changes(kept, was) {
+		if c.Added {
+			warn(c.Path, c.To)
+		}
+	}
+	// GKE ignores these at creation, and afterwards only what is declared is applied.
+	for _, set := range where(clusterSettings, func(set clusterSetting) bool { return set.late }) {
+		for _, leaf := range field.Select(was, set.paths(field.Spec)) {
+			if field.TextAt(p.declared, leaf.Path) == "" {
+				warn(leaf.Path, leaf.Text)
+			}
 		}
 	}
 }

@@ -19,9 +19,10 @@ func NewRoll(step Step, cluster *containerpb.Cluster, since time.Time) Roll {
 	if len(step.Changes) > 0 {
 		roll.Field = field.Path(step.Changes[0].GetField())
 	}
-	if dnsPath.Covers(roll.Field) {
+	if dnsPath.Covers(roll.Field) && len(roll.Pools) > 0 {
+		roll.Versions = map[string]string{}
 		for _, g := range visiblePools(cluster) {
-			roll.Versions = withEntry(roll.Versions, g.GetName(), g.GetVersion())
+			roll.Versions[g.GetName()] = g.GetVersion()
 		}
 	}
 	return roll
@@ -30,17 +31,23 @@ func NewRoll(step Step, cluster *containerpb.Cluster, since time.Time) Roll {
 // Outstanding returns the rolls without the pools that are gone or have been
 // recreated, and without the rolls that this leaves empty.
 func Outstanding(rolls []Roll, cluster *containerpb.Cluster, operations []*containerpb.Operation) []Roll {
+	pools, byTarget := byName(cluster.GetNodePools()), map[string][]*containerpb.Operation{}
+	for _, op := range operations {
+		if pool, ok := targetPool(op, cluster); ok {
+			byTarget[pool] = append(byTarget[pool], op)
+		}
+	}
 	var left []Roll
 	for _, roll := range rolls {
 		roll.Pools = where(roll.Pools, func(name string) bool {
-			g := named(cluster.GetNodePools(), name)
+			g := pools[name]
 			version, mustMove := roll.Versions[name]
 			if g == nil || mustMove && g.GetVersion() != version {
 				return false
 			}
-			return !slices.ContainsFunc(operations, func(op *containerpb.Operation) bool {
+			return !slices.ContainsFunc(byTarget[name], func(op *containerpb.Operation) bool {
 				renewed := op.GetOperationType() == containerpb.Operation_CREATE_NODE_POOL || !mustMove && recreatedNodes(op)
-				return renewed && succeededSince(op, roll.Since) && targets(op, cluster, name)
+				return renewed && succeededSince(op, roll.Since)
 			})
 		})
 		if len(roll.Pools) > 0 {
@@ -66,9 +73,11 @@ func succeededSince(op *containerpb.Operation, since time.Time) bool {
 	return err == nil && !start.Before(since) && op.GetStatus() == containerpb.Operation_DONE && op.GetError() == nil
 }
 
-// targets matches on the end of the link, which names the project by number.
-func targets(op *containerpb.Operation, cluster *containerpb.Cluster, pool string) bool {
-	return strings.HasSuffix(op.GetTargetLink(), "/"+cluster.GetLocation()+"/clusters/"+cluster.GetName()+"/nodePools/"+pool)
+// targetPool returns the cluster's pool that an operation works on. It matches on
+// the end of the link, which names the project by number.
+func targetPool(op *containerpb.Operation, cluster *containerpb.Cluster) (pool string, ok bool) {
+	_, pool, ok = strings.Cut(op.GetTargetLink(), "/"+cluster.GetLocation()+"/clusters/"+cluster.GetName()+"/nodePools/")
+	return pool, ok
 }
 
 // owed returns the latest roll for the field.

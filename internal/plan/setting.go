@@ -32,9 +32,9 @@ type setting[S, G proto.Message] struct {
 	enums  func(G) []protoreflect.Enum
 	read   func(Live, G, S)
 	create func(spec.Name, S, G) // called if S sets any of the fields
-	// aim, if set, rewrites what is wanted into exactly what GKE should show:
+	// adjustWant, if set, rewrites what is wanted into exactly what GKE should show:
 	// it forgets what GKE has in another spelling, and keeps others' entries.
-	aim func(*subject[S, G])
+	adjustWant func(*subject[S, G])
 	// change adds the steps for the differences. If it is nil they are
 	// immutable, as they are where oneWay, if set, says so.
 	change func(*edit[S, G])
@@ -110,13 +110,17 @@ func children(base field.Path, names []string) field.Set {
 // unit returns the part of the setting that stands or falls with the path: the
 // entry of a map or named list, or else the whole declared field.
 func (s setting[S, G]) unit(base, path field.Path) (unit field.Path, ok bool) {
-	for _, declared := range s.paths(base) {
-		if rest, ok := strings.CutPrefix(string(path), string(declared)+"["); ok {
-			key, _, _ := strings.Cut(rest, "]")
-			return declared.Key(key), true
-		}
-		if declared.Covers(path) {
-			return declared, true
+	if len(path) <= len(base) || !base.Covers(path) {
+		return "", false
+	}
+	start := len(base) + len(".")
+	for _, name := range s.fields {
+		if field.Path(name).Covers(path[start:]) {
+			end := start + len(name)
+			if rest := string(path[end:]); strings.HasPrefix(rest, "[") {
+				end += strings.Index(rest, "]") + 1
+			}
+			return path[:end], true
 		}
 	}
 	return "", false
@@ -137,10 +141,10 @@ type value[S, G proto.Message, T plain] struct {
 	create func(G, T)
 	// update returns a ClusterUpdate or a request, which need not name the
 	// cluster or pool. If it is nil, the field is immutable.
-	update func(G, T) proto.Message
-	same   func(want, got T) bool // if they need not be equal
-	aim    func(*subject[S, G])
-	oneWay func(*subject[S, G]) bool
+	update     func(G, T) proto.Message
+	same       func(want, got T) bool // if they need not be equal
+	adjustWant func(*subject[S, G])
+	oneWay     func(*subject[S, G]) bool
 }
 
 func (v value[S, G, T]) setting() setting[S, G] {
@@ -155,9 +159,9 @@ func (v value[S, G, T]) setting() setting[S, G] {
 				v.create(g, get[T](s, v.field))
 			}
 		},
-		aim: func(s *subject[S, G]) {
-			if v.aim != nil {
-				v.aim(s)
+		adjustWant: func(s *subject[S, G]) {
+			if v.adjustWant != nil {
+				v.adjustWant(s)
 			}
 			if want, got := get[T](s.want, v.field), get[T](s.got, v.field); equal(want, got) || v.same != nil && v.same(want, got) {
 				s.forget(v.field)

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -35,7 +34,7 @@ var autoscalingSettings = []clusterSetting{
 		create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) {
 			c.Autoscaling = clusterAutoscaling(s, nil)
 		},
-		aim: aimAutoprovisioning,
+		adjustWant: adjustAutoprovisioning,
 		change: func(e *clusterEdit) {
 			e.add(&containerpb.ClusterUpdate{DesiredClusterAutoscaling: clusterAutoscaling(e.target, e.gke.GetAutoscaling())})
 		},
@@ -60,12 +59,12 @@ func readAutoprovisioning(_ Live, c *containerpb.Cluster, s *slipwayv1.ClusterSp
 
 func narrow(n int64) int32 { return int32(min(n, math.MaxInt32)) }
 
-func aimAutoprovisioning(s *clusterSubject) {
+func adjustAutoprovisioning(s *clusterSubject) {
 	want, got := s.want.GetAutoscaling(), s.got.GetAutoscaling()
 	on := got.GetNodeAutoprovisioning().GetEnabled()
 	if wanted := want.GetNodeAutoprovisioning(); wanted != nil && !s.autopilot() && s.Scope.Overlaps(s.at.Child(autoprovisioning)) {
 		if wanted.GetEnabled() && !on {
-			s.Scope = s.Scope.Union(field.Set{s.at.Child(autoCreatedNodes)})
+			s.Scope.Add(s.at.Child(autoCreatedNodes))
 		}
 		on = wanted.GetEnabled()
 	}

@@ -50,7 +50,7 @@ var basicSettings = []clusterSetting{
 		field:  "description",
 		read:   (*containerpb.Cluster).GetDescription,
 		create: func(c *containerpb.Cluster, text string) { c.Description = text },
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			if s.want.GetDescription() != s.got.GetDescription() {
 				s.inapplicable("description", "GKE takes a description at creation only, so the new one is kept in Slipway's record alone")
 			}
@@ -94,7 +94,7 @@ var basicSettings = []clusterSetting{
 				c.Fleet = fleetOf(name, s)
 			}
 		},
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			// GKE may answer with the project's number, which we cannot check against its id.
 			if project := s.got.GetFleet().GetProject(); project != "" && strings.Trim(project, "0123456789") == "" {
 				s.forget("fleet.project")
@@ -178,7 +178,7 @@ func changeZones(e *clusterEdit) {
 		move("remove", "Remove the zones "+strings.Join(removed, ", "), to)
 	}
 	for _, g := range e.staying() {
-		own := named(e.declared.GetNodePools(), g.GetName()).GetNodeLocations()
+		own := e.declaredPools[g.GetName()].GetNodeLocations()
 		switch {
 		case len(own) > 0 && !slices.Equal(own, to):
 			e.movePool(g.GetName(), to, own)

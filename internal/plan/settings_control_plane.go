@@ -34,7 +34,7 @@ var controlPlaneSettings = []clusterSetting{
 		create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) {
 			c.ControlPlaneEndpointsConfig = endpoints(s, nil)
 		},
-		aim: aimEndpoints,
+		adjustWant: adjustEndpoints,
 		change: func(e *clusterEdit) {
 			e.add(&containerpb.ClusterUpdate{DesiredControlPlaneEndpointsConfig: endpoints(e.target, e.gke)})
 		},
@@ -51,7 +51,7 @@ var controlPlaneSettings = []clusterSetting{
 				c.PrivateClusterConfig = &containerpb.PrivateClusterConfig{EnablePrivateNodes: true, MasterIpv4CidrBlock: s.GetControlPlane().GetCidr()}
 			}
 		},
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			if !s.willBe(privateNodes) {
 				s.inapplicable("controlPlane.cidr", "it applies only with networking.privateNodes")
 			}
@@ -65,7 +65,7 @@ var controlPlaneSettings = []clusterSetting{
 				ensure(&s.ControlPlane).PeeringRoutes = &slipwayv1.PeeringRoutes{ImportRoutes: new(p.ImportRoutes), ExportRoutes: new(p.ExportRoutes)}
 			}
 		},
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			switch {
 			case peeringName(s.gke) == "":
 				s.inapplicable(peeringRoutes, "the control plane has no peering, as GKE now uses Private Service Connect; to reach it from elsewhere, use globalAccess or dnsEndpoint")
@@ -123,7 +123,7 @@ func readEndpoints(_ Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 	}
 }
 
-func aimEndpoints(s *clusterSubject) {
+func adjustEndpoints(s *clusterSubject) {
 	if !s.willBe(ipEndpoints) {
 		for _, name := range []string{authorizedNetworks, privateEndpointOnly, globalAccess} {
 			s.inapplicable(name, "it applies only with controlPlane.ipEndpoints")
@@ -132,7 +132,7 @@ func aimEndpoints(s *clusterSubject) {
 	}
 	if !s.got.GetControlPlane().GetIpEndpoints() {
 		// The endpoints must come back as they were declared, not open to all for a while.
-		s.Scope = s.Scope.Union(children(s.at, []string{authorizedNetworks, privateEndpointOnly, globalAccess}))
+		s.Scope.Add(children(s.at, []string{authorizedNetworks, privateEndpointOnly, globalAccess})...)
 		s.got.ControlPlane.AuthorizedNetworks = &slipwayv1.AuthorizedNetworks{Enabled: new(false)}
 	}
 	// The list is owned whole. Dropping the last range revokes it, and leaves the door shut.

@@ -31,7 +31,7 @@ var dataplaneSettings = []clusterSetting{
 				c.NetworkPolicy = calico(true)
 			}
 		},
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			// Enforcement without its add-on is neither on nor off.
 			if n := s.want.GetNetworking(); n != nil && n.NetworkPolicy != nil && !n.GetNetworkPolicy() && s.gke.GetNetworkPolicy().GetEnabled() {
 				s.got.Networking.NetworkPolicy = new(true)
@@ -169,8 +169,9 @@ var lockedByMigration = field.Set{"spec.networking.intranodeVisibility", "spec.a
 
 // respectMigration holds back the steps that must wait for a migration to end.
 func (p *planner) respectMigration() {
+	onlyOnV2 := spec.NeedDataplaneV2()
 	for _, d := range p.drafts {
-		needsV2 := slices.ContainsFunc(d.fields, spec.NeedDataplaneV2().Covers)
+		needsV2 := slices.ContainsFunc(d.fields, onlyOnV2.Covers)
 		if needsV2 {
 			d.after = append(d.after, dataplanePath)
 		}

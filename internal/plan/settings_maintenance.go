@@ -29,9 +29,9 @@ var maintenanceSettings = []clusterSetting{{
 	create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) {
 		c.MaintenancePolicy = maintenancePolicy(s.GetMaintenance(), nil, func(field.Path) bool { return true })
 	},
-	aim: aimMaintenance,
+	adjustWant: adjustMaintenance,
 	change: func(e *clusterEdit) {
-		changed := fieldsOf(e.differences)
+		changed := fieldsOf(e.differences).Index()
 		for _, x := range e.target.GetMaintenance().GetExclusions() {
 			at := exclusionsPath.Key(x.GetName())
 			if changed.Overlaps(at) && x.GetScope() != slipwayv1.Maintenance_Exclusion_NO_UPGRADES && e.target.GetReleaseChannel() == 0 {
@@ -63,13 +63,13 @@ func readMaintenance(_ Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 	}
 }
 
-func aimMaintenance(s *clusterSubject) {
+func adjustMaintenance(s *clusterSubject) {
 	wanted := where(windowKinds, func(kind string) bool { return has(s.want, kind) })
 	if len(wanted) == 0 || !slices.ContainsFunc(children(s.at, windowKinds), s.Scope.Overlaps) {
 		return
 	}
 	// The three fields are one choice.
-	s.Scope = s.Scope.Union(children(s.at, windowKinds))
+	s.Scope.Add(children(s.at, windowKinds)...)
 	s.remove(minus(windowKinds, wanted)...)
 	// The console respells a daily rule when someone adds an exclusion there.
 	const daily, everyWeekday = "FREQ=DAILY", "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR,SA,SU"

@@ -96,7 +96,7 @@ var networkSettings = []clusterSetting{
 		read: func(_ Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 			ensure(&s.Networking).ExtraPodRanges = slices.Clone(c.GetIpAllocationPolicy().GetAdditionalPodRangesConfig().GetPodRangeNames())
 		},
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			others := minus(s.got.GetNetworking().GetExtraPodRanges(), s.owned.GetNetworking().GetExtraPodRanges())
 			n := ensure(&s.want.Networking)
 			if n.ExtraPodRanges = union(others, n.GetExtraPodRanges()); len(n.GetExtraPodRanges()) == 0 {
@@ -141,7 +141,7 @@ var networkSettings = []clusterSetting{
 		update: func(_ *containerpb.Cluster, on bool) proto.Message {
 			return &containerpb.ClusterUpdate{DesiredL4IlbSubsettingConfig: &containerpb.ILBSubsettingConfig{Enabled: on}}
 		},
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			// A new cluster would have it on too, so replacing this one is no use.
 			forced := s.versions.controlPlane.known && floorMet(subsettingForcedFrom, s.got.GetMinVersion()) || s.NeverRan && s.got.GetNetworking().GetL4IlbSubsetting()
 			if forced && !s.want.GetNetworking().GetL4IlbSubsetting() {
@@ -183,7 +183,7 @@ var networkSettings = []clusterSetting{
 		create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) {
 			ensure(&c.NetworkConfig).DnsConfig = dnsConfig(nil, s.GetNetworking().GetDns())
 		},
-		aim: func(s *clusterSubject) {
+		adjustWant: func(s *clusterSubject) {
 			if s.want.GetNetworking().GetDns().GetDomain() == "cluster.local" && s.got.GetNetworking().GetDns().GetDomain() == "" {
 				s.forget("networking.dns.domain")
 			}
@@ -254,10 +254,11 @@ func changeExtraPodRanges(e *clusterEdit) {
 	d := e.add(&containerpb.ClusterUpdate{RemovedAdditionalPodRangesConfig: &containerpb.AdditionalPodRangesConfig{PodRangeNames: removed}}).
 		as("remove", "Remove the pod ranges "+strings.Join(removed, ", "))
 	d.fields = nil // new pools need not wait for it, and it may wait for them
+	isRemoved := setOf(removed)
 	for _, pool := range e.got.GetNodePools() {
 		switch {
-		case !slices.Contains(removed, pool.GetPodRange()):
-		case len(e.wholePool(pool.GetName())) > 0:
+		case !isRemoved[pool.GetPodRange()]:
+		case len(e.wholePools[pool.GetName()]) > 0:
 			d.after = append(d.after, field.Pool(pool.GetName()))
 		default:
 			e.refuse(fault.InvalidSpec, extraPodRangesPath, "pool %s takes its pods' addresses from %q: keep the range, or remove the pool too", pool.GetName(), pool.GetPodRange())

@@ -35,7 +35,7 @@ var observabilitySettings = []clusterSetting{
 		create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) {
 			c.MonitoringConfig = monitoringConfig(s, nil)
 		},
-		aim: aimMonitoring,
+		adjustWant: adjustMonitoring,
 		change: func(e *clusterEdit) {
 			e.add(&containerpb.ClusterUpdate{DesiredMonitoringConfig: monitoringConfig(e.target, copyOf(e.gke.GetMonitoringConfig()))})
 		},
@@ -143,13 +143,13 @@ func readMonitoring(_ Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 	o.DataplaneMetrics, o.DataplaneRelay = new(flows.GetEnableMetrics()), new(flows.GetEnableRelay())
 }
 
-func aimMonitoring(s *clusterSubject) {
+func adjustMonitoring(s *clusterSubject) {
 	want, got := s.want.GetObservability(), s.got.GetObservability()
 	switch m := want.GetMonitoring(); {
 	case m != nil && m.Enabled != nil && !m.GetEnabled():
 		s.remove(monitoring + ".components")
 	case len(m.GetComponents()) == 0 && got.GetManagedPrometheus() && !s.willBe(prometheus) && got.GetMonitoring().GetEnabled():
-		s.Scope = s.Scope.Union(field.Set{s.at.Child(monitoring)})
+		s.Scope.Add(s.at.Child(monitoring))
 		ensure(&want.Monitoring).Components = slices.DeleteFunc(slices.Clone(got.GetMonitoring().GetComponents()), spec.NeedsPrometheus)
 	}
 }

@@ -88,7 +88,7 @@ var poolMarkSettings = []poolSetting{
 			})
 		},
 		create: func(_ spec.Name, s *slipwayv1.NodePool, g *containerpb.NodePool) { g.Config.Taints = nodeTaints(s) },
-		aim: func(s *poolSubject) {
+		adjustWant: func(s *poolSubject) {
 			// GKE's own taint stays, even if the spec once repeated it.
 			owned := where(s.owned.GetTaints(), func(t *slipwayv1.Taint) bool { return t.GetKey() != gpuTaint || len(s.got.GetAccelerators()) == 0 })
 			if s.want.Taints = mergeTaints(s.got.GetTaints(), owned, s.want.GetTaints()); len(s.want.GetTaints()) == 0 {
@@ -107,7 +107,7 @@ var poolMarkSettings = []poolSetting{
 		fields: []string{"networkTags"},
 		read:   func(_ Live, g *containerpb.NodePool, s *slipwayv1.NodePool) { s.NetworkTags = g.GetConfig().GetTags() },
 		create: func(_ spec.Name, s *slipwayv1.NodePool, g *containerpb.NodePool) { g.Config.Tags = s.GetNetworkTags() },
-		aim: func(s *poolSubject) {
+		adjustWant: func(s *poolSubject) {
 			if s.want.NetworkTags = union(minus(s.got.GetNetworkTags(), s.owned.GetNetworkTags()), s.want.GetNetworkTags()); len(s.want.GetNetworkTags()) == 0 {
 				s.remove("networkTags")
 			}
@@ -118,10 +118,15 @@ var poolMarkSettings = []poolSetting{
 	},
 }
 
-// mergeTaints returns the live taints without those that were ours, and with those wanted.
+// mergeTaints returns the live taints without those that were ours, and with
+// those wanted, in the order of Normalize. The wanted ones must be in that order.
 func mergeTaints(live, owned, want []*slipwayv1.Taint) []*slipwayv1.Taint {
-	ours := mapped(slices.Concat(owned, want), spec.TaintID)
-	merged := append(where(live, func(t *slipwayv1.Taint) bool { return !slices.Contains(ours, spec.TaintID(t)) }), want...)
+	ours := setOf(mapped(slices.Concat(owned, want), spec.TaintID))
+	others := where(live, func(t *slipwayv1.Taint) bool { return !ours[spec.TaintID(t)] })
+	if len(others) == 0 {
+		return want
+	}
+	merged := append(others, want...)
 	slices.SortStableFunc(merged, func(a, b *slipwayv1.Taint) int { return cmp.Compare(spec.TaintID(a), spec.TaintID(b)) })
 	return merged
 }

@@ -69,15 +69,15 @@ var poolMachineSettings = []poolSetting{
 			s.WorkloadMetadata = metadataFor(metadataMode(g) == containerpb.WorkloadMetadataConfig_GKE_METADATA)
 		},
 		create: func(_ spec.Name, s *slipwayv1.NodePool, g *containerpb.NodePool) {
-			g.Config.WorkloadMetadataConfig = workloadMetadata(s)
+			g.Config.WorkloadMetadataConfig = workloadMetadata(s.GetWorkloadMetadata())
 		},
-		aim: func(s *poolSubject) {
+		adjustWant: func(s *poolSubject) {
 			if on, ok := s.inherited("workloadMetadata", workloadIdentity); ok {
 				s.want.WorkloadMetadata = metadataFor(on)
 			}
 		},
 		change: func(e *poolEdit) {
-			d := e.add(&containerpb.UpdateNodePoolRequest{WorkloadMetadataConfig: workloadMetadata(e.target)})
+			d := e.add(&containerpb.UpdateNodePoolRequest{WorkloadMetadataConfig: workloadMetadata(e.target.GetWorkloadMetadata())})
 			e.follow(d, "workloadMetadata", workloadIdentity)
 			if e.target.GetWorkloadMetadata() == slipwayv1.NodePool_GKE_METADATA {
 				d.after = append(d.after, workloadIdentityPath)
@@ -94,7 +94,7 @@ var poolMachineSettings = []poolSetting{
 		create: func(_ spec.Name, s *slipwayv1.NodePool, g *containerpb.NodePool) {
 			ensure(&g.NetworkConfig).EnablePrivateNodes = s.PrivateNodes
 		},
-		aim: func(s *poolSubject) {
+		adjustWant: func(s *poolSubject) {
 			if on, ok := s.inherited("privateNodes", privateNodes); ok {
 				s.want.PrivateNodes = &on
 			}
@@ -188,7 +188,7 @@ var poolMachineSettings = []poolSetting{
 		create: func(_ spec.Name, s *slipwayv1.NodePool, g *containerpb.NodePool) {
 			g.Config.Accelerators = mapped(s.GetAccelerators(), accelerator)
 		},
-		aim: func(s *poolSubject) {
+		adjustWant: func(s *poolSubject) {
 			// GKE may fill in a driver.
 			for i, got := range s.got.GetAccelerators() {
 				if want := s.want.GetAccelerators(); i < len(want) {
@@ -209,7 +209,7 @@ func (s *subject[S, G]) inherited(own, clusterSwitch string) (on, ok bool) {
 // follow lists a cluster's switch in the step of a pool that follows it, so
 // that the switch does not count as applied before its pools do.
 func (e *edit[S, G]) follow(d *draft, own, clusterSwitch string) {
-	if !has(named(e.declared.GetNodePools(), e.pool), own) {
+	if !has(e.declaredPools[e.pool], own) {
 		on := get[bool](e.declared, clusterSwitch)
 		d.Changes = append(d.Changes, fieldChange(field.Spec.Child(clusterSwitch), strconv.FormatBool(!on), strconv.FormatBool(on)))
 	}
@@ -219,8 +219,8 @@ func metadataMode(g *containerpb.NodePool) containerpb.WorkloadMetadataConfig_Mo
 	return g.GetConfig().GetWorkloadMetadataConfig().GetMode()
 }
 
-func workloadMetadata(s *slipwayv1.NodePool) *containerpb.WorkloadMetadataConfig {
-	return &containerpb.WorkloadMetadataConfig{Mode: namesake[containerpb.WorkloadMetadataConfig_Mode](s.GetWorkloadMetadata())}
+func workloadMetadata(mode slipwayv1.NodePool_WorkloadMetadata) *containerpb.WorkloadMetadataConfig {
+	return &containerpb.WorkloadMetadataConfig{Mode: namesake[containerpb.WorkloadMetadataConfig_Mode](mode)}
 }
 
 const noDriver = containerpb.GPUDriverInstallationConfig_INSTALLATION_DISABLED

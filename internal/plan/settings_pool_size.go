@@ -20,7 +20,7 @@ var poolSizeSettings = []poolSetting{
 		}),
 		read:   readPoolAutoscaling,
 		create: func(_ spec.Name, s *slipwayv1.NodePool, g *containerpb.NodePool) { g.Autoscaling = poolAutoscaling(s) },
-		aim: func(s *poolSubject) {
+		adjustWant: func(s *poolSubject) {
 			// The two pairs of bounds exclude each other.
 			if a := s.want.GetAutoscaling(); a.GetEnabled() {
 				other := choose(a.GetTotalMaxNodes() > 0,
@@ -51,7 +51,7 @@ var poolSizeSettings = []poolSetting{
 				s.NodeCount = new(slices.Max(sizes))
 			}
 		},
-		aim: aimSize,
+		adjustWant: adjustSize,
 		change: func(e *poolEdit) {
 			d := e.add(&containerpb.SetNodePoolSizeRequest{NodeCount: e.target.GetNodeCount()})
 			d.after = field.Set{e.at.Child("autoscaling"), e.at.Child("nodeLocations"), zonesPath}
@@ -100,7 +100,7 @@ func groupSizes(live Live, g *containerpb.NodePool) (sizes []int32) {
 	return sizes
 }
 
-func aimSize(s *poolSubject) {
+func adjustSize(s *poolSubject) {
 	if s.want.NodeCount == nil {
 		return
 	}
@@ -108,10 +108,10 @@ func aimSize(s *poolSubject) {
 	autoscaled := s.gke.GetAutoscaling().GetEnabled()
 	if a := s.want.GetAutoscaling(); a != nil && s.Scope.Overlaps(s.at.Child("autoscaling")) {
 		autoscaled = a.GetEnabled()
-		s.Scope = s.Scope.Union(field.Set{at})
+		s.Scope.Add(at)
 	}
 	sizes := groupSizes(s.Live, s.gke)
-	switch applied := named(s.Applied.GetNodePools(), s.pool); {
+	switch applied := s.appliedPools[s.pool]; {
 	case autoscaled && applied != nil && (applied.NodeCount == nil || applied.GetNodeCount() != count):
 		s.inapplicable("nodeCount", "the autoscaler sets this pool's size; to fix it, set autoscaling.enabled to false")
 	case autoscaled, busy(s.gke): // an upgrade adds nodes, or whole groups, for a while
@@ -128,9 +128,10 @@ func aimSize(s *poolSubject) {
 // The request holds nothing else, which would reach only the new nodes.
 func (p *planner) movePool(name string, from, to []string) {
 	at := field.Pool(name).Child("nodeLocations")
-	if slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.Key == string(at) }) {
+	if p.movedPools[name] {
 		return
 	}
+	p.movedPools[name] = true
 	list := func(zones []string) string { return "[" + strings.Join(zones, ", ") + "]" }
 	p.draft(Step{
 		Key: string(at), Description: "Move pool " + name + " to the zones " + strings.Join(to, ", "),

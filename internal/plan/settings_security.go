@@ -77,7 +77,7 @@ var securitySettings = []clusterSetting{
 		create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) {
 			c.DatabaseEncryption = encryption(s)
 		},
-		aim: aimEncryption,
+		adjustWant: adjustEncryption,
 		change: func(e *clusterEdit) {
 			e.add(&containerpb.ClusterUpdate{DesiredDatabaseEncryption: encryption(e.target)})
 		},
@@ -136,7 +136,7 @@ func changeWorkloadIdentity(e *clusterEdit) {
 	d := e.add(&containerpb.ClusterUpdate{DesiredWorkloadIdentityConfig: &containerpb.WorkloadIdentityConfig{}})
 	for _, g := range visiblePools(e.gke) {
 		at := field.Pool(g.GetName())
-		d.after = append(d.after, choose(len(e.wholePool(g.GetName())) > 0, at, at.Child("workloadMetadata")))
+		d.after = append(d.after, choose(len(e.wholePools[g.GetName()]) > 0, at, at.Child("workloadMetadata")))
 	}
 	e.warn(workloadIdentityPath, "pods lose their own IAM identities, and act as their nodes' service account")
 }
@@ -175,9 +175,9 @@ func encryptionFailed(c *containerpb.Cluster) bool {
 	return strings.HasSuffix(c.GetDatabaseEncryption().GetCurrentState().String(), "_ERROR")
 }
 
-// aimEncryption looks past `state`, which shows what was asked for even if GKE
+// adjustEncryption looks past `state`, which shows what was asked for even if GKE
 // is still at it, or failed half-way. The cure for that is to ask again.
-func aimEncryption(s *clusterSubject) {
+func adjustEncryption(s *clusterSubject) {
 	want := s.want.GetSecurity().GetSecretsEncryption()
 	switch {
 	case want == nil || !s.Scope.Overlaps("spec.security.secretsEncryption"):

@@ -64,7 +64,7 @@ var versionSettings = []clusterSetting{{
 		s.MinVersion = c.GetCurrentMasterVersion()
 	},
 	create: func(_ spec.Name, s *slipwayv1.ClusterSpec, c *containerpb.Cluster) { c.ReleaseChannel = channelOf(s) },
-	aim: func(s *clusterSubject) {
+	adjustWant: func(s *clusterSubject) {
 		if floorMet(s.want.GetMinVersion(), s.got.GetMinVersion()) {
 			s.forget("minVersion")
 		}
@@ -197,7 +197,7 @@ var poolVersion = poolSetting{
 	traits: traits{impact: recreateNodes, note: "One minor at a time, and never beyond the control plane. A new pool starts at the control plane's version."},
 	fields: []string{"minVersion"},
 	read:   func(_ Live, g *containerpb.NodePool, s *slipwayv1.NodePool) { s.MinVersion = g.GetVersion() },
-	aim: func(s *poolSubject) {
+	adjustWant: func(s *poolSubject) {
 		if floorMet(s.want.GetMinVersion(), s.got.GetMinVersion()) {
 			s.forget("minVersion")
 		}

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -43,9 +44,11 @@ type edit[S, G proto.Message] struct {
 
 func (s *subject[S, G]) addSteps(settings []setting[S, G]) {
 	for _, set := range settings {
-		paths := set.paths(s.at)
-		e := &edit[S, G]{subject: s, traits: set.traits, key: string(paths[0])}
-		e.differences = where(s.differences, func(d difference) bool { return !d.immutable && paths.Covers(d.field) })
+		differences := s.toChange[set.fields[0]]
+		if len(differences) == 0 && set.upkeep == nil {
+			continue
+		}
+		e := &edit[S, G]{subject: s, traits: set.traits, key: string(s.at.Child(set.fields[0])), differences: differences}
 		if len(e.differences) > 0 {
 			set.change(e)
 			if set.caution != "" {
@@ -111,7 +114,7 @@ func (p *planner) address(pool string, request proto.Message) Request {
 		r.Etag = p.Live.Cluster.GetEtag()
 		request = &containerpb.UpdateClusterRequest{Update: r}
 	case *containerpb.UpdateNodePoolRequest:
-		r.Etag = named(p.Live.Cluster.GetNodePools(), pool).GetEtag()
+		r.Etag = p.livePools[pool].GetEtag()
 	}
 	m := request.ProtoReflect()
 	m.Set(m.Descriptor().Fields().ByName("name"), protoreflect.ValueOfString(name))
@@ -135,23 +138,58 @@ func (p *planner) orderDependencies() {
 
 // finish puts the drafts in order: as they were added, but each after those it needs.
 func (p *planner) finish() Plan {
-	placed := map[*draft]bool{}
-	var place func(*draft)
-	place = func(d *draft) {
-		if placed[d] {
+	needs := prerequisites(p.drafts)
+	placed := make([]bool, len(p.drafts))
+	var place func(int)
+	place = func(i int) {
+		if placed[i] {
 			return
 		}
-		placed[d] = true
-		for _, other := range p.drafts {
-			if other != d && (other == d.behind || slices.ContainsFunc(other.fields, d.after.Covers)) {
-				place(other)
-				d.After = append(d.After, other.Key)
-			}
+		placed[i] = true
+		d := p.drafts[i]
+		for _, j := range needs[i] {
+			place(j)
+			d.After = append(d.After, p.drafts[j].Key)
 		}
 		p.plan.Steps = append(p.plan.Steps, d.Step)
 	}
-	for _, d := range p.drafts {
-		place(d)
+	for i := range p.drafts {
+		place(i)
 	}
+	p.plan.Warnings = firstOfEach(p.plan.Warnings, func(w *slipwayv1.Warning) [2]string { return [2]string{w.GetField(), w.GetMessage()} })
 	return p.plan
+}
+
+// prerequisites returns, for each draft, the positions of those that it comes after, in order.
+func prerequisites(drafts []*draft) [][]int {
+	position := make(map[*draft]int, len(drafts))
+	workingOn := map[field.Path][]int{} // only for the paths that some draft comes after
+	for i, d := range drafts {
+		position[d] = i
+		for _, path := range d.after {
+			workingOn[path] = nil
+		}
+	}
+	for i, d := range drafts {
+		for _, path := range d.fields {
+			for outer := range path.Lineage() {
+				if others, awaited := workingOn[outer]; awaited && (len(others) == 0 || others[len(others)-1] != i) {
+					workingOn[outer] = append(others, i)
+				}
+			}
+		}
+	}
+	needs := make([][]int, len(drafts))
+	for i, d := range drafts {
+		var earlier []int
+		if d.behind != nil {
+			earlier = append(earlier, position[d.behind])
+		}
+		for _, path := range d.after {
+			earlier = append(earlier, workingOn[path]...)
+		}
+		slices.Sort(earlier)
+		needs[i] = slices.DeleteFunc(slices.Compact(earlier), func(j int) bool { return j == i })
+	}
+	return needs
 }
