@@ -208,11 +208,27 @@ func parseRecurrence(recurrence string, start time.Time) (*rrule.RRule, error) {
 			return nil, errors.New("a weekday's number is from -5 to 5")
 		}
 	}
+	options.Bysetpos = distinctPositions(options.Bysetpos, options.Freq)
 	options.Dtstart = start.UTC().AddDate(calendarShift, 0, 0)
 	if !options.Until.IsZero() {
 		options.Until = options.Until.AddDate(calendarShift, 0, 0)
 	}
 	return rrule.NewRRule(*options)
+}
+
+// distinctPositions returns a BYSETPOS that means the same, without its repeats
+// and with at most one position past the end of every period. The library tries
+// each position in each period, which for hundreds of them takes seconds.
+func distinctPositions(positions []int, frequency rrule.Frequency) []int {
+	const lastValid = 366
+	days := map[rrule.Frequency]int{rrule.DAILY: 1, rrule.WEEKLY: 7, rrule.MONTHLY: 31, rrule.YEARLY: lastValid}[frequency]
+	for i, position := range positions {
+		if n := max(position, -position); n > days && n <= lastValid {
+			positions[i] = lastValid
+		}
+	}
+	slices.Sort(positions)
+	return slices.Compact(positions)
 }
 
 func without(open []span, closed span) []span {

@@ -89,6 +89,8 @@ var refusals = []struct{ spec, field, words string }{
 	{window(4, "FREQ=DAILY;BYSECOND=1"), "maintenance.recurring.recurrence", "its parts are"},
 	{window(4, "FREQ=MONTHLY;BYDAY=50MO"), "maintenance.recurring.recurrence", "-5 to 5"},
 	{window(8, "FREQ=MONTHLY"), "maintenance", "48 hours"},
+	{window(8, "FREQ=DAILY;BYSETPOS=2,-2,300,2"), "maintenance", "48 hours"},
+	{window(8, "FREQ=DAILY;BYSETPOS=1,367"), "maintenance.recurring.recurrence", "366"},
 	{window(8, "FREQ=DAILY;COUNT=100"), "maintenance", "48 hours"},
 	{window(8, "FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"), "maintenance", "48 hours"},
 	{`maintenance: {exclusions: [{name: a, startTime: "2026-10-01T00:00:00Z", endTime: "2027-01-02T00:00:00Z"}]}`, "maintenance.exclusions[a].endTime", "90 days"},
@@ -149,6 +151,7 @@ func TestWeakEvidenceOnlyWarns(t *testing.T) {
 		``:                                   "",
 		`labels: {größe: "", 名前: 値}`:         "",
 		`networking: {networkPolicy: false}`: "", // the planner knows the dataplane
+		window(4, "FREQ=DAILY;BYSETPOS=9,1"): "",
 		window(4, "FREQ=DAILY"):              "",
 		window(4, "FREQ=WEEKLY;BYDAY=SA"):    "spec.maintenance",
 		exclusions("02-01", "04-01"):         "spec.maintenance",
