@@ -26,19 +26,27 @@ func Diff(a, b *slipwayv1.ClusterSpec) (paths Set) {
 type Change struct {
 	Path     Path
 	From, To string // as text; for a whole pool or exclusion, its name
-	Added    bool   // it had no value before, not even an empty one
 }
 
 // Changes returns the part of Diff that the second spec sets, with the values.
 // Every pool and exclusion must have a name of its own.
-func Changes(from, to *slipwayv1.ClusterSpec) (changes []Change) {
-	c := comparison{skipRemoved: true, report: func(at Path, fd protoreflect.FieldDescriptor, from, to protoreflect.Value) {
-		change := Change{Path: at, To: Text(fd, to), Added: !from.IsValid()}
-		if !change.Added {
+func Changes(from, to *slipwayv1.ClusterSpec) []Change {
+	return listChanges(comparison{skipRemoved: true}, from, to)
+}
+
+// Additions returns those of the Changes at which the first spec sets nothing.
+func Additions(from, to *slipwayv1.ClusterSpec) []Change {
+	return listChanges(comparison{skipRemoved: true, skipChanged: true}, from, to)
+}
+
+func listChanges(c comparison, from, to *slipwayv1.ClusterSpec) (changes []Change) {
+	c.report = func(at Path, fd protoreflect.FieldDescriptor, from, to protoreflect.Value) {
+		change := Change{Path: at, To: Text(fd, to)}
+		if from.IsValid() {
 			change.From = Text(fd, from)
 		}
 		changes = append(changes, change)
-	}}
+	}
 	c.messages(Spec, from.ProtoReflect(), to.ProtoReflect())
 	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return changes
@@ -47,17 +55,15 @@ func Changes(from, to *slipwayv1.ClusterSpec) (changes []Change) {
 // A comparison walks two specs side by side.
 type comparison struct {
 	// report is called for each difference. A value that is unset is not valid.
-	report      func(at Path, fd protoreflect.FieldDescriptor, from, to protoreflect.Value)
-	skipRemoved bool
+	report func(at Path, fd protoreflect.FieldDescriptor, from, to protoreflect.Value)
+	// These leave out what only the first spec sets, and what both set.
+	skipRemoved, skipChanged bool
 	// ambiguous is set on meeting a pool or exclusion that no path names alone,
 	// because its name is empty, is repeated or has brackets in it.
 	ambiguous bool
 }
 
 func (c *comparison) messages(at Path, from, to protoreflect.Message) {
-	if proto.Equal(from.Interface(), to.Interface()) {
-		return
-	}
 	fields := to.Descriptor().Fields()
 	for i := range fields.Len() {
 		fd := fields.Get(i)
@@ -66,12 +72,12 @@ func (c *comparison) messages(at Path, from, to protoreflect.Message) {
 		}
 		switch {
 		case fd.IsMap():
-			c.entries(at.Child(fd.JSONName()), fd.MapValue(), from.Get(fd).Map(), to.Get(fd).Map())
+			c.entries(at.Child(fd.JSONName()), entryText(fd), Entries(from, fd), Entries(to, fd))
 		case isNamedList(fd):
 			c.elements(at.Child(fd.JSONName()), from.Get(fd).List(), to.Get(fd).List())
 		case isBranch(fd):
 			c.messages(at.Child(fd.JSONName()), from.Get(fd).Message(), to.Get(fd).Message())
-		default:
+		case !c.skipChanged || !from.Has(fd):
 			if a, b := valueIfSet(from, fd), valueIfSet(to, fd); !same(fd, a, b) {
 				c.report(at.Child(fd.JSONName()), fd, a, b)
 			}
@@ -79,23 +85,24 @@ func (c *comparison) messages(at Path, from, to protoreflect.Message) {
 	}
 }
 
-func (c *comparison) entries(at Path, fd protoreflect.FieldDescriptor, from, to protoreflect.Map) {
+func (c *comparison) entries(at Path, fd protoreflect.FieldDescriptor, from, to map[string]string) {
 	shared := 0
-	for key, b := range to.Range {
-		a := from.Get(key)
-		if a.IsValid() {
-			shared++
+	for key, b := range to {
+		a, ok := from[key]
+		if !ok {
+			c.report(at.Key(key), fd, protoreflect.Value{}, protoreflect.ValueOfString(b))
+			continue
 		}
-		if !same(fd, a, b) {
-			c.report(at.Key(key.String()), fd, a, b)
+		if shared++; a != b && !c.skipChanged {
+			c.report(at.Key(key), fd, protoreflect.ValueOfString(a), protoreflect.ValueOfString(b))
 		}
 	}
-	if c.skipRemoved || shared == from.Len() {
+	if c.skipRemoved || shared == len(from) {
 		return
 	}
-	for key, a := range from.Range {
-		if !to.Has(key) {
-			c.report(at.Key(key.String()), fd, a, protoreflect.Value{})
+	for key, a := range from {
+		if _, ok := to[key]; !ok {
+			c.report(at.Key(key), fd, protoreflect.ValueOfString(a), protoreflect.Value{})
 		}
 	}
 }
@@ -131,10 +138,41 @@ func valueIfSet(m protoreflect.Message, fd protoreflect.FieldDescriptor) protore
 }
 
 // same reports whether both values are set and read alike. Text has the last
-// word on lists and times, so that Diff always agrees with Values.Diff.
+// word on messages and lists, so that Diff always agrees with Values.Diff.
 func same(fd protoreflect.FieldDescriptor, a, b protoreflect.Value) bool {
-	if !a.IsValid() || !b.IsValid() {
+	switch {
+	case !a.IsValid() || !b.IsValid():
 		return false
+	case fd.IsList():
+		return sameList(fd, a.List(), b.List())
+	default:
+		return a.Equal(b) || fd.Message() != nil && Text(fd, a) == Text(fd, b)
 	}
-	return a.Equal(b) || (fd.IsList() || fd.Message() != nil) && Text(fd, a) == Text(fd, b)
+}
+
+func sameList(fd protoreflect.FieldDescriptor, a, b protoreflect.List) bool {
+	i := equalItems(fd, a, b)
+	if i == a.Len() || i == b.Len() {
+		return a.Len() == b.Len()
+	}
+	// Lists that part here can still read alike, as ["a, b"] and ["a", "b"] do.
+	x, y := text(fd, a.Get(i)), text(fd, b.Get(i))
+	return (strings.HasPrefix(x, y) || strings.HasPrefix(y, x)) && Text(fd, protoreflect.ValueOfList(a)) == Text(fd, protoreflect.ValueOfList(b))
+}
+
+// equalItems returns how many items at the start of two lists are equal.
+func equalItems(fd protoreflect.FieldDescriptor, a, b protoreflect.List) int {
+	equal := protoreflect.Value.Equal
+	if fd.Message() != nil { // proto.Equal is several times faster on these
+		equal = func(x, y protoreflect.Value) bool {
+			return proto.Equal(x.Message().Interface(), y.Message().Interface())
+		}
+	}
+	n := min(a.Len(), b.Len())
+	for i := range n {
+		if !equal(a.Get(i), b.Get(i)) {
+			return i
+		}
+	}
+	return n
 }

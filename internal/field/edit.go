@@ -1,7 +1,6 @@
 package field
 
 import (
-	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -20,8 +19,8 @@ func Merge(base, patch *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 func Combine(a, b *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec { return merged(a, b, true) }
 
 func merged(base, patch *slipwayv1.ClusterSpec, joinLists bool) *slipwayv1.ClusterSpec {
-	out := cmp.Or(proto.CloneOf(base), &slipwayv1.ClusterSpec{})
-	merge(out.ProtoReflect(), proto.CloneOf(patch).ProtoReflect(), joinLists)
+	out := Clone(base)
+	merge(out.ProtoReflect(), Clone(patch).ProtoReflect(), joinLists)
 	Prune(out)
 	return out
 }
@@ -33,10 +32,7 @@ func merge(dst, src protoreflect.Message, joinLists bool) {
 		case !dst.Has(fd):
 			dst.Set(fd, value)
 		case fd.IsMap():
-			entries := dst.Mutable(fd).Map()
-			for key, entry := range value.Map().Range {
-				entries.Set(key, entry)
-			}
+			copyEntries(dst, src, fd, func(string) bool { return true })
 		case isBranch(fd):
 			merge(dst.Mutable(fd).Message(), value.Message(), joinLists)
 		case isNamedList(fd):
@@ -62,6 +58,9 @@ func mergeElements(dst, src protoreflect.List, joinLists bool) {
 }
 
 func appendMissing(dst, src protoreflect.List, fd protoreflect.FieldDescriptor) {
+	if equalItems(fd, dst, src) == src.Len() {
+		return
+	}
 	// Messages cannot be keys, so items are grouped by their text.
 	held := make(map[string][]protoreflect.Value, dst.Len())
 	for i := range dst.Len() {
@@ -80,35 +79,34 @@ func appendMissing(dst, src protoreflect.List, fd protoreflect.FieldDescriptor) 
 // Overlay returns base with each of the paths as it is in from, set or not.
 // It changes neither argument.
 func Overlay(base, from *slipwayv1.ClusterSpec, paths Set) *slipwayv1.ClusterSpec {
-	return overlaid(base, from, Spec, paths)
+	spliced, _ := splice(base.ProtoReflect(), from.ProtoReflect(), Spec, paths.Index()).Interface().(*slipwayv1.ClusterSpec)
+	out := Clone(spliced)
+	Prune(out)
+	return out
 }
 
 // Replace is Overlay for a whole Cluster.
 func Replace(base, from *slipwayv1.Cluster, paths Set) *slipwayv1.Cluster {
-	return overlaid(base, from, "", paths)
-}
-
-// overlaid puts the result together from parts of both messages, and only then
-// clones it, so that nothing is copied just to be replaced.
-func overlaid[M proto.Message](base, from M, at Path, paths Set) M {
-	spliced := splice(base.ProtoReflect(), from.ProtoReflect(), at, paths.Index())
-	if !spliced.IsValid() {
-		spliced = spliced.New()
-	}
-	out, _ := proto.Clone(spliced.Interface()).(M)
+	spliced, _ := spliceFields(base.ProtoReflect(), from.ProtoReflect(), "", paths.Index()).Interface().(*slipwayv1.Cluster)
+	out := proto.CloneOf(spliced)
 	Prune(out)
 	return out
 }
 
 // splice returns base with the paths as they are in from. The result shares its
-// parts with both.
+// parts with both, so that the caller clones nothing that is then replaced.
 func splice(base, from protoreflect.Message, at Path, paths *Index) protoreflect.Message {
 	switch {
-	case at != "" && !paths.Overlaps(at):
+	case !paths.Overlaps(at):
 		return base
-	case at != "" && paths.Covers(at):
+	case paths.Covers(at):
 		return from
+	default:
+		return spliceFields(base, from, at, paths)
 	}
+}
+
+func spliceFields(base, from protoreflect.Message, at Path, paths *Index) protoreflect.Message {
 	out := base.New()
 	out.SetUnknown(base.GetUnknown())
 	fields := base.Descriptor().Fields()
@@ -123,7 +121,8 @@ func splice(base, from protoreflect.Message, at Path, paths *Index) protoreflect
 		case paths.Covers(path):
 			share(out, from, fd)
 		case fd.IsMap():
-			spliceEntries(out.Mutable(fd).Map(), base.Get(fd).Map(), from.Get(fd).Map(), path, paths)
+			copyEntries(out, base, fd, func(key string) bool { return !paths.Covers(path.Key(key)) })
+			copyEntries(out, from, fd, func(key string) bool { return paths.Covers(path.Key(key)) })
 		case isNamedList(fd):
 			spliceElements(out.Mutable(fd).List(), base.Get(fd).List(), from.Get(fd).List(), path, paths)
 		case isBranch(fd):
@@ -138,19 +137,6 @@ func splice(base, from protoreflect.Message, at Path, paths *Index) protoreflect
 func share(dst, src protoreflect.Message, fd protoreflect.FieldDescriptor) {
 	if src.Has(fd) {
 		dst.Set(fd, src.Get(fd))
-	}
-}
-
-func spliceEntries(out, base, from protoreflect.Map, at Path, paths *Index) {
-	for key, value := range base.Range {
-		if !paths.Covers(at.Key(key.String())) {
-			out.Set(key, value)
-		}
-	}
-	for key, value := range from.Range {
-		if paths.Covers(at.Key(key.String())) {
-			out.Set(key, value)
-		}
 	}
 }
 
@@ -191,8 +177,10 @@ func prune(m protoreflect.Message) (empty bool) {
 		case !m.Has(fd):
 		case fd.IsList():
 			empty = false
-			for element := range messagesOf(m.Get(fd).List()) {
-				prune(element)
+			if holdsMessages(fd.Message()) {
+				for element := range messagesOf(m.Get(fd).List()) {
+					prune(element)
+				}
 			}
 		case isBranch(fd) && prune(m.Get(fd).Message()):
 			m.Clear(fd)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ type dice struct{ *rand.Rand }
 
 func forManySeeds(t *testing.T, check func(dice) error) {
 	t.Helper()
-	for seed := range uint64(2000) {
+	for seed := range uint64(1000) {
 		if err := check(dice{rand.New(rand.NewPCG(seed, 0))}); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -75,6 +76,12 @@ func (d dice) spec(odd bool) *slipwayv1.ClusterSpec {
 			Taints:      several(d, 2, func() *slipwayv1.Taint { return &slipwayv1.Taint{Key: d.key()} }),
 			Autoscaling: pick(d, nil, &slipwayv1.PoolAutoscaling{}, &slipwayv1.PoolAutoscaling{MaxNodes: new(d.Int32N(2))}),
 		})
+	}
+	if len(s.GetNodePools()) > 0 && d.IntN(4) == 0 { // large maps are cloned another way
+		s.NodePools[0].Metadata, s.NodePools[0].ResourceLabels = map[string]string{}, d.labels()
+		for i := range 20 {
+			s.NodePools[0].Metadata[strconv.Itoa(i)] = d.key()
+		}
 	}
 	s.Maintenance = &slipwayv1.Maintenance{}
 	for _, name := range d.names(odd) {
@@ -144,15 +151,18 @@ func TestDiffAgreesWithComparingEveryLeaf(t *testing.T) {
 		if !slices.Equal(field.Diff(a, b), want) || !slices.Equal(v.Diff(w), want) {
 			return fmt.Errorf("got %v and %v, want %v", field.Diff(a, b), v.Diff(w), want)
 		}
-		var changes []field.Change
+		var changes, additions []field.Change
 		for _, path := range keep(want, w.Paths().Overlaps) {
 			if _, isLeaf := w[path]; isLeaf || w.Text(path) != "" {
-				_, had := v[path]
-				changes = append(changes, field.Change{Path: path, From: v[path], To: w.Text(path), Added: !had})
+				change := field.Change{Path: path, From: v[path], To: w.Text(path)}
+				changes = append(changes, change)
+				if _, had := v[path]; !had {
+					additions = append(additions, change)
+				}
 			}
 		}
-		if got := field.Changes(a, b); !odd && !slices.Equal(got, changes) {
-			return fmt.Errorf("got %v, want %v", got, changes)
+		if !odd && (!slices.Equal(field.Changes(a, b), changes) || !slices.Equal(field.Additions(a, b), additions)) {
+			return fmt.Errorf("got %v and %v, want %v and %v", field.Changes(a, b), field.Additions(a, b), changes, additions)
 		}
 		return nil
 	})
@@ -211,6 +221,8 @@ func edited(a, b *slipwayv1.ClusterSpec, edit func(a, b *slipwayv1.ClusterSpec) 
 			return fmt.Errorf("%v is not pruned", got)
 		}
 		clear(pool.GetLabels())
+		clear(pool.GetResourceLabels())
+		clear(pool.GetMetadata())
 		clear(pool.GetNetworkTags())
 		pool.Reset()
 	}

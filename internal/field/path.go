@@ -1,5 +1,5 @@
 // Package field addresses the parts of a Cluster by path, and compares, merges
-// and copies them. It knows the messages only through their descriptors, so a
+// and copies them. It works from the descriptors of the messages, so a
 // new field needs nothing here.
 package field
 

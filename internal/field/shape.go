@@ -45,3 +45,12 @@ func byName(list protoreflect.List) map[string]protoreflect.Message {
 	}
 	return elements
 }
+
+func holdsMessages(message protoreflect.MessageDescriptor) bool {
+	for i := range message.Fields().Len() {
+		if fd := message.Fields().Get(i); fd.Message() != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -139,9 +139,9 @@ func eachLeaf(m protoreflect.Message, at Path, wanted func(Path) bool, visit fun
 		switch path := at.Child(fd.JSONName()); {
 		case !wanted(path):
 		case fd.IsMap():
-			for key, entry := range value.Map().Range {
-				if path := path.Key(key.String()); wanted(path) {
-					visit(path, fd.MapValue(), entry)
+			for key, entry := range Entries(m, fd) {
+				if path := path.Key(key); wanted(path) {
+					visit(path, entryText(fd), protoreflect.ValueOfString(entry))
 				}
 			}
 		case isNamedList(fd):
@@ -168,19 +168,23 @@ func Text(fd protoreflect.FieldDescriptor, value protoreflect.Value) string {
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
 	case fd.IsMap():
-		return mapText(fd, value.Map())
+		var parts []string
+		for key, entry := range entryTexts(fd, value.Map()) {
+			parts = append(parts, key+": "+entry)
+		}
+		slices.Sort(parts)
+		return "{" + strings.Join(parts, ", ") + "}"
 	default:
 		return text(fd, value)
 	}
 }
 
-func mapText(fd protoreflect.FieldDescriptor, entries protoreflect.Map) string {
-	var parts []string
-	for key, entry := range entries.Range {
-		parts = append(parts, key.String()+": "+text(fd.MapValue(), entry))
+func entryTexts(fd protoreflect.FieldDescriptor, entries protoreflect.Map) map[string]string {
+	texts := make(map[string]string, entries.Len())
+	for key, value := range entries.Range {
+		texts[key.String()] = text(fd.MapValue(), value)
 	}
-	slices.Sort(parts)
-	return "{" + strings.Join(parts, ", ") + "}"
+	return texts
 }
 
 // text renders a singular value, or one element of a list or map.

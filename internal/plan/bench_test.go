@@ -97,7 +97,17 @@ func inEveryScenario(b *testing.B, run func(plan.Input)) {
 
 func BenchmarkCompute(b *testing.B) { inEveryScenario(b, func(in plan.Input) { plan.Compute(in) }) }
 
-func BenchmarkDriftBySize(b *testing.B) { inEveryScenario(b, func(in plan.Input) { plan.Drift(in) }) }
+func BenchmarkDrift(b *testing.B) { inEveryScenario(b, func(in plan.Input) { plan.Drift(in) }) }
+
+// A derived spec sets nearly every field, where those above set few.
+func BenchmarkDriftOfAnAdoptedCluster(b *testing.B) {
+	w := running(b, private, nap, `labels: {env: prod}, maintenance: {dailyStartTime: "03:00"}, nodePools: [{name: a}, {name: b}, {name: c}]`)
+	in := w.input(nil)
+	in.Want = plan.Derive(w.name, in.Live)
+	for b.Loop() {
+		plan.Drift(in)
+	}
+}
 
 func BenchmarkDiff(b *testing.B) {
 	inEveryScenario(b, func(in plan.Input) { field.Diff(in.Applied, in.Want) })
@@ -121,4 +131,8 @@ func BenchmarkDerive(b *testing.B) {
 
 func BenchmarkValidate(b *testing.B) {
 	atEverySize(b, nil, func(in plan.Input) { spec.Validate(in.Name, in.Want, in.Now) })
+}
+
+func BenchmarkCheckSize(b *testing.B) {
+	atEverySize(b, nil, func(in plan.Input) { spec.CheckSize(in.Want) })
 }

@@ -292,12 +292,3 @@ func TestThePodRangeMustHoldOldAndNewPoolsAtOnce(t *testing.T) {
 	renamed.NodePools[0].MaxPodsPerNode = new(int32(16))
 	same(t, w.apply(renamed), "spec.nodePools[new]:create spec.nodePools[old]:delete")
 }
-
-func BenchmarkDrift(b *testing.B) {
-	w := running(b, private, nap, `labels: {env: prod}, maintenance: {dailyStartTime: "03:00"}, nodePools: [{name: a}, {name: b}, {name: c}]`)
-	in := w.input(nil)
-	in.Want = plan.Derive(w.name, in.Live)
-	for b.Loop() {
-		plan.Drift(in)
-	}
-}

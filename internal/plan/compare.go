@@ -107,7 +107,7 @@ func (p *planner) autopilot() bool { return p.Live.Cluster.GetAutopilot().GetEna
 func (p *planner) compare(observed *slipwayv1.ClusterSpec) {
 	c := &clusterSubject{
 		planner: p, at: field.Spec, gke: p.Live.Cluster,
-		want: proto.CloneOf(p.declared), got: observed, owned: spec.Resolve(p.Name, p.Owned),
+		want: field.Clone(p.declared), got: observed, owned: spec.Resolve(p.Name, p.Owned),
 	}
 	p.cluster = c
 	p.versions = newUpgrades(c.gke)
@@ -184,7 +184,7 @@ func (s *subject[S, G]) adjustWant(settings []setting[S, G]) {
 // noteDropped sorts what was declared before, and is no longer, into the entries
 // to remove and the fields to leave as they are.
 func (p *planner) noteDropped() {
-	dropped := where(field.Changes(p.declared, p.cluster.owned), func(c field.Change) bool { return c.Added })
+	dropped := field.Additions(p.declared, p.cluster.owned)
 	if len(dropped) == 0 {
 		return
 	}
@@ -254,7 +254,7 @@ func additions(want *slipwayv1.ClusterSpec, elements field.Set) []difference {
 // judge takes from a sorted list the subject's differences that are in scope,
 // and refuses those that GKE cannot make.
 func (s *subject[S, G]) judge(settings []setting[S, G], all []difference) {
-	if len(all) == 0 {
+	if i, _ := slices.BinarySearchFunc(all, difference{field: s.at}, byField); i == len(all) || !s.at.Covers(all[i].field) {
 		return
 	}
 	s.toChange = map[string][]difference{}

@@ -150,7 +150,7 @@ func (p *planner) obstacles() fault.List {
 
 // Reads returns what a plan for want needs beside the cluster, which may be nil.
 func Reads(name spec.Name, want *slipwayv1.ClusterSpec, cluster *containerpb.Cluster) Extras {
-	want = spec.ResolveCluster(name, want)
+	want = spec.Resolve(name, field.WithoutPools(want))
 	extras := Extras{Topic: topicFor(name, want, cluster)}
 	if routes := want.GetControlPlane().GetPeeringRoutes(); routes != nil && peeringName(cluster) != "" {
 		extras.Network, extras.Peering = peeredNetwork(name, routes, cluster), peeringName(cluster)

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
-
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
@@ -57,14 +55,14 @@ var displaces = map[field.Path][]string{
 // carryOver returns the declared spec, completed from the cluster that it replaces.
 func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 	carried := p.portable(old)
-	was := proto.CloneOf(carried)
+	was := field.Clone(carried)
 	for cause, displaced := range displaces {
 		differs := func(leaf field.Leaf) bool { return field.TextAt(was, leaf.Path) != leaf.Text }
 		if slices.ContainsFunc(field.Select(p.declared, field.Set{cause}), differs) {
 			unset(carried, displaced...)
 		}
 	}
-	declared := proto.CloneOf(p.declared)
+	declared := field.Clone(p.declared)
 	ours := byName(declared.GetNodePools())
 	for _, pool := range carried.GetNodePools() {
 		if twin := ours[pool.GetName()]; twin != nil {
@@ -162,10 +160,8 @@ func (p *planner) warnOfLosses(was, kept *slipwayv1.ClusterSpec) {
 			p.warn(path, "the old cluster has %s, which is not carried over", value)
 		}
 	}
-	for _, c := range field.Changes(kept, was) {
-		if c.Added {
-			warn(c.Path, c.To)
-		}
+	for _, lost := range field.Additions(kept, was) {
+		warn(lost.Path, lost.To)
 	}
 	// GKE ignores these at creation, and afterwards only what is declared is applied.
 	for _, set := range where(clusterSettings, func(set clusterSetting) bool { return set.late }) {

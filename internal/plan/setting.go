@@ -163,6 +163,9 @@ func (v value[S, G, T]) setting() setting[S, G] {
 			if v.adjustWant != nil {
 				v.adjustWant(s)
 			}
+			if !has(s.want, v.field) {
+				return
+			}
 			if want, got := get[T](s.want, v.field), get[T](s.got, v.field); equal(want, got) || v.same != nil && v.same(want, got) {
 				s.forget(v.field)
 			}

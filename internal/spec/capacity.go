@@ -37,7 +37,7 @@ type AddressReservation struct {
 // AddressReservations returns the blocks that s takes from its network. Named secondary
 // ranges are not among them, as clusters may share those.
 func AddressReservations(name Name, s *slipwayv1.ClusterSpec) []AddressReservation {
-	c := combination{ClusterSpec: ResolveCluster(name, s), name: name}
+	c := combination{ClusterSpec: Resolve(name, field.WithoutPools(s)), name: name}
 	return c.blocks()
 }
 

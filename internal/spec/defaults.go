@@ -8,7 +8,7 @@ import (
 // WithDefaultPool returns a copy of s with one small autoscaled pool, `default`,
 // if it is a Standard cluster that names none.
 func WithDefaultPool(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	s = clone(s)
+	s = field.Clone(s)
 	if s.GetMode() != slipwayv1.ClusterSpec_AUTOPILOT && len(s.GetNodePools()) == 0 {
 		s.NodePools = []*slipwayv1.NodePool{{
 			Name:        "default",

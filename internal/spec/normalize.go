@@ -25,7 +25,7 @@ var (
 // Normalize returns a copy of s without its empty parts, and with one spelling
 // and one order for what means the same. It adds no defaults.
 func Normalize(_ Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	s = clone(s)
+	s = field.Clone(s)
 	s.NodeLocations = set(s.NodeLocations)
 	s.MinVersion = bareVersion(s.MinVersion)
 	if n := s.GetNetworking(); n != nil {
@@ -77,16 +77,6 @@ func Resolve(name Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	s = Normalize(name, s)
 	spellOut(name, s)
 	return s
-}
-
-// ResolveCluster is Resolve without the pools, which are most of a large spec.
-func ResolveCluster(name Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	rest := &slipwayv1.ClusterSpec{}
-	for fd, value := range setFields(s.ProtoReflect()) {
-		rest.ProtoReflect().Set(fd, value)
-	}
-	rest.NodePools = nil
-	return Resolve(name, rest)
 }
 
 // spellOut resolves, in place, a spec that is normalised.
@@ -151,13 +141,6 @@ func hasDetails(m protoreflect.Message) bool {
 		}
 	}
 	return false
-}
-
-func clone(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	if s == nil {
-		return &slipwayv1.ClusterSpec{}
-	}
-	return proto.CloneOf(s)
 }
 
 // set sorts a list and drops its repeats and empty members.

@@ -38,7 +38,7 @@ func Over(name Name, class, own *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 		return own
 	}
 	var overruled field.Set
-	chosen := ResolveCluster(name, own)
+	chosen := Resolve(name, field.WithoutPools(own))
 	for _, group := range alternatives {
 		if len(field.Select(chosen, group)) > 0 {
 			overruled = append(overruled, group...)
@@ -58,7 +58,7 @@ func Network(name Name, s *slipwayv1.ClusterSpec) string {
 // WritesTo returns the projects in which s has Slipway or GKE change something
 // beside the cluster, by the field that names each.
 func WritesTo(name Name, s *slipwayv1.ClusterSpec) map[field.Path]string {
-	s = ResolveCluster(name, s)
+	s = Resolve(name, field.WithoutPools(s))
 	projects := map[field.Path]string{}
 	if routes := s.GetControlPlane().GetPeeringRoutes(); routes != nil {
 		projects["spec.controlPlane.peeringRoutes"] = cmp.Or(routes.GetProject(), projectOf(Network(name, s)))

@@ -48,15 +48,15 @@ func (c *sizeCheck) refuse(at field.Path, format string, args ...any) {
 // message checks the fields of m, and reports whether to look inside them.
 func (c *sizeCheck) message(m protoreflect.Message, at field.Path) (descend bool) {
 	descend = true
-	for fd, value := range setFields(m) {
+	for fd := range setFields(m) {
 		switch {
 		case len(c.violations) == c.maxViolations:
 			return false
-		case c.tooMany(fd, value):
+		case c.tooMany(m, fd):
 			c.refuse(at.Child(fd.JSONName()), "it has too many entries: keep at most %d", maxEntries)
 			descend = descend && (fd.IsMap() || fd.Message() == nil)
 		default:
-			eachText(at, fd, value, c.length)
+			eachText(m, at, fd, c.length)
 		}
 	}
 	return descend
@@ -68,13 +68,13 @@ func (c *sizeCheck) length(t text) {
 	}
 }
 
-func (c *sizeCheck) tooMany(fd protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+func (c *sizeCheck) tooMany(m protoreflect.Message, fd protoreflect.FieldDescriptor) bool {
 	switch {
 	case fd.IsMap():
-		return value.Map().Len() > maxEntries
+		return m.Get(fd).Map().Len() > maxEntries
 	case fd.Name() == "node_pools", fd.Name() == "exclusions":
-		return value.List().Len() > maxEntries
+		return m.Get(fd).List().Len() > maxEntries
 	default:
-		return fd.IsList() && value.List().Len() > c.maxMembers
+		return fd.IsList() && m.Get(fd).List().Len() > c.maxMembers
 	}
 }

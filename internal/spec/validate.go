@@ -116,16 +116,16 @@ func (c *checker) shape(m protoreflect.Message, at field.Path) (descend bool) {
 	if len(m.GetUnknown()) > 0 {
 		c.refuse(at, "it has a field that this server does not know: remove it, or upgrade the server")
 	}
-	for fd, value := range setFields(m) {
+	for fd := range setFields(m) {
 		switch {
 		case fd.Enum() == nil:
-			eachText(at, fd, value, c.plainText)
+			eachText(m, at, fd, c.plainText)
 		case fd.IsList():
-			for i := range value.List().Len() {
-				c.knownValue(at, fd, value.List().Get(i).Enum())
+			for i := range m.Get(fd).List().Len() {
+				c.knownValue(at, fd, m.Get(fd).List().Get(i).Enum())
 			}
 		default:
-			c.knownValue(at, fd, value.Enum())
+			c.knownValue(at, fd, m.Get(fd).Enum())
 		}
 	}
 	return true

@@ -49,11 +49,11 @@ func entry(container field.Path, key string) field.Path {
 }
 
 // setFields yields the fields that m sets. Unlike m.Range, it keeps their order.
-func setFields(m protoreflect.Message) iter.Seq2[protoreflect.FieldDescriptor, protoreflect.Value] {
-	return func(yield func(protoreflect.FieldDescriptor, protoreflect.Value) bool) {
+func setFields(m protoreflect.Message) iter.Seq[protoreflect.FieldDescriptor] {
+	return func(yield func(protoreflect.FieldDescriptor) bool) {
 		fields := m.Descriptor().Fields()
 		for i := range fields.Len() {
-			if fd := fields.Get(i); m.Has(fd) && !yield(fd, m.Get(fd)) {
+			if fd := fields.Get(i); m.Has(fd) && !yield(fd) {
 				return
 			}
 		}
@@ -73,28 +73,24 @@ type text struct {
 // path is a method because few texts are ever refused, and paths cost memory.
 func (t text) path() field.Path { return entry(t.parent.Child(t.fd.JSONName()), t.key) }
 
-// eachText visits the strings in one field of the message at parent.
-func eachText(parent field.Path, fd protoreflect.FieldDescriptor, value protoreflect.Value, visit func(text)) {
+// eachText visits the strings in one field of m, which is at the path.
+func eachText(m protoreflect.Message, at field.Path, fd protoreflect.FieldDescriptor, visit func(text)) {
 	switch {
 	case fd.IsMap():
-		eachMapText(parent, fd, value.Map(), visit)
+		limit := maxText
+		if fd.Name() == "metadata" {
+			limit = maxMetadata
+		}
+		for key, value := range field.Entries(m, fd) {
+			visit(text{content: key, parent: at, fd: fd, limit: maxText})
+			visit(text{content: value, parent: at, fd: fd, key: key, limit: limit})
+		}
 	case fd.Kind() != protoreflect.StringKind:
 	case fd.IsList():
-		for i := range value.List().Len() {
-			visit(text{content: value.List().Get(i).String(), parent: parent, fd: fd, limit: maxText})
+		for list, i := m.Get(fd).List(), 0; i < list.Len(); i++ {
+			visit(text{content: list.Get(i).String(), parent: at, fd: fd, limit: maxText})
 		}
 	default:
-		visit(text{content: value.String(), parent: parent, fd: fd, limit: maxText})
-	}
-}
-
-func eachMapText(parent field.Path, fd protoreflect.FieldDescriptor, entries protoreflect.Map, visit func(text)) {
-	limit := maxText
-	if fd.Name() == "metadata" {
-		limit = maxMetadata
-	}
-	for key, value := range entries.Range {
-		visit(text{content: key.String(), parent: parent, fd: fd, limit: maxText})
-		visit(text{content: value.String(), parent: parent, fd: fd, key: key.String(), limit: limit})
+		visit(text{content: m.Get(fd).String(), parent: at, fd: fd, limit: maxText})
 	}
 }
