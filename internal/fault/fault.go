@@ -103,10 +103,17 @@ func (l *List) Addf(reason Reason, at field.Path, format string, args ...any) {
 	*l = append(*l, Violation{Reason: reason, Field: at, Message: fmt.Sprintf(format, args...)})
 }
 
+// maxViolations keeps an error small enough to send, and to read.
+const maxViolations = 100
+
 // Err returns the list as an *Error, or nil if it is empty.
 func (l List) Err() error {
 	if len(l) == 0 {
 		return nil
+	}
+	if more := len(l) - maxViolations; more > 0 {
+		l = l[:maxViolations:maxViolations]
+		l.Addf(l[0].Reason, "", "and %d more", more)
 	}
 	return &Error{Violations: l}
 }

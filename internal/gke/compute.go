@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/plan"
+
+	"github.com/slipway/slipway/internal/cluster"
 )
 
 type instanceGroup struct {
@@ -39,15 +41,15 @@ func groupLinks(cluster *containerpb.Cluster) (links []string) {
 }
 
 // groupSizes reads the size of each of a cluster's groups that exists.
-func (c *connection) groupSizes(ctx context.Context, cluster *containerpb.Cluster) (map[string]int32, error) {
+func (c *connection) groupSizes(ctx context.Context, g *containerpb.Cluster) (map[string]int32, error) {
 	var mu sync.Mutex
 	sizes := map[string]int32{}
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(8)
-	for _, link := range groupLinks(cluster) {
+	for _, link := range groupLinks(g) {
 		reads.Go(func() error {
 			group, err := get[instanceGroup](ctx, c, "GetInstanceGroupManager", c.computeURL+groupPath(link))
-			if isKind(err, NotFound) { // being made, or being deleted
+			if isKind(err, cluster.NotFound) { // being made, or being deleted
 				return nil
 			}
 			mu.Lock()
@@ -98,7 +100,7 @@ type networkPeering struct {
 // peering returns the named peering of a network, or nil.
 func (c *connection) peering(ctx context.Context, network, name string) (*plan.Peering, error) {
 	reply, err := get[struct{ Peerings []networkPeering }](ctx, c, "GetNetwork", c.computeURL+network)
-	if err != nil && !isKind(err, NotFound) {
+	if err != nil && !isKind(err, cluster.NotFound) {
 		return nil, err
 	}
 	for _, p := range reply.Peerings {
@@ -118,8 +120,8 @@ type computeOperation struct {
 	}
 }
 
-func (o computeOperation) in(project string) Operation {
-	op := Operation{Name: project + globalOperations + o.Name, Done: o.Status == "DONE"}
+func (o computeOperation) in(project string) cluster.GKEOperation {
+	op := cluster.GKEOperation{Name: project + globalOperations + o.Name, Done: o.Status == "DONE"}
 	var problems []string
 	for _, e := range o.Error.Errors {
 		problems = append(problems, cmp.Or(e.Message, e.Code))
@@ -130,14 +132,14 @@ func (o computeOperation) in(project string) Operation {
 	return op
 }
 
-func (c *connection) updatePeering(ctx context.Context, r *plan.UpdatePeering) (Operation, error) {
+func (c *connection) updatePeering(ctx context.Context, r *plan.UpdatePeering) (cluster.GKEOperation, error) {
 	body := map[string]networkPeering{"networkPeering": {Name: r.Name, ImportRoutes: r.ImportRoutes, ExportRoutes: r.ExportRoutes}}
 	reply, err := send[computeOperation](ctx, c, "UpdatePeering", http.MethodPatch, c.computeURL+r.Network+"/updatePeering", body)
 	project, _, _ := strings.Cut(r.Network, "/global/")
 	return reply.in(project), err
 }
 
-func (c *connection) pollCompute(ctx context.Context, name string) (Operation, error) {
+func (c *connection) pollCompute(ctx context.Context, name string) (cluster.GKEOperation, error) {
 	reply, err := get[computeOperation](ctx, c, "GetGlobalOperation", c.computeURL+name)
 	project, _, _ := strings.Cut(name, globalOperations)
 	return reply.in(project), err

@@ -11,52 +11,26 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/slipway/slipway/internal/fault"
+
+	"github.com/slipway/slipway/internal/cluster"
 )
 
-// A Kind says what to do about an error.
-type Kind int
-
-// The kinds. After all but Unanswered, a write is known not to have happened.
-const (
-	// Unanswered: Google was not reached, or its reply was lost. Look before repeating.
-	Unanswered Kind = iota
-	// Busy: another operation is running, or we call too often. Wait.
-	Busy
-	// Stale: the cluster changed since it was read. Read and plan again.
-	Stale
-	// NodesOutdated: the change must wait until GKE has recreated the nodes.
-	NodesOutdated
-	// NotFound: there is no such resource.
-	NotFound
-	// AlreadyExists: there is one of that name.
-	AlreadyExists
-	// Refused: the same call will fail again.
-	Refused
-)
-
-// An Error is a failed call, or a failed operation.
-type Error struct {
-	Kind Kind
-	// Reason is what to tell the user, if this ends their operation.
-	Reason fault.Reason
-	// Internal is whether Google blamed itself. That is usually brief, but it is
-	// also how some requests are refused for good.
-	Internal bool
-	// Message is Google's own words.
-	Message string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// AsError returns the *Error in err's chain; any other error counts as Unanswered.
-func AsError(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e
+// asCallError returns the CallError in err's chain, and nil for nil. Any other error counts as unanswered.
+func asCallError(err error) *cluster.CallError {
+	if err == nil {
+		return nil
 	}
-	return &Error{Kind: Unanswered, Reason: fault.Unavailable, Message: err.Error()}
+	e := cluster.CallError{Kind: cluster.Unanswered, Reason: fault.Unavailable}
+	if known, ok := errors.AsType[*cluster.CallError](err); ok {
+		e = *known
+	}
+	e.Message = err.Error() // with what the call was for
+	return &e
 }
 
-func isKind(err error, kind Kind) bool { return err != nil && AsError(err).Kind == kind }
+func isKind(err error, kind cluster.ErrorKind) bool {
+	return err != nil && asCallError(err).Kind == kind
+}
 
 // Codes alone mislead: busy and stale share FAILED_PRECONDITION, and a lack of
 // Compute quota is PERMISSION_DENIED. So the text decides too.
@@ -68,7 +42,7 @@ var (
 	quotaText     = regexp.MustCompile(`(?i)insufficient (\w+ )?quota|QUOTA_EXCEEDED|quota '\w+' exceeded|quota exceeded|\bclusters\b.*\bquota\b|\bquota\b.*\bclusters\b`)
 )
 
-// classify turns the error of a call into an *Error, and nil into nil.
+// classify turns the error of a call into a *cluster.CallError, and nil into nil.
 func classify(err error) error {
 	if err == nil {
 		return nil
@@ -77,7 +51,7 @@ func classify(err error) error {
 	if wrapped, ok := errors.AsType[statusError](err); ok {
 		s = wrapped.GRPCStatus() // without the client's wrapping in its message
 	}
-	e := &Error{Kind: kindOf(s), Internal: s.Code() == codes.Internal, Message: cmp.Or(s.Message(), s.Code().String())}
+	e := &cluster.CallError{Kind: kindOf(s), Internal: s.Code() == codes.Internal, Message: cmp.Or(s.Message(), s.Code().String())}
 	e.Reason = reasonOf(e.Message, fault.GKERefused)
 	return e
 }
@@ -87,36 +61,36 @@ type statusError interface {
 	GRPCStatus() *status.Status
 }
 
-func kindOf(s *status.Status) Kind {
+func kindOf(s *status.Status) cluster.ErrorKind {
 	text := s.Message()
 	switch code := s.Code(); code {
 	case codes.NotFound:
-		return NotFound
+		return cluster.NotFound
 	case codes.AlreadyExists:
-		return AlreadyExists
+		return cluster.AlreadyExists
 	case codes.Aborted:
-		return Stale
+		return cluster.Stale
 	case codes.Unauthenticated: // our credentials, which no change to the request would mend
-		return Busy
+		return cluster.Busy
 	case codes.ResourceExhausted, codes.PermissionDenied:
 		if rateLimitText.MatchString(text) || (code == codes.ResourceExhausted && reasonOf(text, "") == "") {
-			return Busy
+			return cluster.Busy
 		}
-		return Refused
+		return cluster.Refused
 	case codes.FailedPrecondition, codes.InvalidArgument:
 		switch {
 		case hasReason(s, "CLUSTER_ALREADY_HAS_OPERATION") || busyText.MatchString(text):
-			return Busy
+			return cluster.Busy
 		case strings.Contains(text, "requires recreation"):
-			return NodesOutdated
+			return cluster.NodesOutdated
 		case code == codes.FailedPrecondition && staleText.MatchString(text):
-			return Stale
+			return cluster.Stale
 		}
-		return Refused
+		return cluster.Refused
 	case codes.Unimplemented, codes.OutOfRange:
-		return Refused
+		return cluster.Refused
 	default:
-		return Unanswered
+		return cluster.Unanswered
 	}
 }
 
@@ -141,6 +115,6 @@ func reasonOf(text string, otherwise fault.Reason) fault.Reason {
 }
 
 // failure is the error of an operation that ended with the given words.
-func failure(text string) *Error {
-	return &Error{Kind: Refused, Reason: reasonOf(text, fault.GKEFailed), Message: text}
+func failure(text string) *cluster.CallError {
+	return &cluster.CallError{Kind: cluster.Refused, Reason: reasonOf(text, fault.GKEFailed), Message: text}
 }

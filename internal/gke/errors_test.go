@@ -9,36 +9,38 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/slipway/slipway/internal/fault"
+
+	"github.com/slipway/slipway/internal/cluster"
 )
 
 func TestErrorsAreToldApartByTheirWords(t *testing.T) {
 	for _, c := range []struct {
 		code   codes.Code
 		text   string
-		kind   Kind
+		kind   cluster.ErrorKind
 		reason fault.Reason
 	}{
-		{codes.FailedPrecondition, "Cluster is running incompatible operation operation-1.", Busy, fault.GKERefused},
-		{codes.FailedPrecondition, "Operation X is currently upgrading cluster c. Please wait and try again once it is done.", Busy, fault.GKERefused},
-		{codes.FailedPrecondition, "Labels could not be set due to fingerprint mismatch", Stale, fault.GKERefused},
-		{codes.Aborted, "etag", Stale, fault.GKERefused},
-		{codes.FailedPrecondition, "The add-on is not allowed", Refused, fault.GKERefused},
-		{codes.InvalidArgument, `Node pool "a" requires recreation`, NodesOutdated, fault.GKERefused},
-		{codes.ResourceExhausted, "Quota exceeded for quota metric 'Write requests'", Busy, fault.GKEQuota},
-		{codes.ResourceExhausted, "hits the concurrent operations quota 5", Busy, fault.GKERefused},
-		{codes.ResourceExhausted, "slow down", Busy, fault.GKERefused},
-		{codes.ResourceExhausted, "[GCE_STOCKOUT] zone", Refused, fault.Stockout},
-		{codes.PermissionDenied, `Insufficient regional quota to satisfy request: resource "CPUS"`, Refused, fault.GKEQuota},
-		{codes.PermissionDenied, "Required container.clusters.get", Refused, fault.GKERefused},
-		{codes.Unavailable, "connection reset", Unanswered, fault.GKERefused},
-		{codes.Internal, "oops", Unanswered, fault.GKERefused},
+		{codes.FailedPrecondition, "Cluster is running incompatible operation operation-1.", cluster.Busy, fault.GKERefused},
+		{codes.FailedPrecondition, "Operation X is currently upgrading cluster c. Please wait and try again once it is done.", cluster.Busy, fault.GKERefused},
+		{codes.FailedPrecondition, "Labels could not be set due to fingerprint mismatch", cluster.Stale, fault.GKERefused},
+		{codes.Aborted, "etag", cluster.Stale, fault.GKERefused},
+		{codes.FailedPrecondition, "The add-on is not allowed", cluster.Refused, fault.GKERefused},
+		{codes.InvalidArgument, `Node pool "a" requires recreation`, cluster.NodesOutdated, fault.GKERefused},
+		{codes.ResourceExhausted, "Quota exceeded for quota metric 'Write requests'", cluster.Busy, fault.GKEQuota},
+		{codes.ResourceExhausted, "hits the concurrent operations quota 5", cluster.Busy, fault.GKERefused},
+		{codes.ResourceExhausted, "slow down", cluster.Busy, fault.GKERefused},
+		{codes.ResourceExhausted, "[GCE_STOCKOUT] zone", cluster.Refused, fault.Stockout},
+		{codes.PermissionDenied, `Insufficient regional quota to satisfy request: resource "CPUS"`, cluster.Refused, fault.GKEQuota},
+		{codes.PermissionDenied, "Required container.clusters.get", cluster.Refused, fault.GKERefused},
+		{codes.Unavailable, "connection reset", cluster.Unanswered, fault.GKERefused},
+		{codes.Internal, "oops", cluster.Unanswered, fault.GKERefused},
 	} {
-		got := AsError(classify(fmt.Errorf("wrapped: %w", status.Error(c.code, c.text))))
-		if want := (Error{Kind: c.kind, Reason: c.reason, Internal: c.code == codes.Internal, Message: c.text}); *got != want {
+		got := asCallError(classify(fmt.Errorf("wrapped: %w", status.Error(c.code, c.text))))
+		if want := (cluster.CallError{Kind: c.kind, Reason: c.reason, Internal: c.code == codes.Internal, Message: c.text}); *got != want {
 			t.Errorf("%v: got %+v, want %+v", c.code, *got, want)
 		}
 	}
-	if !isKind(classify(context.DeadlineExceeded), Unanswered) {
+	if !isKind(classify(context.DeadlineExceeded), cluster.Unanswered) {
 		t.Error("a timeout must count as unanswered")
 	}
 }

@@ -9,7 +9,9 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/gkesim"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -36,7 +38,8 @@ func TestEachProjectIsReachedAsItsOwnIdentity(t *testing.T) {
 	}
 	defer c.Close()
 	for _, project := range []string{"acme-prod", "acme-dev", "acme-prod"} {
-		if _, err := c.Read(t.Context(), spec.Name{Project: project, Location: "europe-west1", Cluster: "shop"}, nil); err != nil {
+		name := spec.Name{Project: project, Location: "europe-west1", Cluster: "shop"}
+		if err := c.Read(t.Context(), name, cluster.Read{Known: &plan.Live{}}).Err; err != nil {
 			t.Fatal(err)
 		}
 	}

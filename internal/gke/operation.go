@@ -3,6 +3,7 @@ package gke
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -12,22 +13,13 @@ import (
 
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
+
+	"github.com/slipway/slipway/internal/cluster"
 )
 
-// An Operation is work that Google Cloud does for one write.
-type Operation struct {
-	// Name is what Poll takes. It is empty if the write needed no operation.
-	Name string
-	// Start is by Google's clock; zero if it does not say.
-	Start time.Time
-	Done  bool
-	// Err is set if it is done, and failed.
-	Err *Error
-}
-
-func operationOf(name spec.Name, op *containerpb.Operation) Operation {
+func operationOf(name spec.Name, op *containerpb.Operation) cluster.GKEOperation {
 	// GKE's names are bare ids, and its operations do not say their location.
-	out := Operation{Name: name.Parent() + "/operations/" + op.GetName(), Done: op.GetStatus() == containerpb.Operation_DONE}
+	out := cluster.GKEOperation{Name: name.Parent() + "/operations/" + op.GetName(), Done: op.GetStatus() == containerpb.Operation_DONE}
 	out.Start, _ = time.Parse(time.RFC3339Nano, op.GetStartTime())
 	words := cmp.Or(op.GetError().GetMessage(), op.GetStatusMessage()) //nolint:staticcheck // some failures are told only here
 	if code := codes.Code(op.GetError().GetCode()); out.Done && (words != "" || code != codes.OK) {
@@ -37,10 +29,15 @@ func operationOf(name spec.Name, op *containerpb.Operation) Operation {
 }
 
 // Poll returns the state of an operation that was started for the named cluster.
-func (c *Client) Poll(ctx context.Context, name spec.Name, operation string) (Operation, error) {
+func (c *Client) Poll(ctx context.Context, name spec.Name, ask cluster.Poll) cluster.Polled {
+	op, err := c.poll(ctx, name, ask.Operation)
+	return cluster.Polled{Operation: op, Err: asCallError(err)}
+}
+
+func (c *Client) poll(ctx context.Context, name spec.Name, operation string) (cluster.GKEOperation, error) {
 	conn, err := c.in(name.Project)
 	if err != nil {
-		return Operation{}, err
+		return cluster.GKEOperation{}, err
 	}
 	if strings.Contains(operation, globalOperations) {
 		return conn.pollCompute(ctx, operation)
@@ -49,28 +46,32 @@ func (c *Client) Poll(ctx context.Context, name spec.Name, operation string) (Op
 	defer cancel()
 	op, err := conn.container.GetOperation(ctx, &containerpb.GetOperationRequest{Name: operation})
 	if err != nil {
-		return Operation{}, classify(err)
+		return cluster.GKEOperation{}, classify(err)
 	}
 	return operationOf(name, op), nil
 }
 
-// Operations returns the operations that GKE remembers for a cluster and its
-// pools, whoever started them.
-func (c *Client) Operations(ctx context.Context, name spec.Name) ([]*containerpb.Operation, error) {
-	conn, err := c.in(name.Project)
-	if err != nil {
-		return nil, err
+// Activity returns GKE's operations on a cluster, as far as they can be listed.
+func (c *Client) Activity(ctx context.Context, name spec.Name) (activity cluster.Activity) {
+	if conn, err := c.in(name.Project); err == nil {
+		activity.Operations, _, _ = conn.operations(ctx, name)
 	}
+	return activity
+}
+
+// operations returns those that GKE remembers for a cluster and its pools,
+// whoever started them, and whether it could list them all.
+func (c *connection) operations(ctx context.Context, name spec.Name) (operations []*containerpb.Operation, complete bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := conn.container.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: name.Parent()})
+	reply, err := c.container.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: name.Parent()})
 	if err != nil {
-		return nil, classify(err)
+		return nil, false, classify(err)
 	}
 	return slices.DeleteFunc(reply.GetOperations(), func(op *containerpb.Operation) bool {
 		return linkPart(op.GetTargetLink(), "clusters") != name.Cluster ||
 			cmp.Or(linkPart(op.GetTargetLink(), "locations"), linkPart(op.GetTargetLink(), "zones")) != name.Location
-	}), nil
+	}), !name.LiesIn(reply.GetMissingZones()), nil
 }
 
 // linkPart returns the id that follows a collection in a link. Links cannot be
@@ -102,31 +103,35 @@ var operationTypes = map[string][]containerpb.Operation_Type{
 	"SetNodePoolManagement":  {containerpb.Operation_SET_NODE_POOL_MANAGEMENT},
 }
 
-// A LostWrite is a write that got no answer.
-type LostWrite struct {
-	Method, Pool string
-	Sent         time.Time
-	// Not is the operations that are known to belong to other writes.
-	Not []string
-}
-
 // clockSkew is how far our clock may run ahead of Google's.
 const clockSkew = 2 * time.Second
 
-// Find looks for the operation that a lost write started. GKE does not say who
-// started an operation, so this is the first of the right type and target since.
-func (c *Client) Find(ctx context.Context, name spec.Name, w LostWrite) (found *Operation, err error) {
+// Search looks for the operation that a write without an answer started. GKE does
+// not say who started an operation, so this is the first of the right type and target since.
+func (c *Client) Search(ctx context.Context, name spec.Name, ask cluster.Search) cluster.Found {
+	op, err := c.search(ctx, name, ask)
+	return cluster.Found{Search: ask, Operation: op, Err: asCallError(err)}
+}
+
+func (c *Client) search(ctx context.Context, name spec.Name, w cluster.Search) (found *cluster.GKEOperation, err error) {
 	types := operationTypes[w.Method]
 	if types == nil { // Compute and Pub/Sub, whose writes are safe to repeat
 		return nil, nil
 	}
-	candidates, err := c.Operations(ctx, name)
+	conn, err := c.in(name.Project)
+	if err != nil {
+		return nil, err
+	}
+	candidates, complete, err := conn.operations(ctx, name)
 	for _, candidate := range candidates {
 		op := operationOf(name, candidate)
 		if slices.Contains(types, candidate.GetOperationType()) && linkPart(candidate.GetTargetLink(), "nodePools") == w.Pool &&
 			op.Start.After(w.Sent.Add(-clockSkew)) && !slices.Contains(w.Not, op.Name) && (found == nil || op.Start.Before(found.Start)) {
 			found = &op
 		}
+	}
+	if found == nil && err == nil && !complete {
+		return nil, errors.New("GKE cannot list the operations of " + name.Location + " in full")
 	}
 	return found, err
 }

@@ -13,30 +13,72 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
+
+	"github.com/slipway/slipway/internal/cluster"
 )
 
-// Read returns what stands under a name now, with whatever else the planner
-// needs for want. The cluster is nil if there is none.
-func (c *Client) Read(ctx context.Context, name spec.Name, want *slipwayv1.ClusterSpec) (live plan.Live, err error) {
+// Read returns what stands under a name now, with whatever else was asked for.
+func (c *Client) Read(ctx context.Context, name spec.Name, ask cluster.Read) cluster.Reading {
+	reading := cluster.Reading{Read: ask}
+	if err := c.read(ctx, name, &reading); err != nil {
+		return cluster.Reading{Read: ask, Err: asCallError(err)}
+	}
+	if live := reading.Live; live.Cluster != nil {
+		reading.Fingerprint = fingerprint(proto.CloneOf(live.Cluster), func(link string) int32 { return live.GroupSizes[link] })
+	}
+	return reading
+}
+
+func (c *Client) read(ctx context.Context, name spec.Name, r *cluster.Reading) error {
 	conn, err := c.in(name.Project)
 	if err != nil {
-		return plan.Live{}, err
+		return err
 	}
-	if live.Cluster, err = conn.cluster(ctx, name); err != nil {
-		return plan.Live{}, err
+	found, err := conn.cluster(ctx, name)
+	if err != nil {
+		return err
 	}
-	if live.GroupSizes, err = conn.groupSizes(ctx, live.Cluster); err != nil {
-		return plan.Live{}, fmt.Errorf("read the sizes of the pools: %w", err)
+	if found == nil && r.ConfirmAbsence {
+		listing, err := conn.list(ctx, name.Project, name.Location)
+		if err != nil {
+			return fmt.Errorf("list the clusters, to confirm that it is gone: %w", err)
+		}
+		found = listing.Clusters[name.String()]
+		r.Unlisted = found == nil && !name.LiesIn(listing.Unreachable)
 	}
-	extras := plan.Reads(name, want, live.Cluster)
+	if r.Known != nil {
+		r.Live, r.Live.Cluster = *r.Known, found
+		return nil
+	}
+	if r.Live, err = conn.beside(ctx, name, found, r.Want); err != nil {
+		return err
+	}
+	if r.Read.Operations && found != nil {
+		if r.Operations, _, err = conn.operations(ctx, name); err != nil {
+			return fmt.Errorf("list the cluster's operations: %w", err)
+		}
+	}
+	if r.Versions, err = c.Versions(ctx, name.Project, name.Location); err != nil {
+		return fmt.Errorf("read the versions on offer: %w", err)
+	}
+	return nil
+}
+
+// beside reads what the planner needs for want beside the cluster, which may be nil.
+func (c *connection) beside(ctx context.Context, name spec.Name, found *containerpb.Cluster, want *slipwayv1.ClusterSpec) (live plan.Live, err error) {
+	live.Cluster = found
+	if live.GroupSizes, err = c.groupSizes(ctx, found); err != nil {
+		return live, fmt.Errorf("read the sizes of the pools: %w", err)
+	}
+	extras := plan.Reads(name, want, found)
 	if extras.Peering != "" {
-		if live.Peering, err = conn.peering(ctx, extras.Network, extras.Peering); err != nil {
-			return plan.Live{}, fmt.Errorf("read the peerings of %s: %w", extras.Network, err)
+		if live.Peering, err = c.peering(ctx, extras.Network, extras.Peering); err != nil {
+			return live, fmt.Errorf("read the peerings of %s: %w", extras.Network, err)
 		}
 	}
 	if extras.Topic != "" {
-		if live.TopicExists, err = conn.topicExists(ctx, extras.Topic); err != nil {
-			return plan.Live{}, fmt.Errorf("read %s: %w", extras.Topic, err)
+		if live.TopicExists, err = c.topicExists(ctx, extras.Topic); err != nil {
+			return live, fmt.Errorf("read %s: %w", extras.Topic, err)
 		}
 	}
 	return live, nil
@@ -45,18 +87,18 @@ func (c *Client) Read(ctx context.Context, name spec.Name, want *slipwayv1.Clust
 func (c *connection) cluster(ctx context.Context, name spec.Name) (*containerpb.Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	cluster, err := c.container.GetCluster(ctx, &containerpb.GetClusterRequest{Name: name.String()})
-	if err = classify(err); isKind(err, NotFound) {
+	g, err := c.container.GetCluster(ctx, &containerpb.GetClusterRequest{Name: name.String()})
+	if err = classify(err); isKind(err, cluster.NotFound) {
 		return nil, nil
 	}
-	dropKeys(cluster)
-	return cluster, err
+	dropKeys(g)
+	return g, err
 }
 
 // dropKeys keeps credentials from ever leaving this package.
-func dropKeys(cluster *containerpb.Cluster) {
-	if auth := cluster.GetMasterAuth(); auth != nil {
-		cluster.MasterAuth = &containerpb.MasterAuth{ClusterCaCertificate: auth.GetClusterCaCertificate()}
+func dropKeys(g *containerpb.Cluster) {
+	if auth := g.GetMasterAuth(); auth != nil {
+		g.MasterAuth = &containerpb.MasterAuth{ClusterCaCertificate: auth.GetClusterCaCertificate()}
 	}
 }
 
@@ -75,22 +117,26 @@ func (c *Client) List(ctx context.Context, project string) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
+	return conn.list(ctx, project, "-")
+}
+
+func (c *connection) list(ctx context.Context, project, location string) (Listing, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := conn.container.ListClusters(ctx, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/-"})
+	reply, err := c.container.ListClusters(ctx, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/" + location})
 	if err != nil {
 		return Listing{}, classify(err)
 	}
 	listing := Listing{Clusters: map[string]*containerpb.Cluster{}, Unreachable: reply.GetMissingZones()}
-	for _, cluster := range reply.GetClusters() {
-		dropKeys(cluster)
-		location := cmp.Or(cluster.GetLocation(), cluster.GetZone()) //nolint:staticcheck // old clusters have only a zone
-		listing.Clusters[spec.Name{Project: project, Location: location, Cluster: cluster.GetName()}.String()] = cluster
+	for _, g := range reply.GetClusters() {
+		dropKeys(g)
+		location := cmp.Or(g.GetLocation(), g.GetZone()) //nolint:staticcheck // old clusters have only a zone
+		listing.Clusters[spec.Name{Project: project, Location: location, Cluster: g.GetName()}.String()] = g
 	}
 	return listing, nil
 }
 
-// Survey returns the Fingerprint of every cluster in a project, by full name,
+// Survey returns the fingerprint of every cluster in a project, by full name,
 // at the cost of two list calls; and the zones that GKE could not read.
 func (c *Client) Survey(ctx context.Context, project string) (fingerprints map[string]string, unreachable []string, err error) {
 	conn, err := c.in(project)
@@ -106,37 +152,29 @@ func (c *Client) Survey(ctx context.Context, project string) (fingerprints map[s
 		return nil, nil, fmt.Errorf("list the sizes of the pools: %w", err)
 	}
 	fingerprints = make(map[string]string, len(listing.Clusters))
-	for name, cluster := range listing.Clusters {
+	for name, g := range listing.Clusters {
 		// Nothing else uses the listing, so it need not be copied.
-		fingerprints[name] = fingerprint(cluster, func(link string) int32 { return sizes[groupPath(link)] })
+		fingerprints[name] = fingerprint(g, func(link string) int32 { return sizes[groupPath(link)] })
 	}
 	return fingerprints, listing.Unreachable, nil
 }
 
-// Fingerprint changes when anything about a cluster does that could matter.
-// It is empty for no cluster.
-func Fingerprint(live plan.Live) string {
-	if live.Cluster == nil {
-		return ""
-	}
-	return fingerprint(proto.CloneOf(live.Cluster), func(link string) int32 { return live.GroupSizes[link] })
-}
-
-// fingerprint clears the fields of cluster that move by themselves, and hashes the rest.
-func fingerprint(cluster *containerpb.Cluster, size func(link string) int32) string {
-	cluster.Etag, cluster.CurrentNodeCount = "", 0 //nolint:staticcheck // deprecated, but GKE fills it in
-	if policy := cluster.GetIpAllocationPolicy(); policy != nil {
+// fingerprint changes when anything about a cluster does that could matter. It
+// clears the fields that move by themselves, and hashes the rest.
+func fingerprint(g *containerpb.Cluster, size func(link string) int32) string {
+	g.Etag, g.CurrentNodeCount = "", 0 //nolint:staticcheck // deprecated, but GKE fills it in
+	if policy := g.GetIpAllocationPolicy(); policy != nil {
 		policy.DefaultPodIpv4RangeUtilization = 0
 	}
-	for _, pool := range cluster.GetNodePools() {
+	for _, pool := range g.GetNodePools() {
 		pool.Etag = ""
 		if network := pool.GetNetworkConfig(); network != nil {
 			network.PodIpv4RangeUtilization = 0
 		}
 	}
 	// What was just decoded can be encoded.
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(cluster)
-	for _, link := range groupLinks(cluster) {
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(g)
+	for _, link := range groupLinks(g) {
 		encoded = fmt.Append(encoded, " ", size(link))
 	}
 	sum := sha256.Sum256(encoded)

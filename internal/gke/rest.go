@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/slipway/slipway/internal/fault"
+
+	"github.com/slipway/slipway/internal/cluster"
 )
 
 // Compute and Pub/Sub are called over plain HTTP: their generated clients would
@@ -36,7 +38,7 @@ func send[Reply, Body any](ctx context.Context, c *connection, name, method, url
 func exchange[Reply any](ctx context.Context, c *connection, name, method, url string, body io.Reader) (reply Reply, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
-		return reply, &Error{Kind: Refused, Reason: fault.GKERefused, Message: err.Error()}
+		return reply, &cluster.CallError{Kind: cluster.Refused, Reason: fault.GKERefused, Message: err.Error()}
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")

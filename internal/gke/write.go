@@ -10,13 +10,22 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
+
+	"github.com/slipway/slipway/internal/cluster"
 )
 
-// Start makes one write for the named cluster, once.
-func (c *Client) Start(ctx context.Context, name spec.Name, r plan.Request) (Operation, error) {
+// Write makes one write for the named cluster, once.
+func (c *Client) Write(ctx context.Context, name spec.Name, ask cluster.Write) cluster.Reply {
+	ctx, cancel := context.WithDeadline(ctx, ask.Deadline)
+	defer cancel()
+	op, err := c.start(ctx, name, ask.Step.Request)
+	return cluster.Reply{Operation: op, Err: asCallError(err)}
+}
+
+func (c *Client) start(ctx context.Context, name spec.Name, r plan.Request) (cluster.GKEOperation, error) {
 	conn, err := c.in(name.Project)
 	if err != nil {
-		return Operation{}, err
+		return cluster.GKEOperation{}, err
 	}
 	switch {
 	case r.Peering != nil:
@@ -26,7 +35,7 @@ func (c *Client) Start(ctx context.Context, name spec.Name, r plan.Request) (Ope
 	}
 	op, err := conn.write(ctx, r.GKE)
 	if err != nil {
-		return Operation{}, err
+		return cluster.GKEOperation{}, err
 	}
 	return operationOf(name, op), nil
 }
@@ -58,7 +67,7 @@ func (c *connection) write(ctx context.Context, request proto.Message) (op *cont
 	case *containerpb.SetNodePoolManagementRequest:
 		op, err = c.container.SetNodePoolManagement(ctx, r)
 	default:
-		return nil, &Error{Kind: Refused, Reason: fault.GKERefused, Message: fmt.Sprintf("Slipway has no call for a %T", request)}
+		return nil, &cluster.CallError{Kind: cluster.Refused, Reason: fault.GKERefused, Message: fmt.Sprintf("Slipway has no call for a %T", request)}
 	}
 	return op, classify(err)
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
@@ -127,13 +128,12 @@ func (w *world) with(patch string) *slipwayv1.ClusterSpec {
 
 func (w *world) input(want *slipwayv1.ClusterSpec) plan.Input {
 	w.t.Helper()
-	live, err := w.client.Read(w.t.Context(), w.name, want)
-	must(w.t, err)
-	if len(w.rolls) > 0 {
-		operations, err := w.client.Operations(w.t.Context(), w.name)
-		must(w.t, err)
-		w.rolls = plan.Outstanding(w.rolls, live.Cluster, operations)
+	reading := w.client.Read(w.t.Context(), w.name, cluster.Read{Want: want, Operations: len(w.rolls) > 0})
+	if reading.Err != nil {
+		w.t.Fatalf("%v", reading.Err)
 	}
+	live := reading.Live
+	w.rolls = plan.Outstanding(w.rolls, live.Cluster, reading.Operations)
 	return plan.Input{
 		Name: w.name, UID: uid, Want: want, Owned: w.owned, Applied: w.applied, Scope: w.scope, Live: live, Predecessor: w.predecessor,
 		NeverRan: !w.ran, NewPools: w.newPools, Versions: w.sim.Versions(), Rolls: w.rolls, AllowPreview: w.allowPreview, Now: w.sim.Now(),
@@ -171,7 +171,8 @@ func compute(t tester, in plan.Input) plan.Plan {
 // start makes a step's call, and returns how its operation ended.
 func (w *world) start(in plan.Input, step plan.Step) error {
 	w.t.Helper()
-	op, err := w.client.Start(w.t.Context(), w.name, step.Request)
+	reply := w.client.Write(w.t.Context(), w.name, cluster.Write{Step: step, Deadline: time.Now().Add(time.Minute)})
+	op, err := reply.Operation, reply.Err
 	if err != nil {
 		w.t.Fatalf("GKE refused %q: %v\n%v", step.Description, err, step.Request.GKE)
 	}
@@ -188,8 +189,7 @@ func (w *world) start(in plan.Input, step plan.Step) error {
 		w.scope = field.Set{field.Spec} // a new cluster answers for all of the spec
 	}
 	for !op.Done {
-		op, err = w.client.Poll(w.t.Context(), w.name, op.Name)
-		must(w.t, err)
+		op = w.client.Poll(w.t.Context(), w.name, cluster.Poll{Operation: op.Name}).Operation
 	}
 	if op.Err != nil {
 		w.newPools = append(w.newPools, step.Pool)

@@ -2,159 +2,149 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )
 
-// transact runs fn on the record as it is now, locked, with this pass's
-// findings laid over it. Requests may have changed the rest meanwhile.
-func (p *pass) transact(ctx context.Context, fn func(context.Context, *store.Tx, *store.Cluster) error) error {
+// A Completer ends the cluster's job, in the transaction that found nothing to do for now.
+type Completer func(context.Context, *store.Tx) error
+
+// Stored returns the records in the reconciler's store, for the passes of one job.
+func (r *Reconciler) Stored(complete Completer) Records { return storedRecords{r, complete} }
+
+type storedRecords struct {
+	*Reconciler
+	complete Completer
+}
+
+// withConnection runs fn, which uses one connection, within the passes' share.
+func (s storedRecords) withConnection(ctx context.Context, fn func() error) error {
+	if err := s.connections.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.connections.Release(1)
+	return fn()
+}
+
+func (s storedRecords) Begin(ctx context.Context, uid string) (record *cluster.Record, err error) {
+	err = s.withConnection(ctx, func() error {
+		record, err = s.store.BeginPass(ctx, uid)
+		return err
+	})
+	return record, err
+}
+
+func (s storedRecords) ReserveSlot(ctx context.Context, project string, spacing time.Duration, burst int) (wait time.Duration, err error) {
+	err = s.withConnection(ctx, func() error {
+		wait, err = s.store.ReserveWriteSlot(ctx, project, spacing, burst)
+		return err
+	})
+	return wait, err
+}
+
+func (s storedRecords) Commit(ctx context.Context, c Commit) (next Next, err error) {
 	// What GKE has said is worth keeping even if the job's time is up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rescueAfter-jobTimeout)
 	defer cancel()
-	return p.store.Update(ctx, func(tx *store.Tx) error {
-		c, err := tx.Lock(ctx, p.c.UID())
-		if err != nil {
-			return err
-		}
-		if c.Epoch != p.c.Epoch {
-			return errOvertaken
-		}
-		c.Actual = p.c.Actual
-		return fn(ctx, tx, c)
+	var now store.Counters
+	err = s.withConnection(ctx, func() error {
+		return s.store.Update(ctx, func(tx *store.Tx) (err error) {
+			if now, err = lockAndCheck(ctx, tx, c); err != nil {
+				return err
+			}
+			next = c.Next(now.Wake)
+			due := c.Due
+			if next.Again {
+				due = time.Now().Add(store.WatchdogDelay)
+			}
+			if err := save(ctx, tx, c.Before, c.Outcome, due); err != nil || next.Again {
+				return err
+			}
+			return s.complete(ctx, tx)
+		})
 	})
-}
-
-// errReconsider means that a request came in that may forbid the write.
-var errReconsider = errors.New("the record has changed")
-
-func (p *pass) saveIntent(ctx context.Context) error {
-	return p.transact(ctx, func(ctx context.Context, tx *store.Tx, c *store.Cluster) error {
-		if c.Queue[0].Metadata.GetCancelRequested() != p.op.Metadata.GetCancelRequested() || c.Pause(p.now) != nil ||
-			c.Resource.GetDeletionProtection() != p.c.Resource.GetDeletionProtection() {
-			return errReconsider
-		}
-		if err := tx.SaveOperation(ctx, p.op); err != nil {
-			return err
-		}
-		return tx.SaveActual(ctx, c, time.Time{})
-	})
-}
-
-// commit stores the pass, and completes the job if nothing is left to do.
-func (p *pass) commit(ctx context.Context, complete Completer) (next Next, err error) {
-	err = p.transact(ctx, func(ctx context.Context, tx *store.Tx, c *store.Cluster) (err error) {
-		if p.outcome == keepRecord {
-			next, err = p.save(ctx, tx, c)
-		} else {
-			err = p.drop(ctx, tx, c)
-		}
-		if err != nil || next.Again {
-			return err
-		}
-		return complete(ctx, tx)
-	})
-	if err == nil && p.op != nil && p.op.Done() {
-		p.log.InfoContext(ctx, "operation ended", "cluster", p.c.Name.String(), "operation", p.op.Name(),
-			"verb", p.op.Verb().String(), "error", p.op.Error.GetMessage())
+	if err == nil {
+		c.Record.Wake, c.Record.Saves = now.Wake, now.Saves+1
 	}
 	return next, err
 }
 
-func (p *pass) save(ctx context.Context, tx *store.Tx, c *store.Cluster) (Next, error) {
-	var changed []*store.Operation
-	if p.op != nil {
-		c.Queue[0] = p.op
-		changed = append([]*store.Operation{p.op}, endQueued(c.Queue, p.now)...)
-		c.Queue = slices.DeleteFunc(c.Queue, (*store.Operation).Done)
-	}
-	look, err := p.review(ctx, tx, c)
+// lockAndCheck locks the record, and fails if the commit may not be stored.
+func lockAndCheck(ctx context.Context, tx *store.Tx, c Commit) (store.Counters, error) {
+	now, err := tx.Lock(ctx, c.Before.UID())
 	if err != nil {
-		return Next{}, err
+		return now, err
 	}
-	if p.op != nil && p.op.Done() && p.op.Error == nil {
-		p.op.Response = c.Proto(p.now)
-		if err := releaseOldBlocks(ctx, tx, c, p.op); err != nil {
-			return Next{}, err
+	if now.Pass != c.Before.Pass {
+		return now, ErrOvertaken
+	}
+	if now.Saves != c.Before.Saves || now.Wake != c.Before.Wake { // an API of format 2 moves only the latter
+		latest, err := tx.LockedRecord(ctx, now.UID)
+		if err != nil {
+			return now, err
+		}
+		if !c.Before.SameRequests(latest) {
+			return now, &Conflict{Latest: latest}
 		}
 	}
-	for _, op := range changed {
-		if err := tx.SaveOperation(ctx, op); err != nil {
-			return Next{}, err
-		}
+	if !c.StartsCorrection() {
+		return now, nil
 	}
-	for _, event := range slices.Concat(p.events, look.events) {
-		if err := tx.AddEvent(ctx, c.UID(), event); err != nil {
-			return Next{}, err
-		}
+	begun, err := tx.CorrectionsSince(ctx, time.Now().Add(-cluster.FleetWindow))
+	if err == nil && begun >= c.MaxCorrections {
+		err = &CorrectionLimit{Begun: begun}
 	}
-	if look.chore != nil {
-		if err := tx.InsertOperation(ctx, look.chore, look.why); err != nil {
-			return Next{}, err
-		}
-	}
-	next := Next{Again: len(c.Queue) > 0, After: p.delay}
-	if c.Wake != p.c.Wake {
-		next = Next{Again: true}
-	}
-	return next, tx.SaveActual(ctx, c, look.due)
+	return now, err
 }
 
-// endQueued ends the operations behind the head that will never start: those
-// that were cancelled, and the updates behind one that failed or was. It
-// returns them.
-func endQueued(queue []*store.Operation, now time.Time) (ended []*store.Operation) {
-	var failed *store.Operation
-	for i, op := range queue {
-		switch {
-		case i == 0:
-		case op.Metadata.GetCancelRequested():
-			op.End(errCancelled, now)
-			ended = append(ended, op)
-		case failed != nil && !op.DropsRecord():
-			op.End(fault.New(fault.EarlierOperationFailed, "",
-				"it was queued behind %s, which did not succeed; look at that, then send this request again", failed.Name()), now)
-			ended = append(ended, op)
+// save stores what Advance has made of a locked record. Its job is started again at due, unless that is zero.
+func save(ctx context.Context, tx *store.Tx, before *cluster.Record, out cluster.Outcome, due time.Time) error {
+	r := out.Record
+	for _, op := range slices.Concat(out.Ended, r.Queue) {
+		var err error
+		if was := before.Operation(op.ID); was == nil {
+			err = tx.InsertOperation(ctx, op)
+		} else if !op.Equal(was) {
+			err = tx.SaveOperation(ctx, op)
 		}
-		// Nobody's request builds on what Slipway does unasked.
-		if failed == nil && op.Error != nil && op.Metadata.GetActor() != store.SystemActor {
-			failed = op
-		}
-	}
-	return ended
-}
-
-// releaseOldBlocks gives back the addresses that only an earlier incarnation had.
-func releaseOldBlocks(ctx context.Context, tx *store.Tx, c *store.Cluster, op *store.Operation) error {
-	if !op.Created || op.Verb() == slipwayv1.OperationMetadata_CREATE || len(c.Queue) > 0 {
-		return nil
-	}
-	return tx.ReleaseBlocks(ctx, c.Name,
-		slices.Concat(spec.AddressReservations(c.Name, c.Resource.GetEffectiveSpec()), spec.AddressReservations(c.Name, c.Status.GetObserved())))
-}
-
-func (p *pass) drop(ctx context.Context, tx *store.Tx, c *store.Cluster) error {
-	c.Queue[0] = p.op
-	for _, op := range c.Queue {
-		switch {
-		case op.Done():
-		case op.Verb() == p.op.Verb():
-			op.End(nil, p.now)
-		default:
-			op.End(fault.New(fault.WrongState, "", "%s dropped the record first", p.op.Name()), p.now)
-		}
-		if err := tx.SaveOperation(ctx, op); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	if err := tx.SettleBlocks(ctx, c, p.outcome == clusterAbandoned); err != nil {
+	if err := releaseBlocks(ctx, tx, out); err != nil {
 		return err
 	}
-	return tx.Drop(ctx, c)
+	if r.Phase.Dropped() {
+		return tx.Drop(ctx, r)
+	}
+	if err := tx.AddEvents(ctx, r.UID(), out.Events); err != nil {
+		return err
+	}
+	return tx.SaveActual(ctx, r, due)
+}
+
+// releaseBlocks gives back the addresses that no cluster under the record's name has any more.
+func releaseBlocks(ctx context.Context, tx *store.Tx, out cluster.Outcome) error {
+	r := out.Record
+	remade := slices.ContainsFunc(out.Ended, func(op *cluster.Operation) bool {
+		return op.Created && op.Error == nil && op.Verb() != slipwayv1.OperationMetadata_CREATE
+	})
+	switch {
+	case r.Phase == cluster.Abandoned: // they stay, also past later records of the name, until a sweep finds it gone
+		return tx.AbandonBlocks(ctx, r.Name)
+	case r.Phase == cluster.Deleted && r.Presence == cluster.Absent:
+		return tx.ReleaseBlocks(ctx, r.Name, nil)
+	case r.Phase == cluster.Deleted: // an abandoned cluster may have the name
+		return tx.ReleaseUnabandonedBlocks(ctx, r.Name)
+	case remade && len(r.Queue) == 0:
+		keep := slices.Concat(spec.AddressReservations(r.Name, r.Resource.GetEffectiveSpec()), spec.AddressReservations(r.Name, r.Status.GetObserved()))
+		return tx.ReleaseBlocks(ctx, r.Name, keep)
+	default:
+		return nil
+	}
 }

@@ -171,7 +171,7 @@ func (w *tripwire) intercept(ctx context.Context, method string, request, reply 
 type commitKey struct{}
 
 func (w *tripwire) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
-	if query.SQL == "commit" || strings.Contains(query.SQL, "ClaimCluster") {
+	if query.SQL == "commit" || strings.Contains(query.SQL, "BeginPass") {
 		w.pass(query.SQL == "commit")
 		ctx = context.WithValue(ctx, commitKey{}, true)
 	}
@@ -248,7 +248,7 @@ func newReconciler(db *store.Store, client *gke.Client) *reconcile.Reconciler {
 // work makes passes until none is needed or stop says so, as River would.
 func work(ctx context.Context, r *reconcile.Reconciler, uid string, stop func() bool) error {
 	for range 500 {
-		next, err := r.Pass(ctx, uid, func(context.Context, *store.Tx) error { return nil })
+		next, err := r.Pass(ctx, r.Stored(func(context.Context, *store.Tx) error { return nil }), uid)
 		if stop() {
 			return nil
 		} else if err != nil || !next.Again {

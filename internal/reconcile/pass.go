@@ -3,85 +3,56 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"cloud.google.com/go/container/apiv1/containerpb"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store"
 )
 
-// Next says whether a cluster needs another pass, and how soon.
+// Next says whether a cluster's job goes on, and how soon. If it does not, the
+// record has the time at which to start another, if there is one.
 type Next struct {
 	Again bool
 	After time.Duration
 }
 
-// A Completer ends the cluster's job, in the transaction that found nothing left to do.
-type Completer func(context.Context, *store.Tx) error
-
-// A pass is one short step for one cluster. It changes its own copy of the
-// record, and commit stores that.
+// A pass gives cluster.Advance its answers until it asks for nothing more.
 type pass struct {
-	*Reconciler
-	c   *store.Cluster
-	op  *store.Operation // the head of the queue, or nil
-	now time.Time
-
-	// What the pass found out and decided.
-	read     bool // c.Live is fresh
-	versions *containerpb.ServerConfig
-	events   []store.Event
-	delay    time.Duration
-	// outcome is what becomes of the record; it is kept unless this says otherwise.
-	outcome outcome
+	*Runner
+	records Records
+	// stored is the record as this pass last loaded or stored it, and sofar all
+	// that Advance has made of it since.
+	stored *cluster.Record
+	sofar  cluster.Outcome
 }
 
-type outcome int
-
-const (
-	keepRecord outcome = iota
-	nothingNew         // a poll found the call still running
-	clusterGone
-	clusterAbandoned
-)
-
-// errOvertaken means that a later pass has claimed the cluster: this one was
-// frozen or cut off, and must write nothing more.
-var errOvertaken = errors.New("overtaken by a later pass")
-
-// Pass takes one step for a cluster. It fails only if the database does; what
-// GKE says becomes part of the record.
-func (r *Reconciler) Pass(ctx context.Context, uid string, complete Completer) (Next, error) {
-	c, err := r.store.Claim(ctx, uid)
+// Pass takes a cluster as far as it can go without waiting. It fails only if
+// the records do; what GKE says becomes part of the record.
+func (r *Runner) Pass(ctx context.Context, records Records, uid string) (Next, error) {
+	record, err := records.Begin(ctx, uid)
 	if errors.Is(err, store.ErrNotFound) {
 		return Next{}, nil
 	} else if err != nil {
 		return Next{}, err
 	}
-	if !r.busy.enter(c.Name.Project) {
-		return Next{Again: true, After: backoff(1)}, nil
+	if !r.busy.enter(record.Name.Project) {
+		return Next{Again: true, After: jittered(4 * pollInterval)}, nil
 	}
-	defer r.busy.leave(c.Name.Project)
+	defer r.busy.leave(record.Name.Project)
 
-	p := &pass{Reconciler: r, c: c, now: time.Now()}
-	if len(c.Queue) > 0 {
-		p.op = c.Queue[0]
-	}
-	ctx, span := p.startSpan(ctx)
+	ctx, span := r.startSpan(ctx, record)
 	defer span.End()
-	next := Next{Again: true}
-	if err = p.run(ctx); err == nil && p.outcome == nothingNew {
-		next.After = p.delay
-	} else if err == nil {
-		next, err = p.commit(ctx, complete)
-	}
-	if errors.Is(err, errOvertaken) || errors.Is(err, store.ErrNotFound) {
+	p := &pass{Runner: r, records: records, stored: record, sofar: cluster.Outcome{Record: record}}
+	next, err := p.run(ctx)
+	if errors.Is(err, ErrOvertaken) || errors.Is(err, store.ErrNotFound) {
 		// Snooze, never finish: that would complete the job under the later pass.
-		return Next{Again: true, After: minDelay}, nil
+		return Next{Again: true, After: pollInterval}, nil
 	}
 	if err != nil {
 		span.SetStatus(codes.Error, err.Error())
@@ -90,55 +61,97 @@ func (r *Reconciler) Pass(ctx context.Context, uid string, complete Completer) (
 }
 
 // startSpan continues the trace of the operation's request, in whichever process.
-func (p *pass) startSpan(ctx context.Context) (context.Context, trace.Span) {
-	name, about := "observe", []attribute.KeyValue{attribute.String("slipway.cluster", p.c.Name.String())}
-	if p.op != nil {
-		ctx, name, about = p.op.ResumeTrace(ctx), "pass", append(about, attribute.String("slipway.operation", p.op.Name()))
+func (r *Runner) startSpan(ctx context.Context, record *cluster.Record) (context.Context, trace.Span) {
+	name, about := "observe", []attribute.KeyValue{attribute.String("slipway.cluster", record.Name.String())}
+	if op := record.Current(); op != nil {
+		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(op.Trace))
+		name, about = "pass", append(about, attribute.String("slipway.operation", op.Name()))
 	}
-	return p.options.Tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(about...))
+	return r.options.Tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(about...))
 }
 
-func (p *pass) run(ctx context.Context) error {
-	switch {
-	case p.op == nil:
-		_ = p.observe(ctx) // the record notes a failed read, and sets a time for the next
-		return nil
-	case p.op.DropsRecord() && p.op.Call == nil && !p.c.MayExist && !p.cancelled():
-		p.dropRecord(clusterGone) // nothing was ever made, so GKE need not even be reachable
-		return nil
-	case p.op.Call != nil:
-		waitedFor, known := p.op.Metadata.GetWaitingFor(), p.op.Call.Operation != ""
-		p.follow(ctx)
-		if p.op.Call != nil && p.c.ObservedWake == p.c.Wake {
-			if known && p.op.Waits == 0 && p.op.Metadata.GetWaitingFor() == waitedFor {
-				p.outcome = nothingNew
-			}
-			return nil
+func (p *pass) run(ctx context.Context) (next Next, err error) {
+	var said cluster.Answer
+	for {
+		if next, err = p.advance(ctx, said); err != nil || p.sofar.Effect == nil {
+			return next, err
+		}
+		if said, err = p.perform(ctx, p.sofar.Effect); err != nil {
+			return next, err
 		}
 	}
-	err := p.observe(ctx)
-	switch {
-	case p.op.Call != nil: // read only because someone asked
-		return nil
-	case err != nil:
-		p.cannotRead(gke.AsError(err))
-		return nil
-	case p.op.DropsRecord():
-		return p.remove(ctx)
-	default:
-		return p.converge(ctx)
+}
+
+// advance gives Advance one answer, and stores the outcome if a write or the end
+// of the pass follows. If that finds a request that Advance did not see, it gives
+// the same answer again, to the record as the request left it.
+func (p *pass) advance(ctx context.Context, said cluster.Answer) (Next, error) {
+	for {
+		out := p.decide(said)
+		if _, writes := out.Effect.(cluster.Write); out.Effect != nil && !writes {
+			p.sofar = out
+			return Next{}, nil
+		}
+		next, err := p.commit(ctx, out)
+		if conflict, ok := errors.AsType[*Conflict](err); ok {
+			p.sofar.Record, p.stored = p.sofar.Record.Rebase(p.stored, conflict.Latest), conflict.Latest
+		} else if limit, ok := errors.AsType[*CorrectionLimit](err); ok {
+			reading, _ := said.(cluster.Reading) // nothing else starts a correction
+			reading.FleetCorrections = limit.Begun
+			said = reading
+		} else {
+			return next, err
+		}
 	}
 }
 
-// wait shows what the operation waits for, and backs off.
-func (p *pass) wait(what string) {
-	p.op.Metadata.WaitingFor = what
-	p.delay = backoff(p.op.Waits)
-	p.op.Waits++
+func (p *pass) decide(said cluster.Answer) cluster.Outcome {
+	p.planners <- struct{}{}
+	defer func() { <-p.planners }()
+	timing := cluster.Timing{WriteTimeout: p.options.WriteTimeout, ReadLag: p.options.ReadLag, SweepInterval: p.options.SweepInterval}
+	return cluster.Advance(p.sofar.Record, said, time.Now(), timing).After(p.sofar)
 }
 
-// cancelled reports whether the operation must start no more calls. Once a
-// replacement has begun, stopping would leave no cluster, so only a delete stops it.
-func (p *pass) cancelled() bool {
-	return p.op.Metadata.GetCancelRequested() && (p.op.DropsRecord() || !p.c.Replacing() || p.c.Deletion() != nil)
+func (p *pass) commit(ctx context.Context, out cluster.Outcome) (next Next, err error) {
+	c := Commit{Outcome: out, Before: p.stored, MaxCorrections: p.options.MaxCorrections}
+	// Most polls find nothing new, and need not be stored.
+	if next = c.Next(p.stored.Wake); !next.Again || len(out.Events) > 0 || !out.Record.Unchanged(p.stored) {
+		if next, err = p.records.Commit(ctx, c); err != nil {
+			return next, err
+		}
+	}
+	p.stored, p.sofar = out.Record, cluster.Outcome{Record: out.Record, Effect: out.Effect}
+	name := out.Record.Name.String()
+	for _, move := range out.Moves {
+		p.log.DebugContext(ctx, "a phase changed", "cluster", name, "operation", move.OperationID, "from", move.From, "to", move.To)
+	}
+	for _, op := range out.Ended {
+		p.log.InfoContext(ctx, "operation ended", "cluster", name, "operation", op.Name(), "verb", op.Verb().String(), "error", op.Error.GetMessage())
+	}
+	return next, nil
+}
+
+// perform carries out an effect.
+func (p *pass) perform(ctx context.Context, effect cluster.Effect) (cluster.Answer, error) {
+	record := p.sofar.Record
+	switch effect := effect.(type) {
+	case cluster.Read:
+		return p.gke.Read(ctx, record.Name, effect), nil
+	case cluster.Poll:
+		return p.gke.Poll(ctx, record.Name, effect), nil
+	case cluster.Search:
+		return p.gke.Search(ctx, record.Name, effect), nil
+	case cluster.ListActivity:
+		return p.gke.Activity(ctx, record.Name), nil
+	case cluster.Write:
+		p.log.InfoContext(ctx, "calling GKE", "cluster", record.Name.String(), "operation", record.Current().Name(), "step", effect.Step.Description)
+		return p.gke.Write(ctx, record.Name, effect), nil
+	case cluster.ReserveSlot:
+		// Of a project's writes in any minute, a third may come at once.
+		perMinute := p.options.WritesPerMinute
+		wait, err := p.records.ReserveSlot(ctx, record.Name.Project, time.Minute/time.Duration(perMinute), perMinute/3)
+		return cluster.Slot{At: time.Now().Add(wait)}, err
+	default:
+		return nil, fmt.Errorf("there is no way to carry out a %T", effect)
+	}
 }

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store"
 )
 
-// AfterRestore keeps an old backup from reverting the fleet. It aborts every
-// open operation, and holds all that Slipway does unasked (corrections,
-// follow-ups, expiry) until each cluster is reconciled.
+// AfterRestore applies cluster.Restore to every record.
 func AfterRestore(ctx context.Context, s *store.Store) (clusters, operations int, err error) {
 	uids, err := s.UIDs(ctx)
 	if err != nil {
@@ -20,7 +18,7 @@ func AfterRestore(ctx context.Context, s *store.Store) (clusters, operations int
 	for _, uid := range uids {
 		var aborted int
 		err := s.Update(ctx, func(tx *store.Tx) (err error) {
-			aborted, err = hold(ctx, tx, uid)
+			aborted, err = restore(ctx, tx, uid)
 			return err
 		})
 		if errors.Is(err, store.ErrNotFound) {
@@ -33,24 +31,11 @@ func AfterRestore(ctx context.Context, s *store.Store) (clusters, operations int
 	return clusters, operations, nil
 }
 
-func hold(ctx context.Context, tx *store.Tx, uid string) (aborted int, err error) {
-	c, err := tx.Lock(ctx, uid)
+func restore(ctx context.Context, tx *store.Tx, uid string) (aborted int, err error) {
+	record, err := tx.BeginPass(ctx, uid) // which locks the row, and fences off any worker that still runs
 	if err != nil {
 		return 0, err
 	}
-	restored := fault.New(fault.DatabaseRestored, "", "the database was restored from a backup, which this operation may predate; check the cluster, then reconcile")
-	for _, op := range c.Queue {
-		op.End(restored, time.Now())
-		if err := tx.SaveOperation(ctx, op); err != nil {
-			return 0, err
-		}
-	}
-	aborted, c.Queue = len(c.Queue), nil
-	// The cluster may have been created since the backup was taken.
-	c.Held, c.MayExist = true, true
-	if err := errors.Join(tx.SaveActual(ctx, c, time.Time{}), tx.Fence(ctx, c)); err != nil {
-		return 0, err
-	}
-	_, err = tx.Wake(ctx, uid)
-	return aborted, err
+	out := cluster.Restore(record, time.Now())
+	return len(out.Ended), save(ctx, tx, record, out, out.Due)
 }

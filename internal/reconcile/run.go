@@ -18,6 +18,9 @@ const (
 	rescueAfter = 30 * time.Second
 )
 
+// pollInterval is how often River looks for jobs whose snooze is over.
+const pollInterval = 150 * time.Millisecond
+
 // Run works on jobs until ctx ends, and then lets the passes under way finish.
 // With pollOnly it does not LISTEN, which a pooler in transaction mode breaks.
 func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
@@ -34,7 +37,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(time.Hour), func() (river.JobArgs, *river.InsertOpts) {
 			return purgeJob{}, &river.InsertOpts{Queue: store.ProjectQueue, MaxAttempts: 3}
 		}, &river.PeriodicJobOpts{RunOnStart: true})},
-		FetchCooldown: store.FetchCooldown, FetchPollInterval: minDelay, PollOnly: pollOnly,
+		FetchCooldown: store.FetchCooldown, FetchPollInterval: pollInterval, PollOnly: pollOnly,
 		JobTimeout: jobTimeout, RescueStuckJobsAfter: rescueAfter, SoftStopTimeout: jobTimeout,
 		CompletedJobRetentionPeriod: time.Minute,
 		Logger:                      slog.New(warningsOnly{r.log.Handler()}),
@@ -78,12 +81,12 @@ type clusterWorker struct {
 }
 
 func (w *clusterWorker) Work(ctx context.Context, job *river.Job[store.ClusterJob]) error {
-	next, err := w.Pass(ctx, job.Args.UID, func(ctx context.Context, tx *store.Tx) error { return tx.Complete(ctx, job) })
+	next, err := w.Pass(ctx, w.Stored(func(ctx context.Context, tx *store.Tx) error { return tx.Complete(ctx, job) }), job.Args.UID)
 	switch {
 	case err != nil:
 		// A snooze, unlike an error, uses up no attempt, and the job must outlast any outage.
 		w.log.ErrorContext(ctx, "a pass failed", "uid", job.Args.UID, "error", err)
-		return river.JobSnooze(backoff(3))
+		return river.JobSnooze(jittered(2 * time.Second))
 	case next.Again:
 		return river.JobSnooze(next.After)
 	default:

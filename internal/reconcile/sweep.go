@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/spec"
@@ -27,35 +26,33 @@ func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 	if err != nil {
 		return err
 	}
-	complete := len(unreachable) == 0
+	var unlisted []string // stays empty unless the zones that GKE could not list hide a cluster of ours
 	for _, record := range records {
-		if fingerprint, listed := found[record.Name]; fingerprint != record.Fingerprint && (listed || complete) {
+		fingerprint, listed := found[record.Name]
+		if !listed && (spec.Name{Location: record.Location}).LiesIn(unreachable) {
+			unlisted = unreachable
+		} else if fingerprint != record.Fingerprint {
 			if _, err := r.store.Wake(ctx, record.UID); err != nil && !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
 		}
 	}
-	if !complete {
-		return r.store.NoteFailedSweep(ctx, project, "GKE could not list "+strings.Join(unreachable, ", "))
-	}
 	for _, holder := range abandoned {
-		if _, listed := found[holder]; !listed {
-			if err := r.releaseAbandoned(ctx, holder); err != nil {
-				return err
-			}
+		name, err := spec.ParseName(holder)
+		if _, listed := found[holder]; err == nil && !listed && !name.LiesIn(unreachable) {
+			err = r.releaseAbandoned(ctx, name)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return r.store.NoteSweep(ctx, project, start)
+	return r.store.NoteSweep(ctx, project, start, unlisted)
 }
 
 // releaseAbandoned gives back the addresses of an abandoned cluster that is gone.
-func (r *Reconciler) releaseAbandoned(ctx context.Context, holder string) error {
-	name, err := spec.ParseName(holder)
-	if err != nil {
-		return err
-	}
+func (r *Reconciler) releaseAbandoned(ctx context.Context, name spec.Name) error {
 	return r.store.Update(ctx, func(tx *store.Tx) error {
-		if c, err := tx.LockName(ctx, name); err != nil || c != nil {
+		if record, err := tx.LockName(ctx, name); err != nil || record.UID != "" {
 			return err
 		}
 		return tx.ReleaseBlocks(ctx, name, nil)

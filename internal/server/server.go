@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway/slipway/internal/change"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server/telemetry"
@@ -74,7 +75,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			s.close()
 		}
 	}()
-	settings, err := s.loadConfig(c)
+	current, err := s.loadConfig(c)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +83,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.GKE.Impersonate = func(project string) string { return settings().Impersonate(project) }
+	c.GKE.Impersonate = func(project string) string { return current().Impersonate(project) }
 	// The connections must outlast ctx, to drain.
 	lasting := context.WithoutCancel(ctx)
 	c.Log = telemetry.Correlate(c.Log)
@@ -115,7 +116,11 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			scheme = "https://"
 		}
 		api = &service.Service{
-			Store: db, GKE: google, Log: c.Log, Config: settings, AllowAnonymous: c.AllowAnonymous, RequestsPerMinute: c.RequestsPerMinute,
+			Config: func() service.Config {
+				now := current()
+				return service.Config{Authenticator: now.tokens, Rules: now.Rules}
+			},
+			Door: change.NewDoor(db, google), Store: db, GKE: google, Log: c.Log, AllowAnonymous: c.AllowAnonymous, RequestsPerMinute: c.RequestsPerMinute,
 			PublicURL: strings.TrimSuffix(cmp.Or(c.PublicURL, scheme+s.HTTPAddr()), "/"),
 		}
 	}

@@ -12,26 +12,38 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/server/config"
 	"github.com/slipway/slipway/internal/server/reload"
+	"github.com/slipway/slipway/internal/service/auth"
 	"github.com/slipway/slipway/internal/service/gateway"
 )
 
+// settings is one version of the configuration file, ready for use.
+type settings struct {
+	*config.Config
+	tokens *auth.Authenticator
+}
+
 // loadConfig reads the configuration file, or takes an empty one. It refuses
 // any version that would leave the API open when that is not allowed.
-func (s *Server) loadConfig(c Config) (func() *config.Config, error) {
+func (s *Server) loadConfig(c Config) (func() *settings, error) {
 	var paths []string
 	if c.ConfigFile != "" {
 		paths = append(paths, c.ConfigFile)
 	}
-	file, err := reload.Load(func(contents [][]byte) (*config.Config, error) {
+	var keys auth.KeyCache // outlives each version, so that a reload does not depend on the issuers being up
+	file, err := reload.Load(func(contents [][]byte) (*settings, error) {
 		var content []byte
 		if len(contents) > 0 {
 			content = contents[0]
 		}
 		parsed, err := config.Parse(c.ConfigFile, content)
-		if err != nil || !c.API || parsed.Authenticator.Configured() {
-			return parsed, err
+		if err != nil {
+			return nil, err
 		}
-		return parsed, checkAnonymous(c)
+		loaded := &settings{Config: parsed, tokens: auth.New(parsed.Auth, &keys)}
+		if c.API && !loaded.tokens.Configured() {
+			err = checkAnonymous(c)
+		}
+		return loaded, err
 	}, paths...)
 	if err != nil {
 		return nil, err

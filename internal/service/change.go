@@ -3,16 +3,18 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/sha256"
 	"strings"
+	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"google.golang.org/protobuf/proto"
 
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/store"
 )
 
 // CreateCluster implements slipwayv1.ClusterServiceServer.
@@ -21,25 +23,12 @@ func (s *Service) CreateCluster(ctx context.Context, r *slipwayv1.CreateClusterR
 	if err != nil {
 		return nil, err
 	}
-	t := terms{digest: r.GetPlanDigest()}
-	s.consultGKE(ctx, name, r.GetCluster(), &t)
-	return s.operate(ctx, name, r, func(m *mutation) error {
-		if m.c != nil {
-			return errRecordExists(m.c)
-		}
-		e, err := parseEdit(r.GetCluster(), nil)
-		if err != nil {
-			return err
-		}
-		return m.change(ctx, e, t)
+	return s.operate(ctx, r, &changev1.Change{
+		Verb: changev1.Change_CREATE, Cluster: name, Patch: r.GetCluster(), Consent: &changev1.Consent{PlanDigest: r.GetPlanDigest()},
 	})
 }
 
-func errRecordExists(c *store.Cluster) error {
-	return fault.New(fault.NameTaken, "name", "Slipway already has a cluster %s, in state %s; update it, or choose another name", c.Name, c.State())
-}
-
-func nameToCreate(r *slipwayv1.CreateClusterRequest) (spec.Name, error) {
+func nameToCreate(r *slipwayv1.CreateClusterRequest) (string, error) {
 	given, prefix := r.GetCluster().GetName(), r.GetParent()+"/clusters/"
 	if given != "" && !strings.Contains(given, "/") {
 		given = prefix + given
@@ -50,83 +39,129 @@ func nameToCreate(r *slipwayv1.CreateClusterRequest) (spec.Name, error) {
 	}
 	switch {
 	case full == prefix:
-		return spec.Name{}, fault.New(fault.InvalidSpec, "clusterId", "it is required; give the cluster's short name, such as payments")
+		return "", fault.New(fault.InvalidSpec, "clusterId", "it is required; give the cluster's short name, such as payments")
 	case !strings.HasPrefix(full, prefix) || cmp.Or(given, full) != full:
-		return spec.Name{}, fault.New(fault.InvalidSpec, "name", "%q contradicts the parent %q or the clusterId %q; make them agree, or leave the name out",
+		return "", fault.New(fault.InvalidSpec, "name", "%q contradicts the parent %q or the clusterId %q; make them agree, or leave the name out",
 			given, r.GetParent(), r.GetClusterId())
 	}
-	return spec.ParseName(full)
+	return full, nil
 }
 
 // UpdateCluster implements slipwayv1.ClusterServiceServer.
 func (s *Service) UpdateCluster(ctx context.Context, r *slipwayv1.UpdateClusterRequest) (*longrunningpb.Operation, error) {
-	name, err := spec.ParseName(r.GetCluster().GetName())
-	if err != nil {
-		return nil, err
+	verb, patch := changev1.Change_UPDATE, r.GetCluster()
+	if r.GetAllowMissing() {
+		verb = changev1.Change_APPLY
 	}
-	t := termsOf(r)
-	s.consultGKE(ctx, name, r.GetCluster(), &t)
-	return s.operate(ctx, name, r, func(m *mutation) error { return m.update(ctx, r, t) })
+	return s.operate(ctx, r, &changev1.Change{
+		Verb: verb, Cluster: patch.GetName(), Patch: patch, Mask: r.GetUpdateMask().GetPaths(), Etag: patch.GetEtag(), Consent: consentOf(r),
+	})
 }
 
 // PlanCluster implements slipwayv1.ClusterServiceServer.
 func (s *Service) PlanCluster(ctx context.Context, r *slipwayv1.PlanClusterRequest) (*slipwayv1.Plan, error) {
-	name, err := spec.ParseName(r.GetCluster().GetName())
-	if err != nil {
-		return nil, err
-	}
-	t := terms{preview: true, allowPreview: r.GetAllowPreview()}
-	unreadable := s.readGKE(ctx, name, r.GetCluster().GetSpec(), &t)
-	update := &slipwayv1.UpdateClusterRequest{Cluster: r.GetCluster(), UpdateMask: r.GetUpdateMask(), AllowMissing: true, ValidateOnly: true}
-	m, err := s.mutate(ctx, name, update, func(m *mutation) error { return m.update(ctx, update, t) })
-	if err := cmp.Or(err, unreadable); err != nil {
-		return nil, err
-	}
-	return m.plan, nil
-}
-
-func (m *mutation) update(ctx context.Context, r *slipwayv1.UpdateClusterRequest, t terms) error {
-	e, err := parseEdit(r.GetCluster(), r.GetUpdateMask())
-	t.upsert = r.GetAllowMissing() && !t.preview
-	switch etag := r.GetCluster().GetEtag(); {
-	case err != nil:
-		return err
-	case m.c == nil && r.GetAllowMissing() && etag == "":
-		e.paths = writable // a new cluster takes every field, whatever the mask
-	default:
-		if err := m.existing(etag); err != nil {
-			return err
-		}
-		if err := m.refuseIfDeleting(); err != nil {
-			return err
-		}
-	}
-	return m.change(ctx, e, t)
+	c, patch := callOf(ctx), r.GetCluster()
+	decision, err := s.Door.Rehearse(ctx, &changev1.Change{
+		Verb: changev1.Change_PLAN, Cluster: patch.GetName(), Patch: patch, Mask: r.GetUpdateMask().GetPaths(), Etag: patch.GetEtag(),
+		Consent: &changev1.Consent{AllowPreview: r.GetAllowPreview()},
+	}, c.actor, c.rules)
+	return decision.Plan, err
 }
 
 // ReconcileCluster implements slipwayv1.ClusterServiceServer.
 func (s *Service) ReconcileCluster(ctx context.Context, r *slipwayv1.ReconcileClusterRequest) (*longrunningpb.Operation, error) {
-	name, err := spec.ParseName(r.GetName())
+	return s.operate(ctx, r, &changev1.Change{Verb: changev1.Change_RECONCILE, Cluster: r.GetName(), Consent: consentOf(r)})
+}
+
+// DeleteCluster implements slipwayv1.ClusterServiceServer.
+func (s *Service) DeleteCluster(ctx context.Context, r *slipwayv1.DeleteClusterRequest) (*longrunningpb.Operation, error) {
+	verb := changev1.Change_DELETE
+	if r.GetAbandon() {
+		verb = changev1.Change_ABANDON
+	}
+	return s.operate(ctx, r, &changev1.Change{Verb: verb, Cluster: r.GetName(), Etag: r.GetEtag()})
+}
+
+// AdoptCluster implements slipwayv1.ClusterServiceServer.
+func (s *Service) AdoptCluster(ctx context.Context, r *slipwayv1.AdoptClusterRequest) (*longrunningpb.Operation, error) {
+	patch := &slipwayv1.Cluster{Team: r.GetTeam(), Spec: r.GetSpec(), DriftPolicy: r.GetDriftPolicy()}
+	return s.operate(ctx, r, &changev1.Change{Verb: changev1.Change_ADOPT, Cluster: r.GetName(), Patch: patch})
+}
+
+// PauseCluster implements slipwayv1.ClusterServiceServer.
+func (s *Service) PauseCluster(ctx context.Context, r *slipwayv1.PauseClusterRequest) (*slipwayv1.Cluster, error) {
+	return s.changeRecord(ctx, r, &changev1.Change{Verb: changev1.Change_PAUSE, Cluster: r.GetName(), Duration: r.GetDuration(), Reason: r.GetReason()})
+}
+
+// ResumeCluster implements slipwayv1.ClusterServiceServer.
+func (s *Service) ResumeCluster(ctx context.Context, r *slipwayv1.ResumeClusterRequest) (*slipwayv1.Cluster, error) {
+	return s.changeRecord(ctx, r, &changev1.Change{Verb: changev1.Change_RESUME, Cluster: r.GetName()})
+}
+
+type consentingRequest interface {
+	GetMaxImpact() slipwayv1.Plan_Impact
+	GetAllowPreview() bool
+	GetIgnoreFreeze() bool
+	GetPlanDigest() string
+}
+
+func consentOf(r consentingRequest) *changev1.Consent {
+	return &changev1.Consent{MaxImpact: r.GetMaxImpact(), AllowPreview: r.GetAllowPreview(), IgnoreFreeze: r.GetIgnoreFreeze(), PlanDigest: r.GetPlanDigest()}
+}
+
+// A mutatingRequest is any request that changes a record.
+type mutatingRequest interface {
+	proto.Message
+	GetRequestId() string
+	GetValidateOnly() bool
+}
+
+// submit takes the change that a request stands for through the door.
+func (s *Service) submit(ctx context.Context, r mutatingRequest, change *changev1.Change) (admission.Decision, error) {
+	c := callOf(ctx)
+	if change.RequestId = r.GetRequestId(); r.GetValidateOnly() {
+		return s.Door.Rehearse(ctx, change, c.actor, c.rules)
+	}
+	if r.GetRequestId() != "" {
+		encoded, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(proto.MessageName(r)), r)
+		if err != nil {
+			return admission.Decision{}, err
+		}
+		digest := sha256.Sum256(encoded)
+		change.RequestDigest = digest[:]
+	}
+	return s.Door.Submit(ctx, change, c.actor, c.rules)
+}
+
+// operate is submit for a request that answers with an operation.
+func (s *Service) operate(ctx context.Context, r mutatingRequest, change *changev1.Change) (*longrunningpb.Operation, error) {
+	decision, err := s.submit(ctx, r, change)
 	if err != nil {
 		return nil, err
 	}
-	t := termsOf(r)
-	// Drift is the point of a reconcile, so it is worth trying for a fresh look.
-	s.tryGKE(ctx, name, nil, &t)
-	return s.operate(ctx, name, r, func(m *mutation) error {
-		if err := m.existing(""); err != nil {
-			return err
-		}
-		if err := errors.Join(m.refuseIfDeleting(), m.refuseIfPaused()); err != nil {
-			return err
-		}
-		m.op = store.NewOperation(m.c, slipwayv1.OperationMetadata_RECONCILE, m.Caller, m.now)
-		if err := m.schedule(m.c.Resource, field.Set{field.Spec}, t); err != nil {
-			return err
-		}
-		if err := m.tx.SaveResource(ctx, m.c); err != nil {
-			return err
-		}
-		return m.submit(ctx, "the whole spec")
-	})
+	op, now := decision.Operation, time.Now()
+	if !r.GetValidateOnly() {
+		return s.operationProto(op)
+	}
+	op.Metadata.Plan, op.Metadata.Steps, op.Response = decision.Plan, decision.Plan.GetSteps(), decision.Record.Proto(now)
+	op.End(nil, now)
+	out, err := op.Proto()
+	if err != nil {
+		return nil, err
+	}
+	out.Name = "" // nothing was stored to look up
+	return out, nil
+}
+
+// changeRecord is submit for a request that answers with the cluster.
+func (s *Service) changeRecord(ctx context.Context, r mutatingRequest, change *changev1.Change) (*slipwayv1.Cluster, error) {
+	decision, err := s.submit(ctx, r, change)
+	if err != nil {
+		return nil, err
+	}
+	if decision.Record == nil { // a repeat, after the cluster was deleted
+		name, _ := spec.ParseName(change.GetCluster()) // the door has checked it
+		return nil, admission.ErrNoCluster(name)
+	}
+	return decision.Record.Proto(time.Now()), nil
 }

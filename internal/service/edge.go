@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"google.golang.org/genproto/googleapis/api/annotations"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -17,9 +19,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
-	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -81,8 +83,8 @@ func translate(ctx context.Context, err error) error {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known
 	}
-	if fromGKE, ok := errors.AsType[*gke.Error](err); ok && ctx.Err() == nil {
-		if fromGKE.Kind == gke.Refused || fromGKE.Kind == gke.NotFound {
+	if fromGKE, ok := errors.AsType[*cluster.CallError](err); ok && ctx.Err() == nil {
+		if fromGKE.Lasting() {
 			return fault.New(fromGKE.Reason, "", "GKE refused: %v", err)
 		}
 		return fault.New(fault.Unavailable, "", "GKE cannot be read; try again shortly: %v", err)
@@ -92,6 +94,8 @@ func translate(ctx context.Context, err error) error {
 		return err
 	case ctx.Err() != nil:
 		return status.FromContextError(ctx.Err()).Err()
+	case errors.Is(err, store.ErrNewerFormat):
+		return fault.New(fault.Unavailable, "", "a newer version of Slipway has written this cluster's record; try again when every server has been upgraded")
 	case store.IsUnavailable(err) || errors.Is(err, context.DeadlineExceeded):
 		return fault.New(fault.Unavailable, "", "Slipway's database does not answer; try again shortly, with the same requestId")
 	default:
@@ -129,4 +133,9 @@ func findUnknown(m protoreflect.Message, at field.Path, found *fault.List) {
 			check(value)
 		}
 	}
+}
+
+func outputOnly(fd protoreflect.FieldDescriptor) bool {
+	behaviours, _ := proto.GetExtension(fd.Options(), annotations.E_FieldBehavior).([]annotations.FieldBehavior)
+	return slices.Contains(behaviours, annotations.FieldBehavior_OUTPUT_ONLY)
 }

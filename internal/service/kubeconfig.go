@@ -36,19 +36,20 @@ users:
 
 // GetKubeconfig implements slipwayv1.ClusterServiceServer.
 func (s *Service) GetKubeconfig(ctx context.Context, r *slipwayv1.GetKubeconfigRequest) (*httpbody.HttpBody, error) {
-	c, err := s.record(ctx, r.GetName())
+	c, err := s.view(ctx, r.GetName())
 	if err != nil {
 		return nil, err
 	}
-	endpoint := c.Status.GetEndpoint()
+	endpoint := c.GetStatus().GetEndpoint()
 	if endpoint == "" {
-		return nil, fault.New(fault.WrongState, "", "the cluster is %s and has no endpoint; try again when it is ACTIVE", c.State())
+		return nil, fault.New(fault.WrongState, "", "the cluster is %s and has no endpoint; try again when it is ACTIVE", c.GetState())
 	}
 	var authority string
-	if certificate := authorityOf(c.Status); certificate != "" {
+	if certificate := authorityOf(c.GetStatus()); certificate != "" {
 		authority = fmt.Sprintf("\n      certificate-authority-data: %q", certificate)
 	}
-	name := strings.Join([]string{"gke", c.Name.Project, c.Name.Location, c.Name.Cluster}, "_")
+	parts := strings.Split(c.GetName(), "/")
+	name := strings.Join([]string{"gke", parts[1], parts[3], parts[5]}, "_")
 	return &httpbody.HttpBody{ContentType: "application/yaml", Data: fmt.Appendf(nil, kubeconfig, name, "https://"+endpoint, authority)}, nil
 }
 

@@ -10,7 +10,7 @@ import (
 // ListClasses implements slipwayv1.ClusterServiceServer.
 func (s *Service) ListClasses(ctx context.Context, _ *slipwayv1.ListClassesRequest) (*slipwayv1.ListClassesResponse, error) {
 	reply := &slipwayv1.ListClassesResponse{}
-	for _, class := range callOf(ctx).config.Classes {
+	for _, class := range callOf(ctx).rules.Classes {
 		reply.Classes = append(reply.Classes, class.ClusterClass)
 	}
 	return reply, nil

@@ -3,12 +3,13 @@ package service
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/store"
 	"github.com/slipway/slipway/internal/store/query"
@@ -20,8 +21,8 @@ const (
 	maxWait     = 5 * time.Minute
 )
 
-func (s *Service) operation(ctx context.Context, name string) (*store.Operation, error) {
-	id, ok := store.OperationID(name)
+func (s *Service) operation(ctx context.Context, name string) (*cluster.Operation, error) {
+	id, ok := cluster.OperationID(name)
 	if !ok {
 		return nil, fault.New(fault.InvalidRequest, "name", "%q is not the name of an operation; use operations/ID, as it was returned", name)
 	}
@@ -34,7 +35,7 @@ func (s *Service) operation(ctx context.Context, name string) (*store.Operation,
 	return op, callOf(ctx).permit(op.Team, op.Metadata.GetTarget())
 }
 
-func (s *Service) operationProto(op *store.Operation) (*longrunningpb.Operation, error) {
+func (s *Service) operationProto(op *cluster.Operation) (*longrunningpb.Operation, error) {
 	op.Metadata.ConsoleUrl = s.PublicURL + "/#/" + op.Name()
 	return op.Proto()
 }
@@ -58,7 +59,7 @@ func (s *Service) WaitOperation(ctx context.Context, r *longrunningpb.WaitOperat
 	if limit < 0 {
 		return nil, fault.New(fault.InvalidRequest, "timeout", "%v is negative; use up to %v, or leave it out", limit, maxWait)
 	}
-	var op *store.Operation
+	var op *cluster.Operation
 	_, err := poll(ctx, limit, func() (done bool, err error) {
 		op, err = s.operation(ctx, r.GetName())
 		return err == nil && op.Done(), err
@@ -91,28 +92,10 @@ func (s *Service) ListOperations(ctx context.Context, r *longrunningpb.ListOpera
 // starts no more calls, awaits the current one, and undoes nothing.
 func (s *Service) CancelOperation(ctx context.Context, r *longrunningpb.CancelOperationRequest) (*emptypb.Empty, error) {
 	op, err := s.operation(ctx, r.GetName())
-	if err != nil {
-		return nil, err
+	if err != nil || op.Done() {
+		return &emptypb.Empty{}, err
 	}
-	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		c, err := tx.Lock(ctx, op.ClusterUID)
-		if errors.Is(err, store.ErrNotFound) {
-			return nil // it ended with its cluster
-		} else if err != nil {
-			return err
-		}
-		i := slices.IndexFunc(c.Queue, func(open *store.Operation) bool { return open.ID == op.ID })
-		switch {
-		case i < 0:
-			return nil // it has ended
-		case i == 0 && c.Replacing() && !op.DropsRecord():
-			return fault.New(fault.WrongState, "name", "the old cluster is already being deleted, so stopping would leave none; let it finish, or delete the cluster")
-		}
-		if err := tx.RequestCancel(ctx, c.Queue[i], callOf(ctx).Caller, "asked to stop"); err != nil {
-			return err
-		}
-		_, err = tx.Wake(ctx, c.UID())
-		return err
-	})
+	c := callOf(ctx)
+	_, err = s.Door.Submit(ctx, &changev1.Change{Verb: changev1.Change_CANCEL, Cluster: op.Metadata.GetTarget(), OperationId: op.ID}, c.actor, c.rules)
 	return &emptypb.Empty{}, err
 }

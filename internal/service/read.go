@@ -8,6 +8,7 @@ import (
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
@@ -28,7 +29,7 @@ func (s *Service) view(ctx context.Context, rawName string) (*slipwayv1.Cluster,
 	}
 	cluster, err := s.Store.View(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, errNoCluster(name)
+		return nil, admission.ErrNoCluster(name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -36,7 +37,7 @@ func (s *Service) view(ctx context.Context, rawName string) (*slipwayv1.Cluster,
 	if err := c.permit(cluster.GetTeam(), rawName); err != nil {
 		return nil, err
 	}
-	c.noteClass(cluster)
+	c.rules.NoteClass(cluster)
 	return cluster, nil
 }
 
@@ -52,7 +53,7 @@ func (s *Service) ListClusters(ctx context.Context, r *slipwayv1.ListClustersReq
 		Reach:   c.reach(), Project: project, Location: location, Full: r.GetView() == slipwayv1.ListClustersRequest_FULL,
 	})
 	for _, cluster := range clusters {
-		c.noteClass(cluster)
+		c.rules.NoteClass(cluster)
 	}
 	return &slipwayv1.ListClustersResponse{Clusters: clusters, NextPageToken: next}, err
 }
@@ -69,29 +70,33 @@ func parseParent(parent string) (project, location string, err error) {
 // RefreshCluster implements slipwayv1.ClusterServiceServer. Only the cluster's
 // job writes observations, so this wakes it and waits.
 func (s *Service) RefreshCluster(ctx context.Context, r *slipwayv1.RefreshClusterRequest) (*slipwayv1.Cluster, error) {
-	c, err := s.record(ctx, r.GetName())
+	cluster, err := s.view(ctx, r.GetName())
 	if err != nil {
 		return nil, err
 	}
-	wake, err := s.Store.Wake(ctx, c.UID())
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, errNoCluster(c.Name)
-	} else if err != nil {
-		return nil, err
-	}
-	answered, err := poll(ctx, 25*time.Second, func() (done bool, err error) {
-		c, err = s.record(ctx, r.GetName())
-		return err == nil && c.ObservedWake >= wake, err
-	})
+	read, answered, err := s.awaitRead(ctx, cluster.GetUid())
 	switch {
+	case errors.Is(err, store.ErrNotFound): // it was deleted meanwhile, as view will say
 	case err != nil:
 		return nil, err
 	case !answered:
 		return nil, fault.New(fault.Unavailable, "", "no worker has read the cluster in time; check that one is running, and try again")
-	case c.ReadError != "":
-		return nil, fault.New(fault.Unavailable, "", "GKE cannot be read; try again shortly: %s", c.ReadError)
+	case read.Error != "":
+		return nil, fault.New(fault.Unavailable, "", "GKE cannot be read; try again shortly: %s", read.Error)
 	}
 	return s.view(ctx, r.GetName())
+}
+
+func (s *Service) awaitRead(ctx context.Context, uid string) (read store.LastRead, answered bool, err error) {
+	wake, err := s.Store.Wake(ctx, uid)
+	if err != nil {
+		return read, false, err
+	}
+	answered, err = poll(ctx, 25*time.Second, func() (done bool, err error) {
+		read, err = s.Store.LastRead(ctx, uid)
+		return read.ObservedWake >= wake, err
+	})
+	return read, answered, err
 }
 
 // poll asks the database until check is done or the time is up. Unlike LISTEN,

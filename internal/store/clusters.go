@@ -6,141 +6,180 @@ import (
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store/db"
 )
 
-// Cluster returns the named record.
-func (s *Store) Cluster(ctx context.Context, name spec.Name) (*Cluster, error) {
-	row, err := s.q.ClusterByName(ctx, name.String())
+// Counters is what moves when a record does.
+type Counters = db.ClusterCountersRow
+
+// Record returns the named record as it was at one moment, or nil. It takes no lock.
+func (s Reader) Record(ctx context.Context, name spec.Name) (*cluster.Record, error) {
+	for {
+		row, err := s.q.ClusterByName(ctx, name.String())
+		if err != nil {
+			return nil, ignoreNoRows(err)
+		}
+		open, err := s.q.OpenOperations(ctx, row.UID)
+		if err != nil {
+			return nil, err
+		}
+		// The operations came from a later snapshot, and belong to the row only if it has not been saved since.
+		switch now, err := s.q.ClusterCounters(ctx, row.UID); {
+		case err != nil:
+			return nil, ignoreNoRows(err)
+		case now.Saves == row.Saves:
+			return decodeRecord(row, open)
+		}
+	}
+}
+
+// BeginPass starts a pass over a cluster, and so fences off every earlier one.
+func (s Reader) BeginPass(ctx context.Context, uid string) (*cluster.Record, error) {
+	row, err := s.q.BeginPass(ctx, db.BeginPassParams{UID: uid, Format: format})
 	if err != nil {
 		return nil, notFound(err)
 	}
-	return loadCluster(ctx, s.q, row)
+	return s.withQueue(ctx, row)
 }
 
-// Claim starts a pass over a cluster, and so fences off every earlier one.
-func (s *Store) Claim(ctx context.Context, uid string) (*Cluster, error) {
-	row, err := s.q.ClaimCluster(ctx, uid)
-	if err != nil {
-		return nil, notFound(err)
-	}
-	return loadCluster(ctx, s.q, row)
-}
-
-// LockName orders the requests for one name, whether or not it has a record,
-// and returns the record, locked, or nil.
-func (t *Tx) LockName(ctx context.Context, name spec.Name) (*Cluster, error) {
+// LockName orders the requests for one name, whether or not it has a record, and
+// locks the record. Its counters are zero if there is none.
+func (t *Tx) LockName(ctx context.Context, name spec.Name) (Counters, error) {
 	if err := t.q.LockKey(ctx, name.String()); err != nil {
-		return nil, err
+		return Counters{}, err
 	}
 	row, err := t.q.LockClusterByName(ctx, name.String())
-	if err != nil {
-		return nil, ignoreNoRows(err)
-	}
-	return loadCluster(ctx, t.q, row)
+	return Counters(row), ignoreNoRows(err)
 }
 
-// Lock returns a record, locked until the transaction ends.
-func (t *Tx) Lock(ctx context.Context, uid string) (*Cluster, error) {
+// Lock locks a record until the transaction ends.
+func (t *Tx) Lock(ctx context.Context, uid string) (Counters, error) {
 	row, err := t.q.LockCluster(ctx, uid)
+	return Counters(row), notFound(err)
+}
+
+// LockedRecord returns a record that the transaction has locked.
+func (t *Tx) LockedRecord(ctx context.Context, uid string) (*cluster.Record, error) {
+	row, err := t.q.ClusterByUID(ctx, uid)
 	if err != nil {
 		return nil, notFound(err)
 	}
-	return loadCluster(ctx, t.q, row)
+	return t.withQueue(ctx, row)
 }
 
-func loadCluster(ctx context.Context, q *db.Queries, row db.Cluster) (*Cluster, error) {
+func (s Reader) withQueue(ctx context.Context, row db.Cluster) (*cluster.Record, error) {
+	open, err := s.q.OpenOperations(ctx, row.UID)
+	if err != nil {
+		return nil, err
+	}
+	return decodeRecord(row, open)
+}
+
+func decodeRecord(row db.Cluster, open []db.Operation) (*cluster.Record, error) {
 	var x codec
+	if row.Format > format {
+		x.note(fmt.Errorf("%w: its format is %d", ErrNewerFormat, row.Format))
+	}
 	name, err := spec.ParseName(row.Name)
 	x.note(err)
-	c := &Cluster{
-		Name: name, Resource: decode[slipwayv1.Cluster](&x, row.Resource), Wake: row.Wake, Epoch: row.Epoch,
-		ClassSpec: decode[slipwayv1.ClusterSpec](&x, row.ClassSpec),
-		Actual: Actual{
+	memory := decodeJSON[storedMemory](&x, row.Memory)
+	r := &cluster.Record{
+		Name: name, Resource: decode[slipwayv1.Cluster](&x, row.Resource), ClassSpec: decode[slipwayv1.ClusterSpec](&x, row.ClassSpec),
+		Wake: row.Wake, Saves: row.Saves, Pass: row.Pass,
+		Actual: cluster.Actual{
 			Status:      x.decodeStatus(row.Status, row.Observed),
 			Applied:     decode[slipwayv1.ClusterSpec](&x, row.Applied),
 			Owned:       decode[slipwayv1.ClusterSpec](&x, row.Owned),
 			Predecessor: x.decodeLive(row.Predecessor),
-			Fingerprint: row.Fingerprint, ObservedWake: row.ObservedWake,
-			Memory: decodeJSON[Memory](&x, row.Memory),
+			Fingerprint: row.Fingerprint, ObservedWake: row.ObservedWake, Memory: memory.Memory,
 		},
 	}
 	if live := x.decodeLive(row.Observation); live != nil {
-		c.Live = *live
+		r.Live = *live
 	}
-	open, err := q.OpenOperations(ctx, row.UID)
-	if err != nil {
-		return nil, err
+	for _, opRow := range open {
+		op, work := x.operation(opRow), decodeJSON[storedWork](&x, opRow.Work)
+		if op.Want, op.Work = decode[slipwayv1.ClusterSpec](&x, opRow.Want), work.Work; op.Phase == "" {
+			upgradeWork(r, op, work)
+		}
+		r.Queue = append(r.Queue, op)
 	}
-	for _, op := range open {
-		c.Queue = append(c.Queue, x.operation(op))
+	if r.Phase == "" {
+		upgradeMemory(r, memory)
 	}
-	if x.err != nil {
+	if x.note(checkUnderstood(r)); x.err != nil {
 		return nil, fmt.Errorf("read the record of %s: %w", row.Name, x.err)
 	}
-	return c, nil
+	return r, nil
 }
 
-// Insert stores a new record's name and resource.
-func (t *Tx) Insert(ctx context.Context, c *Cluster) error {
-	if err := t.q.EnsureProject(ctx, c.Name.Project); err != nil {
+// A LastRead is the latest attempt to read a cluster from GKE.
+type LastRead = db.LastReadRow
+
+// LastRead returns which wake the cluster's job has answered, and with what error.
+func (s *Store) LastRead(ctx context.Context, uid string) (LastRead, error) {
+	read, err := s.q.LastRead(ctx, uid)
+	return read, notFound(err)
+}
+
+// Insert stores a new record's name and resource. StartJob must follow.
+func (t *Tx) Insert(ctx context.Context, r *cluster.Record) error {
+	if err := t.q.EnsureProject(ctx, r.Name.Project); err != nil {
 		return err
 	}
-	p, err := resourceColumns(c)
+	p, err := resourceColumns(r)
 	if err != nil {
 		return err
 	}
 	return t.q.InsertCluster(ctx, db.InsertClusterParams{
-		UID: p.UID, Name: c.Name.String(), Project: c.Name.Project, Location: c.Name.Location, State: p.State,
+		UID: p.UID, Name: r.Name.String(), Project: r.Name.Project, Location: r.Name.Location, State: p.State,
 		Resource: p.Resource, Team: p.Team, Class: p.Class, Labels: p.Labels, Annotations: p.Annotations,
 		DeletionProtection: p.DeletionProtection, DriftPolicy: p.DriftPolicy,
-		CreateTime: c.Resource.GetCreateTime().AsTime(), UpdateTime: p.UpdateTime, ExpireTime: p.ExpireTime, MaxNodes: p.MaxNodes, ClassSpec: p.ClassSpec,
+		CreateTime: r.Resource.GetCreateTime().AsTime(), UpdateTime: p.UpdateTime, ExpireTime: p.ExpireTime,
+		MaxNodes: p.MaxNodes, ClassSpec: p.ClassSpec, Format: p.Format, DueIn: p.DueIn,
 	})
 }
 
-// SaveResource stores what was asked for, and the state.
-func (t *Tx) SaveResource(ctx context.Context, c *Cluster) error {
-	p, err := resourceColumns(c)
+// SaveResource stores what was asked for, and the state. StartJob must follow.
+func (t *Tx) SaveResource(ctx context.Context, r *cluster.Record) error {
+	p, err := resourceColumns(r)
 	if err != nil {
 		return err
 	}
 	return t.q.SaveResource(ctx, p)
 }
 
-func resourceColumns(c *Cluster) (db.SaveResourceParams, error) {
+func resourceColumns(r *cluster.Record) (db.SaveResourceParams, error) {
 	var x codec
-	r := c.Resource
+	c := r.Resource
 	p := db.SaveResourceParams{
-		UID: c.UID(), State: c.State().String(), Resource: x.encode(r), Team: r.GetTeam(), Class: r.GetClass(),
-		Labels: encodeJSON(&x, r.GetEffectiveSpec().GetLabels()), Annotations: encodeJSON(&x, r.GetAnnotations()),
-		DeletionProtection: r.GetDeletionProtection(), DriftPolicy: r.GetDriftPolicy().String(),
-		UpdateTime: r.GetUpdateTime().AsTime(), ExpireTime: optionalTime(r.GetExpireTime()),
-		MaxNodes: int64(c.MaxNodes(r)), ClassSpec: x.encode(c.ClassSpec),
+		UID: r.UID(), State: r.State().String(), Resource: x.encode(c), Team: c.GetTeam(), Class: c.GetClass(),
+		Labels: encodeJSON(&x, c.GetEffectiveSpec().GetLabels()), Annotations: encodeJSON(&x, c.GetAnnotations()),
+		DeletionProtection: c.GetDeletionProtection(), DriftPolicy: c.GetDriftPolicy().String(),
+		UpdateTime: c.GetUpdateTime().AsTime(), ExpireTime: optionalTime(c.GetExpireTime()),
+		MaxNodes: int64(r.MaxNodes()), ClassSpec: x.encode(r.ClassSpec), Format: format, DueIn: WatchdogDelay,
 	}
 	return p, x.err
 }
 
 // SaveActual stores what is known of the real cluster, and the state. The
-// cluster is woken at due, unless that is zero; while it has open operations,
-// soon enough to replace a job that was lost.
-func (t *Tx) SaveActual(ctx context.Context, c *Cluster, due time.Time) error {
+// cluster's job is started at due, unless that is zero.
+func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, due time.Time) error {
 	var x codec
-	observed := c.Status.GetObserved()
+	observed := r.Status.GetObserved()
 	p := db.SaveActualParams{
-		UID: c.UID(), State: c.State().String(), Status: x.encodeBasicStatus(c.Status), Observed: x.encode(observed),
-		Applied: x.encode(c.Applied), Owned: x.encode(c.Owned),
-		Observation: x.encodeLive(&c.Live), Predecessor: x.encodeLive(c.Predecessor),
-		Memory: encodeJSON(&x, c.Memory), Fingerprint: c.Fingerprint, ObservedWake: c.ObservedWake,
+		UID: r.UID(), State: r.State().String(), Status: x.encodeBasicStatus(r.Status), Observed: x.encode(observed),
+		Applied: x.encode(r.Applied), Owned: x.encode(r.Owned),
+		Observation: x.encodeLive(&r.Live), Predecessor: x.encodeLive(r.Predecessor),
+		Memory: encodeJSON(&x, storeMemory(r.Memory)), Fingerprint: r.Fingerprint, ObservedWake: r.ObservedWake,
 		Mode: observed.GetMode().String(), Dataplane: observed.GetNetworking().GetDataplane().String(),
-		ReleaseChannel: observed.GetReleaseChannel().String(), Version: c.Status.GetControlPlaneVersion(),
-		Drifted: len(c.Status.GetDrift()) > 0, MaxNodes: int64(c.MaxNodes(c.Resource)),
+		ReleaseChannel: observed.GetReleaseChannel().String(), Version: r.Status.GetControlPlaneVersion(),
+		Drifted: len(r.Status.GetDrift()) > 0, MaxNodes: int64(r.MaxNodes()),
 	}
 	if x.err != nil {
 		return x.err
-	}
-	if watchdog := time.Now().Add(watchdogDelay); len(c.Queue) > 0 && (due.IsZero() || due.After(watchdog)) {
-		due = watchdog
 	}
 	if !due.IsZero() {
 		p.DueIn = new(time.Until(due))
@@ -149,15 +188,12 @@ func (t *Tx) SaveActual(ctx context.Context, c *Cluster, due time.Time) error {
 }
 
 // Drop removes a record and its history. Its operations and request ids stay.
-func (t *Tx) Drop(ctx context.Context, c *Cluster) error {
-	if err := t.q.OrphanRequests(ctx, c.Name.String()); err != nil {
+func (t *Tx) Drop(ctx context.Context, r *cluster.Record) error {
+	if err := t.q.OrphanRequests(ctx, r.Name.String()); err != nil {
 		return err
 	}
-	return t.q.DeleteCluster(ctx, c.UID())
+	return t.q.DeleteCluster(ctx, r.UID())
 }
 
 // UIDs returns the id of every record.
 func (s *Store) UIDs(ctx context.Context) ([]string, error) { return s.q.ClusterUIDs(ctx) }
-
-// Fence makes any pass that is under way over the cluster fail to commit.
-func (t *Tx) Fence(ctx context.Context, c *Cluster) error { return t.q.FenceCluster(ctx, c.UID()) }

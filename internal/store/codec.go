@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -44,24 +46,33 @@ func decode[T any, M interface {
 func encodeJSON[T any](c *codec, value T) string {
 	b, err := json.Marshal(value)
 	c.note(err)
-	return string(b)
+	return storableJSON(string(b))
 }
 
+// decodeJSON refuses keys that it does not know, which saving would erase.
 func decodeJSON[T any](c *codec, text string) (value T) {
-	c.note(json.Unmarshal([]byte(text), &value))
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&value); err != nil {
+		c.note(fmt.Errorf("%w: %w", ErrNewerFormat, err))
+	}
 	return value
 }
 
 // encodeBasicStatus keeps only the outline of what was observed.
 func (c *codec) encodeBasicStatus(status *slipwayv1.ClusterStatus) []byte {
 	if full := status.GetObserved(); full != nil {
-		defer func() { status.Observed = full }()
+		basic := &slipwayv1.ClusterStatus{}
+		for fd, value := range status.ProtoReflect().Range {
+			basic.ProtoReflect().Set(fd, value)
+		}
+		status = basic
 		status.Observed = &slipwayv1.ClusterSpec{Mode: full.GetMode(), ReleaseChannel: full.GetReleaseChannel()}
 		if n := full.GetNetworking(); n != nil {
 			status.Observed.Networking = &slipwayv1.Networking{Dataplane: n.GetDataplane(), NetworkPolicy: n.NetworkPolicy}
 		}
 	}
-	return c.encode(status)
+	return c.encode(storableMessage(status))
 }
 
 // decodeStatus gives the basic status if observed is nil.
@@ -113,4 +124,11 @@ func optionalTime(t *timestamppb.Timestamp) *time.Time {
 		return nil
 	}
 	return new(t.AsTime())
+}
+
+func orZero(t *time.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return *t
 }

@@ -2,10 +2,9 @@ package store
 
 import (
 	"context"
-	"strings"
 	"time"
 
-	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store/db"
 )
 
@@ -16,34 +15,28 @@ const (
 	revisionsKept    = 100                 // however old
 )
 
-// An Event is something that happened to a cluster.
-type Event struct {
-	Type           slipwayv1.ClusterEvent_Type
-	Message, Actor string
-	OperationID    *string
-}
-
-// AddEvent adds to a cluster's history.
-func (t *Tx) AddEvent(ctx context.Context, uid string, e Event) error {
-	return t.q.InsertEvent(ctx, db.InsertEventParams{
-		ClusterUID: uid, Type: e.Type.String(), Message: storable(e.Message), Actor: e.Actor, OperationID: e.OperationID,
-	})
-}
-
-// storable mends text from outside that a text column would refuse.
-func storable(s string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", "\uFFFD"), "\uFFFD")
+// AddEvents adds to a cluster's history.
+func (t *Tx) AddEvents(ctx context.Context, uid string, events []cluster.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	p := db.InsertEventsParams{ClusterUID: uid}
+	for _, e := range events {
+		p.Types, p.Messages = append(p.Types, e.Type.String()), append(p.Messages, e.Message)
+		p.Actors, p.OperationIds = append(p.Actors, e.Actor), append(p.OperationIds, e.OperationID)
+	}
+	return t.q.InsertEvents(ctx, p)
 }
 
 // AddRevision records the cluster's resource as the given operation left it.
-func (t *Tx) AddRevision(ctx context.Context, c *Cluster, op *Operation) error {
+func (t *Tx) AddRevision(ctx context.Context, r *cluster.Record, op *cluster.Operation) error {
 	var x codec
-	resource := x.encode(c.Resource)
+	resource := x.encode(r.Resource)
 	if x.err != nil {
 		return x.err
 	}
 	return t.q.InsertRevision(ctx, db.InsertRevisionParams{
-		ClusterUID: c.UID(), Revision: c.Resource.GetRevision(), Resource: resource,
+		ClusterUID: r.UID(), Revision: r.Resource.GetRevision(), Resource: resource,
 		Actor: op.Metadata.GetActor(), OperationID: op.ID,
 	})
 }

@@ -23,9 +23,9 @@ const (
 // notifications of new ones.
 const FetchCooldown = 20 * time.Millisecond
 
-// watchdogDelay is how soon a cluster with work to do is woken again, in case
-// River has given up on its job.
-const watchdogDelay = time.Minute
+// WatchdogDelay is how soon a cluster that has a job is due again, in case River
+// has given up on that job.
+const WatchdogDelay = time.Minute
 
 // A ClusterJob looks after one cluster. It is level-triggered: all its state
 // is in the record, and there is at most one for a cluster at any time.
@@ -64,53 +64,50 @@ func (s *Store) NewWorkerClient(config *river.Config) (*river.Client[pgx.Tx], er
 	return river.NewClient(riverpgxv5.New(s.pool), config)
 }
 
-// Wake makes sure that the cluster's job looks at it after this transaction,
-// and returns the number of this wake. A job that is running sees the number
-// move when it commits, and goes round again.
-func (t *Tx) Wake(ctx context.Context, uid string) (int64, error) {
-	wake, err := t.q.WakeCluster(ctx, db.WakeClusterParams{UID: uid, DueIn: watchdogDelay})
-	if err != nil {
-		return 0, notFound(err)
-	}
+// StartJob makes sure that the cluster's job runs after this transaction, which
+// must have changed the cluster's row. A job that is running sees that when it commits.
+func (t *Tx) StartJob(ctx context.Context, uid string) error {
 	inserted, err := t.jobs.InsertTx(ctx, t.tx, ClusterJob{UID: uid}, nil)
 	if err == nil && inserted.UniqueSkippedAsDuplicate && inserted.Job.State != rivertype.JobStateRunning {
 		_, err = t.jobs.JobRetryTx(ctx, t.tx, inserted.Job.ID) // cuts a snooze short
 	}
-	return wake, err
+	return err
 }
 
 // Complete ends a job in the transaction that found nothing left to do. Ending
-// it afterwards would lose a wake that came in between.
+// it afterwards would lose a request that came in between.
 func (t *Tx) Complete(ctx context.Context, job *river.Job[ClusterJob]) error {
 	_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, t.tx, job)
 	return err
 }
 
-// Wake is Tx.Wake in a transaction of its own.
+// Wake asks the cluster's job for a fresh read of GKE, and returns the number of this wake.
 func (s *Store) Wake(ctx context.Context, uid string) (wake int64, err error) {
 	err = s.Update(ctx, func(tx *Tx) error {
-		wake, err = tx.Wake(ctx, uid)
-		return err
+		if wake, err = tx.q.WakeCluster(ctx, db.WakeClusterParams{UID: uid, DueIn: WatchdogDelay}); err != nil {
+			return notFound(err)
+		}
+		return tx.StartJob(ctx, uid)
 	})
 	return wake, err
 }
 
-// StartDueJobs wakes the clusters whose time has come, and starts a sweep of
+// StartDueJobs starts the jobs of the clusters whose time has come, and starts a sweep of
 // each project that has had none for the interval. Replicas may all call it.
 func (s *Store) StartDueJobs(ctx context.Context, sweepInterval time.Duration) error {
 	return errors.Join(
-		s.Update(ctx, func(tx *Tx) error { return tx.wakeDueClusters(ctx) }),
+		s.Update(ctx, func(tx *Tx) error { return tx.startDueClusters(ctx) }),
 		s.Update(ctx, func(tx *Tx) error { return tx.startDueSweeps(ctx, sweepInterval) }),
 	)
 }
 
-func (t *Tx) wakeDueClusters(ctx context.Context) error {
-	uids, err := t.q.LockDueClusters(ctx)
+func (t *Tx) startDueClusters(ctx context.Context) error {
+	uids, err := t.q.TakeDueClusters(ctx, WatchdogDelay)
 	if err != nil {
 		return err
 	}
 	for _, uid := range uids {
-		if _, err := t.Wake(ctx, uid); err != nil {
+		if err := t.StartJob(ctx, uid); err != nil {
 			return err
 		}
 	}

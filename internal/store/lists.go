@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store/db"
 	"github.com/slipway/slipway/internal/store/query"
@@ -41,9 +42,11 @@ func (r Reach) limits(team, project string) []query.Limit {
 }
 
 var clusterTable = query.Table{
-	Select: "c.resource, c.state, c.status, c.wake = c.observed_wake, p.sweep_time, p.sweep_error",
-	From:   "clusters c JOIN projects p ON p.id = c.project",
-	Key:    query.Text("c.name"),
+	Select: `c.resource, c.state, c.status, c.location, c.wake = c.observed_wake AND c.memory -> 'readError' IS NULL,
+		p.sweep_time, p.sweep_error, p.partial_sweep_time, p.unlisted_zones`,
+	Bytes: "octet_length(c.resource) + octet_length(c.status)",
+	From:  "clusters c JOIN projects p ON p.id = c.project",
+	Key:   query.Text("c.name"),
 	Columns: map[string]query.Column{
 		"name":               query.Text("c.name").Sortable(),
 		"project":            query.Text("c.project").Sortable(),
@@ -89,9 +92,12 @@ func (s *Store) ListClusters(ctx context.Context, l ClusterList) ([]*slipwayv1.C
 		l.Limits = append(l.Limits, query.Limit{Column: "c.location", Values: []string{l.Location}})
 	}
 	var row db.ViewClusterRow
-	table, columns := clusterTable, []any{&row.Resource, &row.State, &row.Status, &row.Current, &row.SweepTime, &row.SweepError}
+	table, columns := clusterTable, []any{
+		&row.Resource, &row.State, &row.Status, &row.Location, &row.Current, &row.SweepTime, &row.SweepError, &row.PartialSweepTime, &row.UnlistedZones,
+	}
 	if l.Full {
 		table.Select, columns = table.Select+", c.observed", append(columns, &row.Observed)
+		table.Bytes += " + coalesce(octet_length(c.observed), 0)"
 	}
 	return list(ctx, s, table, l.Request, columns, func(x *codec) *slipwayv1.Cluster { return x.view(row) })
 }
@@ -103,29 +109,22 @@ func (s *Store) View(ctx context.Context, name spec.Name) (*slipwayv1.Cluster, e
 		return nil, notFound(err)
 	}
 	var x codec
-	cluster := x.view(row)
-	return cluster, x.err
+	shown := x.view(row)
+	return shown, x.err
 }
 
 func (c *codec) view(row db.ViewClusterRow) *slipwayv1.Cluster {
-	cluster, status := decode[slipwayv1.Cluster](c, row.Resource), c.decodeStatus(row.Status, row.Observed)
-	cluster.State = slipwayv1.Cluster_State(slipwayv1.Cluster_State_value[row.State])
-	cluster.Status, cluster.Pause = status, inForce(cluster.GetPause(), time.Now())
-	// A sweep writes no cluster that it finds unchanged, yet it has read it.
-	if read := status.GetObserveTime(); read != nil && row.Current && row.SweepTime != nil && row.SweepTime.After(read.AsTime()) {
-		status.ObserveTime = timestamppb.New(*row.SweepTime)
-	}
-	if row.SweepError != "" {
-		status.Conditions = append(status.Conditions, &slipwayv1.Condition{
-			Type: "Swept", Status: slipwayv1.Condition_FALSE, Reason: "SweepFailed",
-			Message: "Changes from outside may go unnoticed: " + row.SweepError,
-		})
-	}
-	return cluster
+	shown := decode[slipwayv1.Cluster](c, row.Resource)
+	shown.State = slipwayv1.Cluster_State(slipwayv1.Cluster_State_value[row.State])
+	shown.Status, shown.Pause = c.decodeStatus(row.Status, row.Observed), cluster.PauseOf(shown, time.Now())
+	sweeps := cluster.Sweeps{Complete: orZero(row.SweepTime), Partial: orZero(row.PartialSweepTime), Unlisted: row.UnlistedZones, Error: row.SweepError}
+	sweeps.Show(shown.GetStatus(), row.Location, row.Current)
+	return shown
 }
 
 var operationTable = query.Table{
 	Select: "id, cluster_uid, team, cancel_requested, metadata, error, response",
+	Bytes:  "octet_length(metadata) + coalesce(octet_length(error), 0) + coalesce(octet_length(response), 0)",
 	From:   "operations", Key: query.Number("position"), NewestFirst: true,
 	Columns: map[string]query.Column{
 		"target":     query.Text("cluster_name"),
@@ -141,17 +140,20 @@ var operationTable = query.Table{
 }
 
 // ListOperations returns a page of operations, newest first, without their work.
-func (s *Store) ListOperations(ctx context.Context, reach Reach, r query.Request) ([]*Operation, string, error) {
+func (s *Store) ListOperations(ctx context.Context, reach Reach, r query.Request) ([]*cluster.Operation, string, error) {
 	r.Limits = reach.limits("team", "split_part(cluster_name, '/', 2)")
-	row := db.Operation{Work: "{}"}
+	var row db.Operation
 	return list(ctx, s, operationTable, r,
 		[]any{&row.ID, &row.ClusterUID, &row.Team, &row.CancelRequested, &row.Metadata, &row.Error, &row.Response},
-		func(x *codec) *Operation { return x.operation(row) })
+		func(x *codec) *cluster.Operation { return x.operation(row) })
 }
 
 // ListRevisions returns a page of a cluster's revisions, newest first.
 func (s *Store) ListRevisions(ctx context.Context, uid string, r query.Request) ([]*slipwayv1.ClusterRevision, string, error) {
-	table := query.Table{Select: "resource, actor, operation_id, create_time", From: "revisions", Key: query.Number("revision"), NewestFirst: true}
+	table := query.Table{
+		Select: "resource, actor, operation_id, create_time", Bytes: "octet_length(resource)",
+		From: "revisions", Key: query.Number("revision"), NewestFirst: true,
+	}
 	r.Limits = []query.Limit{{Column: "cluster_uid", Values: []string{uid}}}
 	var (
 		resource           []byte
@@ -159,17 +161,20 @@ func (s *Store) ListRevisions(ctx context.Context, uid string, r query.Request) 
 		at                 time.Time
 	)
 	return list(ctx, s, table, r, []any{&resource, &actor, &operationID, &at}, func(x *codec) *slipwayv1.ClusterRevision {
-		cluster := decode[slipwayv1.Cluster](x, resource)
+		revision := decode[slipwayv1.Cluster](x, resource)
 		return &slipwayv1.ClusterRevision{
-			Revision: cluster.GetRevision(), Cluster: cluster, Actor: actor,
-			Operation: operationPrefix + operationID, CreateTime: timestamppb.New(at),
+			Revision: revision.GetRevision(), Cluster: revision, Actor: actor,
+			Operation: cluster.OperationName(operationID), CreateTime: timestamppb.New(at),
 		}
 	})
 }
 
 // ListEvents returns a page of a cluster's events, newest first.
 func (s *Store) ListEvents(ctx context.Context, uid string, r query.Request) ([]*slipwayv1.ClusterEvent, string, error) {
-	table := query.Table{Select: "type, message, actor, operation_id, create_time", From: "events", Key: query.Number("position"), NewestFirst: true}
+	table := query.Table{
+		Select: "type, message, actor, operation_id, create_time", Bytes: "octet_length(message)",
+		From: "events", Key: query.Number("position"), NewestFirst: true,
+	}
 	r.Limits = []query.Limit{{Column: "cluster_uid", Values: []string{uid}}}
 	var (
 		kind, message, actor string
@@ -182,7 +187,7 @@ func (s *Store) ListEvents(ctx context.Context, uid string, r query.Request) ([]
 			Message: message, Actor: actor, CreateTime: timestamppb.New(at),
 		}
 		if operationID != nil {
-			event.Operation = operationPrefix + *operationID
+			event.Operation = cluster.OperationName(*operationID)
 		}
 		return event
 	})
@@ -195,16 +200,17 @@ func list[T any](ctx context.Context, s *Store, table query.Table, r query.Reque
 		return nil, "", err
 	}
 	// The best plan depends on the values, so the statement is not kept prepared.
-	rows, err := s.pool.Query(ctx, page.SQL, append([]any{pgx.QueryExecModeCacheDescribe}, page.Args...)...)
+	rows, err := storableText{s.pool}.Query(ctx, page.SQL, append([]any{pgx.QueryExecModeCacheDescribe}, page.Args...)...)
 	if err != nil {
 		return nil, "", err
 	}
 	var (
 		x              codec
 		position, last []string
+		fits           bool
 	)
-	_, err = pgx.ForEachRow(rows, append(columns, &position), func() error {
-		if len(items) == page.Size {
+	_, err = pgx.ForEachRow(rows, append(columns, &position, nil, nil, nil, &fits), func() error {
+		if !fits {
 			next = page.TokenAfter(last)
 		} else {
 			items, last = append(items, convert(&x)), position

@@ -15,19 +15,22 @@ func (s *Store) Fingerprints(ctx context.Context, project string) ([]Fingerprint
 	return s.q.ClusterFingerprints(ctx, project)
 }
 
-// NoteSweep records that a sweep which began at start saw all of a project.
-func (s *Store) NoteSweep(ctx context.Context, project string, start time.Time) error {
-	return s.q.NoteSweep(ctx, db.NoteSweepParams{ID: project, SweepTime: &start})
+// NoteSweep records a sweep that began at start, and saw all of a project but the unlisted zones.
+func (s *Store) NoteSweep(ctx context.Context, project string, start time.Time, unlisted []string) error {
+	if len(unlisted) > 0 {
+		return s.q.NotePartialSweep(ctx, db.NotePartialSweepParams{ID: project, Start: start, UnlistedZones: unlisted})
+	}
+	return s.q.NoteCompleteSweep(ctx, db.NoteCompleteSweepParams{ID: project, Start: start})
 }
 
-// NoteFailedSweep records why a sweep did not.
+// NoteFailedSweep records why a sweep saw nothing.
 func (s *Store) NoteFailedSweep(ctx context.Context, project, why string) error {
-	return s.q.NoteSweep(ctx, db.NoteSweepParams{ID: project, SweepError: storable(why)})
+	return s.q.NoteFailedSweep(ctx, db.NoteFailedSweepParams{ID: project, SweepError: why})
 }
 
-// TakeWriteSlot reports whether a write to GKE may start now. Over all
+// ReserveWriteSlot returns how long a write to GKE must wait for its turn. Over all
 // replicas, a project gets one for each spacing, and can save up burst of them.
-func (s *Store) TakeWriteSlot(ctx context.Context, project string, spacing time.Duration, burst int) (bool, error) {
-	taken, err := s.q.TakeWriteSlot(ctx, db.TakeWriteSlotParams{ID: project, Spacing: spacing, Burst: time.Duration(burst) * spacing})
-	return taken > 0, err
+func (s *Store) ReserveWriteSlot(ctx context.Context, project string, spacing time.Duration, burst int) (time.Duration, error) {
+	untilNext, err := s.q.ReserveWriteSlot(ctx, db.ReserveWriteSlotParams{ID: project, Spacing: spacing, Burst: time.Duration(burst) * spacing})
+	return max(untilNext-spacing, 0), err
 }

@@ -1,4 +1,4 @@
-// Package store keeps Slipway's records in PostgreSQL.
+// Package store keeps Slipway's records in PostgreSQL. It decides nothing.
 //
 // Everything about one cluster changes under the lock on its row. The order of
 // locks is: the cluster's name, its row, its network, its team, its job.
@@ -20,6 +20,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store/db"
 )
 
@@ -28,12 +29,17 @@ var ErrNotFound = errors.New("no such record")
 
 // A Store is a pool of connections to a migrated database.
 type Store struct {
+	Reader
 	pool *pgxpool.Pool
-	q    *db.Queries
 	jobs *river.Client[pgx.Tx] // only inserts
 
-	operationEnded func(context.Context, *Operation)
+	operationEnded func(context.Context, *cluster.Operation)
 }
+
+// A Reader has the queries that work alike inside a transaction and outside one.
+type Reader struct{ q *db.Queries }
+
+func newReader(conn db.DBTX) Reader { return Reader{db.New(storableText{conn})} }
 
 // Options are all optional.
 type Options struct {
@@ -42,7 +48,7 @@ type Options struct {
 	// Tracer sees every statement.
 	Tracer pgx.QueryTracer
 	// OperationEnded is told of each operation once its end is committed.
-	OperationEnded func(context.Context, *Operation)
+	OperationEnded func(context.Context, *cluster.Operation)
 }
 
 // Open prepares connections to url, which are made as they are needed.
@@ -71,22 +77,25 @@ func Open(ctx context.Context, url string, o Options) (*Store, error) {
 		pool.Close()
 		return nil, fmt.Errorf("open the job queue: %w", err)
 	}
-	return &Store{pool: pool, q: db.New(pool), jobs: jobs, operationEnded: o.OperationEnded}, nil
+	return &Store{Reader: newReader(pool), pool: pool, jobs: jobs, operationEnded: o.OperationEnded}, nil
 }
 
 // Close waits for the connections to be returned, and closes them.
 func (s *Store) Close() { s.pool.Close() }
+
+// MaxConnections returns how many connections the store opens at most.
+func (s *Store) MaxConnections() int { return int(s.pool.Config().MaxConns) }
 
 // Ping fails if the database does not answer.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
 // A Tx is an open transaction.
 type Tx struct {
+	Reader
 	tx   pgx.Tx
-	q    *db.Queries
 	jobs *river.Client[pgx.Tx]
 	// ended is the operations that it has ended.
-	ended []*Operation
+	ended []*cluster.Operation
 }
 
 // Update runs fn in a transaction and commits it if fn returns nil. After a
@@ -100,7 +109,7 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 			if _, err := tx.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = '15s'"); err != nil {
 				return err
 			}
-			t = Tx{tx: tx, q: db.New(tx), jobs: s.jobs}
+			t = Tx{Reader: newReader(tx), tx: tx, jobs: s.jobs}
 			return fn(&t)
 		})
 		if err == nil && s.operationEnded != nil {
@@ -112,22 +121,6 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 			return err
 		}
 	}
-}
-
-var errRollBack = errors.New("roll back")
-
-// Rehearse is Update, except that it always rolls back.
-func (s *Store) Rehearse(ctx context.Context, fn func(*Tx) error) error {
-	err := s.Update(ctx, func(tx *Tx) error {
-		if err := fn(tx); err != nil {
-			return err
-		}
-		return errRollBack
-	})
-	if errors.Is(err, errRollBack) {
-		return nil
-	}
-	return err
 }
 
 // IsUnavailable reports whether err means that the database could not be

@@ -16,8 +16,10 @@ import (
 	"google.golang.org/grpc"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/server/config"
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/change"
 	"github.com/slipway/slipway/internal/service"
+	"github.com/slipway/slipway/internal/service/auth"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -46,11 +48,8 @@ func (r *rig) recordCreate(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer db.Close()
-	empty, err := config.Parse("", nil)
-	if err != nil {
-		return "", err
-	}
-	api := &service.Service{Store: db, Log: slog.Default(), Config: func() *config.Config { return empty }, AllowAnonymous: true}
+	open := service.Config{Authenticator: auth.New(nil, nil), Rules: &admission.Config{}}
+	api := &service.Service{Door: change.NewDoor(db, nil), Log: slog.Default(), Config: func() service.Config { return open }, AllowAnonymous: true}
 	request, info := createRequest(0), &grpc.UnaryServerInfo{FullMethod: slipwayv1.ClusterService_CreateCluster_FullMethodName}
 	if _, err := api.Intercept(ctx, request, info, func(ctx context.Context, _ any) (any, error) { return api.CreateCluster(ctx, request) }); err != nil {
 		return "", err

@@ -96,7 +96,7 @@ func buildServer(t *testing.T) string {
 func sabotage(t *testing.T, dir string) string {
 	t.Helper()
 	const right, wrong = "return notApplied(ignored)", "return nil"
-	original, _ := filepath.Abs("../../internal/reconcile/finish.go")
+	original, _ := filepath.Abs("../../internal/cluster/finish.go")
 	source, err := os.ReadFile(original)
 	if err != nil || !strings.Contains(string(source), right) {
 		t.Fatalf("cannot find %q to break: %v", right, err)

@@ -228,7 +228,7 @@ func TestNoKeyMaterialIsKept(t *testing.T) {
 		db, err := store.Open(w.Context(), w.config.DatabaseURL, store.Options{})
 		w.must(err)
 		defer db.Close()
-		record, err := db.Claim(w.Context(), cluster.GetUid())
+		record, err := db.BeginPass(w.Context(), cluster.GetUid())
 		w.must(err)
 		equal(w, "a key anywhere", strings.Contains(fmt.Sprint(cluster, kubeconfig, record.Live.Cluster, record.Memory), secret), false)
 	})

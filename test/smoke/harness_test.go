@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"github.com/slipway/slipway/internal/cli"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/gkesim"
 	"github.com/slipway/slipway/internal/plan"
@@ -99,7 +101,7 @@ func (s *session) removeLeftovers(t *testing.T) {
 	t.Helper()
 	for deadline := time.Now().Add(cleanupTimeout); time.Now().Before(deadline); time.Sleep(5 * time.Second) {
 		listing, err := s.google.List(context.Background(), *project)
-		if err != nil && gke.AsError(err).Kind == gke.Refused {
+		if refusal, ok := errors.AsType[*cluster.CallError](err); ok && refusal.Lasting() {
 			break
 		}
 		clean := err == nil && len(listing.Unreachable) == 0
@@ -109,8 +111,9 @@ func (s *session) removeLeftovers(t *testing.T) {
 			}
 			clean = false
 			// GKE refuses while another operation runs, so this is tried until it is gone.
-			request := plan.Request{GKE: &containerpb.DeleteClusterRequest{Name: fullName}}
-			if _, err := s.google.Start(context.Background(), nameOf(live.GetName()), request); err == nil {
+			name := nameOf(live.GetName())
+			remove := cluster.Write{Step: plan.Deletion(name).Steps[0], Deadline: time.Now().Add(time.Minute)}
+			if s.google.Write(context.Background(), name, remove).Err == nil {
 				t.Logf("Deleting %s.", fullName)
 			}
 		}
@@ -126,34 +129,34 @@ func nameOf(id string) spec.Name {
 	return spec.Name{Project: *project, Location: *location, Cluster: id}
 }
 
-// A cluster is the subject of one scenario.
-type cluster struct {
+// A subject is the cluster of one scenario.
+type subject struct {
 	*testing.T
 	*session
 	name spec.Name
 }
 
-func (s *session) cluster(t *testing.T, id string) cluster {
+func (s *session) subject(t *testing.T, id string) subject {
 	t.Helper()
-	return cluster{t, s, nameOf(s.prefix + id)}
+	return subject{t, s, nameOf(s.prefix + id)}
 }
 
-func (c cluster) file(fields string) string {
+func (c subject) file(fields string) string {
 	return fmt.Sprintf("{name: %q, deletionProtection: false, spec: {%s}}", c.name, fields)
 }
 
-func (c cluster) apply(fields string, wantExit int, flags ...string) {
+func (c subject) apply(fields string, wantExit int, flags ...string) {
 	c.Helper()
 	c.slipway(c.file(fields), wantExit, append([]string{"apply", "--file", "-", "--yes"}, flags...)...)
 }
 
-func (c cluster) delete() {
+func (c subject) delete() {
 	c.Helper()
 	c.slipway("", exitDone, "delete", c.name.String(), "--yes")
 	c.check("it is gone", c.inGKE() == nil)
 }
 
-func (c cluster) slipway(stdin string, wantExit int, args ...string) {
+func (c subject) slipway(stdin string, wantExit int, args ...string) {
 	c.Helper()
 	c.Log("slipway", strings.Join(args, " "))
 	if exit := cli.Run(c.ctx, append(args, "--server", c.server), strings.NewReader(stdin), c.Output(), c.Output()); exit != wantExit {
@@ -161,14 +164,17 @@ func (c cluster) slipway(stdin string, wantExit int, args ...string) {
 	}
 }
 
-func (c cluster) inGKE() *containerpb.Cluster {
+func (c subject) inGKE() *containerpb.Cluster {
 	c.Helper()
-	live, err := c.google.Read(c.ctx, c.name, nil)
-	must(c.T, err)
+	reading := c.google.Read(c.ctx, c.name, cluster.Read{})
+	if reading.Err != nil {
+		c.Fatal(reading.Err)
+	}
+	live := reading.Live
 	return live.Cluster
 }
 
-func (c cluster) check(claim string, holds bool) {
+func (c subject) check(claim string, holds bool) {
 	c.Helper()
 	if !holds {
 		c.Fatal("GKE does not show that", claim)

@@ -14,11 +14,11 @@ const smallPool = `nodePools: [{name: small, machineType: e2-medium, diskSizeGb:
 func TestSmoke(t *testing.T) {
 	s := begin(t)
 	// Cleanups run even after Ctrl-C, and only once these have ended.
-	t.Run("Dataplane V2", func(t *testing.T) { t.Parallel(); dataplaneV2(s.cluster(t, "v2")) })
-	t.Run("Calico", func(t *testing.T) { t.Parallel(); calico(s.cluster(t, "calico")) })
+	t.Run("Dataplane V2", func(t *testing.T) { t.Parallel(); dataplaneV2(s.subject(t, "v2")) })
+	t.Run("Calico", func(t *testing.T) { t.Parallel(); calico(s.subject(t, "calico")) })
 }
 
-func dataplaneV2(c cluster) {
+func dataplaneV2(c subject) {
 	// As a form sends it: the private settings are there, but off or empty.
 	const spec = `networking: {dataplane: V2, networkPolicy: true, privateNodes: false, podCidr: "", serviceCidr: ""},
 		controlPlane: {privateEndpointOnly: false, cidr: ""}, ` + smallPool
@@ -34,7 +34,7 @@ func dataplaneV2(c cluster) {
 	c.delete()
 }
 
-func calico(c cluster) {
+func calico(c subject) {
 	c.apply(`networking: {dataplane: LEGACY}, `+smallPool, exitDone)
 	first := c.inGKE().GetId()
 

@@ -12,6 +12,7 @@ import (
 
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/admission/policy"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/field"
@@ -49,8 +50,8 @@ func (c *checker) err() error {
 
 func item(list string, i int) string { return fmt.Sprintf("%s[%d]", list, i) }
 
-func checkNames[T named](c *checker, list string, all []T) {
-	names := Names(all)
+func checkNames[T admission.Named](c *checker, list string, all []T) {
+	names := admission.Names(all)
 	for i, name := range names {
 		at := item(list, i) + ".name"
 		c.require(namePattern.MatchString(name), at, "%q is not a name; use up to 63 letters, digits, dots, hyphens and underscores", name)
@@ -78,7 +79,7 @@ func (c *checker) auth(a *configv1.Auth) {
 		c.require(!slices.Contains(hashes, hash), at, "another token has this hash; give each its own")
 		hashes = append(hashes, hash)
 	}
-	c.tokens = Names(a.GetTokens())
+	c.tokens = admission.Names(a.GetTokens())
 	c.members("auth.admins", a.GetAdmins())
 }
 
@@ -132,7 +133,7 @@ func (c *checker) projects(projects []*configv1.Project) {
 	}
 }
 
-func (c *checker) classes(classes []*slipwayv1.ClusterClass) (checked []Class) {
+func (c *checker) classes(classes []*slipwayv1.ClusterClass) (checked []admission.Class) {
 	checkNames(c, "classes", classes)
 	for i, class := range classes {
 		at := item("classes", i) + "."
@@ -142,18 +143,18 @@ func (c *checker) classes(classes []*slipwayv1.ClusterClass) (checked []Class) {
 		for _, violation := range spec.ValidatePart(class.GetSpec(), time.Now()) {
 			c.require(false, at+string(violation.Field), "%s", violation.Message)
 		}
-		checked = append(checked, Class{class, digest(class.GetSpec())})
+		checked = append(checked, admission.Class{ClusterClass: class, Digest: digest(class.GetSpec())})
 	}
 	return checked
 }
 
-func (c *checker) policies(policies []*configv1.Policy) (compiled []Policy) {
+func (c *checker) policies(policies []*configv1.Policy) (compiled []admission.Policy) {
 	checkNames(c, "policies", policies)
 	for i, p := range policies {
 		rule, err := policy.Compile(p.GetRule())
 		c.require(err == nil, item("policies", i)+".rule", "%v", err)
 		c.require(p.GetMessage() != "", item("policies", i)+".message", "it is required; tell whoever violates the rule what to do")
-		compiled = append(compiled, Policy{p, rule})
+		compiled = append(compiled, admission.Policy{Policy: p, Rule: rule})
 	}
 	return compiled
 }
@@ -163,7 +164,7 @@ var blockSizes = map[configv1.IpPool_Use]struct{ widest, narrowest int }{
 	configv1.IpPool_PODS: {9, 21}, configv1.IpPool_SERVICES: {16, 28}, configv1.IpPool_CONTROL_PLANE: {28, 28},
 }
 
-func (c *checker) pools(pools []*configv1.IpPool) (checked []addressPool) {
+func (c *checker) pools(pools []*configv1.IpPool) (checked []admission.AddressPool) {
 	for i, pool := range pools {
 		at, size := item("ipPools", i), int(pool.GetSize())
 		c.require(networkPattern.MatchString(pool.GetNetwork()), at+".network", "%q is not a network; use projects/PROJECT/global/networks/NAME", pool.GetNetwork())
@@ -177,9 +178,9 @@ func (c *checker) pools(pools []*configv1.IpPool) (checked []addressPool) {
 		}
 		c.require(size >= all.Bits(), at+".size", "a /%d does not fit in %s; widen the pool or narrow its blocks", size, all)
 		for _, other := range checked {
-			c.require(other.network != pool.GetNetwork() || !other.all.Overlaps(all), at+".cidr", "it overlaps the pool %s; keep them apart", other.all)
+			c.require(other.Network != pool.GetNetwork() || !other.All.Overlaps(all), at+".cidr", "it overlaps the pool %s; keep them apart", other.All)
 		}
-		checked = append(checked, addressPool{pool.GetNetwork(), pool.GetUse(), all, size})
+		checked = append(checked, admission.AddressPool{Network: pool.GetNetwork(), Use: pool.GetUse(), All: all, Size: size})
 	}
 	return checked
 }

@@ -78,7 +78,7 @@ func TestTheReferenceConfigurationLoads(t *testing.T) {
 func TestARuleCannotRunAway(t *testing.T) {
 	const ten = "[0,1,2,3,4,5,6,7,8,9]"
 	rule := strings.Repeat(ten+".all(x, ", 8) + "true" + strings.Repeat(")", 8)
-	_, err := parse(t, `policies: [{name: p, message: m, rule: "`+rule+`"}]`).Policies[0].Rule.Holds(&slipwayv1.Cluster{})
+	_, err := parse(t, `policies: [{name: p, message: m, rule: "`+rule+`"}]`).Rules.Policies[0].Rule.Holds(&slipwayv1.Cluster{})
 	if err == nil || !strings.Contains(err.Error(), "cost limit") {
 		t.Errorf("got %v", err)
 	}
@@ -99,7 +99,7 @@ func TestFreeBlock(t *testing.T) {
 			blocks = append(blocks, netip.MustParsePrefix(block))
 		}
 		got := "none"
-		if block, ok := c.FreeBlock(network, configv1.IpPool_PODS, blocks); ok {
+		if block, ok := c.Rules.FreeBlock(network, configv1.IpPool_PODS, blocks); ok {
 			got = block.String()
 		}
 		if got != want {

@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 	"google.golang.org/grpc/codes"
 
-	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/cluster"
 )
 
 // Calls to Google Cloud and to the database are traced only as part of a request
@@ -33,7 +33,7 @@ func (t *Telemetry) GKECall(ctx context.Context, method string) (done func(codes
 }
 
 // OperationEnded measures an operation whose end was committed.
-func (t *Telemetry) OperationEnded(ctx context.Context, op *store.Operation) {
+func (t *Telemetry) OperationEnded(ctx context.Context, op *cluster.Operation) {
 	outcome := "failed"
 	switch codes.Code(op.Error.GetCode()) {
 	case codes.OK:

@@ -33,13 +33,13 @@ type Authenticator struct {
 }
 
 // New returns an Authenticator. It contacts an issuer when its first token arrives.
-func New(config *configv1.Auth) *Authenticator {
+func New(config *configv1.Auth, keys *KeyCache) *Authenticator {
 	a := &Authenticator{tokens: map[string]string{}, issuers: map[string][]*issuer{}}
 	for _, token := range config.GetTokens() {
 		a.tokens[strings.ToLower(token.GetSha256())] = token.GetName()
 	}
 	for _, i := range config.GetIssuers() {
-		a.issuers[i.GetUrl()] = append(a.issuers[i.GetUrl()], newIssuer(i))
+		a.issuers[i.GetUrl()] = append(a.issuers[i.GetUrl()], &issuer{config: i, fetch: keys.of(i.GetUrl())})
 	}
 	return a
 }

@@ -36,7 +36,19 @@ type fetched struct {
 	err     error // of the latest attempt
 }
 
-func newFetcher() *fetcher { return &fetcher{documents: map[string]*fetched{}} }
+// A KeyCache keeps what was fetched from each issuer, for one Authenticator after
+// another. Its zero value is empty. New must not be called on it concurrently.
+type KeyCache struct{ byIssuer map[string]*fetcher }
+
+func (k *KeyCache) of(issuer string) *fetcher {
+	if k.byIssuer == nil {
+		k.byIssuer = map[string]*fetcher{}
+	}
+	if k.byIssuer[issuer] == nil {
+		k.byIssuer[issuer] = &fetcher{documents: map[string]*fetched{}}
+	}
+	return k.byIssuer[issuer]
+}
 
 func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 	f.mu.Lock()

@@ -35,8 +35,6 @@ type issuer struct {
 	expires  time.Time
 }
 
-func newIssuer(config *configv1.Issuer) *issuer { return &issuer{config: config, fetch: newFetcher()} }
-
 func (i *issuer) authenticate(ctx context.Context, token string) (Caller, error) {
 	verifier, err := i.currentVerifier(ctx)
 	if err != nil {

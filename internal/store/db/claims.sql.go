@@ -44,37 +44,7 @@ func (q *Queries) AbandonedClaims(ctx context.Context, project string) ([]string
 	return items, nil
 }
 
-const clashingClaims = `-- name: ClashingClaims :many
-SELECT block FROM address_claims WHERE network = $1 AND block && $3::cidr AND cluster_name <> $2 ORDER BY block
-`
-
-type ClashingClaimsParams struct {
-	Network     string
-	ClusterName string
-	Block       netip.Prefix
-}
-
-func (q *Queries) ClashingClaims(ctx context.Context, arg ClashingClaimsParams) ([]netip.Prefix, error) {
-	rows, err := q.db.Query(ctx, clashingClaims, arg.Network, arg.ClusterName, arg.Block)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []netip.Prefix
-	for rows.Next() {
-		var block netip.Prefix
-		if err := rows.Scan(&block); err != nil {
-			return nil, err
-		}
-		items = append(items, block)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const insertClaim = `-- name: InsertClaim :execrows
+const insertClaim = `-- name: InsertClaim :exec
 INSERT INTO address_claims (cluster_name, project, network, block) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
 `
 
@@ -85,36 +55,43 @@ type InsertClaimParams struct {
 	Block       netip.Prefix
 }
 
-func (q *Queries) InsertClaim(ctx context.Context, arg InsertClaimParams) (int64, error) {
-	result, err := q.db.Exec(ctx, insertClaim,
+func (q *Queries) InsertClaim(ctx context.Context, arg InsertClaimParams) error {
+	_, err := q.db.Exec(ctx, insertClaim,
 		arg.ClusterName,
 		arg.Project,
 		arg.Network,
 		arg.Block,
 	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+	return err
 }
 
-const networkClaims = `-- name: NetworkClaims :many
-SELECT block FROM address_claims WHERE network = $1
+const overlappingClaims = `-- name: OverlappingClaims :many
+SELECT block, cluster_name FROM address_claims WHERE network = $1 AND block && $2::cidr ORDER BY block, cluster_name
 `
 
-func (q *Queries) NetworkClaims(ctx context.Context, network string) ([]netip.Prefix, error) {
-	rows, err := q.db.Query(ctx, networkClaims, network)
+type OverlappingClaimsParams struct {
+	Network string
+	Block   netip.Prefix
+}
+
+type OverlappingClaimsRow struct {
+	Block       netip.Prefix
+	ClusterName string
+}
+
+func (q *Queries) OverlappingClaims(ctx context.Context, arg OverlappingClaimsParams) ([]OverlappingClaimsRow, error) {
+	rows, err := q.db.Query(ctx, overlappingClaims, arg.Network, arg.Block)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []netip.Prefix
+	var items []OverlappingClaimsRow
 	for rows.Next() {
-		var block netip.Prefix
-		if err := rows.Scan(&block); err != nil {
+		var i OverlappingClaimsRow
+		if err := rows.Scan(&i.Block, &i.ClusterName); err != nil {
 			return nil, err
 		}
-		items = append(items, block)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

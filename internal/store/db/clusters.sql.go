@@ -10,12 +10,17 @@ import (
 	"time"
 )
 
-const claimCluster = `-- name: ClaimCluster :one
-UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time
+const beginPass = `-- name: BeginPass :one
+UPDATE clusters SET pass = pass + 1, format = greatest(format, $2), epoch = -1 WHERE uid = $1 RETURNING uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves
 `
 
-func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error) {
-	row := q.db.QueryRow(ctx, claimCluster, uid)
+type BeginPassParams struct {
+	UID    string
+	Format int16
+}
+
+func (q *Queries) BeginPass(ctx context.Context, arg BeginPassParams) (Cluster, error) {
+	row := q.db.QueryRow(ctx, beginPass, arg.UID, arg.Format)
 	var i Cluster
 	err := row.Scan(
 		&i.UID,
@@ -52,12 +57,15 @@ func (q *Queries) ClaimCluster(ctx context.Context, uid string) (Cluster, error)
 		&i.ObservedWake,
 		&i.Epoch,
 		&i.DueTime,
+		&i.Format,
+		&i.Pass,
+		&i.Saves,
 	)
 	return i, err
 }
 
 const clusterByName = `-- name: ClusterByName :one
-SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves FROM clusters WHERE name = $1
 `
 
 func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -98,17 +106,93 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.ObservedWake,
 		&i.Epoch,
 		&i.DueTime,
+		&i.Format,
+		&i.Pass,
+		&i.Saves,
+	)
+	return i, err
+}
+
+const clusterByUID = `-- name: ClusterByUID :one
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves FROM clusters WHERE uid = $1
+`
+
+func (q *Queries) ClusterByUID(ctx context.Context, uid string) (Cluster, error) {
+	row := q.db.QueryRow(ctx, clusterByUID, uid)
+	var i Cluster
+	err := row.Scan(
+		&i.UID,
+		&i.Name,
+		&i.Project,
+		&i.Location,
+		&i.State,
+		&i.MaxNodes,
+		&i.Resource,
+		&i.Team,
+		&i.Class,
+		&i.Labels,
+		&i.Annotations,
+		&i.DeletionProtection,
+		&i.DriftPolicy,
+		&i.CreateTime,
+		&i.UpdateTime,
+		&i.ExpireTime,
+		&i.ClassSpec,
+		&i.Status,
+		&i.Observed,
+		&i.Applied,
+		&i.Owned,
+		&i.Observation,
+		&i.Predecessor,
+		&i.Memory,
+		&i.Fingerprint,
+		&i.Mode,
+		&i.Dataplane,
+		&i.ReleaseChannel,
+		&i.Version,
+		&i.Drifted,
+		&i.Wake,
+		&i.ObservedWake,
+		&i.Epoch,
+		&i.DueTime,
+		&i.Format,
+		&i.Pass,
+		&i.Saves,
+	)
+	return i, err
+}
+
+const clusterCounters = `-- name: ClusterCounters :one
+SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1
+`
+
+type ClusterCountersRow struct {
+	UID   string
+	Saves int64
+	Wake  int64
+	Pass  int64
+}
+
+func (q *Queries) ClusterCounters(ctx context.Context, uid string) (ClusterCountersRow, error) {
+	row := q.db.QueryRow(ctx, clusterCounters, uid)
+	var i ClusterCountersRow
+	err := row.Scan(
+		&i.UID,
+		&i.Saves,
+		&i.Wake,
+		&i.Pass,
 	)
 	return i, err
 }
 
 const clusterFingerprints = `-- name: ClusterFingerprints :many
-SELECT uid, name, fingerprint, coalesce(memory ->> 'gkeId', '')::text AS gke_id FROM clusters WHERE project = $1
+SELECT uid, name, location, fingerprint, coalesce(memory ->> 'gkeId', '')::text AS gke_id FROM clusters WHERE project = $1
 `
 
 type ClusterFingerprintsRow struct {
 	UID         string
 	Name        string
+	Location    string
 	Fingerprint string
 	GKEID       string
 }
@@ -125,6 +209,7 @@ func (q *Queries) ClusterFingerprints(ctx context.Context, project string) ([]Cl
 		if err := rows.Scan(
 			&i.UID,
 			&i.Name,
+			&i.Location,
 			&i.Fingerprint,
 			&i.GKEID,
 		); err != nil {
@@ -171,20 +256,12 @@ func (q *Queries) DeleteCluster(ctx context.Context, uid string) error {
 	return err
 }
 
-const fenceCluster = `-- name: FenceCluster :exec
-UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1
-`
-
-func (q *Queries) FenceCluster(ctx context.Context, uid string) error {
-	_, err := q.db.Exec(ctx, fenceCluster, uid)
-	return err
-}
-
 const insertCluster = `-- name: InsertCluster :exec
 INSERT INTO clusters (
     uid, name, project, location, state, resource, team, class, labels, annotations,
-    deletion_protection, drift_policy, create_time, update_time, expire_time, max_nodes, class_spec
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+    deletion_protection, drift_policy, create_time, update_time, expire_time, max_nodes, class_spec,
+    format, epoch, due_time
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, -1, now() + $19::interval)
 `
 
 type InsertClusterParams struct {
@@ -205,6 +282,8 @@ type InsertClusterParams struct {
 	ExpireTime         *time.Time
 	MaxNodes           int64
 	ClassSpec          []byte
+	Format             int16
+	DueIn              time.Duration
 }
 
 func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) error {
@@ -226,131 +305,80 @@ func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) er
 		arg.ExpireTime,
 		arg.MaxNodes,
 		arg.ClassSpec,
+		arg.Format,
+		arg.DueIn,
 	)
 	return err
 }
 
-const lockCluster = `-- name: LockCluster :one
-SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
+const lastRead = `-- name: LastRead :one
+SELECT observed_wake, coalesce(memory ->> 'readError', '')::text AS error FROM clusters WHERE uid = $1
 `
 
-func (q *Queries) LockCluster(ctx context.Context, uid string) (Cluster, error) {
+type LastReadRow struct {
+	ObservedWake int64
+	Error        string
+}
+
+func (q *Queries) LastRead(ctx context.Context, uid string) (LastReadRow, error) {
+	row := q.db.QueryRow(ctx, lastRead, uid)
+	var i LastReadRow
+	err := row.Scan(&i.ObservedWake, &i.Error)
+	return i, err
+}
+
+const lockCluster = `-- name: LockCluster :one
+SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
+`
+
+type LockClusterRow struct {
+	UID   string
+	Saves int64
+	Wake  int64
+	Pass  int64
+}
+
+func (q *Queries) LockCluster(ctx context.Context, uid string) (LockClusterRow, error) {
 	row := q.db.QueryRow(ctx, lockCluster, uid)
-	var i Cluster
+	var i LockClusterRow
 	err := row.Scan(
 		&i.UID,
-		&i.Name,
-		&i.Project,
-		&i.Location,
-		&i.State,
-		&i.MaxNodes,
-		&i.Resource,
-		&i.Team,
-		&i.Class,
-		&i.Labels,
-		&i.Annotations,
-		&i.DeletionProtection,
-		&i.DriftPolicy,
-		&i.CreateTime,
-		&i.UpdateTime,
-		&i.ExpireTime,
-		&i.ClassSpec,
-		&i.Status,
-		&i.Observed,
-		&i.Applied,
-		&i.Owned,
-		&i.Observation,
-		&i.Predecessor,
-		&i.Memory,
-		&i.Fingerprint,
-		&i.Mode,
-		&i.Dataplane,
-		&i.ReleaseChannel,
-		&i.Version,
-		&i.Drifted,
+		&i.Saves,
 		&i.Wake,
-		&i.ObservedWake,
-		&i.Epoch,
-		&i.DueTime,
+		&i.Pass,
 	)
 	return i, err
 }
 
 const lockClusterByName = `-- name: LockClusterByName :one
-SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time FROM clusters WHERE name = $1 FOR NO KEY UPDATE
+SELECT uid, saves, wake, pass FROM clusters WHERE name = $1 FOR NO KEY UPDATE
 `
 
-func (q *Queries) LockClusterByName(ctx context.Context, name string) (Cluster, error) {
-	row := q.db.QueryRow(ctx, lockClusterByName, name)
-	var i Cluster
-	err := row.Scan(
-		&i.UID,
-		&i.Name,
-		&i.Project,
-		&i.Location,
-		&i.State,
-		&i.MaxNodes,
-		&i.Resource,
-		&i.Team,
-		&i.Class,
-		&i.Labels,
-		&i.Annotations,
-		&i.DeletionProtection,
-		&i.DriftPolicy,
-		&i.CreateTime,
-		&i.UpdateTime,
-		&i.ExpireTime,
-		&i.ClassSpec,
-		&i.Status,
-		&i.Observed,
-		&i.Applied,
-		&i.Owned,
-		&i.Observation,
-		&i.Predecessor,
-		&i.Memory,
-		&i.Fingerprint,
-		&i.Mode,
-		&i.Dataplane,
-		&i.ReleaseChannel,
-		&i.Version,
-		&i.Drifted,
-		&i.Wake,
-		&i.ObservedWake,
-		&i.Epoch,
-		&i.DueTime,
-	)
-	return i, err
+type LockClusterByNameRow struct {
+	UID   string
+	Saves int64
+	Wake  int64
+	Pass  int64
 }
 
-const lockDueClusters = `-- name: LockDueClusters :many
-SELECT uid FROM clusters WHERE due_time <= now() ORDER BY due_time LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED
-`
-
-func (q *Queries) LockDueClusters(ctx context.Context) ([]string, error) {
-	rows, err := q.db.Query(ctx, lockDueClusters)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var uid string
-		if err := rows.Scan(&uid); err != nil {
-			return nil, err
-		}
-		items = append(items, uid)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+func (q *Queries) LockClusterByName(ctx context.Context, name string) (LockClusterByNameRow, error) {
+	row := q.db.QueryRow(ctx, lockClusterByName, name)
+	var i LockClusterByNameRow
+	err := row.Scan(
+		&i.UID,
+		&i.Saves,
+		&i.Wake,
+		&i.Pass,
+	)
+	return i, err
 }
 
 const saveActual = `-- name: SaveActual :exec
 UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, max_nodes = $16, observed = $17, due_time = now() + $18::interval
+    observed_wake = $15, max_nodes = $16, observed = $17,
+    saves = saves + 1, due_time = now() + $18::interval
 WHERE uid = $1
 `
 
@@ -402,7 +430,8 @@ func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 const saveResource = `-- name: SaveResource :exec
 UPDATE clusters SET
     state = $2, resource = $3, team = $4, class = $5, labels = $6, annotations = $7,
-    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, max_nodes = $12, class_spec = $13
+    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, max_nodes = $12, class_spec = $13,
+    saves = saves + 1, format = $14, epoch = -1, due_time = now() + $15::interval
 WHERE uid = $1
 `
 
@@ -420,6 +449,8 @@ type SaveResourceParams struct {
 	ExpireTime         *time.Time
 	MaxNodes           int64
 	ClassSpec          []byte
+	Format             int16
+	DueIn              time.Duration
 }
 
 func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) error {
@@ -437,24 +468,57 @@ func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) erro
 		arg.ExpireTime,
 		arg.MaxNodes,
 		arg.ClassSpec,
+		arg.Format,
+		arg.DueIn,
 	)
 	return err
 }
 
+const takeDueClusters = `-- name: TakeDueClusters :many
+UPDATE clusters SET due_time = now() + $1::interval
+WHERE uid IN (SELECT c.uid FROM clusters c WHERE c.due_time <= now() ORDER BY c.due_time LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED)
+RETURNING uid
+`
+
+func (q *Queries) TakeDueClusters(ctx context.Context, dueIn time.Duration) ([]string, error) {
+	rows, err := q.db.Query(ctx, takeDueClusters, dueIn)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var uid string
+		if err := rows.Scan(&uid); err != nil {
+			return nil, err
+		}
+		items = append(items, uid)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const viewCluster = `-- name: ViewCluster :one
-SELECT c.resource, c.state, c.status, c.observed, (c.wake = c.observed_wake)::boolean AS current, p.sweep_time, p.sweep_error
+SELECT c.resource, c.state, c.status, c.observed, c.location,
+    (c.wake = c.observed_wake AND c.memory -> 'readError' IS NULL)::boolean AS current,
+    p.sweep_time, p.sweep_error, p.partial_sweep_time, p.unlisted_zones
 FROM clusters c JOIN projects p ON p.id = c.project
 WHERE c.name = $1
 `
 
 type ViewClusterRow struct {
-	Resource   []byte
-	State      string
-	Status     []byte
-	Observed   []byte
-	Current    bool
-	SweepTime  *time.Time
-	SweepError string
+	Resource         []byte
+	State            string
+	Status           []byte
+	Observed         []byte
+	Location         string
+	Current          bool
+	SweepTime        *time.Time
+	SweepError       string
+	PartialSweepTime *time.Time
+	UnlistedZones    []string
 }
 
 func (q *Queries) ViewCluster(ctx context.Context, name string) (ViewClusterRow, error) {
@@ -465,9 +529,12 @@ func (q *Queries) ViewCluster(ctx context.Context, name string) (ViewClusterRow,
 		&i.State,
 		&i.Status,
 		&i.Observed,
+		&i.Location,
 		&i.Current,
 		&i.SweepTime,
 		&i.SweepError,
+		&i.PartialSweepTime,
+		&i.UnlistedZones,
 	)
 	return i, err
 }

@@ -11,25 +11,26 @@ import (
 	"time"
 )
 
-const insertEvent = `-- name: InsertEvent :exec
-INSERT INTO events (cluster_uid, type, message, actor, operation_id) VALUES ($1, $2, $3, $4, $5)
+const insertEvents = `-- name: InsertEvents :exec
+INSERT INTO events (cluster_uid, type, message, actor, operation_id)
+SELECT $1, unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), nullif(unnest($5::text[]), '')::uuid
 `
 
-type InsertEventParams struct {
-	ClusterUID  string
-	Type        string
-	Message     string
-	Actor       string
-	OperationID *string
+type InsertEventsParams struct {
+	ClusterUID   string
+	Types        []string
+	Messages     []string
+	Actors       []string
+	OperationIds []string
 }
 
-func (q *Queries) InsertEvent(ctx context.Context, arg InsertEventParams) error {
-	_, err := q.db.Exec(ctx, insertEvent,
+func (q *Queries) InsertEvents(ctx context.Context, arg InsertEventsParams) error {
+	_, err := q.db.Exec(ctx, insertEvents,
 		arg.ClusterUID,
-		arg.Type,
-		arg.Message,
-		arg.Actor,
-		arg.OperationID,
+		arg.Types,
+		arg.Messages,
+		arg.Actors,
+		arg.OperationIds,
 	)
 	return err
 }

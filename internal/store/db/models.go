@@ -43,6 +43,9 @@ type Cluster struct {
 	ObservedWake       int64
 	Epoch              int64
 	DueTime            *time.Time
+	Format             int16
+	Pass               int64
+	Saves              int64
 }
 
 type Operation struct {

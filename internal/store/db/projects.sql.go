@@ -19,19 +19,67 @@ func (q *Queries) EnsureProject(ctx context.Context, id string) error {
 	return err
 }
 
-const noteSweep = `-- name: NoteSweep :exec
-UPDATE projects SET sweep_time = coalesce($3, sweep_time), sweep_error = $2 WHERE id = $1
+const noteCompleteSweep = `-- name: NoteCompleteSweep :exec
+UPDATE projects SET sweep_time = $2::timestamptz, sweep_error = '', partial_sweep_time = NULL, unlisted_zones = '{}' WHERE id = $1
 `
 
-type NoteSweepParams struct {
-	ID         string
-	SweepError string
-	SweepTime  *time.Time
+type NoteCompleteSweepParams struct {
+	ID    string
+	Start time.Time
 }
 
-func (q *Queries) NoteSweep(ctx context.Context, arg NoteSweepParams) error {
-	_, err := q.db.Exec(ctx, noteSweep, arg.ID, arg.SweepError, arg.SweepTime)
+func (q *Queries) NoteCompleteSweep(ctx context.Context, arg NoteCompleteSweepParams) error {
+	_, err := q.db.Exec(ctx, noteCompleteSweep, arg.ID, arg.Start)
 	return err
+}
+
+const noteFailedSweep = `-- name: NoteFailedSweep :exec
+UPDATE projects SET sweep_error = $2 WHERE id = $1
+`
+
+type NoteFailedSweepParams struct {
+	ID         string
+	SweepError string
+}
+
+func (q *Queries) NoteFailedSweep(ctx context.Context, arg NoteFailedSweepParams) error {
+	_, err := q.db.Exec(ctx, noteFailedSweep, arg.ID, arg.SweepError)
+	return err
+}
+
+const notePartialSweep = `-- name: NotePartialSweep :exec
+UPDATE projects SET partial_sweep_time = $3::timestamptz, sweep_error = '', unlisted_zones = $2 WHERE id = $1
+`
+
+type NotePartialSweepParams struct {
+	ID            string
+	UnlistedZones []string
+	Start         time.Time
+}
+
+func (q *Queries) NotePartialSweep(ctx context.Context, arg NotePartialSweepParams) error {
+	_, err := q.db.Exec(ctx, notePartialSweep, arg.ID, arg.UnlistedZones, arg.Start)
+	return err
+}
+
+const reserveWriteSlot = `-- name: ReserveWriteSlot :one
+UPDATE projects SET write_due_time = greatest(write_due_time, now() - $2::interval) + $3::interval
+WHERE id = $1
+RETURNING (write_due_time - now())::interval AS until_next
+`
+
+type ReserveWriteSlotParams struct {
+	ID      string
+	Burst   time.Duration
+	Spacing time.Duration
+}
+
+// A leaky bucket: each slot moves the due time on, and idleness earns a burst.
+func (q *Queries) ReserveWriteSlot(ctx context.Context, arg ReserveWriteSlotParams) (time.Duration, error) {
+	row := q.db.QueryRow(ctx, reserveWriteSlot, arg.ID, arg.Burst, arg.Spacing)
+	var until_next time.Duration
+	err := row.Scan(&until_next)
+	return until_next, err
 }
 
 const takeDueProjects = `-- name: TakeDueProjects :many
@@ -64,24 +112,4 @@ func (q *Queries) TakeDueProjects(ctx context.Context, every time.Duration) ([]s
 		return nil, err
 	}
 	return items, nil
-}
-
-const takeWriteSlot = `-- name: TakeWriteSlot :execrows
-UPDATE projects SET write_due_time = greatest(write_due_time, now() - $2::interval) + $3::interval
-WHERE id = $1 AND write_due_time <= now()
-`
-
-type TakeWriteSlotParams struct {
-	ID      string
-	Burst   time.Duration
-	Spacing time.Duration
-}
-
-// A leaky bucket: each write moves the due time on, and idleness earns a burst.
-func (q *Queries) TakeWriteSlot(ctx context.Context, arg TakeWriteSlotParams) (int64, error) {
-	result, err := q.db.Exec(ctx, takeWriteSlot, arg.ID, arg.Burst, arg.Spacing)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
 }

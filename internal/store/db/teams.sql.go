@@ -26,12 +26,12 @@ func (q *Queries) MoveOperations(ctx context.Context, arg MoveOperationsParams) 
 
 const teamUsage = `-- name: TeamUsage :one
 SELECT count(*)::integer AS clusters, coalesce(sum(max_nodes), 0)::bigint AS nodes
-FROM clusters WHERE team = $1 AND uid <> $2
+FROM clusters WHERE team = $1 AND name <> $2
 `
 
 type TeamUsageParams struct {
-	Team      string
-	ExceptUID string
+	Team       string
+	ExceptName string
 }
 
 type TeamUsageRow struct {
@@ -40,7 +40,7 @@ type TeamUsageRow struct {
 }
 
 func (q *Queries) TeamUsage(ctx context.Context, arg TeamUsageParams) (TeamUsageRow, error) {
-	row := q.db.QueryRow(ctx, teamUsage, arg.Team, arg.ExceptUID)
+	row := q.db.QueryRow(ctx, teamUsage, arg.Team, arg.ExceptName)
 	var i TeamUsageRow
 	err := row.Scan(&i.Clusters, &i.Nodes)
 	return i, err

@@ -1,8 +1,8 @@
--- name: InsertClaim :execrows
+-- name: InsertClaim :exec
 INSERT INTO address_claims (cluster_name, project, network, block) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING;
 
--- name: ClashingClaims :many
-SELECT block FROM address_claims WHERE network = $1 AND block && @block::cidr AND cluster_name <> $2 ORDER BY block;
+-- name: OverlappingClaims :many
+SELECT block, cluster_name FROM address_claims WHERE network = $1 AND block && @block::cidr ORDER BY block, cluster_name;
 
 -- name: ReleaseClaims :exec
 DELETE FROM address_claims WHERE cluster_name = $1 AND NOT (network || ' ' || block::text = ANY (@keep::text[]));
@@ -16,6 +16,3 @@ DELETE FROM address_claims WHERE cluster_name = $1 AND NOT abandoned;
 -- name: AbandonedClaims :many
 SELECT DISTINCT a.cluster_name FROM address_claims a
 WHERE a.project = $1 AND NOT EXISTS (SELECT FROM clusters c WHERE c.name = a.cluster_name);
-
--- name: NetworkClaims :many
-SELECT block FROM address_claims WHERE network = $1;

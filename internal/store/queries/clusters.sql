@@ -1,53 +1,66 @@
 -- name: ClusterByName :one
 SELECT * FROM clusters WHERE name = $1;
 
--- name: LockClusterByName :one
-SELECT * FROM clusters WHERE name = $1 FOR NO KEY UPDATE;
+-- name: ClusterByUID :one
+SELECT * FROM clusters WHERE uid = $1;
+
+-- name: ClusterCounters :one
+SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1;
 
 -- name: LockCluster :one
-SELECT * FROM clusters WHERE uid = $1 FOR NO KEY UPDATE;
+SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1 FOR NO KEY UPDATE;
 
--- name: ClaimCluster :one
-UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1 RETURNING *;
+-- name: LockClusterByName :one
+SELECT uid, saves, wake, pass FROM clusters WHERE name = $1 FOR NO KEY UPDATE;
+
+-- name: BeginPass :one
+UPDATE clusters SET pass = pass + 1, format = greatest(format, @format), epoch = -1 WHERE uid = $1 RETURNING *;
 
 -- name: ViewCluster :one
-SELECT c.resource, c.state, c.status, c.observed, (c.wake = c.observed_wake)::boolean AS current, p.sweep_time, p.sweep_error
+SELECT c.resource, c.state, c.status, c.observed, c.location,
+    (c.wake = c.observed_wake AND c.memory -> 'readError' IS NULL)::boolean AS current,
+    p.sweep_time, p.sweep_error, p.partial_sweep_time, p.unlisted_zones
 FROM clusters c JOIN projects p ON p.id = c.project
 WHERE c.name = $1;
+
+-- name: LastRead :one
+SELECT observed_wake, coalesce(memory ->> 'readError', '')::text AS error FROM clusters WHERE uid = $1;
 
 -- name: InsertCluster :exec
 INSERT INTO clusters (
     uid, name, project, location, state, resource, team, class, labels, annotations,
-    deletion_protection, drift_policy, create_time, update_time, expire_time, max_nodes, class_spec
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17);
+    deletion_protection, drift_policy, create_time, update_time, expire_time, max_nodes, class_spec,
+    format, epoch, due_time
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, -1, now() + @due_in::interval);
 
 -- name: SaveResource :exec
 UPDATE clusters SET
     state = $2, resource = $3, team = $4, class = $5, labels = $6, annotations = $7,
-    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, max_nodes = $12, class_spec = $13
+    deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, max_nodes = $12, class_spec = $13,
+    saves = saves + 1, format = $14, epoch = -1, due_time = now() + @due_in::interval
 WHERE uid = $1;
 
 -- name: SaveActual :exec
 UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, max_nodes = $16, observed = $17, due_time = now() + sqlc.narg(due_in)::interval
+    observed_wake = $15, max_nodes = $16, observed = $17,
+    saves = saves + 1, due_time = now() + sqlc.narg(due_in)::interval
 WHERE uid = $1;
 
 -- name: WakeCluster :one
 UPDATE clusters SET wake = wake + 1, due_time = now() + @due_in::interval WHERE uid = $1 RETURNING wake;
 
--- name: LockDueClusters :many
-SELECT uid FROM clusters WHERE due_time <= now() ORDER BY due_time LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED;
+-- name: TakeDueClusters :many
+UPDATE clusters SET due_time = now() + @due_in::interval
+WHERE uid IN (SELECT c.uid FROM clusters c WHERE c.due_time <= now() ORDER BY c.due_time LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED)
+RETURNING uid;
 
 -- name: DeleteCluster :exec
 DELETE FROM clusters WHERE uid = $1;
 
 -- name: ClusterFingerprints :many
-SELECT uid, name, fingerprint, coalesce(memory ->> 'gkeId', '')::text AS gke_id FROM clusters WHERE project = $1;
+SELECT uid, name, location, fingerprint, coalesce(memory ->> 'gkeId', '')::text AS gke_id FROM clusters WHERE project = $1;
 
 -- name: ClusterUIDs :many
 SELECT uid FROM clusters ORDER BY uid;
-
--- name: FenceCluster :exec
-UPDATE clusters SET epoch = epoch + 1 WHERE uid = $1;

@@ -1,8 +1,9 @@
 -- name: InsertRevision :exec
 INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id) VALUES ($1, $2, $3, $4, $5);
 
--- name: InsertEvent :exec
-INSERT INTO events (cluster_uid, type, message, actor, operation_id) VALUES ($1, $2, $3, $4, $5);
+-- name: InsertEvents :exec
+INSERT INTO events (cluster_uid, type, message, actor, operation_id)
+SELECT $1, unnest(@types::text[]), unnest(@messages::text[]), unnest(@actors::text[]), nullif(unnest(@operation_ids::text[]), '')::uuid;
 
 -- name: PurgeRequests :execrows
 DELETE FROM requests WHERE ctid IN (

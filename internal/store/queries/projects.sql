@@ -12,10 +12,17 @@ WHERE id IN (
 )
 RETURNING id;
 
--- name: NoteSweep :exec
-UPDATE projects SET sweep_time = coalesce(sqlc.narg(sweep_time), sweep_time), sweep_error = $2 WHERE id = $1;
+-- name: NoteCompleteSweep :exec
+UPDATE projects SET sweep_time = @start::timestamptz, sweep_error = '', partial_sweep_time = NULL, unlisted_zones = '{}' WHERE id = $1;
 
--- A leaky bucket: each write moves the due time on, and idleness earns a burst.
--- name: TakeWriteSlot :execrows
+-- name: NotePartialSweep :exec
+UPDATE projects SET partial_sweep_time = @start::timestamptz, sweep_error = '', unlisted_zones = $2 WHERE id = $1;
+
+-- name: NoteFailedSweep :exec
+UPDATE projects SET sweep_error = $2 WHERE id = $1;
+
+-- A leaky bucket: each slot moves the due time on, and idleness earns a burst.
+-- name: ReserveWriteSlot :one
 UPDATE projects SET write_due_time = greatest(write_due_time, now() - @burst::interval) + @spacing::interval
-WHERE id = $1 AND write_due_time <= now();
+WHERE id = $1
+RETURNING (write_due_time - now())::interval AS until_next;

@@ -17,6 +17,8 @@ import (
 const (
 	DefaultPageSize = 100
 	MaxPageSize     = 1000
+	// maxPageBytes is below the 4 MiB that a gRPC client takes by default.
+	maxPageBytes = 3 << 20
 )
 
 type kind int
@@ -67,6 +69,8 @@ func (c Column) Sortable() Column {
 // A Table is something that can be listed.
 type Table struct {
 	Select, From string
+	// Bytes is an expression for the size of a row.
+	Bytes string
 	// Key is unique. It ends every order, so that a page starts at a definite row.
 	Key         Column
 	NewestFirst bool
@@ -90,12 +94,12 @@ type Limit struct {
 	Values []string
 }
 
-// A Page is the statement for one page. It selects the table's columns and then
-// the row's position, a text[]; and one row more than Size if another page follows.
+// A Page is the statement for one page. It selects the table's columns, the row's
+// position as a text[], three columns of its own, and whether the row fits on the
+// page. If another page follows, one more row is selected, which does not fit.
 type Page struct {
 	SQL  string
 	Args []any
-	Size int
 
 	request string
 }
@@ -105,10 +109,7 @@ func (t Table) Compile(r Request) (*Page, error) {
 	if r.PageSize < 0 {
 		return nil, fault.New(fault.InvalidRequest, "pageSize", "%d is negative; use 1 to %d, or leave it out", r.PageSize, MaxPageSize)
 	}
-	p := &Page{
-		Size:    min(cmp.Or(int(r.PageSize), DefaultPageSize), MaxPageSize),
-		request: fmt.Sprintf("%q %q %q %q", t.From, r.Filter, r.OrderBy, r.Limits),
-	}
+	p := &Page{request: fmt.Sprintf("%q %q %q %q", t.From, r.Filter, r.OrderBy, r.Limits)}
 	filter, err := t.compileFilter(p, r.Filter)
 	if err != nil {
 		return nil, fault.New(fault.InvalidRequest, "filter", "%v", err)
@@ -133,10 +134,18 @@ func (t Table) Compile(r Request) (*Page, error) {
 		}
 		where = append(where, after)
 	}
-	p.SQL = fmt.Sprintf("SELECT %s, %s FROM %s WHERE %s ORDER BY %s LIMIT %d",
-		t.Select, order.position(), t.From, strings.Join(where, " AND "), order.sql(), p.Size+1)
+	size := min(cmp.Or(int(r.PageSize), DefaultPageSize), MaxPageSize)
+	rows := fmt.Sprintf("SELECT %s, %s, %s AS bytes FROM %s WHERE %s ORDER BY %s LIMIT %d",
+		t.Select, order.position(), t.Bytes, t.From, strings.Join(where, " AND "), order.sql(), size+1)
+	p.SQL = fmt.Sprintf(withinBytes, rows, size, maxPageBytes)
 	return p, nil
 }
+
+// withinBytes cuts a page short in the database, which knows the size of a large
+// value without reading it. The first row always fits.
+const withinBytes = `SELECT *, n = 1 OR n <= %[2]d AND total <= %[3]d
+	FROM (SELECT *, count(*) OVER so_far AS n, sum(bytes) OVER so_far AS total FROM (%[1]s) page WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)) counted
+	WHERE n <= 2 OR total - bytes <= %[3]d`
 
 // bind adds a parameter and returns its placeholder.
 func (p *Page) bind(value any) string {

@@ -11,7 +11,7 @@ import (
 )
 
 var table = query.Table{
-	Select: "x", From: "t", Key: query.Text("name"),
+	Select: "x", Bytes: "1", From: "t", Key: query.Text("name"),
 	Columns: map[string]query.Column{
 		"name": query.Text("name").Sortable(), "createTime": query.Time("made").Sortable(), "done": query.Bool("done"),
 		"state": query.Enum("state", map[string]int32{"STATE_UNSPECIFIED": 0, "ACTIVE": 1}), "labels": query.Map("labels"),
@@ -80,7 +80,8 @@ func TestATokenServesOnlyItsOwnList(t *testing.T) {
 }
 
 // ownWords is everything that may appear in a statement for the table above.
-var ownWords = regexp.MustCompile(`SELECT x|ARRAY\[.*\] FROM t WHERE|ORDER BY|LIMIT 101|name|made|done|state|labels|coalesce|` +
+var ownWords = regexp.MustCompile(`^SELECT \*, n = 1 OR n <= 100 AND total <= \d+\s+FROM \(SELECT \*, count.* AS total FROM \(SELECT x|` +
+	`LIMIT 101\) page WINDOW .* counted\s+WHERE n <= 2 OR total - bytes <= \d+$|ARRAY\[.*\], 1 AS bytes FROM t WHERE|ORDER BY|name|made|done|state|labels|coalesce|` +
 	`TRUE|AND|OR|NOT|I?LIKE|IS|NULL|DESC|\$\d+|::text|::jsonb|->>|@>|''|[<>!=(), ]`)
 
 func FuzzCompile(f *testing.F) {

@@ -1,0 +1,175 @@
+// Package admission decides whether a change may be made, and what it does to the
+// record: a revision, an operation and events. It does no I/O. What it cannot
+// know from the record, it asks its caller for; see Facts.
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// A Decision is a change that is allowed, and all that must be stored for it.
+type Decision struct {
+	// Record is the record afterwards. It is nil if there is none.
+	Record *cluster.Record
+	// Operation is the operation that answers the change, if any. It is in the
+	// record's queue unless it took effect at once.
+	Operation *cluster.Operation
+	// Plan is what that operation is expected to do.
+	Plan *slipwayv1.Plan
+	// Events is empty exactly if the change leaves everything as it was.
+	Events []cluster.Event
+	// Reservations is the address blocks that the cluster takes.
+	Reservations []spec.AddressReservation
+}
+
+// Decide returns what a change does to a record, which is nil if there is none.
+// Its error is a *fault.Error that refuses the change, or a *Need for more facts.
+// It changes no argument.
+func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config *Config, facts Facts, now time.Time) (Decision, error) {
+	name, err := spec.ParseName(change.GetCluster())
+	if err != nil {
+		return Decision{}, err
+	}
+	d := &decider{change: change, access: config.AccessOf(actor), config: config, facts: facts, now: now, name: name, before: record}
+	if record != nil {
+		d.Record = record.Clone()
+	}
+	if err := d.authorize(); err != nil {
+		return Decision{}, err
+	}
+	if err := checkLimits(change).Err(); err != nil {
+		return Decision{}, err
+	}
+	if err := d.decide(); err != nil {
+		return Decision{}, err
+	}
+	return d.Decision, nil
+}
+
+// A decider makes one decision.
+type decider struct {
+	Decision
+	change *changev1.Change
+	access Access
+	config *Config
+	facts  Facts
+	now    time.Time
+	name   spec.Name
+	// before is the record as it was, or nil if the change makes it.
+	before *cluster.Record
+}
+
+func (d *decider) decide() error {
+	switch d.change.GetVerb() {
+	case changev1.Change_CREATE:
+		return d.create()
+	case changev1.Change_UPDATE, changev1.Change_APPLY, changev1.Change_PLAN:
+		return d.update()
+	case changev1.Change_RECONCILE:
+		return d.reconcile()
+	case changev1.Change_DELETE, changev1.Change_ABANDON:
+		return d.remove()
+	case changev1.Change_ADOPT:
+		return d.adopt()
+	case changev1.Change_PAUSE:
+		return d.pause()
+	case changev1.Change_RESUME:
+		return d.resume()
+	case changev1.Change_CANCEL:
+		return d.cancel()
+	default:
+		return errors.New("a change has the verb " + d.change.GetVerb().String())
+	}
+}
+
+func (d *decider) is(verb changev1.Change_Verb) bool { return d.change.GetVerb() == verb }
+
+// role returns the least role that the change takes.
+func (d *decider) role() Role {
+	switch {
+	case d.is(changev1.Change_PLAN):
+		return Viewer
+	case d.is(changev1.Change_ADOPT):
+		return Admin
+	default:
+		return Editor
+	}
+}
+
+func (d *decider) authorize() error {
+	if err := d.access.CheckProject(d.role(), d.name.Project); err != nil || d.before == nil {
+		return err
+	}
+	return d.access.CheckTeam(d.role(), d.before.Resource.GetTeam(), d.name.Project)
+}
+
+// ErrNoCluster refuses a request for a cluster that has no record.
+func ErrNoCluster(name spec.Name) error {
+	return fault.New(fault.NotFound, "name", "there is no cluster %s; check the name, or create or adopt it", name)
+}
+
+// requireRecord checks that there is a record, and that it is the one that the caller saw.
+func (d *decider) requireRecord() error {
+	switch etag := d.change.GetEtag(); {
+	case d.before == nil:
+		return ErrNoCluster(d.name)
+	case etag != "" && etag != d.before.Resource.GetEtag():
+		return fault.New(fault.EtagMismatch, "etag", "the cluster has changed since it was read; read it again and redo the change")
+	default:
+		return nil
+	}
+}
+
+func (d *decider) requireNoRecord() error {
+	if d.before != nil {
+		return fault.New(fault.NameTaken, "name", "Slipway already has a cluster %s, in state %s; update it, or choose another name", d.name, d.before.State())
+	}
+	return nil
+}
+
+func (d *decider) refuseIfDeleting() error {
+	if deletion := d.Record.Deletion(); deletion != nil {
+		return fault.New(fault.WrongState, "", "the cluster is being deleted; wait for %s to end", deletion.Name())
+	}
+	return nil
+}
+
+func (d *decider) refuseIfPaused() error {
+	if pause := d.Record.Pause(d.now); pause != nil {
+		return fault.New(fault.Paused, "", "%s paused the cluster until %s (%q); wait, or resume it",
+			pause.GetActor(), pause.GetEndTime().AsTime().Format(time.RFC3339), pause.GetReason())
+	}
+	return nil
+}
+
+// newOperation makes the operation that answers the change.
+func (d *decider) newOperation(verb slipwayv1.OperationMetadata_Verb, warnings []*slipwayv1.Warning) {
+	d.Operation = d.Record.NewOperation(d.facts.OperationID, verb, d.access.Caller, d.now)
+	d.Operation.Metadata.Warnings = warnings
+}
+
+// enqueue puts the operation behind the cluster's open ones.
+func (d *decider) enqueue() error {
+	if open := len(d.Record.Queue); open >= maxOpenOperations && !d.Operation.DropsRecord() && !d.is(changev1.Change_PLAN) {
+		return fault.New(fault.QuotaExceeded, "", "the cluster has %d operations open, which is the limit; wait for them, or cancel some", open)
+	}
+	d.Record.Queue = append(d.Record.Queue, d.Operation)
+	return nil
+}
+
+// noteAccepted adds the event of the operation's acceptance.
+func (d *decider) noteAccepted(what string) {
+	d.Events = append(d.Events, d.Operation.Event(slipwayv1.ClusterEvent_OPERATION_ACCEPTED, d.access.Caller, what))
+}
+
+func (d *decider) note(kind slipwayv1.ClusterEvent_Type, format string, args ...any) {
+	d.Events = append(d.Events, cluster.Event{Type: kind, Actor: d.access.Caller, Message: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,98 @@
+package admission
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
+)
+
+// A revision is a record's resource before and after a change.
+type revision struct {
+	old, next *slipwayv1.Cluster
+	// changed is where their effective specs differ.
+	changed field.Set
+	// allocated is the fields that next got from address pools.
+	allocated field.Set
+	warnings  []*slipwayv1.Warning
+}
+
+// number makes next the revision after old, if it differs.
+func (r revision) number(now time.Time) {
+	next := r.next
+	if proto.Equal(r.old, next) {
+		return
+	}
+	pause := next.GetPause() // the etag does not cover it
+	next.Revision, next.UpdateTime, next.Etag, next.Pause = r.old.GetRevision()+1, timestamppb.New(now), "", nil
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(next) // if this fails, so does storing it
+	sum := sha256.Sum256(encoded)
+	next.Etag, next.Pause = base64.RawURLEncoding.EncodeToString(sum[:12]), pause
+}
+
+// changes lists how the two differ. For a new cluster it leaves out the spec,
+// all of which the step that creates it shows.
+func (r revision) changes() (changes []*slipwayv1.FieldChange) {
+	flatten := func(c *slipwayv1.Cluster) field.Values {
+		shown := fieldsBesideSpec(c)
+		shown.ExpireTime = c.GetExpireTime()
+		if r.old.GetRevision() > 0 && len(r.changed) > 0 {
+			shown.Spec = c.GetEffectiveSpec()
+		}
+		return field.Flatten(shown)
+	}
+	was, is := flatten(r.old), flatten(r.next)
+	for _, path := range was.Diff(is) {
+		changes = append(changes, &slipwayv1.FieldChange{Field: string(path), OldValue: was.Text(path), NewValue: is.Text(path)})
+	}
+	return changes
+}
+
+func pathsOf(changes []*slipwayv1.FieldChange) (paths field.Set) {
+	for _, change := range changes {
+		paths = append(paths, field.Path(change.GetField()))
+	}
+	return paths
+}
+
+// withoutSteps returns the changes that none of the steps shows.
+func withoutSteps(changes []*slipwayv1.FieldChange, steps []*slipwayv1.Step) []*slipwayv1.FieldChange {
+	var stepped field.Set
+	for _, step := range steps {
+		stepped = append(stepped, pathsOf(step.GetFields())...)
+	}
+	shown := stepped.Index()
+	return slices.DeleteFunc(slices.Clone(changes), func(c *slipwayv1.FieldChange) bool { return shown.Overlaps(field.Path(c.GetField())) })
+}
+
+// summary says in a few words what changed, for the event.
+func (r revision) summary(changes []*slipwayv1.FieldChange) string {
+	switch {
+	case r.old.GetRevision() == 0:
+		return "the first revision"
+	case len(changes) == 0:
+		return "no field changed"
+	default:
+		return pathsOf(changes).Summary()
+	}
+}
+
+// digestBesideSpec identifies how the two differ beside their specs; "" if they do not.
+func (r revision) digestBesideSpec() string {
+	was, is := field.Flatten(fieldsBesideSpec(r.old)), field.Flatten(fieldsBesideSpec(r.next))
+	var changes []byte
+	for _, path := range was.Diff(is) {
+		changes = fmt.Appendf(changes, "%q %q %q", path, was[path], is[path])
+	}
+	if changes == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.6x", sha256.Sum256(changes))
+}

@@ -1,0 +1,166 @@
+package admission
+
+import (
+	"slices"
+
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/plan"
+)
+
+// schedule queues the operation to apply the named fields of a revision, unless
+// its plan is more than the change allows. digest, if not empty, is that of the
+// steps that were reviewed.
+func (d *decider) schedule(rev revision, named field.Set, digest string) error {
+	in, isFresh, err := d.forecastInput(rev, named)
+	if err != nil {
+		return err
+	}
+	forecast := plan.Compute(in)
+	if err := d.checkSuccessors(forecast, named); err != nil {
+		return err
+	}
+
+	op, consent := d.Operation, d.change.GetConsent()
+	op.Want, op.Fields = rev.next.GetEffectiveSpec(), named
+	op.Consent = cluster.Consent{
+		MaxImpact: consent.GetMaxImpact(), AllowPreview: consent.GetAllowPreview(), IgnoreFreeze: consent.GetIgnoreFreeze(), PlanDigest: digest,
+		WasProtected: rev.old.GetDeletionProtection(), LeftProtected: rev.next.GetDeletionProtection(),
+		// The forecast cannot see what the operations ahead will do to these pools.
+		Pools: poolsIn(d.Record.Unapplied().Union(rev.changed)),
+	}
+	op.Accept(forecast)
+	d.Plan = forecast.Proto()
+	d.Plan.Warnings = slices.Clone(op.Metadata.GetWarnings())
+	if len(rev.allocated) > 0 {
+		// A plan reserves nothing, so which free blocks it showed is no part of the review.
+		in.Want = field.Overlay(in.Want, nil, rev.allocated)
+		d.Plan.Digest, op.PlanDigest = plan.Compute(in).Proto().GetDigest(), ""
+	}
+
+	switch {
+	case d.is(changev1.Change_PLAN):
+		if forecast.Replaces && op.WasProtected {
+			d.Plan.Warnings = append(d.Plan.Warnings, &slipwayv1.Warning{
+				Field: "deletionProtection", Message: "the cluster is protected; set this to false in a request of its own before replacing it",
+			})
+		}
+		err = forecast.Refusals.Err()
+	case digest != "" && isFresh && digest != d.Plan.GetDigest():
+		err = errPlanChanged
+	default:
+		err = forecast.Check(plan.Consent{MaxImpact: op.MaxImpact, IgnoreFreeze: op.IgnoreFreeze, Protected: op.WasProtected})
+	}
+	if err != nil {
+		return err
+	}
+	return d.enqueue()
+}
+
+// poolsIn names the pools that the sorted paths lie in.
+func poolsIn(paths field.Set) (pools []string) {
+	for _, path := range paths {
+		if pool, ok := path.PoolName(); ok {
+			pools = append(pools, pool)
+		}
+	}
+	return slices.Compact(pools)
+}
+
+// forecastInput returns what the worker is expected to plan on when the
+// operation's turn comes, and whether GKE was read for it just now.
+func (d *decider) forecastInput(rev revision, named field.Set) (in plan.Input, isFresh bool, err error) {
+	gke, err := d.consultGKE(rev.next.GetEffectiveSpec())
+	if err != nil {
+		return in, false, err
+	}
+	r := d.Record
+	if gke.Reading != nil {
+		observed, err := r.Observed(*gke.Reading)
+		if err != nil && d.is(changev1.Change_PLAN) {
+			return in, false, err
+		}
+		if isFresh = err == nil; isFresh {
+			r = observed
+		}
+	}
+
+	ahead := len(r.Queue) > 0
+	switch {
+	case ahead:
+		r, named = lookPastQueue(r, rev, named)
+	case isFresh && r.CheckOwnership() != nil:
+		return in, false, r.CheckOwnership()
+	case r.Phase == cluster.Missing && !d.is(changev1.Change_RECONCILE):
+		return in, false, cluster.ErrMissing
+	}
+	in = r.Input(rev.next.GetEffectiveSpec(), named, d.now)
+	in.Versions, in.AllowPreview = gke.Versions, d.change.GetConsent().GetAllowPreview()
+	if ahead {
+		in.UID = "" // the label is their business
+	}
+	return in, isFresh, nil
+}
+
+// consultGKE asks for what lets a change be refused at once rather than in its
+// operation. The spec has been checked by now, so its text is safe in a URL.
+func (d *decider) consultGKE(want *slipwayv1.ClusterSpec) (GKEFacts, error) {
+	patch := d.change.GetPatch()
+	switch {
+	case d.is(changev1.Change_ADOPT): // the record has just been made from a read
+		return GKEFacts{}, nil
+	case d.is(changev1.Change_PLAN):
+		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now))})
+	case d.is(changev1.Change_RECONCILE), d.change.GetConsent().GetPlanDigest() != "":
+		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now)), Optional: true})
+	case patch.GetClass() != "" || dependsOnVersions(patch.GetSpec()):
+		return d.askGKE(GKENeed{Optional: true})
+	default:
+		return GKEFacts{}, nil
+	}
+}
+
+func dependsOnVersions(s *slipwayv1.ClusterSpec) bool {
+	return s.GetMinVersion() != "" || s.GetReleaseChannel() != 0 ||
+		slices.ContainsFunc(s.GetNodePools(), func(p *slipwayv1.NodePool) bool { return p.GetMinVersion()+p.GetImageType() != "" })
+}
+
+// lookPastQueue returns the record as it will be once its open operations have
+// succeeded, and those of the named fields that they do not already answer for.
+func lookPastQueue(r *cluster.Record, rev revision, named field.Set) (*cluster.Record, field.Set) {
+	var pending field.Set
+	remade := r.Phase != cluster.Established
+	for _, op := range r.Queue {
+		if op.Verb() == slipwayv1.OperationMetadata_CORRECT {
+			pending = append(pending, op.Fields...)
+		}
+		pending, remade = append(pending, field.Diff(r.Applied, op.Want).Within(op.Fields)...), remade || op.MayReplace
+	}
+	later, before, want := *r, rev.old.GetEffectiveSpec(), rev.next.GetEffectiveSpec()
+	later.Owned = field.Combine(r.Owned, before)
+	if remade || len(rev.changed.Within(pending)) > 0 {
+		later.Applied, later.Live, later.Phase = before, plan.Projected(r.Name, before), cluster.Established
+		return &later, rev.changed
+	}
+	later.Applied = field.Overlay(r.Applied, before, pending)
+	untouched := field.Leaves(want).Union(r.Unapplied()).Within(named).Without(pending)
+	return &later, untouched.Union(rev.changed)
+}
+
+// checkSuccessors refuses to delete a pool while another, which may be meant to
+// take over its work, was never made and is not on its way.
+func (d *decider) checkSuccessors(forecast plan.Plan, named field.Set) error {
+	if forecast.Impact() != slipwayv1.Plan_DELETE_NODE_POOL {
+		return nil
+	}
+	missing := d.Record.WithoutQueued(d.Record.Unapplied().Without(named))
+	for _, pool := range d.Record.Resource.GetEffectiveSpec().GetNodePools() {
+		if path := field.Pool(pool.GetName()); slices.Contains(missing, path) {
+			return fault.New(fault.WrongState, path, "this pool was never made, and new pools come before old ones go; reconcile first, or name it in this request too")
+		}
+	}
+	return nil
+}

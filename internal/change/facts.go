@@ -1,0 +1,105 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// optionalReadTimeout is how long a change waits for an answer from GKE that it can do without.
+const optionalReadTimeout = 2 * time.Second
+
+func newFacts() admission.Facts {
+	return admission.Facts{
+		UID: uuid.NewString(), OperationID: uuid.Must(uuid.NewV7()).String(),
+		Blocks: map[admission.AddressRange][]admission.ReservedBlock{}, Usage: map[string]admission.Usage{},
+	}
+}
+
+// gather adds the facts that a decision needs. tx is nil outside a transaction.
+func (s *submission) gather(ctx context.Context, tx *store.Tx, need *admission.Need) error {
+	if need.GKE != nil {
+		s.facts.GKE = &admission.GKEFacts{}
+		if tx == nil {
+			s.askGKE(ctx, *need.GKE)
+		}
+	}
+	for _, r := range need.Blocks {
+		if err := s.readBlocks(ctx, tx, r); err != nil {
+			return err
+		}
+	}
+	if need.Usage != "" {
+		return s.readUsage(ctx, tx, need.Usage)
+	}
+	return nil
+}
+
+func (s *submission) askGKE(ctx context.Context, need admission.GKENeed) {
+	if need.Optional {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, optionalReadTimeout)
+		defer cancel()
+	}
+	if need.Read == nil {
+		s.facts.GKE.Versions, _ = s.gke.Versions(ctx, s.name.Project, s.name.Location)
+		return
+	}
+	reading := s.gke.Read(ctx, s.name, *need.Read)
+	s.facts.GKE.Reading, s.facts.GKE.Versions = &reading, reading.Versions
+}
+
+func (s *submission) readBlocks(ctx context.Context, tx *store.Tx, r admission.AddressRange) error {
+	from := s.store.Reader
+	if tx != nil {
+		if err := tx.LockNetwork(ctx, r.Network); err != nil {
+			return err
+		}
+		from = tx.Reader
+	}
+	rows, err := from.ReservedBlocks(ctx, r.Network, r.Prefix)
+	blocks := make([]admission.ReservedBlock, len(rows))
+	for i, row := range rows {
+		blocks[i] = admission.ReservedBlock{Prefix: row.Block, Holder: row.ClusterName}
+	}
+	s.facts.Blocks[r] = blocks
+	return err
+}
+
+func (s *submission) readUsage(ctx context.Context, tx *store.Tx, team string) error {
+	from := s.store.Reader
+	if tx != nil {
+		if err := tx.LockTeam(ctx, team); err != nil {
+			return err
+		}
+		from = tx.Reader
+	}
+	usage, err := from.TeamUsage(ctx, team, s.name)
+	s.facts.Usage[team] = admission.Usage{Clusters: int(usage.Clusters), Nodes: int(usage.Nodes)}
+	return err
+}
+
+// lockFacts reads the facts from the database again, under their locks.
+func (s *submission) lockFacts(ctx context.Context, tx *store.Tx) error {
+	blocks, usage := maps.Clone(s.facts.Blocks), maps.Clone(s.facts.Usage)
+	byNetwork := func(a, b admission.AddressRange) int { return cmp.Compare(a.Network, b.Network) }
+	for _, r := range slices.SortedFunc(maps.Keys(blocks), byNetwork) {
+		if err := s.readBlocks(ctx, tx, r); err != nil {
+			return err
+		}
+	}
+	for team := range usage {
+		if err := s.readUsage(ctx, tx, team); err != nil {
+			return err
+		}
+	}
+	s.outdated = s.outdated || !maps.EqualFunc(blocks, s.facts.Blocks, slices.Equal) || !maps.Equal(usage, s.facts.Usage)
+	return nil
+}

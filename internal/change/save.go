@@ -1,0 +1,79 @@
+package change
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// save stores a decision about a record, which is nil if there was none, and starts the cluster's job.
+func save(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission.Decision) error {
+	if len(d.Events) == 0 {
+		return nil
+	}
+	r := d.Record
+	if err := saveRecord(ctx, tx, before, d); err != nil {
+		return err
+	}
+	for _, op := range r.Queue {
+		if op != d.Operation && op.CancelRequested() && !before.Operation(op.ID).CancelRequested() {
+			if err := tx.RequestCancel(ctx, op); err != nil {
+				return err
+			}
+		}
+	}
+	if op := d.Operation; op != nil {
+		joinTrace(ctx, op)
+		if err := tx.InsertOperation(ctx, op); err != nil {
+			return err
+		}
+	}
+	for _, reservation := range d.Reservations {
+		if err := tx.ReserveBlock(ctx, r.Name, reservation); err != nil {
+			return err
+		}
+	}
+	if err := tx.AddEvents(ctx, r.UID(), d.Events); err != nil {
+		return err
+	}
+	return tx.StartJob(ctx, r.UID())
+}
+
+// saveRecord stores the record's row, and its revision if that is new.
+func saveRecord(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission.Decision) error {
+	r := d.Record
+	if before == nil {
+		if err := tx.Insert(ctx, r); err != nil {
+			return err
+		}
+		if r.Phase != cluster.New { // adopted, and so already read
+			if err := tx.SaveActual(ctx, r, time.Now().Add(store.WatchdogDelay)); err != nil {
+				return err
+			}
+		}
+		return tx.AddRevision(ctx, r, d.Operation)
+	}
+	if err := tx.SaveResource(ctx, r); err != nil || r.Resource.GetRevision() == before.Resource.GetRevision() {
+		return err
+	}
+	if r.Resource.GetTeam() != before.Resource.GetTeam() {
+		if err := tx.MoveOperations(ctx, r); err != nil {
+			return err
+		}
+	}
+	return tx.AddRevision(ctx, r, d.Operation)
+}
+
+// joinTrace makes the operation a part of the request's trace, if it has one.
+func joinTrace(ctx context.Context, op *cluster.Operation) {
+	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+		op.Metadata.TraceId, op.Trace = span.TraceID().String(), map[string]string{}
+		propagation.TraceContext{}.Inject(ctx, propagation.MapCarrier(op.Trace))
+	}
+}

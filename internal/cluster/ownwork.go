@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/plan"
+)
+
+// startOwnWork starts at most one operation that nobody asked for, on a cluster
+// where none is under way. Unless the read is quiet, only the ttl is looked at.
+func (v *review) startOwnWork(quiet bool) {
+	r := v.r
+	if pause := r.Pause(v.now); pause != nil {
+		v.lookAgain(pause.GetEndTime().AsTime())
+		v.leaveDrift("Paused", "The cluster is paused.")
+		return
+	}
+	v.scheduleRead()
+	switch {
+	case r.Restored:
+		v.leaveDrift("DatabaseRestored", "The database was restored, so the spec may be out of date. Check it, then reconcile.")
+	case v.expire():
+	case !quiet || r.Presence != Ours || r.Applied == nil:
+	case v.followUp():
+	default:
+		v.correct()
+	}
+}
+
+// scheduleRead sets a time to read what sweeps do not see: GKE's operations, peerings and topics.
+func (v *review) scheduleRead() {
+	r, awaited := v.r, v.r.awaitedAhead(nil)
+	switch unawaited := func(roll plan.Roll) bool { return !awaited.Overlaps(roll.Field) }; {
+	case r.ReadError == "" && (v.reading == nil || v.reading.Known != nil):
+		v.lookAgain(v.now) // the last operation ended without a full read
+	case r.ReadError != "" || slices.ContainsFunc(r.Rolls, unawaited) || len(r.FollowUps) > 0:
+		v.lookAgain(v.now.Add(v.timing.SweepInterval))
+	case plan.Reads(r.Name, r.Applied, r.Live.Cluster) != plan.Extras{}:
+		v.lookAgain(v.now.Add(10 * v.timing.SweepInterval))
+	}
+}
+
+// expire deletes a cluster whose ttl has run out.
+func (v *review) expire() bool {
+	const retryAfter = time.Hour
+	r := v.r
+	if r.Resource.GetExpireTime() == nil {
+		return false
+	}
+	due := r.Resource.GetExpireTime().AsTime()
+	if !r.ExpiryTried.Before(due) {
+		due = r.ExpiryTried.Add(retryAfter)
+	}
+	if v.now.Before(due) {
+		v.lookAgain(due)
+		return false
+	}
+	r.ExpiryTried = v.now
+	for _, op := range r.Queue { // all have stepped aside
+		v.finish(op, errCancelled)
+	}
+	r.Queue = nil
+	v.queue(slipwayv1.OperationMetadata_DELETE, nil, plan.Deletion(r.Name), "the cluster's ttl has run out")
+	return true
+}
+
+// followUp starts the steps that were left until GKE had recreated the nodes.
+func (v *review) followUp() bool {
+	r := v.r
+	if len(r.FollowUps) > 0 {
+		r.FollowUps = r.FollowUps.Without(r.Unapplied()).Without(r.awaitedAhead(nil))
+	}
+	fields := r.FollowUps
+	if len(fields) == 0 {
+		return false
+	}
+	fresh := plan.Compute(v.input(r.Applied, fields))
+	if slices.ContainsFunc(fresh.Steps, func(s plan.Step) bool { return s.WaitsFor != "" }) {
+		return false
+	}
+	r.FollowUps = nil
+	if len(fresh.Steps) == 0 || fresh.Check(plan.Consent{Protected: true}) != nil { // done, or now a matter of drift
+		return false
+	}
+	v.queue(slipwayv1.OperationMetadata_FOLLOW_UP, fields, fresh, "GKE has recreated the nodes, so the change to "+fields.String()+" can be finished")
+	return true
+}
+
+// queue adds an operation of Slipway's own, allowed to do what its plan shows.
+func (v *review) queue(verb slipwayv1.OperationMetadata_Verb, fields field.Set, accepted plan.Plan, why string) {
+	r := v.r
+	// The id is derived, not drawn, so that the same input gives the same outcome.
+	id := uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s %d %s", r.UID(), v.now.UnixNano(), verb))
+	op := r.NewOperation(id.String(), verb, SystemActor, v.now)
+	op.Want, op.Fields, op.MaxImpact, op.WasProtected = r.Applied, fields, accepted.Impact(), true
+	op.Accept(accepted)
+	r.Queue, v.Events = append(r.Queue, op), append(v.Events, op.Event(slipwayv1.ClusterEvent_OPERATION_ACCEPTED, SystemActor, why))
+}

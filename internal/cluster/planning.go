@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// Input returns the planner's input for bringing the named fields to their
+// values in want. Every other field stays as applied, so that nothing that an
+// earlier operation failed at is tried again unasked.
+func (r *Record) Input(want *slipwayv1.ClusterSpec, fields field.Set, now time.Time) plan.Input {
+	scope := r.widen(fields)
+	return plan.Input{
+		Name: r.Name, UID: r.UID(), Scope: scope, Now: now,
+		Want:    field.Overlay(r.Applied, want, scope),
+		Owned:   field.Overlay(nil, r.Owned, scope),
+		Applied: r.Applied, Live: r.Live, Predecessor: r.Predecessor, Rolls: r.Rolls,
+		NeverRan: !r.Phase.HasRun(), NewPools: r.NewPools,
+	}
+}
+
+func (r *Record) input(op *Operation, now time.Time) plan.Input {
+	in := r.Input(op.Want, op.Fields, now)
+	in.AllowPreview = op.AllowPreview
+	return in
+}
+
+// widen extends fields to the whole of any cluster, pool or exclusion that was
+// never applied or is to be made anew, as a part of one cannot be made alone.
+// A replacement that is under way keeps to its fields: the rest is as applied.
+func (r *Record) widen(fields field.Set) field.Set {
+	if r.Applied == nil || !r.Phase.HasRun() && r.first(r.Committed) == nil {
+		return field.Set{field.Spec}
+	}
+	applied := map[field.Path]bool{}
+	for _, pool := range r.Applied.GetNodePools() {
+		applied[field.Pool(pool.GetName())] = true
+	}
+	for _, exclusion := range r.Applied.GetMaintenance().GetExclusions() {
+		applied[field.Spec.Child("maintenance.exclusions").Key(exclusion.GetName())] = true
+	}
+	wide := make(field.Set, len(fields))
+	for i, path := range fields {
+		wide[i] = path
+		if element, ok := path.Element(); ok && !applied[element] {
+			wide[i] = element
+		}
+	}
+	return wide.Union(nil)
+}
+
+// Unapplied returns the fields of the effective spec that are not verified.
+func (r *Record) Unapplied() field.Set { return field.Diff(r.Applied, r.Resource.GetEffectiveSpec()) }
+
+// WithoutQueued returns those of the fields that no open operation answers for.
+func (r *Record) WithoutQueued(fields field.Set) field.Set {
+	for _, op := range r.Queue {
+		if len(fields) > 0 {
+			fields = fields.Without(op.Fields)
+		}
+	}
+	return fields
+}
+
+// Drift returns where the last read differs from what was applied.
+func (r *Record) Drift(versions *containerpb.ServerConfig, now time.Time) []plan.Difference {
+	if r.Applied == nil {
+		return nil
+	}
+	return plan.Drift(plan.Input{Name: r.Name, Want: r.Applied, Live: r.Live, Rolls: r.Rolls, Versions: versions, Now: now})
+}
+
+// ShowDrift returns differences as the status shows them.
+func ShowDrift(differences []plan.Difference) (drift []*slipwayv1.Drift) {
+	for _, d := range differences {
+		drift = append(drift, d.Drift)
+	}
+	return drift
+}
+
+func driftedFields(differences []plan.Difference) (paths field.Set) {
+	for _, d := range differences {
+		paths = append(paths, field.Path(d.GetField()))
+	}
+	return paths
+}
+
+// MaxNodes returns what the cluster takes of its team's quota: for each pool of
+// ours, the most nodes that are there or that any open operation, correction or
+// reconcile can build.
+func (r *Record) MaxNodes() (total int) {
+	observed := r.Status.GetObserved()
+	if r.Predecessor != nil && r.Phase != Established {
+		observed = plan.Observe(r.Name, *r.Predecessor) // the new cluster takes its sizes
+	}
+	specs := []*slipwayv1.ClusterSpec{r.Resource.GetEffectiveSpec(), r.Applied, r.Owned}
+	for _, op := range r.Queue {
+		specs = append(specs, op.Want)
+	}
+	most := spec.MaxNodes(r.Name, observed, specs...)
+	for _, pool := range r.Status.GetNodePools() {
+		if nodes, ours := most[pool.GetName()]; ours {
+			most[pool.GetName()] = max(nodes, int(pool.GetTotalNodes()))
+		}
+	}
+	for _, nodes := range most {
+		total += nodes
+	}
+	return total
+}

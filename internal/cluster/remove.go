@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/plan"
+)
+
+// remove takes the next step of a delete or an abandon, on a fresh read.
+func (a *advance) remove() {
+	r, op, live := a.r, a.op, a.r.Live.Cluster
+	abandon := op.Verb() == slipwayv1.OperationMetadata_ABANDON
+	var fresh plan.Plan
+	switch {
+	case abandon:
+		fresh = plan.Abandonment(r.Name, r.Live)
+	case live != nil:
+		fresh = plan.Deletion(r.Name)
+	}
+	if a.awaitsLastWrite(fresh) {
+		return
+	}
+
+	switch left, status := sortSteps(fresh.Steps, op.Tries), live.GetStatus(); {
+	case op.Phase == Planning && a.mustStop() && (!op.started() || len(fresh.Steps) > 0):
+		a.end(errCancelled)
+	case live == nil && a.reading.at.Before(r.UnansweredUntil):
+		// A late create would be an orphan, and a late delete would hit the name's next holder.
+		a.backOff("a call that GKE did not answer to lapse, before the name is freed")
+		if op.Phase == Planning {
+			a.enter(op, Retrying)
+		}
+	case live == nil:
+		a.drop(Deleted)
+	case abandon && (r.Presence == Claimed || len(fresh.Steps) == 0):
+		a.drop(Abandoned)
+	case op.Phase == Failing:
+		a.end(op.Failure.err())
+	case r.Presence == Claimed:
+		a.end(ErrClaimed(live))
+	case op.ProtectedID != "" && live.GetId() == op.ProtectedID:
+		a.end(ErrProtected)
+	case status == containerpb.Cluster_PROVISIONING || status == containerpb.Cluster_STOPPING:
+		a.block("GKE, which shows the cluster as " + status.String())
+	case left.next != nil:
+		op.show(fresh)
+		a.send(plan.Input{}, *left.next)
+	default:
+		a.end(a.giveUp(left.ignored))
+	}
+}
+
+// drop ends the record, and with it every operation.
+func (a *advance) drop(end Phase) {
+	a.move(end)
+	for _, op := range a.r.Queue {
+		var err error
+		if op.Verb() != a.op.Verb() {
+			err = fault.New(fault.WrongState, "", "%s dropped the record first", a.op.Name())
+		}
+		a.finish(op, err)
+	}
+	a.r.Queue = nil
+}

@@ -1,0 +1,31 @@
+package cluster
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/slipway/slipway/internal/fault"
+)
+
+var errRestored = fault.New(fault.DatabaseRestored, "",
+	"the database was restored from a backup, which this operation may predate; check the cluster, then reconcile")
+
+// Restore keeps a record from an old backup from reverting its cluster. It aborts
+// every open operation, and holds all that Slipway does unasked (corrections,
+// follow-ups, expiry) until the cluster is reconciled.
+func Restore(r *Record, now time.Time) Outcome {
+	a := &advance{r: r.Clone(), now: now}
+	for _, op := range a.r.Queue {
+		a.finish(op, errRestored)
+	}
+	// Since the backup was taken, the cluster may have been created, and may have run.
+	a.r.Queue, a.r.Restored, a.r.RanID, a.r.NewPools = nil, true, cmp.Or(a.r.GKEID, a.r.RanID), nil
+	switch a.r.Phase {
+	case New:
+		a.move(Creating)
+	case Replacing:
+		a.move(Established)
+	}
+	a.Record, a.Due = a.r, now
+	return a.Outcome
+}

@@ -1,0 +1,111 @@
+package cluster
+
+import (
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+)
+
+const (
+	minDelay = 150 * time.Millisecond
+	// maxPollDelay is the longest between two polls of a write of our own.
+	maxPollDelay = 10 * time.Second
+	// maxBackoff is the longest between two reads in any other wait.
+	maxBackoff = time.Minute
+)
+
+// retry makes the operation wait a little longer than last time, and then plan again.
+func (a *advance) retry(what string) {
+	a.enter(a.op, Retrying)
+	a.backOff(what)
+}
+
+// backOff makes the operation wait in the phase that it is in.
+func (a *advance) backOff(what string) {
+	a.op.Metadata.WaitingFor = what
+	a.op.Waits++
+}
+
+// block waits out work in GKE that is not ours, and asks what that is.
+func (a *advance) block(what string) {
+	a.enter(a.op, Blocked)
+	a.backOff(what)
+	a.Effect = ListActivity{}
+}
+
+func (a *advance) onActivity(said Activity) {
+	for _, running := range said.Operations {
+		if running.GetStatus() != containerpb.Operation_DONE {
+			a.op.Metadata.WaitingFor += fmt.Sprintf(" (%s %s)", running.GetOperationType(), running.GetName())
+		}
+	}
+}
+
+func (a *advance) waitOutPause() {
+	a.enter(a.op, Paused)
+	a.op.Metadata.WaitingFor = "the pause to end, at " + a.r.Pause(a.now).GetEndTime().AsTime().Format(time.RFC3339)
+}
+
+// dueTime returns when the current operation has something to do again.
+func (a *advance) dueTime(op *Operation) time.Time {
+	switch op.Phase {
+	case Paused:
+		return a.r.Resource.GetPause().GetEndTime().AsTime()
+	case Paced:
+		return op.Slot
+	case Blocked:
+		return a.afterBackoff(op)
+	case Retrying, Failing:
+		return a.earliest(a.afterBackoff(op), a.r.LastWrite.VisibleBy, a.r.UnansweredUntil)
+	case Sending:
+		if op.repeatable() {
+			return a.afterBackoff(op)
+		}
+		return a.earliest(a.afterBackoff(op), op.Call.Deadline)
+	case Polling:
+		if op.Waits > 0 {
+			return a.afterBackoff(op)
+		}
+		return a.now.Add(pollDelay(a.now.Sub(op.Call.Sent)))
+	default:
+		return a.now
+	}
+}
+
+// earliest returns the first of the times, leaving out any after the first that have passed.
+func (a *advance) earliest(first time.Time, others ...time.Time) time.Time {
+	for _, t := range others {
+		if t.After(a.now) && t.Before(first) {
+			first = t
+		}
+	}
+	return first
+}
+
+// afterBackoff doubles the delay with each wait in a row. It adds up to a quarter,
+// by the operation's id, so that clusters that were refused together do not come
+// back together.
+func (a *advance) afterBackoff(op *Operation) time.Time {
+	longest := maxBackoff
+	if op.InternalErrors > 0 { // their number is limited, and someone waits for the verdict
+		longest = 3 * time.Second
+	}
+	delay := min(minDelay<<min(max(op.Waits-1, 0), 16), longest)
+	jitter := time.Duration(crc32.ChecksumIEEE([]byte(op.ID)) % 256)
+	return a.now.Add(delay + delay*jitter/1024)
+}
+
+// pollDelay starts short and grows with the age of a write: to a second within
+// seconds, and to maxPollDelay within ten minutes.
+func pollDelay(age time.Duration) time.Duration {
+	return min(max(age/2, minDelay), time.Second+age/60, maxPollDelay)
+}
+
+// lookAgain brings the due time forward to t.
+func (a *advance) lookAgain(t time.Time) {
+	if a.Due.IsZero() || t.Before(a.Due) {
+		a.Due = t
+	}
+}
