@@ -19,21 +19,6 @@ import (
 	_ "github.com/slipway/slipway/internal/server" // results of these tests
 )
 
-// Build builds the packages at paths such as cmd/server, and returns the folder that has the programs.
-func Build(t testing.TB, paths ...string) string {
-	t.Helper()
-	dir := t.TempDir()
-	// Without symbols, linking takes half the time.
-	args := []string{"build", "-ldflags=-s -w", "-o", dir}
-	for _, path := range paths {
-		args = append(args, "github.com/slipway/slipway/"+path)
-	}
-	if out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
-	}
-	return dir
-}
-
 // Dev is a running `server dev`.
 type Dev struct {
 	URL       string // of REST and the console
