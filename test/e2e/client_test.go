@@ -51,6 +51,12 @@ func upTo(impact slipwayv1.Plan_Impact) updateOption {
 	return func(r *slipwayv1.UpdateClusterRequest) { r.MaxImpact = impact }
 }
 
+func allowPreview(r *slipwayv1.UpdateClusterRequest) { r.AllowPreview = true }
+
+func withDigest(digest string) updateOption {
+	return func(r *slipwayv1.UpdateClusterRequest) { r.PlanDigest = digest }
+}
+
 func (w *world) update(id, yaml string, options ...updateOption) (*operation, error) {
 	w.Helper()
 	request := &slipwayv1.UpdateClusterRequest{Cluster: w.cluster(id, yaml)}
@@ -67,12 +73,31 @@ func (w *world) plan(id, yaml string, paths ...string) *slipwayv1.Plan {
 	return plan
 }
 
+func (w *world) tryPlan(id, yaml string) (*slipwayv1.Plan, error) {
+	w.Helper()
+	return w.api.PlanCluster(w.Context(), &slipwayv1.PlanClusterRequest{Cluster: w.cluster(id, yaml)})
+}
+
 func (w *world) reconcile(id string, impact slipwayv1.Plan_Impact) (*operation, error) {
 	return w.api.ReconcileCluster(w.Context(), &slipwayv1.ReconcileClusterRequest{Name: named(id), MaxImpact: impact})
 }
 
 func (w *world) delete(id string) (*operation, error) {
 	return w.api.DeleteCluster(w.Context(), &slipwayv1.DeleteClusterRequest{Name: named(id)})
+}
+
+func (w *world) abandon(id string) (*operation, error) {
+	return w.api.DeleteCluster(w.Context(), &slipwayv1.DeleteClusterRequest{Name: named(id), Abandon: true})
+}
+
+func (w *world) pause(id string) error {
+	_, err := w.api.PauseCluster(w.Context(), &slipwayv1.PauseClusterRequest{Name: named(id)})
+	return err
+}
+
+func (w *world) resume(id string) error {
+	_, err := w.api.ResumeCluster(w.Context(), &slipwayv1.ResumeClusterRequest{Name: named(id)})
+	return err
 }
 
 func (w *world) cancel(op *operation) error {
@@ -96,9 +121,13 @@ func (w *world) exists(id string) bool {
 	return err == nil
 }
 
+func (w *world) tryRefresh(id string) (*slipwayv1.Cluster, error) {
+	return w.api.RefreshCluster(w.Context(), &slipwayv1.RefreshClusterRequest{Name: named(id)})
+}
+
 func (w *world) refresh(id string) *slipwayv1.Cluster {
 	w.Helper()
-	cluster, err := w.api.RefreshCluster(w.Context(), &slipwayv1.RefreshClusterRequest{Name: named(id)})
+	cluster, err := w.tryRefresh(id)
 	w.must(err)
 	return cluster
 }
@@ -151,12 +180,17 @@ func (w *world) wait(op *operation) *operation {
 	return op
 }
 
+// latest returns an operation as it is now.
+func (w *world) latest(op *operation) *operation {
+	w.Helper()
+	return w.accepted(w.ops.GetOperation(w.Context(), &longrunningpb.GetOperationRequest{Name: op.GetName()}))
+}
+
 // awaitWaitingFor returns once an operation says that it waits for something.
 func (w *world) awaitWaitingFor(op *operation, what string) {
 	w.Helper()
 	w.until("the operation waits for "+what, func() bool {
-		now, err := w.ops.GetOperation(w.Context(), &longrunningpb.GetOperationRequest{Name: op.GetName()})
-		w.must(err)
+		now := w.latest(op)
 		if now.GetDone() {
 			w.Fatalf("the operation ended without waiting for %q: %v", what, now.GetError())
 		}
@@ -191,6 +225,15 @@ func (w *world) succeeds(op *operation, err error) *operation {
 func (w *world) fails(op *operation, err error) problem {
 	w.Helper()
 	return problem{w, status.ErrorProto(w.wait(w.accepted(op, err)).GetError())}
+}
+
+// outcome returns the error of a request or, if that was accepted, of its operation.
+func (w *world) outcome(op *operation, err error) problem {
+	w.Helper()
+	if err != nil {
+		return problem{w, err}
+	}
+	return w.fails(op, nil)
 }
 
 // refused returns the error of a request itself.

@@ -4,8 +4,12 @@ package e2e
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"log/slog"
 	"net"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +17,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -24,7 +29,14 @@ import (
 	"github.com/slipway/slipway/tools/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for a worker's next pass, so more can run at once than there are cores.
+	// This sets only the default: -parallel is parsed later.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4))); err != nil {
+		panic(err)
+	}
+	pgtest.Main(m)
+}
 
 const (
 	parent = "projects/acme-dev/locations/europe-west1"
@@ -37,9 +49,12 @@ func named(id string) string { return parent + "/clusters/" + id }
 // A world is a database, a simulator and a server, all of one test's own.
 type world struct {
 	*testing.T
-	sim    *gkesim.Sim
-	config server.Config
-	server *server.Server
+	sim     *gkesim.Sim
+	simAddr string
+	config  server.Config
+	// bin is the folder of the built server. If it is empty, the server runs inside the test.
+	bin    string
+	server runningServer
 	stop   func()
 
 	overREST  bool
@@ -49,9 +64,18 @@ type world struct {
 	ops       longrunningpb.OperationsClient
 }
 
+type runningServer interface {
+	HTTPAddr() string
+	GRPCAddr() string
+}
+
 type option func(*world)
 
 func overREST(w *world) { w.overREST = true }
+
+func withWorker(w *world) { w.config.Worker = true }
+
+func withoutWorker(w *world) { w.config.Worker = false }
 
 // sweeping makes sweeps frequent. Without it a test sees one, at the start.
 func sweeping(w *world) { w.config.Reconcile.SweepInterval = 100 * time.Millisecond }
@@ -62,6 +86,7 @@ func newWorld(t *testing.T, options ...option) *world {
 	w := &world{T: t, sim: gkesim.New(gkesim.Options{})}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	w.must(err)
+	w.simAddr = listener.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
 	go func() { served <- w.sim.Serve(ctx, listener) }()
@@ -70,7 +95,7 @@ func newWorld(t *testing.T, options ...option) *world {
 	w.config = server.Config{
 		DatabaseURL: pgtest.New(t, migrations.Up), NoMigrate: true,
 		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true, AllowAnonymous: true,
-		GKE:       gke.Options{Simulator: listener.Addr().String()},
+		GKE:       gke.Options{Simulator: w.simAddr},
 		Reconcile: reconcile.Options{SweepInterval: time.Hour, WriteTimeout: 3 * time.Second, ReadLag: time.Millisecond},
 		Log:       slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
@@ -90,19 +115,28 @@ func onBothTransports(t *testing.T, test func(*world), options ...option) {
 	t.Run("REST", func(t *testing.T) { test(newWorld(t, append(options, overREST)...)) })
 }
 
+// eachCase runs a test for each case of a table, with a world of its own.
+func eachCase[Case any](t *testing.T, cases map[string]Case, test func(*world, Case), options ...option) {
+	t.Helper()
+	t.Parallel()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { test(newWorld(t, options...), c) })
+	}
+}
+
 func (w *world) start() {
 	w.Helper()
-	ctx, cancel := context.WithCancel(context.Background())
-	running, err := server.Start(ctx, w.config)
-	w.must(err)
+	launch := w.startInProcess
+	if w.bin != "" {
+		launch = w.startProgram
+	}
+	running, stop := launch()
 	conn, err := grpc.NewClient(running.GRPCAddr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	w.must(err)
 	w.server = running
 	w.stop = func() {
 		w.stop = func() {}
-		cancel()
-		w.must(conn.Close())
-		w.must(running.Wait())
+		w.must(errors.Join(conn.Close(), stop()))
 	}
 	w.transport = conn
 	if w.overREST {
@@ -111,10 +145,39 @@ func (w *world) start() {
 	w.api, w.ops = slipwayv1.NewClusterServiceClient(w.transport), longrunningpb.NewOperationsClient(w.transport)
 }
 
-func (w *world) restart() {
+func (w *world) startInProcess() (_ runningServer, stop func() error) {
+	w.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	running, err := server.Start(ctx, w.config)
+	if err != nil {
+		cancel()
+		w.Fatal(err)
+	}
+	return running, func() error {
+		cancel()
+		return running.Wait()
+	}
+}
+
+// restart stops the server, and starts it again with any further options.
+func (w *world) restart(options ...option) {
 	w.Helper()
 	w.stop()
+	for _, option := range options {
+		option(w)
+	}
 	w.start()
+}
+
+// beside starts another server on the same database and simulator, which
+// differs by the options. It returns the world as seen through that server.
+func (w *world) beside(options ...option) *world {
+	w.Helper()
+	other := *w
+	other.stop = func() {}
+	other.restart(options...)
+	w.Cleanup(func() { other.stop() })
+	return &other
 }
 
 func (w *world) must(err error) {
@@ -189,6 +252,56 @@ func (w *world) awaitSweeps(n int) {
 	w.until("the project is swept", func() bool { return w.countCalls("ListClusters") >= before+n })
 }
 
+// callsBesideSweeps returns the calls, other than the two lists that each sweep makes.
+func (w *world) callsBesideSweeps() (calls []string) {
+	for _, call := range w.sim.Calls() {
+		sweep := call.Method == "ListClusters" && strings.HasSuffix(call.Resource, "/locations/-") || call.Method == "AggregatedListInstanceGroupManagers"
+		if !sweep {
+			calls = append(calls, call.Method)
+		}
+	}
+	return calls
+}
+
+// carriedOut returns the methods of the writes to a cluster that GKE accepted, in order.
+func (w *world) carriedOut(id string) string {
+	var methods []string
+	for _, call := range w.writes() {
+		if call.Operation != "" && strings.HasPrefix(call.Resource+"/", named(id)+"/") {
+			methods = append(methods, call.Method)
+		}
+	}
+	return strings.Join(methods, " ")
+}
+
+// disruptions returns what GKE has deleted or recreated of a cluster.
+func (w *world) disruptions(id string) string {
+	var all []string
+	for _, op := range w.sim.Operations() {
+		deletes := op.Type == containerpb.Operation_DELETE_CLUSTER || op.Type == containerpb.Operation_DELETE_NODE_POOL
+		if op.Cluster == named(id) && (deletes || op.RecreatesNodes) {
+			all = append(all, strings.TrimSpace(op.Type.String()+" "+op.Pool))
+		}
+	}
+	return strings.Join(all, ", ")
+}
+
+// finishCall ends what GKE is doing to a cluster, even while operations are held.
+func (w *world) finishCall(id string) {
+	w.Helper()
+	for _, op := range w.sim.Operations() {
+		if op.Cluster == named(id) && !op.Done {
+			w.must(w.sim.FinishOperation(op.Name))
+		}
+	}
+}
+
+// failCalls makes every call of a method fail, until the faults are cleared.
+func (w *world) failCalls(method string, code codes.Code, message string) {
+	w.Helper()
+	w.addFault(gkesim.Fault{Method: method, Effect: gkesim.EffectError, Code: code, Message: message})
+}
+
 func (w *world) addFault(fault gkesim.Fault) {
 	w.Helper()
 	w.must(w.sim.AddFault(fault))
@@ -198,6 +311,14 @@ func equal[T comparable](w *world, what string, got, want T) {
 	w.Helper()
 	if got != want {
 		w.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// expect is like equal, but lets the test go on.
+func expect[T comparable](w *world, what string, got, want T) {
+	w.Helper()
+	if got != want {
+		w.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
 

@@ -21,6 +21,8 @@ type issuer struct {
 	url     string
 	key     atomic.Pointer[jose.JSONWebKey]
 	fetches atomic.Int32
+	// stop takes it down.
+	stop func()
 }
 
 type claims map[string]any
@@ -38,7 +40,7 @@ func newIssuer(t *testing.T) *issuer {
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	i.url = server.URL
+	i.url, i.stop = server.URL, server.Close
 	return i
 }
 

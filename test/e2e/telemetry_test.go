@@ -169,8 +169,6 @@ func (w *world) createTraced(id string) (*operation, error) {
 	return w.api.CreateCluster(ctx, &slipwayv1.CreateClusterRequest{Parent: parent, ClusterId: id, Cluster: w.cluster(id, twoPools)})
 }
 
-func withoutWorker(w *world) { w.config.Worker = false }
-
 func TestOneTraceLeadsFromTheRequestToGKE(t *testing.T) {
 	const rpc = "slipway.v1.ClusterService/CreateCluster"
 	for protocol, request := range map[string]string{"grpc": rpc, "http/protobuf": "REST CreateCluster > " + rpc} {
