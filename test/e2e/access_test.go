@@ -292,3 +292,18 @@ teams: [{name: shop, projects: [acme-dev], editors: ["group:shop", "user:ci/main
 		})
 	}
 }
+
+func TestAReloadKeepsTheKeysOfAnIssuerThatIsDown(t *testing.T) {
+	sso := newIssuer(t)
+	config := `auth: {admins: ["user:dev@example.com"], issuers: [{url: "` + sso.url + `", audience: slipway, userClaim: email}]}`
+	w := newWorld(t, built, configured(config)).as(sso.token(nil))
+	classes := func() int {
+		reply, err := w.api.ListClasses(w.Context(), &slipwayv1.ListClassesRequest{})
+		w.must(err)
+		return len(reply.GetClasses())
+	}
+	equal(w, "classes", classes(), 0)
+	sso.stop()
+	w.rewriteConfig(config + "\nclasses: [{name: web}]")
+	w.until("the new file is in force", func() bool { return classes() == 1 })
+}

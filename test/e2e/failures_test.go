@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -175,11 +179,27 @@ func TestRequestsAreAcceptedWhileGKEIsDown(t *testing.T) {
 }
 
 func TestOneFailingProjectDoesNotHoldUpAnother(t *testing.T) {
-	w := newWorld(t)
-	w.addFault(gkesim.Fault{Resource: "acme-prod", Effect: gkesim.EffectError, Code: codes.Unavailable})
-	stuck := w.accepted(w.api.CreateCluster(w.Context(), &slipwayv1.CreateClusterRequest{Parent: "projects/acme-prod/locations/europe-west1", ClusterId: "stuck"}))
+	const clusters = 160 // more than a process has workers
+	var hanging atomic.Int32
+	// The calls ignore their deadline. Otherwise the other project would get a
+	// worker whenever one timed out, and only its speed would show the difference.
+	hang := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		if r, ok := request.(interface{ GetName() string }); ok && strings.HasPrefix(r.GetName(), "projects/acme-prod/") {
+			hanging.Add(1)
+			<-t.Context().Done()
+		}
+		return invoke(ctx, method, request, reply, conn, options...)
+	}
+	w := newWorld(t, withoutWorker)
+	for i := range clusters {
+		w.accepted(w.api.CreateCluster(w.Context(), &slipwayv1.CreateClusterRequest{Parent: "projects/acme-prod/locations/europe-west1", ClusterId: fmt.Sprint("stuck-", i)}))
+	}
+	w.config.GKE.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(hang)}
+	w.restart(withWorker)
+	w.until("calls hang", func() bool { return hanging.Load() > 0 })
+
 	w.create("shop", twoPools)
-	w.awaitWaitingFor(stuck, "GKE cannot be read")
+	equal(w, "the failing project has more clusters than it got workers", hanging.Load() < clusters, true)
 }
 
 func TestWritesArePacedPerProject(t *testing.T) {
@@ -270,4 +290,20 @@ func TestComputeQuotaIsNotAPermissionProblem(t *testing.T) {
 	// An update may mend and retry a cluster that never ran.
 	w.succeeds(w.update("shop", `spec: {nodeLocations: [europe-west1-b], nodePools: [{name: small, nodeCount: 1}]}`, mask("*")))
 	equal(w, "state", w.get("shop").GetState(), slipwayv1.Cluster_ACTIVE)
+}
+
+func TestInternalErrorsDoNotUseUpTheRetriesOfOtherAnswers(t *testing.T) {
+	w := newWorld(t, built)
+	answers := map[string]codes.Code{"not-found": codes.NotFound, "already-exists": codes.AlreadyExists}
+	w.createAll(map[string]string{"not-found": "{}", "already-exists": "{}"})
+	updates := map[string]*operation{}
+	for id, code := range answers {
+		w.addFault(gkesim.Fault{Method: "SetLabels", Resource: id, Effect: gkesim.EffectError, Code: codes.Internal, Times: 3})
+		w.addFault(gkesim.Fault{Method: "SetLabels", Resource: id, Effect: gkesim.EffectError, Code: code, Message: code.String(), Times: 1})
+		updates[id] = w.accepted(w.update(id, `spec: {labels: {a: b}}`))
+	}
+	for id, op := range updates {
+		expect(w, "the error of the update of "+id, w.wait(op).GetError().GetMessage(), "")
+		expect(w, "the label of "+id, w.inGKE(id).GetResourceLabels()["a"], "b")
+	}
 }
