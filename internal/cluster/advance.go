@@ -44,7 +44,7 @@ func (o Outcome) After(first Outcome) Outcome {
 // The record need only be stored before a Write and when there is no effect. All
 // other effects can be repeated, so a pass that is lost on the way costs nothing.
 func Advance(r *Record, said Answer, now time.Time, timing Timing) Outcome {
-	a := &advance{r: r.Clone(), now: now, timing: timing}
+	a := &advance{r: r.Clone(), now: now, askedAt: now, timing: timing}
 	a.endCancelled()
 	a.op = a.r.Current()
 	switch said := said.(type) {
@@ -54,12 +54,14 @@ func Advance(r *Record, said Answer, now time.Time, timing Timing) Outcome {
 		a.op.Slot = said.At
 		a.prepare()
 	case Reading:
+		a.askedAt = said.at
 		a.onReading(said)
 	case Reply:
 		a.onReply(said)
 	case Polled:
 		a.onPolled(said)
 	case Found:
+		a.askedAt = said.at
 		a.onFound(said)
 	case Activity:
 		a.onActivity(said)
@@ -84,6 +86,8 @@ type advance struct {
 	op     *Operation // the one being worked on, or nil
 	now    time.Time
 	timing Timing
+	// askedAt is when the question that has just been answered was put, if that matters; else now.
+	askedAt time.Time
 	// reading is what GKE has just shown, or nil.
 	reading *Reading
 }

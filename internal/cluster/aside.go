@@ -77,6 +77,9 @@ func (a *advance) stepAsideForNodes(in plan.Input, fresh plan.Plan, left remaini
 	if len(left.waitsForNodes) > 0 {
 		what = left.waitsForNodes[0].WaitsFor
 	}
+	if earlier := a.r.first(func(op *Operation) bool { return op == a.op || len(op.Awaits) > 0 }); earlier != a.op {
+		what += ", as does " + earlier.Name()
+	}
 	a.stepAside(in, fresh, awaitingNodes(fresh, left).Union(unsettled(fresh)))
 	a.stayAside(what)
 	// Until the window opens there is nothing to ask GKE, and a sweep notices any surprise.

@@ -58,12 +58,12 @@ func (a *advance) dueTime(op *Operation) time.Time {
 	case Blocked:
 		return a.afterBackoff(op)
 	case Retrying, Failing:
-		return a.earliest(a.afterBackoff(op), a.r.LastWrite.VisibleBy, a.r.UnansweredUntil)
+		return a.sooner(a.afterBackoff(op), a.r.LastWrite.VisibleBy, a.r.UnansweredUntil)
 	case Sending:
 		if op.repeatable() {
 			return a.afterBackoff(op)
 		}
-		return a.earliest(a.afterBackoff(op), op.Call.Deadline)
+		return a.sooner(a.afterBackoff(op), op.Call.Deadline)
 	case Polling:
 		if op.Waits > 0 {
 			return a.afterBackoff(op)
@@ -74,14 +74,14 @@ func (a *advance) dueTime(op *Operation) time.Time {
 	}
 }
 
-// earliest returns the first of the times, leaving out any after the first that have passed.
-func (a *advance) earliest(first time.Time, others ...time.Time) time.Time {
-	for _, t := range others {
-		if t.After(a.now) && t.Before(first) {
-			first = t
+// sooner returns due, or an earlier one of the deadlines that GKE's last answer did not outlast.
+func (a *advance) sooner(due time.Time, deadlines ...time.Time) time.Time {
+	for _, t := range deadlines {
+		if t.After(a.askedAt) && t.Before(due) {
+			due = t
 		}
 	}
-	return first
+	return due
 }
 
 // afterBackoff doubles the delay with each wait in a row. It adds up to a quarter,

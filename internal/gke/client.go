@@ -39,6 +39,8 @@ type Options struct {
 	Impersonate func(project string) string
 	// DialOptions are added to the connection to the Container API.
 	DialOptions []grpc.DialOption
+	// Transport, if not nil, carries the HTTP calls to a simulator.
+	Transport http.RoundTripper
 	// Observe, if not nil, is told of every call.
 	Observe Observer
 }
@@ -128,8 +130,11 @@ func connectToSimulator(ctx context.Context, o Options) (*connection, error) {
 		return nil, fmt.Errorf("connect to the simulator at %q: %w", o.Simulator, err)
 	}
 	root := "http://" + o.Simulator
+	if o.Transport == nil {
+		o.Transport = &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute}
+	}
 	return &connection{
-		container: manager, rest: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute}},
+		container: manager, rest: &http.Client{Transport: o.Transport},
 		computeURL: root + "/compute/v1/", pubsubURL: root + "/v1/",
 	}, nil
 }

@@ -2,8 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
@@ -38,6 +41,9 @@ func (s Reader) Record(ctx context.Context, name spec.Name) (*cluster.Record, er
 // BeginPass starts a pass over a cluster, and so fences off every earlier one.
 func (s Reader) BeginPass(ctx context.Context, uid string) (*cluster.Record, error) {
 	row, err := s.q.BeginPass(ctx, db.BeginPassParams{UID: uid, Format: format})
+	if errors.Is(err, pgx.ErrNoRows) { // it is gone, or of a newer format, which decoding reports
+		row, err = s.q.ClusterByUID(ctx, uid)
+	}
 	if err != nil {
 		return nil, notFound(err)
 	}

@@ -1,10 +1,6 @@
 package e2e
 
-import (
-	"fmt"
-
-	"github.com/jackc/pgx/v5"
-)
+import "github.com/jackc/pgx/v5"
 
 func (w *world) connect() *pgx.Conn {
 	w.Helper()
@@ -54,12 +50,10 @@ func (w *world) wantRows(id string, before map[string]string) {
 	}
 }
 
-// updateAsANewerVersion runs UPDATE on a table. Triggers are off meanwhile,
-// since they would take the test's connection for an older server's.
-func (w *world) updateAsANewerVersion(table, change string) {
+func (w *world) updateRows(table, change string) {
 	w.Helper()
 	conn := w.connect()
 	defer conn.Close(w.Context())
-	_, err := conn.Exec(w.Context(), fmt.Sprintf(`ALTER TABLE %[1]s DISABLE TRIGGER USER; UPDATE %[1]s %[2]s; ALTER TABLE %[1]s ENABLE TRIGGER USER`, table, change))
+	_, err := conn.Exec(w.Context(), "UPDATE "+table+" "+change)
 	w.must(err)
 }

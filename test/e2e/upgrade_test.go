@@ -308,9 +308,9 @@ func TestARecordThatANewerVersionWroteIsLeftAlone(t *testing.T) {
 		w.create("shop", unprotected)
 		w.restart(withoutWorker)
 		op := w.accepted(w.update("shop", relabelled))
-		w.updateAsANewerVersion(newer.table, newer.do)
+		w.updateRows(newer.table, newer.do)
 		rows := w.rowsOf("shop")
-		delete(rows, "clusters.epoch") // counts the passes, even those that go no further
+		delete(rows, "clusters.pass") // counts the passes, even those that go no further
 
 		// The record's job is the older, so it has had its turn when another's is done.
 		w.restart(withWorker, sweeping)
@@ -323,7 +323,7 @@ func TestARecordThatANewerVersionWroteIsLeftAlone(t *testing.T) {
 		w.refused(w.delete("shop")).with(codes.Unavailable, "UNAVAILABLE")
 		w.wantRows("shop", rows)
 
-		w.updateAsANewerVersion(newer.table, newer.undo)
+		w.updateRows(newer.table, newer.undo)
 		w.succeeds(op, nil)
 		equal(w, "writes", w.carriedOut("shop"), "SetLabels")
 	}, built)

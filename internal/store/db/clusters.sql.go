@@ -11,7 +11,7 @@ import (
 )
 
 const beginPass = `-- name: BeginPass :one
-UPDATE clusters SET pass = pass + 1, format = greatest(format, $2), epoch = -1 WHERE uid = $1 RETURNING uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves
+UPDATE clusters SET pass = pass + 1, format = $2, epoch = -1 WHERE uid = $1 AND format <= $2 RETURNING uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves
 `
 
 type BeginPassParams struct {

@@ -14,7 +14,7 @@ SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1 FOR NO KEY UPDATE;
 SELECT uid, saves, wake, pass FROM clusters WHERE name = $1 FOR NO KEY UPDATE;
 
 -- name: BeginPass :one
-UPDATE clusters SET pass = pass + 1, format = greatest(format, @format), epoch = -1 WHERE uid = $1 RETURNING *;
+UPDATE clusters SET pass = pass + 1, format = @format, epoch = -1 WHERE uid = $1 AND format <= @format RETURNING *;
 
 -- name: ViewCluster :one
 SELECT c.resource, c.state, c.status, c.observed, c.location,
