@@ -27,7 +27,7 @@ func (r *Record) Input(want *slipwayv1.ClusterSpec, fields field.Set, now time.T
 
 func (r *Record) input(op *Operation, now time.Time) plan.Input {
 	in := r.Input(op.Want, op.Fields, now)
-	in.AllowPreview = op.AllowPreview
+	in.AllowPreview, in.Repairs = op.AllowPreview, op.Verb() == slipwayv1.OperationMetadata_RECONCILE
 	return in
 }
 

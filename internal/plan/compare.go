@@ -314,6 +314,8 @@ func (p *planner) cannotJudge(wanted []difference) {
 		switch {
 		case migrating(p.Live.Cluster) && (d.field == dataplanePath && d.to == "V2" || d.field == networkPolicyPath && d.to == "true"):
 			p.plan.Migrating = append(p.plan.Migrating, d.field)
+		case migrating(p.Live.Cluster) && (d.field == dataplanePath || d.field == networkPolicyPath):
+			p.refuse(fault.WrongState, d.field, "GKE is migrating the cluster to Dataplane V2, which cannot be stopped: ask for V2, or wait until it has ended")
 		case p.applied.Text(d.field) == d.to:
 			p.warn(d.field, "it is left as it is: %s", unknown)
 		default:

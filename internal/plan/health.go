@@ -38,7 +38,7 @@ func (p *planner) noteHealth() {
 		case mended[pool.pool] || !p.Scope.Overlaps(pool.at):
 		case broken(pool.gke):
 			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "GKE reports the pool as %s: %s", pool.gke.GetStatus(), cmp.Or(poolComplaint(pool.gke), "it gives no reason"))
-		case !busy(pool.gke) && !hasGroups(p.Live, pool.gke) && p.changesPool(pool.pool):
+		case !busy(pool.gke) && !hasGroups(p.Live, pool.gke) && (p.Repairs || p.changesPool(pool.pool)):
 			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "%s; try again, or give the pool a new name to have it made anew", noGroups)
 		}
 	}

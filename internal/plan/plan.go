@@ -69,7 +69,9 @@ type Input struct {
 	Versions     *containerpb.ServerConfig // nil leaves versions unchecked and unresolved
 	Rolls        []Roll                    // node recreations that GKE still owes
 	AllowPreview bool
-	Now          time.Time
+	// Repairs makes the plan answer for the health of pools that it does not change.
+	Repairs bool
+	Now     time.Time
 }
 
 // A Plan is the way from a live cluster to a spec. Every difference between

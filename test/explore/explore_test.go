@@ -1,0 +1,100 @@
+// Package explore searches for broken promises. It takes the real Decide, Advance
+// and passes through random histories, against the simulator, in memory and on a
+// virtual clock. docs/architecture.md says what it does and what it has found.
+package explore
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/slipway/slipway/internal/cluster"
+)
+
+var (
+	histories = flag.Int("histories", 300, "how many histories to try")
+	allMoves  = flag.Bool("all-moves", false, "fail unless every move in the transition tables is made")
+)
+
+// shards is how many searches run side by side.
+const shards = 2
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	settings := map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.checks": strconv.Itoa(*histories / shards)}
+	flag.Visit(func(f *flag.Flag) { delete(settings, f.Name) })
+	for name, value := range settings {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+func TestNoHistoryBreaksAPromise(t *testing.T) {
+	var total tally
+	t.Run("shard", func(t *testing.T) {
+		for shard := range shards {
+			t.Run(strconv.Itoa(shard), func(t *testing.T) {
+				t.Parallel()
+				rapid.Check(t, func(t *rapid.T) {
+					h := historyOf(shard).Draw(t, "history")
+					var w *world
+					rapid.SyncTest(t, func(t *rapid.T) { w = live(t.Context(), h) })
+					total.add(w)
+					if w.broken != "" {
+						t.Log("\n" + strings.Join(w.story, "\n"))
+						t.Fatal(w.broken)
+					}
+				})
+			})
+		}
+	})
+	if t.Failed() {
+		return
+	}
+	missed := slices.DeleteFunc(slices.Clone(tableMoves), func(move string) bool { return total.moves[move] > 0 })
+	t.Logf("%d histories, with %d accepted requests, %d passes and %d writes, made %d of the %d moves in the tables",
+		total.histories, total.requests, total.passes, total.writes, len(tableMoves)-len(missed), len(tableMoves))
+	if *allMoves && len(missed) > 0 {
+		t.Errorf("no history made these moves: %s", strings.Join(missed, ", "))
+	}
+}
+
+// tableMoves is every move in the two tables, as "From to To".
+var tableMoves = slices.Concat(movesIn(cluster.Phases), movesIn(cluster.OperationPhases))
+
+func movesIn[P ~string](table cluster.Table[P]) (moves []string) {
+	for _, row := range table {
+		for _, exit := range row.Exits {
+			moves = append(moves, fmt.Sprint(row.Phase, " to ", exit.To))
+		}
+	}
+	return moves
+}
+
+// A tally adds up what the histories did.
+type tally struct {
+	mu                                  sync.Mutex
+	histories, requests, passes, writes int
+	moves                               map[string]int
+}
+
+func (t *tally) add(w *world) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.moves == nil {
+		t.moves = map[string]int{}
+	}
+	t.histories, t.requests, t.passes, t.writes = t.histories+1, t.requests+len(w.requests), t.passes+w.passes, t.writes+w.writes
+	for _, move := range w.moves {
+		t.moves[move]++
+	}
+}
