@@ -101,9 +101,10 @@ func BenchmarkDrift(b *testing.B) { inEveryScenario(b, func(in plan.Input) { pla
 
 // A derived spec sets nearly every field, where those above set few.
 func BenchmarkDriftOfAnAdoptedCluster(b *testing.B) {
+	// A benchmark cannot have a bubble, so this waits for one poll in real time.
 	w := running(b, private, nap, `labels: {env: prod}, maintenance: {dailyStartTime: "03:00"}, nodePools: [{name: a}, {name: b}, {name: c}]`)
 	in := w.input(nil)
-	in.Want = plan.Derive(w.name, in.Live)
+	in.Want = plan.Derive(w.Name, in.Live)
 	for b.Loop() {
 		plan.Drift(in)
 	}

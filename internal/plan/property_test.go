@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"flag"
 	"slices"
 	"strings"
@@ -55,23 +56,27 @@ func TestFromAnySpecToAnyOther(t *testing.T) {
 	}
 	mutable := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.there == replace || r.there == immutable })
 	outcomes := map[string]int{}
-	rapid.Check(t, func(t *rapid.T) {
+	property := func(t *rapid.T) {
+		sleepUntilToday()
 		w := newWorld(t, rapid.SampledFrom([]string{regional, zonal}).Draw(t, "name"), gkesim.Options{ReplaceAddons: rapid.Bool().Draw(t, "replaceAddons")})
 		start := parse(t, rapid.SampledFrom([]string{"", "", legacy, `minVersion: "1.33"`, "mode: AUTOPILOT"}).Draw(t, "start"))
 		creatable := func(s *slipwayv1.ClusterSpec) bool {
-			return len(plan.Compute(plan.Input{Name: w.name, Want: s, Versions: w.sim.Versions(), Now: time.Now()}).Refusals) == 0
+			return len(plan.Compute(plan.Input{Name: w.Name, Want: s, Versions: w.sim.Versions(), Now: time.Now()}).Refusals) == 0
 		}
 		if !creatable(start) {
 			start = nil
 		}
-		from := spec.WithDefaultPool(drawSpec(t, w.name, start, rows, creatable))
+		from := spec.WithDefaultPool(drawSpec(t, w.Name, start, rows, creatable))
 		t.Logf("from %v", from)
 		w.apply(from)
 		w.settled()
 
 		// Mostly an edit of the first spec, since unrelated ones nearly always mean a new cluster.
 		base := rapid.SampledFrom([]*slipwayv1.ClusterSpec{from, from, from, {}}).Draw(t, "base")
-		to := drawSpec(t, w.name, base, rapid.SampledFrom([][]row{mutable, mutable, rows}).Draw(t, "rows"), func(*slipwayv1.ClusterSpec) bool { return true })
+		to := drawSpec(t, w.Name, base, rapid.SampledFrom([][]row{mutable, mutable, rows}).Draw(t, "rows"), func(*slipwayv1.ClusterSpec) bool { return true })
+		if cmp.Or(to.GetMode(), from.GetMode()) != slipwayv1.ClusterSpec_AUTOPILOT {
+			to = spec.WithDefaultPool(to) // admission does not let the last pool go
+		}
 		t.Logf("to %v", to)
 		w.allowPreview = rapid.Bool().Draw(t, "allowPreview")
 		if rapid.Bool().Draw(t, "patch") { // it names only what changes, and must leave nothing else unsettled
@@ -88,11 +93,12 @@ func TestFromAnySpecToAnyOther(t *testing.T) {
 		w.settled()
 
 		in := w.input(nil)
-		in.Want, in.Owned = plan.Derive(w.name, in.Live), nil
+		in.Want, in.Owned = plan.Derive(w.Name, in.Live), nil
 		if p := compute(t, in); len(p.Steps)+len(p.Refusals) > 0 {
 			t.Fatalf("the derived spec %v plans to %v %v", in.Want, p.Proto(), p.Refusals)
 		}
-	})
+	}
+	rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, property) })
 	t.Log(outcomes)
 	if len(outcomes) < 5 && !t.Failed() {
 		t.Errorf("the specs drawn do not reach every outcome: %v", outcomes)

@@ -50,7 +50,7 @@ func change(field, a, b, shows string) row { return row{field: field, a: a, b: b
 
 var rows = []row{
 	change("mode", "STANDARD", "AUTOPILOT", "autopilot:{enabled:true}").costs(replace, replace),
-	change("labels", "{env: dev, old: x}", "{env: prod}", "resourceLabels:{env:prod,slipway-uid:4f1c}"),
+	change("labels", "{env: dev, old: x}", "{env: prod}", "resourceLabels:{env:prod,slipway-uid:uid-1}"),
 	change("nodeLocations", "[europe-west1-b]", "[europe-west1-b, europe-west1-d]", "zones/europe-west1-d").costs(inPlace, recreate),
 	change("nodeLocations", "[europe-west1-b]", "[europe-west1-c]", "zones/europe-west1-c").costs(recreate, recreate),
 	change("releaseChannel", "REGULAR", "STABLE", "channel:STABLE"),
@@ -198,46 +198,50 @@ func TestEverySettingThereAndBack(t *testing.T) {
 	for _, r := range rows {
 		t.Run(r.field, func(t *testing.T) {
 			t.Parallel()
-			a, b := r.spec(t, r.a), r.spec(t, r.b)
-			literal, inverted := strings.CutPrefix(r.shows, "!")
-			check := func(w *world, isB bool) {
-				t.Helper()
-				if strings.Contains(w.shown(), literal) != (isB != inverted) {
-					t.Fatalf("with b=%t, GKE is wrong about %s:\n%s", isB, r.shows, w.shown())
-				}
-				w.settled()
-			}
-			move := func(w *world, to *slipwayv1.ClusterSpec, impact slipwayv1.Plan_Impact) {
-				t.Helper()
-				p := w.plan(to)
-				drift := plan.Drift(w.input(to))
-				if impact == immutable {
-					refused(t, p.Check(anything), fault.Immutable, "spec.nodePools[work]."+strings.TrimPrefix(r.field, "pool."), "new name")
-				} else if len(p.Steps) == 0 || p.Impact() != max(impact, inPlace) {
-					t.Fatalf("want steps of impact %s, got %v %v", max(impact, inPlace), p.Proto(), p.Refusals)
-				}
-				if len(drift) == 0 || slices.ContainsFunc(drift, func(d plan.Difference) bool { return d.Obstacle == "" }) == (impact == immutable || impact == replace) {
-					t.Errorf("had it been changed from outside, the drift would be %+v", drift)
-				}
-				if impact != immutable {
-					w.apply(to)
-					check(w, to == b)
-				}
-			}
-
-			w := newWorld(t, regional, gkesim.Options{ReplaceAddons: true})
-			w.apply(a)
-			check(w, false)
-			move(w, b, r.there)
-
-			w = newWorld(t, regional, gkesim.Options{})
-			w.apply(b)
-			check(w, true)
-			move(w, a, r.back)
-			if r.there != immutable {
-				move(w, b, r.there)
-			}
+			inBubble(t, r.thereAndBack)
 		})
+	}
+}
+
+func (r row) thereAndBack(t *testing.T) {
+	a, b := r.spec(t, r.a), r.spec(t, r.b)
+	literal, inverted := strings.CutPrefix(r.shows, "!")
+	check := func(w *world, isB bool) {
+		t.Helper()
+		if strings.Contains(w.shown(), literal) != (isB != inverted) {
+			t.Fatalf("with b=%t, GKE is wrong about %s:\n%s", isB, r.shows, w.shown())
+		}
+		w.settled()
+	}
+	move := func(w *world, to *slipwayv1.ClusterSpec, impact slipwayv1.Plan_Impact) {
+		t.Helper()
+		p := w.plan(to)
+		drift := plan.Drift(w.input(to))
+		if impact == immutable {
+			refused(t, p.Check(anything), fault.Immutable, "spec.nodePools[work]."+strings.TrimPrefix(r.field, "pool."), "new name")
+		} else if len(p.Steps) == 0 || p.Impact() != max(impact, inPlace) {
+			t.Fatalf("want steps of impact %s, got %v %v", max(impact, inPlace), p.Proto(), p.Refusals)
+		}
+		if len(drift) == 0 || slices.ContainsFunc(drift, func(d plan.Difference) bool { return d.Obstacle == "" }) == (impact == immutable || impact == replace) {
+			t.Errorf("had it been changed from outside, the drift would be %+v", drift)
+		}
+		if impact != immutable {
+			w.apply(to)
+			check(w, to == b)
+		}
+	}
+
+	w := newWorld(t, regional, gkesim.Options{ReplaceAddons: true})
+	w.apply(a)
+	check(w, false)
+	move(w, b, r.there)
+
+	w = newWorld(t, regional, gkesim.Options{})
+	w.apply(b)
+	check(w, true)
+	move(w, a, r.back)
+	if r.there != immutable {
+		move(w, b, r.there)
 	}
 }
 
