@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./tools/withpg
 
-.PHONY: build dev test chaos bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev test chaos explore bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
 build:
@@ -35,6 +35,12 @@ test-interop:
 # CHAOS=-broken runs it on a server that is broken on purpose, and must fail.
 chaos:
 	go test -tags chaos -count=1 -timeout 15m -v ./test/chaos -args $(CHAOS)
+
+# Searches random histories for broken promises, in memory, for about six minutes.
+# EXPLORE=-rapid.seed=N tries others, and EXPLORE=-broken checks the search itself.
+HISTORIES ?= 20000
+explore:
+	go test -count=1 -timeout 60m -v ./test/explore -args -histories $(HISTORIES) -all-moves $(EXPLORE)
 
 # Checks deploy/ offline. Needs helm, promtool and docker-compose.
 test-deploy:

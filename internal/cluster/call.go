@@ -42,7 +42,8 @@ func (a *advance) send(in plan.Input, step plan.Step) {
 	switch method := step.Request.Method(); {
 	case method == plan.CreateCluster:
 		// From here on it answers for the whole cluster, whose id is not known.
-		op.Want, op.Fields, op.Call.Fields, r.GKEID = in.Want, field.Set{field.Spec}, nil, ""
+		op.Want, op.Fields, op.Call.Fields = in.Want, field.Set{field.Spec}, nil
+		r.GKEID, r.CreationFailed = "", false
 	case method == plan.DeleteCluster && !op.DropsRecord() && r.Phase.HasRun():
 		r.Predecessor = new(r.Live)
 		a.move(Replacing)
@@ -161,17 +162,12 @@ func (a *advance) mayHaveLanded(call *Call) {
 		return
 	}
 	r.Owned = field.Combine(r.Owned, field.Overlay(nil, op.Want, r.widen(op.Fields)))
-	r.NewPools = append(withoutAny(r.NewPools, call.Creates), call.Creates...)
 	if call.Method == plan.CreateCluster {
 		op.Created = r.GKEID == "" || r.GKEID != call.FormerID
 		if r.Phase == New {
 			a.move(Creating)
 		}
 	}
-}
-
-func withoutAny(names, others []string) []string {
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(others, name) })
 }
 
 // accepted notes that GKE has an operation for the call.
@@ -201,11 +197,10 @@ func (a *advance) onPolled(said Polled) {
 	op.Call, op.Retries, op.Metadata.WaitingFor = nil, Retries{}, ""
 	a.r.LastWrite = EndedWrite{Operation: op.ID, Step: call.Key, VisibleBy: a.now.Add(a.timing.ReadLag)}
 	if failure := said.Operation.Err; failure != nil {
+		a.r.CreationFailed = a.r.CreationFailed || call.Method == plan.CreateCluster
+		a.r.FailedPools = append(a.r.FailedPools, call.Creates...)
 		a.fail(call, "failed", failure)
 		return
-	}
-	if said.Err == nil { // what it created has run
-		a.r.LastWrite.CreatedCluster, a.r.NewPools = call.Method == plan.CreateCluster, withoutAny(a.r.NewPools, call.Creates)
 	}
 	if op.Tries == nil {
 		op.Tries = map[string]int{}

@@ -48,17 +48,29 @@ func (a *advance) read() {
 	a.Effect = read
 }
 
-// errUnconfirmed is a 404 that no list bears out.
-var errUnconfirmed = &CallError{
-	Kind: Unanswered, Reason: fault.Unavailable, Message: "GKE says that there is no such cluster, but cannot list its location in full",
+// doubt returns why a reading cannot be believed, or nil.
+func (a *advance) doubt(said Reading) *CallError {
+	r, live := a.r, said.Live.Cluster
+	unsure := func(why string) *CallError {
+		return &CallError{Kind: Unanswered, Reason: fault.Unavailable, Message: why}
+	}
+	justWrote := said.at.Before(r.LastWrite.VisibleBy) || a.op != nil && a.op.Phase == Polling
+	switch {
+	case said.Err != nil:
+		return said.Err
+	case live == nil && r.Phase != New && !said.Unlisted:
+		return unsure("GKE says that there is no such cluster, but cannot list its location in full")
+	case live != nil && live.GetId() == r.RanID && !r.Phase.HasRun() && justWrote:
+		// Taking the old cluster back now would disown the one that has just been made.
+		return unsure("GKE still shows the cluster that had this name before")
+	default:
+		return nil
+	}
 }
 
 // observe takes a reading into the record, and works out whose cluster is there.
 func (a *advance) observe(said Reading) *CallError {
-	r, err := a.r, said.Err
-	if err == nil && said.Live.Cluster == nil && r.Phase != New && !said.Unlisted {
-		err = errUnconfirmed
-	}
+	r, err := a.r, a.doubt(said)
 	r.ObservedWake, r.ReadError = said.wake, ""
 	if err != nil {
 		r.ReadError = err.Message
@@ -75,7 +87,7 @@ func (a *advance) observe(said Reading) *CallError {
 	} else {
 		a.noteOurs(said)
 	}
-	r.NewPools = slices.DeleteFunc(r.NewPools, func(name string) bool { return !a.stillNew(name) })
+	r.FailedPools = slices.DeleteFunc(r.FailedPools, func(name string) bool { return !a.stillFailed(name) })
 	if !said.at.Before(r.LastWrite.VisibleBy) {
 		r.LastWrite = EndedWrite{}
 	}
@@ -101,30 +113,23 @@ func (a *advance) noteGone(said Reading) {
 
 func (a *advance) noteOurs(said Reading) {
 	r, live := a.r, said.Live.Cluster
-	id, ran := live.GetId(), Runs(live) || r.LastWrite.CreatedCluster
+	id := live.GetId()
 	switch {
-	case id == r.RanID:
-		if !r.Phase.HasRun() { // it was thought to be gone, so no operation made it
-			for _, op := range r.Queue {
-				op.Created = false
-			}
+	case r.Phase.HasRun():
+	case id == r.RanID: // it was thought to be gone, so no operation made it
+		for _, op := range r.Queue {
+			op.Created = false
 		}
-		ran = true
-	case id == r.GKEID:
-	case r.Restored && !a.sentCreate():
-		ran = true // it was made after the backup, and we cannot know that it never ran
-	default:
-		r.Applied, r.Rolls, r.FollowUps, r.Corrections, r.LastFailure = nil, nil, nil, nil, "" // these were of an earlier incarnation
+	case id != r.GKEID: // a new incarnation, of which none of this is true
+		r.Applied, r.Rolls, r.FollowUps, r.Corrections, r.LastFailure = nil, nil, nil, nil, ""
 	}
 	r.Live, r.GKEID = said.Live, id
 	if r.Phase == New {
 		a.move(Creating)
 	}
-	if ran {
-		if r.Phase != Replacing || id != r.RanID {
-			a.move(Established)
-		}
-		r.RanID = id
+	if stillBeingReplaced := r.Phase == Replacing && id == r.RanID; !stillBeingReplaced && a.mayHaveRun(live) {
+		a.move(Established)
+		r.RanID, r.CreationFailed = id, false
 	}
 	if r.Predecessor != nil && r.Predecessor.Cluster.GetId() == id && Runs(live) {
 		r.Predecessor = new(r.Live) // it has outlived its delete so far, and may have changed
@@ -134,21 +139,27 @@ func (a *advance) noteOurs(said Reading) {
 	}
 }
 
-// sentCreate reports whether an open operation has asked GKE to create the cluster.
-func (a *advance) sentCreate() bool {
-	return a.r.first(func(op *Operation) bool { return op.Created || op.Call != nil && op.Call.Method == plan.CreateCluster }) != nil
+// mayHaveRun reports whether our cluster is anything but what a create has yet to finish, or is known to have failed at.
+func (a *advance) mayHaveRun(live *containerpb.Cluster) bool {
+	switch status := live.GetStatus(); {
+	case Runs(live) || a.r.Phase.HasRun() || live.GetId() == a.r.RanID:
+		return true
+	case status == containerpb.Cluster_PROVISIONING || status == containerpb.Cluster_STOPPING:
+		return false
+	default:
+		awaitsVerdict := a.op != nil && a.op.Call != nil && a.op.Call.Method == plan.CreateCluster
+		return !a.r.CreationFailed && !awaitsVerdict
+	}
 }
 
-// stillNew reports whether a pool that we asked for has yet to run, by the fresh read.
-func (a *advance) stillNew(name string) bool {
+// stillFailed reports whether the fresh read may show a pool as its failed creation left it.
+func (a *advance) stillFailed(name string) bool {
 	for _, pool := range a.r.Live.Cluster.GetNodePools() {
 		if status := pool.GetStatus(); pool.GetName() == name {
 			return status == containerpb.NodePool_PROVISIONING || status == containerpb.NodePool_ERROR || status == containerpb.NodePool_STOPPING
 		}
 	}
-	// It is not there. Unless a write may yet bring it, a later pool of that name is someone else's.
-	at := a.reading.at
-	return a.op != nil && a.op.Call != nil || at.Before(a.r.UnansweredUntil) || at.Before(a.r.LastWrite.VisibleBy)
+	return a.reading.at.Before(a.r.LastWrite.VisibleBy) // otherwise it is gone, and a later pool of that name is another
 }
 
 // cannotRead waits for GKE, unless the operation can or must end without it.

@@ -80,7 +80,7 @@ var Phases = Table[Phase]{
 		{Deleted, "a delete or an abandon, which needs no call"},
 	}},
 	{Creating, "Whatever is there of ours has never run", []Exit[Phase]{
-		{Established, "it runs, or GKE created it successfully, or the one that ran before turns up again"},
+		{Established, "it runs, or is broken though its create did not fail, or the one that ran before turns up again"},
 		{Deleted, "a delete finds it gone"},
 		{Abandoned, "an abandon"},
 	}},

@@ -21,7 +21,7 @@ func (r *Record) Input(want *slipwayv1.ClusterSpec, fields field.Set, now time.T
 		Want:    field.Overlay(r.Applied, want, scope),
 		Owned:   field.Overlay(nil, r.Owned, scope),
 		Applied: r.Applied, Live: r.Live, Predecessor: r.Predecessor, Rolls: r.Rolls,
-		NeverRan: !r.Phase.HasRun(), NewPools: r.NewPools,
+		NeverRan: !r.Phase.HasRun(), FailedPools: r.FailedPools,
 	}
 }
 
@@ -103,12 +103,14 @@ func (r *Record) MaxNodes() (total int) {
 	for _, op := range r.Queue {
 		specs = append(specs, op.Want)
 	}
-	most := spec.MaxNodes(r.Name, observed, specs...)
+	// An autoscaled pool can be above its maximum, and a new zone gets as many nodes as the others have.
+	running := &slipwayv1.ClusterSpec{}
 	for _, pool := range r.Status.GetNodePools() {
-		if nodes, ours := most[pool.GetName()]; ours {
-			most[pool.GetName()] = max(nodes, int(pool.GetTotalNodes()))
+		if zones := int32(len(pool.GetZones())); pool.GetManaged() && zones > 0 {
+			running.NodePools = append(running.NodePools, &slipwayv1.NodePool{Name: pool.GetName(), NodeCount: new(pool.GetTotalNodes() / zones)})
 		}
 	}
+	most := spec.MaxNodes(r.Name, observed, append(specs, running)...)
 	for _, nodes := range most {
 		total += nodes
 	}

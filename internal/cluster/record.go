@@ -67,8 +67,11 @@ type Memory struct {
 	GKEID string `json:"gkeId,omitempty"`
 	// RanID is the id of the last incarnation that is known to have run.
 	RanID string `json:"ranId,omitempty"`
-	// NewPools names the pools that we asked GKE to create, until they run.
-	NewPools []string `json:"newPools,omitempty"`
+	// CreationFailed is whether GKE reported that our last create failed, and FailedPools
+	// names the pools that it failed to create for us. Only such a report shows that
+	// something broken never ran: it may also have run, and broken, between two reads.
+	CreationFailed bool     `json:"creationFailed,omitempty"`
+	FailedPools    []string `json:"failedPools,omitempty"`
 	// Restored stops work that nobody asked for, from a restore until a reconcile.
 	Restored bool `json:"held,omitempty"`
 
@@ -98,8 +101,6 @@ type Memory struct {
 type EndedWrite struct {
 	Operation string `json:"operation"` // the id of ours
 	Step      string `json:"step"`
-	// CreatedCluster is whether it was a create that GKE reported as a success.
-	CreatedCluster bool `json:"createdCluster,omitempty"`
 	// VisibleBy is when it must show in a read.
 	VisibleBy time.Time `json:"visibleBy"`
 }
@@ -123,7 +124,7 @@ func (r *Record) UID() string { return r.Resource.GetUid() }
 // Clone returns a record that can be changed without changing r.
 func (r *Record) Clone() *Record {
 	c := *r
-	c.NewPools, c.RecentCalls, c.Rolls = slices.Clone(r.NewPools), slices.Clone(r.RecentCalls), slices.Clone(r.Rolls)
+	c.FailedPools, c.RecentCalls, c.Rolls = slices.Clone(r.FailedPools), slices.Clone(r.RecentCalls), slices.Clone(r.Rolls)
 	c.Corrections = maps.Clone(r.Corrections)
 	c.Queue = make([]*Operation, len(r.Queue))
 	for i, op := range r.Queue {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/slipway/slipway/internal/fault"
@@ -19,7 +18,8 @@ func Restore(r *Record, now time.Time) Outcome {
 		a.finish(op, errRestored)
 	}
 	// Since the backup was taken, the cluster may have been created, and may have run.
-	a.r.Queue, a.r.Restored, a.r.RanID, a.r.NewPools = nil, true, cmp.Or(a.r.GKEID, a.r.RanID), nil
+	a.r.CreationFailed, a.r.FailedPools = false, nil
+	a.r.Queue, a.r.Restored = nil, true
 	switch a.r.Phase {
 	case New:
 		a.move(Creating)

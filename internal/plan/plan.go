@@ -53,9 +53,9 @@ type Input struct {
 	Owned *slipwayv1.ClusterSpec
 	// Applied is what was verified earlier, or nil.
 	Applied *slipwayv1.ClusterSpec
-	// NewPools names the pools that we asked GKE to create and have not seen
-	// running. Only these may be deleted without consent, if they are broken.
-	NewPools []string
+	// FailedPools names the pools that we asked for and GKE failed to create. Only
+	// these may be deleted without consent, and only while they are broken.
+	FailedPools []string
 	// Scope limits the plan to the differences that overlap it. A creation and
 	// a replacement always use all of Want.
 	Scope field.Set

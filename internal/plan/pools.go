@@ -21,7 +21,7 @@ func (p *planner) ours(pool string) bool {
 // ours left. It holds no workloads, so making it again needs no consent.
 func (p *planner) failedAtCreation(pool string) bool {
 	return p.livePools[pool].GetStatus() == containerpb.NodePool_ERROR &&
-		p.Scope.Overlaps(field.Pool(pool)) && (p.NeverRan || slices.Contains(p.NewPools, pool))
+		p.Scope.Overlaps(field.Pool(pool)) && (p.NeverRan || slices.Contains(p.FailedPools, pool))
 }
 
 // comparePools finds the pools to add and to remove.

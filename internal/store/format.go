@@ -68,7 +68,7 @@ func upgradeWork(r *cluster.Record, op *cluster.Operation, old storedWork) {
 		op.Progress = cluster.Disrupted
 	}
 	if call := op.Call; call != nil && call.Method == plan.CreateNodePool {
-		call.Creates, r.NewPools = []string{call.Pool}, append(r.NewPools, call.Pool)
+		call.Creates = []string{call.Pool}
 	}
 	if !old.VisibleBy.IsZero() {
 		r.LastWrite = cluster.EndedWrite{VisibleBy: old.VisibleBy}
@@ -96,6 +96,9 @@ func upgradeMemory(r *cluster.Record, old storedMemory) {
 	default:
 		r.Phase = cluster.New
 	}
+	// Format 2 kept no verdict on a create, and took a cluster that it had not seen running as failed.
+	creating := len(r.Queue) > 0 && r.Queue[0].Call != nil && r.Queue[0].Call.Method == plan.CreateCluster
+	r.CreationFailed = old.MayExist && !r.Phase.HasRun() && !creating && !r.Restored
 }
 
 // checkUnderstood refuses a record that this code could only half carry out,

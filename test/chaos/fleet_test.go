@@ -4,18 +4,18 @@ package chaos
 
 import (
 	"context"
-	"encoding/json"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/slipway/slipway/tools/devtest"
 )
 
 // A process is a program that the storm may end, and that is then started again.
@@ -84,29 +84,13 @@ func buildServer(t *testing.T) string {
 	dir := t.TempDir()
 	args := []string{"build", "-o", filepath.Join(dir, "server")}
 	if *broken {
-		args = append(args, "-overlay", sabotage(t, dir))
+		ignoredSucceeds := devtest.Edit{File: "internal/cluster/finish.go", Old: "return notApplied(ignored)", New: "return nil"}
+		args = append(args, "-overlay", devtest.Overlay(t, ignoredSucceeds))
 	}
 	if out, err := exec.Command("go", append(args, "../../cmd/server")...).CombinedOutput(); err != nil {
 		t.Fatalf("build: %v: %s", err, out)
 	}
 	return args[2]
-}
-
-// sabotage returns a build overlay in which a change that GKE ignored succeeds.
-func sabotage(t *testing.T, dir string) string {
-	t.Helper()
-	const right, wrong = "return notApplied(ignored)", "return nil"
-	original, _ := filepath.Abs("../../internal/cluster/finish.go")
-	source, err := os.ReadFile(original)
-	if err != nil || !strings.Contains(string(source), right) {
-		t.Fatalf("cannot find %q to break: %v", right, err)
-	}
-	changed, overlay := filepath.Join(dir, "finish.go"), filepath.Join(dir, "overlay.json")
-	mapping, _ := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
-	if os.WriteFile(changed, []byte(strings.Replace(string(source), right, wrong, 1)), 0o600) != nil || os.WriteFile(overlay, mapping, 0o600) != nil {
-		t.Fatal("cannot write the overlay")
-	}
-	return overlay
 }
 
 // startPostgres runs installed binaries itself, as it must crash them and keep the data.

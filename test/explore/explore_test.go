@@ -39,6 +39,9 @@ func TestMain(m *testing.M) {
 }
 
 func TestNoHistoryBreaksAPromise(t *testing.T) {
+	if *broken {
+		t.Skip("-broken searches other code")
+	}
 	var total tally
 	t.Run("shard", func(t *testing.T) {
 		for shard := range shards {

@@ -91,7 +91,9 @@ var drifts = []func(*world, *dice){
 	func(w *world, d *dice) {
 		name := oneOf(d, "b", "a")
 		w.outside("deletes pool "+name, func(c *pb.Cluster) {
-			c.NodePools = slices.DeleteFunc(c.NodePools, func(p *pb.NodePool) bool { return p.GetName() == name })
+			if w.shown(c)["dataplane"] != "migrating" { // the simulator would never end the migration
+				c.NodePools = slices.DeleteFunc(c.NodePools, func(p *pb.NodePool) bool { return p.GetName() == name })
+			}
 		})
 	},
 	func(w *world, _ *dice) {

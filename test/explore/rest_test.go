@@ -36,7 +36,9 @@ func (w *world) comeToRest() {
 	w.Wake()
 	w.finishAll()
 	if w.Record != nil && holds(w.Record.Status, "Ready") && holds(w.Record.Status, "Applied") && holds(w.Record.Status, "InSync") {
-		if unmet := wanted(w.Record.Resource.GetSpec()).unmet(w.shown(w.inGKE()), func(string) bool { return false }); unmet != "" {
+		shown := w.shown(w.inGKE())
+		notUnderstood := func(key string) bool { return shown[key] == "migrating" } // which has a condition of its own
+		if unmet := wanted(w.Record.Resource.GetSpec()).unmet(shown, notUnderstood); unmet != "" {
 			w.fail("the cluster is shown as applied and in sync, and %s", unmet)
 		}
 	}

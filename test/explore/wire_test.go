@@ -112,7 +112,9 @@ func (w *world) write(k *worker, intent *request, method string, request, reply 
 
 func (w *world) landLateWrite() {
 	if late := w.late; !late.at.IsZero() && !late.at.After(time.Now()) {
-		w.late = lateWrite{}
+		if w.late = (lateWrite{}); late.method == "CreateCluster" && late.intent.created != "" {
+			return // a real creation takes minutes, so the repeat still has the name
+		}
 		_ = w.write(late.by, late.intent, late.method, late.request, &pb.Operation{})
 		w.surprises++
 	}

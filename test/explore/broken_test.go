@@ -1,0 +1,61 @@
+package explore
+
+import (
+	"flag"
+	"maps"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/slipway/slipway/tools/devtest"
+)
+
+var broken = flag.Bool("broken", false, "put known faults into the core, one at a time, to see the search find each")
+
+// faults are mistakes that Slipway has made, and what the checker says of each.
+var faults = map[string]struct {
+	edits []devtest.Edit
+	finds string
+}{
+	"a refused read ends a replacement, which forgets the old cluster": {[]devtest.Edit{
+		{File: "internal/cluster/observe.go", Old: "!a.keepsRefusing(err), a.r.Committed(op) && !op.DropsRecord():", New: "!err.Lasting():"},
+		{File: "internal/cluster/finish.go", Old: "a.move(Established)", New: "a.move(Established); r.Predecessor = nil"},
+	}, "none is left|without the label"},
+	"one 404 is taken for absence": {[]devtest.Edit{
+		{File: "internal/cluster/observe.go", Old: "ConfirmAbsence: r.Phase != New", New: "ConfirmAbsence: false"},
+		{File: "internal/cluster/observe.go", Old: "r.Phase != New && !said.Unlisted", New: "false"},
+	}, "is still there|shown as MISSING"},
+	"a reconcile of a missing cluster forgets that it ran": {[]devtest.Edit{
+		{File: "internal/cluster/converge.go", Old: "a.move(Creating)", New: `a.move(Creating); r.RanID, r.CreationFailed, op.Created = "", true, true`},
+		{File: "internal/cluster/call.go", Old: `r.GKEID, r.CreationFailed = "", false`, New: `r.GKEID = ""`},
+	}, "without consent|protected cluster"},
+	"quota counts only the spec and what was applied": {[]devtest.Edit{
+		{File: "internal/cluster/planning.go", Old: "append(specs, running)...", New: "specs[:2]..."},
+	}, "with a quota of"},
+	"any write lets an operation go on in a freeze": {[]devtest.Edit{
+		{File: "internal/cluster/converge.go", Old: "op.Progress == Disrupted", New: "op.started()"},
+	}, "in a freeze"},
+}
+
+var verdict = regexp.MustCompile(`\[rapid\] failed after (\d+) tests: (.*)`)
+
+func TestTheSearchFindsFaults(t *testing.T) {
+	if !*broken {
+		t.Skip("`make explore EXPLORE=-broken` runs this")
+	}
+	for _, name := range slices.Sorted(maps.Keys(faults)) {
+		t.Run(name, func(t *testing.T) {
+			// Only one shard, so that the count is of all the histories that were tried.
+			search := exec.CommandContext(t.Context(), "go", "test", "-overlay", devtest.Overlay(t, faults[name].edits...), "-count=1", "-timeout=30m",
+				"-run", "TestNoHistory/shard/0", ".", "-args", "-histories", strconv.Itoa(shards**histories), "-rapid.shrinktime=15s")
+			output, _ := search.CombinedOutput() // it is meant to fail
+			found := verdict.FindSubmatch(output)
+			if found == nil || !regexp.MustCompile(faults[name].finds).Match(found[2]) {
+				t.Fatalf("the search did not find it:\n%s", output)
+			}
+			t.Logf("found after %s histories that passed:\n%s", found[1], output)
+		})
+	}
+}
