@@ -14,6 +14,7 @@ linters:
     - durationcheck
     - errorlint
     - exptostd
+    - forbidigo
     - gocheckcompilerdirectives
     - intrange
     - makezero
@@ -33,6 +34,10 @@ linters:
   settings:
     errcheck:
       check-type-assertions: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pattern: '^(time\.(Now|Since|Until|Sleep|After)|uuid\.New(String|V7|Random)?)$', msg: a decision takes the time and its ids as arguments}
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -49,27 +54,127 @@ linters:
             - pkg: github.com/slipway/slipway
               desc: the simulator follows GKE, so it must not share our assumptions
         decisions-do-no-io:
-          files: ["**/internal/spec/**", "**/internal/plan/**", "**/internal/fault/**", "!$test"]
+          files: ["**/internal/admission/**", "**/internal/cluster/**", "**/internal/plan/**", "**/internal/spec/**", "**/internal/field/**", "**/internal/fault/**", "!$test"]
+          list-mode: lax
+          allow: [net/netip]
+          deny:
+            - {pkg: context, desc: &pure this package does no I/O and waits for nothing}
+            - {pkg: crypto/rand, desc: *pure}
+            - {pkg: database/sql, desc: *pure}
+            - {pkg: log, desc: *pure}
+            - {pkg: math/rand, desc: *pure}
+            - {pkg: net, desc: *pure}
+            - {pkg: os, desc: *pure}
+            - {pkg: github.com/jackc/pgx, desc: *pure}
+            - {pkg: github.com/riverqueue, desc: *pure}
+            - {pkg: go.opentelemetry.io, desc: *pure}
+        # The layers, from the bottom. Each lists all that it may import of ours.
+        values:
+          files: ["**/internal/field/**", "**/internal/fault/**", "**/internal/spec/**", "**/internal/document/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: &down imports point down; see docs/architecture.md}
+        plan:
+          files: ["**/internal/plan/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        cluster:
+          files: ["**/internal/cluster/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        admission:
+          files: ["**/internal/admission/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/admission
+            - github.com/slipway/slipway/internal/cluster
+            - github.com/slipway/slipway/internal/document
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        store:
+          files: ["**/internal/store/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/cluster
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/spec
+            - github.com/slipway/slipway/internal/store
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        gke:
+          files: ["**/internal/gke/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/cluster
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        change:
+          files: ["**/internal/change/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/admission
+            - github.com/slipway/slipway/internal/cluster
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/spec
+            - github.com/slipway/slipway/internal/store
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        reconcile:
+          files: ["**/internal/reconcile/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/cluster
+            - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/spec
+            - github.com/slipway/slipway/internal/store
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        service:
+          files: ["**/internal/service/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/admission
+            - github.com/slipway/slipway/internal/change
+            - github.com/slipway/slipway/internal/cluster
+            - github.com/slipway/slipway/internal/document
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/service
+            - github.com/slipway/slipway/internal/spec
+            - github.com/slipway/slipway/internal/store
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        programs-use-no-tools:
+          files: ["**/cmd/**", "**/internal/**", "!$test"]
           list-mode: lax
           deny:
-            - {pkg: os, desc: this package does no I/O}
-            - {pkg: net/http, desc: this package does no I/O}
-            - {pkg: database/sql, desc: this package does no I/O}
-            - {pkg: log, desc: this package does no I/O}
-            - {pkg: github.com/jackc/pgx, desc: this package does no I/O}
-            - {pkg: github.com/riverqueue, desc: this package does no I/O}
-            - {pkg: github.com/slipway/slipway/internal/store, desc: imports point down}
-            - {pkg: github.com/slipway/slipway/internal/gke, desc: imports point down}
-            - {pkg: github.com/slipway/slipway/internal/service, desc: imports point down}
-            - {pkg: github.com/slipway/slipway/internal/reconcile, desc: imports point down}
-            - {pkg: github.com/slipway/slipway/internal/server, desc: imports point down}
-        imports-point-down:
-          files: ["**/internal/store/**", "**/internal/gke/**", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/slipway/slipway/internal/service, desc: imports point down}
-            - {pkg: github.com/slipway/slipway/internal/reconcile, desc: imports point down}
-            - {pkg: github.com/slipway/slipway/internal/server, desc: imports point down}
+            - {pkg: github.com/slipway/slipway/tools, desc: tools are for generating and testing}
         one-door-to-google:
           files: ["$all", "!**/internal/gke/**", "!$test"]
           list-mode: lax
@@ -88,15 +193,17 @@ linters:
             - github.com/slipway/slipway/internal/cli
             - github.com/slipway/slipway/internal/service/console
             - github.com/slipway/slipway/internal/document
-            - github.com/slipway/slipway/internal/cli/envflag
             - github.com/slipway/slipway/internal/field
-            - github.com/slipway/slipway/internal/cli/version
           deny:
             - pkg: github.com/slipway/slipway/internal
               desc: the client and the console have no powers beyond the public API
   exclusions:
     presets: [comments, std-error-handling]
     rules:
+      - path-except: ^internal/(admission|cluster|plan|spec|field|fault)/
+        linters: [forbidigo]
+      - path: _test\.go
+        linters: [forbidigo]
       - path: _test\.go
         linters: [errcheck]
         source: \.\(\*?[\w.\[\]]+\) # a failed type assertion fails the test

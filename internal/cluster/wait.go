@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"hash/crc32"
+	"math"
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -93,8 +94,8 @@ func (a *advance) afterBackoff(op *Operation) time.Time {
 		longest = 3 * time.Second
 	}
 	delay := min(minDelay<<min(max(op.Waits-1, 0), 16), longest)
-	jitter := time.Duration(crc32.ChecksumIEEE([]byte(op.ID)) % 256)
-	return a.now.Add(delay + delay*jitter/1024)
+	jitter := float64(crc32.ChecksumIEEE([]byte(op.ID))) / math.MaxUint32 / 4
+	return a.now.Add(delay + time.Duration(float64(delay)*jitter))
 }
 
 // pollDelay starts short and grows with the age of a write: to a second within

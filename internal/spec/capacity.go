@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"math"
 	"math/bits"
 	"net/netip"
 	"slices"
@@ -80,16 +81,33 @@ func MaxNodes(name Name, observed *slipwayv1.ClusterSpec, specs ...*slipwayv1.Cl
 			zones[pool] = max(zones[pool], asked, len(seen.GetNodeLocations()))
 		}
 	}
-	most := map[string]int{}
+	most, moving := map[string]int{}, zonesInAMove(append(slices.Clip(specs), observed))
 	for pool, all := range sizes {
 		if seen := live[pool]; seen != nil {
 			all = append(all, seen)
 		}
 		for _, size := range all {
-			most[pool] = max(most[pool], mostNodes(size, zones[pool]))
+			most[pool] = max(most[pool], mostNodes(size, max(zones[pool], moving)))
 		}
 	}
 	return most
+}
+
+// zonesInAMove returns how many zones the cluster can be in on its way from any of the
+// specs to another, or 0 if they agree. GKE moves every pool along, also one that
+// has zones of its own or is about to be deleted, and adds zones before it removes any.
+func zonesInAMove(specs []*slipwayv1.ClusterSpec) int {
+	var all []string
+	fewest := math.MaxInt
+	for _, s := range specs {
+		if zones := s.GetNodeLocations(); len(zones) > 0 {
+			all, fewest = append(all, zones...), min(fewest, len(zones))
+		}
+	}
+	if all = set(all); len(all) > fewest {
+		return len(all)
+	}
+	return 0
 }
 
 // ZoneCount returns how many zones a pool runs in, by default if s does not say.

@@ -119,6 +119,14 @@ func TestMaxNodesCombinesASizeWithAnotherSpecsZones(t *testing.T) {
 	}
 }
 
+func TestMaxNodesCountsEveryPoolInEveryZoneOfAMove(t *testing.T) {
+	from := parse(t, "nodeLocations: [a], nodePools: [{name: leaving, nodeCount: 5}]")
+	to := parse(t, "nodeLocations: [b], nodePools: [{name: pinned, nodeLocations: [b], nodeCount: 1}]")
+	if moving, there := sum(spec.MaxNodes(regional, from, from, to)), sum(spec.MaxNodes(regional, to, to)); moving != 12 || there != 1 {
+		t.Errorf("got %d nodes during the move and %d after, want 12 and 1", moving, there)
+	}
+}
+
 func sum(nodes map[string]int) (total int) {
 	for _, n := range nodes {
 		total += n

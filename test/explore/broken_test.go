@@ -49,7 +49,7 @@ func TestTheSearchFindsFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			// Only one shard, so that the count is of all the histories that were tried.
 			search := exec.CommandContext(t.Context(), "go", "test", "-overlay", devtest.Overlay(t, faults[name].edits...), "-count=1", "-timeout=30m",
-				"-run", "TestNoHistory/shard/0", ".", "-args", "-histories", strconv.Itoa(shards**histories), "-rapid.shrinktime=15s")
+				"-run", "TestNoHistory/shard/0", ".", "-args", "-histories", strconv.Itoa(shards**histories))
 			output, _ := search.CombinedOutput() // it is meant to fail
 			found := verdict.FindSubmatch(output)
 			if found == nil || !regexp.MustCompile(faults[name].finds).Match(found[2]) {

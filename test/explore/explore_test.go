@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"pgregory.net/rapid"
 
@@ -28,7 +29,7 @@ const shards = 2
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	settings := map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.checks": strconv.Itoa(*histories / shards)}
+	settings := map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "10s", "rapid.checks": strconv.Itoa(*histories / shards)}
 	flag.Visit(func(f *flag.Flag) { delete(settings, f.Name) })
 	for name, value := range settings {
 		if err := flag.Set(name, value); err != nil {
@@ -47,16 +48,7 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 		for shard := range shards {
 			t.Run(strconv.Itoa(shard), func(t *testing.T) {
 				t.Parallel()
-				rapid.Check(t, func(t *rapid.T) {
-					h := historyOf(shard).Draw(t, "history")
-					var w *world
-					rapid.SyncTest(t, func(t *rapid.T) { w = live(t.Context(), h) })
-					total.add(w)
-					if w.broken != "" {
-						t.Log("\n" + strings.Join(w.story, "\n"))
-						t.Fatal(w.broken)
-					}
-				})
+				search(t, shard, &total)
 			})
 		}
 	})
@@ -69,6 +61,30 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 	if *allMoves && len(missed) > 0 {
 		t.Errorf("no history made these moves: %s", strings.Join(missed, ", "))
 	}
+}
+
+// search tries one shard's histories, and tells the story of the first that fails.
+func search(t *testing.T, shard int, total *tally) {
+	var smallest *history
+	defer func() {
+		if smallest != nil {
+			replay := func(h history) (w *world) {
+				synctest.Test(t, func(t *testing.T) { w = live(t.Context(), h) })
+				return w
+			}
+			w := replay(smallest.shorten(func(h history) bool { return replay(h).broken != "" }))
+			t.Logf("the story:\n%s\nand so %s", strings.Join(w.story, "\n"), w.broken)
+		}
+	}()
+	rapid.Check(t, func(t *rapid.T) {
+		h := historyOf(shard).Draw(t, "history")
+		var w *world
+		rapid.SyncTest(t, func(t *rapid.T) { w = live(t.Context(), h) })
+		if total.add(w); w.broken != "" {
+			smallest = &h
+			t.Fatal(w.broken)
+		}
+	})
 }
 
 // tableMoves is every move in the two tables, as "From to To".

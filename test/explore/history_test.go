@@ -13,7 +13,10 @@ import (
 // shrinking can drop any step; a step that then makes no sense does nothing.
 type history struct {
 	start dice
-	steps []step
+	// without has a bit for each kind of event that the history leaves out. With
+	// fewer kinds, those that remain meet far more often than in a mix of all.
+	without int
+	steps   []step
 }
 
 // GoString keeps the choices out of the log, as the story tells them better.
@@ -44,13 +47,18 @@ type event struct {
 	happen func(*world, *dice)
 }
 
-// events has each event as often as its weight says.
-var events = func() (all []func(*world, *dice)) {
-	for _, e := range slices.Concat([]event{{3, func(*world, *dice) {}}}, requestEvents, outsideEvents, faultEvents) {
-		all = append(all, slices.Repeat([]func(*world, *dice){e.happen}, e.weight)...)
+var allEvents = slices.Concat(requestEvents, outsideEvents, faultEvents)
+
+// events returns the history's kinds of event, each as often as its weight says.
+func (h history) events() []func(*world, *dice) {
+	events := []func(*world, *dice){func(*world, *dice) {}}
+	for i, e := range allEvents {
+		if isUpdate := i == 0; isUpdate || h.without>>i&1 == 0 {
+			events = append(events, slices.Repeat([]func(*world, *dice){e.happen}, e.weight)...)
+		}
 	}
-	return all
-}()
+	return events
+}
 
 // progresses is the ways in which time can pass between two events.
 var progresses = []func(*world, *dice){
@@ -69,14 +77,15 @@ var progresses = []func(*world, *dice){
 // historyOf draws the histories of one shard.
 func historyOf(shard int) *rapid.Generator[history] {
 	oneStep := rapid.Custom(func(t *rapid.T) step {
-		return step{event: uniform(t, len(events)), progress: uniform(t, len(progresses)), dice: dice(uniform(t, 1<<28))}
+		return step{event: uniform(t, 1<<9), progress: uniform(t, len(progresses)), dice: dice(uniform(t, 1<<28))}
 	})
 	return rapid.Custom(func(t *rapid.T) history {
 		for range 97 * shard { // the shards share a seed, and must not share their histories
 			rapid.Bool().Draw(t, "")
 		}
 		// A slice has five elements on average, and a history needs more.
-		return history{start: dice(uniform(t, 1<<12)), steps: slices.Concat(rapid.SliceOfN(rapid.SliceOfN(oneStep, 0, 8), 0, 12).Draw(t, "")...)}
+		steps := slices.Concat(rapid.SliceOfN(rapid.SliceOfN(oneStep, 0, 8), 0, 12).Draw(t, "")...)
+		return history{steps: steps, start: dice(uniform(t, 1<<12)), without: uniform(t, 1<<len(allEvents))}
 	})
 }
 
@@ -97,14 +106,27 @@ func live(ctx context.Context, h history) *world {
 	w := newWorld(ctx)
 	defer w.close()
 	w.begin(&h.start)
+	events := h.events()
 	for _, s := range h.steps {
 		if w.broken != "" {
 			break
 		}
-		events[s.event](w, &s.dice)
+		events[s.event%len(events)](w, &s.dice)
 		progresses[s.progress](w, &s.dice)
 		w.checkQuota()
 	}
 	w.comeToRest()
 	return w
+}
+
+// shorten drops every step that a failure does not need. Rapid's own shrinking
+// works on single bits too, and so may run out of time with such steps left.
+func (h history) shorten(fails func(history) bool) history {
+	for i := range slices.Backward(h.steps) {
+		shorter := h
+		if shorter.steps = slices.Delete(slices.Clone(h.steps), i, i+1); fails(shorter) {
+			return shorter.shorten(fails)
+		}
+	}
+	return h
 }

@@ -199,7 +199,7 @@ func describeConsent(c *changev1.Consent) string {
 
 func (w *world) changeRecord(d *dice) {
 	change := &changev1.Change{Verb: changev1.Change_UPDATE}
-	what := ""
+	var what string
 	switch d.roll(5) {
 	case 0, 1:
 		what, change.Patch = "turn protection off", &v1.Cluster{DeletionProtection: new(false)}
