@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -123,6 +124,20 @@ func (t *Tx) startDueSweeps(ctx context.Context, every time.Duration) error {
 	for i, project := range projects {
 		jobs[i].Args = SweepJob{Project: project}
 	}
-	_, err = t.jobs.InsertManyTx(ctx, t.tx, jobs)
-	return err
+	inserted, err := t.jobs.InsertManyTx(ctx, t.tx, jobs)
+	if err != nil {
+		return err
+	}
+	// A sweep that is still running began too early to stand for this one, which stays due.
+	var late []string
+	for _, result := range inserted {
+		var job SweepJob
+		if result.UniqueSkippedAsDuplicate && result.Job.State == rivertype.JobStateRunning && json.Unmarshal(result.Job.EncodedArgs, &job) == nil {
+			late = append(late, job.Project)
+		}
+	}
+	if len(late) == 0 {
+		return nil
+	}
+	return t.q.KeepSweepsDue(ctx, late)
 }

@@ -19,6 +19,15 @@ func (q *Queries) EnsureProject(ctx context.Context, id string) error {
 	return err
 }
 
+const keepSweepsDue = `-- name: KeepSweepsDue :exec
+UPDATE projects SET sweep_due_time = now() WHERE id = ANY ($1::text[])
+`
+
+func (q *Queries) KeepSweepsDue(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, keepSweepsDue, ids)
+	return err
+}
+
 const noteCompleteSweep = `-- name: NoteCompleteSweep :exec
 UPDATE projects SET sweep_time = $2::timestamptz, sweep_error = '', partial_sweep_time = NULL, unlisted_zones = '{}' WHERE id = $1
 `

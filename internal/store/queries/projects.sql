@@ -12,6 +12,9 @@ WHERE id IN (
 )
 RETURNING id;
 
+-- name: KeepSweepsDue :exec
+UPDATE projects SET sweep_due_time = now() WHERE id = ANY (@ids::text[]);
+
 -- name: NoteCompleteSweep :exec
 UPDATE projects SET sweep_time = @start::timestamptz, sweep_error = '', partial_sweep_time = NULL, unlisted_zones = '{}' WHERE id = $1;
 

@@ -1,0 +1,185 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+)
+
+// A shape is the size of a cluster: its pools, and the entries in each list and map of each.
+type shape struct{ pools, entries int }
+
+var largest, fewPools, fewEntries = shape{100, 100}, shape{10, 100}, shape{100, 10}
+
+// body returns a cluster of the shape, in JSON. Each generation has other keys for its node labels.
+func (s shape) body(generation int) []byte {
+	const mostResourceLabels, mostTags = 50, 50 // GKE's limits are lower than ours
+	spec := &slipwayv1.ClusterSpec{NodeLocations: []string{"europe-west1-b"}}
+	for i := range s.pools {
+		pool := &slipwayv1.NodePool{
+			Name: fmt.Sprint("p", i), NodeCount: new(int32(1)),
+			Labels: map[string]string{}, ResourceLabels: map[string]string{}, Metadata: map[string]string{},
+		}
+		for j := range s.entries {
+			key := "k" + strconv.Itoa(j)
+			pool.Labels[fmt.Sprint("g", generation, key)], pool.Metadata[key] = "v", "v"
+			pool.Taints = append(pool.Taints, &slipwayv1.Taint{Key: key, Effect: slipwayv1.Taint_NO_SCHEDULE})
+			if j < s.entries*mostResourceLabels/largest.entries {
+				pool.ResourceLabels[key] = "v"
+			}
+			if j < s.entries*mostTags/largest.entries {
+				pool.NetworkTags = append(pool.NetworkTags, key)
+			}
+		}
+		spec.NodePools = append(spec.NodePools, pool)
+	}
+	return jsonOf(spec)
+}
+
+func jsonOf(spec *slipwayv1.ClusterSpec) []byte {
+	body, _ := protojson.Marshal(&slipwayv1.Cluster{Spec: spec}) // its text is all ASCII
+	return body
+}
+
+// A sizedRequest is one whose cost is measured. None is stored but the last.
+type sizedRequest struct {
+	name, method, suffix string
+	generation           int
+}
+
+var sizedRequests = []sizedRequest{
+	{"plan a new cluster", http.MethodPost, "-new:plan", 0},
+	{"plan the same spec", http.MethodPost, ":plan?updateMask=*", 0},
+	{"plan new labels", http.MethodPost, ":plan?updateMask=*", 1},
+	{"patch every field", http.MethodPatch, "?validateOnly=true", 0},
+	{"apply new labels", http.MethodPatch, "?updateMask=*", 1},
+}
+
+// size measures the CPU of single requests over REST, at the limits and past them.
+func (r *rig) size(ctx context.Context) error {
+	shapes, costs := []shape{fewPools, fewEntries, largest}, map[shape][]time.Duration{}
+	if err := r.createShapes(ctx, shapes); err != nil {
+		return err
+	}
+	for _, s := range shapes {
+		for _, request := range sizedRequests {
+			cost, err := r.costOf(ctx, request, s)
+			if err != nil {
+				return fmt.Errorf("%s, at %v: %w", request.name, s, err)
+			}
+			costs[s] = append(costs[s], cost)
+		}
+	}
+	for i, request := range sizedRequests {
+		cost := costs[largest][i]
+		byPools, byEntries := float64(cost)/float64(costs[fewPools][i]), float64(cost)/float64(costs[fewEntries][i])
+		report(cost <= time.Second && max(byPools, byEntries) <= 12, request.name+": 1 s, and 12 times a tenth",
+			"%v; %.1f times a tenth of the pools, %.1f of the entries", cost.Round(time.Millisecond), byPools, byEntries)
+	}
+	if err := r.sizeBehindAQueue(ctx); err != nil {
+		return err
+	}
+	return r.sizePastTheLimits(ctx)
+}
+
+func (s shape) path() string {
+	return fmt.Sprintf("/v1/projects/bench-0/locations/europe-west1/clusters/c%d-%d", s.pools, s.entries)
+}
+
+// createShapes leaves a server without a worker, so that all of its CPU is the requests'.
+func (r *rig) createShapes(ctx context.Context, shapes []shape) error {
+	if err := r.startServer(ctx); err != nil {
+		return err
+	}
+	for _, s := range shapes {
+		if _, err := r.send(ctx, http.MethodPatch, s.path()+"?allowMissing=true", s.body(0), http.StatusOK); err != nil {
+			return err
+		}
+	}
+	if err := r.create(ctx, 0, 0); err != nil {
+		return err
+	}
+	return r.startServer(ctx, "--roles", "api")
+}
+
+// costOf returns the mean CPU of a request, over enough of them for the clock's ticks not to matter.
+func (r *rig) costOf(ctx context.Context, request sizedRequest, s shape) (time.Duration, error) {
+	const times = 10
+	var total time.Duration
+	for i := range times {
+		// An apply that is stored differs from the one before, and its operation is withdrawn.
+		cost, err := r.send(ctx, request.method, s.path()+request.suffix, s.body(request.generation*(i+1)), http.StatusOK)
+		if err == nil {
+			_, err = r.db.Exec(ctx, "UPDATE operations SET end_time = now() WHERE end_time IS NULL")
+		}
+		if err != nil {
+			return 0, err
+		}
+		total += cost
+	}
+	return total / times, nil
+}
+
+// sizeBehindAQueue fills the largest cluster's queue, and reports the dearest request.
+func (r *rig) sizeBehindAQueue(ctx context.Context) error {
+	const queueLimit = 25
+	var costs []time.Duration
+	for i := range queueLimit {
+		cost, err := r.send(ctx, http.MethodPatch, largest.path()+"?updateMask=*", largest.body(100+i), http.StatusOK)
+		if err != nil {
+			return err
+		}
+		costs = append(costs, cost)
+	}
+	report(slices.Max(costs) <= time.Second, "apply new labels behind 24 such applies: 1 s", "at most %v", slices.Max(costs))
+	return nil
+}
+
+func (r *rig) sizePastTheLimits(ctx context.Context) error {
+	pools, labels := &slipwayv1.ClusterSpec{}, &slipwayv1.ClusterSpec{Labels: map[string]string{}}
+	for i := range 8000 {
+		pools.NodePools = append(pools.NodePools, &slipwayv1.NodePool{Name: fmt.Sprint("p", i)})
+	}
+	for i := range 80_000 { // about what a request has room for
+		labels.Labels[strconv.FormatInt(int64(i), 36)] = "v"
+	}
+	var costs [2]time.Duration
+	for i, spec := range []*slipwayv1.ClusterSpec{pools, labels} {
+		var err error
+		if costs[i], err = r.send(ctx, http.MethodPost, fewPools.path()+":plan", jsonOf(spec), http.StatusBadRequest); err != nil {
+			return err
+		}
+	}
+	report(max(costs[0], costs[1]) <= 250*time.Millisecond, "refuse 8,000 pools, or 80,000 labels: 0.25 s", "%v, %v", costs[0], costs[1])
+	return nil
+}
+
+// send makes one request, and returns the CPU that the server and PostgreSQL spent meanwhile.
+func (r *rig) send(ctx context.Context, method, path string, body []byte, want int) (time.Duration, error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.httpRoot+path, bytes.NewReader(body))
+	if err != nil {
+		return 0, err
+	}
+	before := r.cpu()
+	response, err := rest.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != want {
+		err = fmt.Errorf("%s: %.500s", response.Status, reply)
+	}
+	return r.cpu() - before, err
+}
