@@ -158,8 +158,10 @@ func (d *decider) newOperation(verb slipwayv1.OperationMetadata_Verb, warnings [
 
 // enqueue puts the operation behind the cluster's open ones.
 func (d *decider) enqueue() error {
-	if open := len(d.Record.Queue); open >= maxOpenOperations && !d.Operation.DropsRecord() && !d.is(changev1.Change_PLAN) {
-		return fault.New(fault.QuotaExceeded, "", "the cluster has %d operations open, which is the limit; wait for them, or cancel some", open)
+	if !d.Operation.DropsRecord() && !d.is(changev1.Change_PLAN) {
+		if err := checkQueue(d.Record.Queue, d.Operation); err != nil {
+			return err
+		}
 	}
 	d.Record.Queue = append(d.Record.Queue, d.Operation)
 	return nil

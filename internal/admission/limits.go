@@ -11,6 +11,7 @@ import (
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
@@ -21,8 +22,9 @@ const (
 	maxSpecBytes      = 1 << 20 // of an effective spec, encoded
 	maxMaskPaths      = 30_000  // about as many fields as that can hold
 	maxPathBytes      = 4096
-	maxOpenOperations = 25  // for one cluster
-	maxIDBytes        = 128 // a request id, a plan's digest
+	maxOpenOperations = 25      // for one cluster
+	maxQueueBytes     = 3 << 19 // of their specs together, all of which each request has to read
+	maxIDBytes        = 128     // a request id, a plan's digest
 
 	maxWordBytes       = 253 // a team, a class, an annotation's key
 	maxAnnotations     = 64
@@ -74,6 +76,22 @@ func isID(s string) bool { return len(s) <= maxIDBytes && !strings.ContainsFunc(
 func checkRecordSize(old, next *slipwayv1.Cluster) error {
 	if size := proto.Size(next.GetEffectiveSpec()); size > maxSpecBytes && size > proto.Size(old.GetEffectiveSpec()) {
 		return fault.New(fault.InvalidSpec, field.Spec, "the cluster's spec would be %d bytes, and the limit is %d; remove pools, labels or metadata", size, maxSpecBytes)
+	}
+	return nil
+}
+
+// checkQueue refuses an operation that a cluster's queue has no room for.
+func checkQueue(queue []*cluster.Operation, next *cluster.Operation) error {
+	const advice = "wait for them, or cancel some"
+	if len(queue) >= maxOpenOperations {
+		return fault.New(fault.QuotaExceeded, "", "the cluster has %d operations open, which is the limit; %s", len(queue), advice)
+	}
+	size := proto.Size(next.Want)
+	for _, op := range queue {
+		size += proto.Size(op.Want)
+	}
+	if len(queue) > 0 && size > maxQueueBytes {
+		return fault.New(fault.QuotaExceeded, "", "with this one, the specs of the cluster's open operations would be %d bytes, and the limit is %d; %s", size, maxQueueBytes, advice)
 	}
 	return nil
 }

@@ -30,11 +30,10 @@ func (r revision) number(now time.Time) {
 	if proto.Equal(r.old, next) {
 		return
 	}
-	pause := next.GetPause() // the etag does not cover it
-	next.Revision, next.UpdateTime, next.Etag, next.Pause = r.old.GetRevision()+1, timestamppb.New(now), "", nil
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(next) // if this fails, so does storing it
-	sum := sha256.Sum256(encoded)
-	next.Etag, next.Pause = base64.RawURLEncoding.EncodeToString(sum[:12]), pause
+	next.Revision, next.UpdateTime = r.old.GetRevision()+1, timestamppb.New(now)
+	// The time tells a revision from one of the same number that a restore has lost.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", next.GetUid(), next.GetRevision(), now.UnixNano()))
+	next.Etag = base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
 // changes lists how the two differ. For a new cluster it leaves out the spec,

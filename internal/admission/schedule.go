@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"maps"
 	"slices"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
@@ -15,12 +16,13 @@ import (
 // its plan is more than the change allows. digest, if not empty, is that of the
 // steps that were reviewed.
 func (d *decider) schedule(rev revision, named field.Set, digest string) error {
+	unapplied := d.Record.Unapplied()
 	in, isFresh, err := d.forecastInput(rev, named)
 	if err != nil {
 		return err
 	}
 	forecast := plan.Compute(in)
-	if err := d.checkSuccessors(forecast, named); err != nil {
+	if err := d.checkSuccessors(forecast, unapplied.Without(named)); err != nil {
 		return err
 	}
 
@@ -30,10 +32,9 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		MaxImpact: consent.GetMaxImpact(), AllowPreview: consent.GetAllowPreview(), IgnoreFreeze: consent.GetIgnoreFreeze(), PlanDigest: digest,
 		WasProtected: rev.old.GetDeletionProtection(), LeftProtected: rev.next.GetDeletionProtection(),
 		// The forecast cannot see what the operations ahead will do to these pools.
-		Pools: poolsIn(d.Record.Unapplied().Union(rev.changed)),
+		Pools: poolsIn(unapplied, rev.changed),
 	}
-	op.Accept(forecast)
-	d.Plan = forecast.Proto()
+	d.Plan = op.Accept(forecast)
 	d.Plan.Warnings = slices.Clone(op.Metadata.GetWarnings())
 	if len(rev.allocated) > 0 {
 		// A plan reserves nothing, so which free blocks it showed is no part of the review.
@@ -60,14 +61,15 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 	return d.enqueue()
 }
 
-// poolsIn names the pools that the sorted paths lie in.
-func poolsIn(paths field.Set) (pools []string) {
-	for _, path := range paths {
+// poolsIn names the pools that any of the paths lie in.
+func poolsIn(sets ...field.Set) []string {
+	pools := map[string]bool{}
+	for _, path := range slices.Concat(sets...) {
 		if pool, ok := path.PoolName(); ok {
-			pools = append(pools, pool)
+			pools[pool] = true
 		}
 	}
-	return slices.Compact(pools)
+	return slices.Sorted(maps.Keys(pools))
 }
 
 // forecastInput returns what the worker is expected to plan on when the
@@ -151,12 +153,13 @@ func lookPastQueue(r *cluster.Record, rev revision, named field.Set) (*cluster.R
 }
 
 // checkSuccessors refuses to delete a pool while another, which may be meant to
-// take over its work, was never made and is not on its way.
-func (d *decider) checkSuccessors(forecast plan.Plan, named field.Set) error {
+// take over its work, was never made and is not on its way. unapplied is the
+// fields that neither are applied nor this change names.
+func (d *decider) checkSuccessors(forecast plan.Plan, unapplied field.Set) error {
 	if forecast.Impact() != slipwayv1.Plan_DELETE_NODE_POOL {
 		return nil
 	}
-	missing := d.Record.WithoutQueued(d.Record.Unapplied().Without(named))
+	missing := d.Record.WithoutQueued(unapplied)
 	for _, pool := range d.Record.Resource.GetEffectiveSpec().GetNodePools() {
 		if path := field.Pool(pool.GetName()); slices.Contains(missing, path) {
 			return fault.New(fault.WrongState, path, "this pool was never made, and new pools come before old ones go; reconcile first, or name it in this request too")

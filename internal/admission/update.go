@@ -118,6 +118,8 @@ func (d *decider) accept(verb slipwayv1.OperationMetadata_Verb, e edit) error {
 func (d *decider) namedFields(e edit, rev revision) field.Set {
 	r, named := d.Record, e.paths.Within(field.Set{field.Spec}).Union(rev.changed)
 	switch {
+	case e.paths.Covers(field.Spec):
+		return field.Set{field.Spec}
 	case d.is(changev1.Change_APPLY) && r.Applied == nil: // it is asked to exist, and it never has
 		return field.Set{field.Spec}
 	case e.paths.Covers("class"): // that names what the class gives, or gave

@@ -168,20 +168,21 @@ func (r *Record) NewOperation(id string, verb slipwayv1.OperationMetadata_Verb, 
 	}
 }
 
-// Accept shows a plan as the operation's steps, and lets it disrupt what that does.
-func (o *Operation) Accept(accepted plan.Plan) {
+// Accept shows a plan as the operation's steps, and lets it disrupt what that
+// does. It returns the plan as the API shows it.
+func (o *Operation) Accept(accepted plan.Plan) *slipwayv1.Plan {
 	o.MayReplace = accepted.Replaces
-	o.show(accepted)
 	for _, step := range accepted.Steps {
 		if step.Pool != "" && step.Impact > slipwayv1.Plan_IN_PLACE {
 			o.Pools = append(o.Pools, step.Pool)
 		}
 	}
+	return o.show(accepted)
 }
 
 func (o *Operation) clone() *Operation {
 	c := *o
-	c.Metadata, c.Tries = shallowCopy(o.Metadata), maps.Clone(o.Tries)
+	c.Metadata, c.Tries = field.ShallowCopy(o.Metadata), maps.Clone(o.Tries)
 	c.Metadata.Warnings, c.Metadata.Steps = slices.Clone(o.Metadata.GetWarnings()), slices.Clone(o.Metadata.GetSteps())
 	if o.Call != nil {
 		c.Call = new(*o.Call)

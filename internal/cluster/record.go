@@ -133,16 +133,6 @@ func (r *Record) Clone() *Record {
 	return &c
 }
 
-// shallowCopy returns a message with the fields of m, which may be nil. It shares what they point to.
-func shallowCopy[M proto.Message](m M) M {
-	out := m.ProtoReflect().New()
-	for fd, value := range m.ProtoReflect().Range {
-		out.Set(fd, value)
-	}
-	copied, _ := out.Interface().(M)
-	return copied
-}
-
 // Unchanged reports whether Advance has left r as it was in before.
 func (r *Record) Unchanged(before *Record) bool {
 	return reflect.DeepEqual(r.Actual, before.Actual) && slices.EqualFunc(r.Queue, before.Queue, (*Operation).Equal)
@@ -232,7 +222,7 @@ func (r *Record) State() slipwayv1.Cluster_State {
 
 // Proto returns the cluster as the API shows it.
 func (r *Record) Proto(now time.Time) *slipwayv1.Cluster {
-	out := shallowCopy(r.Resource)
+	out := field.ShallowCopy(r.Resource)
 	out.State, out.Status, out.Pause = r.State(), r.Status, r.Pause(now)
 	return out
 }

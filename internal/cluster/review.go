@@ -33,7 +33,7 @@ func (a *advance) review() {
 	if _, writes := a.Effect.(Write); a.Effect != nil && !writes && a.reading == nil {
 		return // nothing is new, and the pass goes on
 	}
-	v, current := &review{advance: a, status: shallowCopy(r.Status)}, r.Current()
+	v, current := &review{advance: a, status: field.ShallowCopy(r.Status)}, r.Current()
 	// While an operation writes, the cluster is neither as it was nor as it will be.
 	quiet := a.reading != nil && a.reading.Known == nil && Runs(r.Live.Cluster) && (current == nil || !current.started())
 	if quiet && current == nil {

@@ -57,8 +57,9 @@ func changedFields(steps ...plan.Step) (fields field.Set) {
 	return fields.Union(nil)
 }
 
-// show makes the operation's steps those already taken, and then the plan's.
-func (o *Operation) show(fresh plan.Plan) {
+// show makes the operation's steps those already taken, and then the plan's. It
+// returns the plan as the API shows it.
+func (o *Operation) show(fresh plan.Plan) *slipwayv1.Plan {
 	planned := map[string]bool{}
 	for _, step := range fresh.Steps {
 		planned[step.Key] = true
@@ -72,15 +73,15 @@ func (o *Operation) show(fresh plan.Plan) {
 			keys, steps = append(keys, key), append(steps, step)
 		}
 	}
-	taken := len(steps)
-	for i, step := range fresh.Proto().GetSteps() {
-		step.State = slipwayv1.Step_PENDING
-		keys, steps = append(keys, fresh.Steps[i].Key), append(steps, step)
+	taken, shown := len(steps), fresh.Proto()
+	for i, step := range shown.GetSteps() {
+		keys, steps = append(keys, fresh.Steps[i].Key), append(steps, withState(step, slipwayv1.Step_PENDING))
 	}
 	o.StepKeys, o.Metadata.Steps = keys, steps
 	// The last share is the read that verifies.
 	o.Metadata.ProgressPercent = int32(100 * taken / (len(steps) + 1))
 	o.warn(fresh.Warnings...)
+	return shown
 }
 
 // warn adds the warnings that the operation does not have yet.
@@ -117,7 +118,7 @@ func (o *Operation) setStepState(key string, state slipwayv1.Step_State) {
 
 // withState copies a step, which copies of the operation share.
 func withState(step *slipwayv1.Step, state slipwayv1.Step_State) *slipwayv1.Step {
-	step = shallowCopy(step)
+	step = field.ShallowCopy(step)
 	step.State = state
 	return step
 }

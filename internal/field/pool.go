@@ -81,7 +81,7 @@ func hasLargeMaps(pool *slipwayv1.NodePool) bool {
 }
 
 func clonePool(pool *slipwayv1.NodePool) *slipwayv1.NodePool {
-	rest := shallowCopy(pool)
+	rest := ShallowCopy(pool)
 	rest.Labels, rest.ResourceLabels, rest.Metadata = nil, nil, nil
 	out := proto.CloneOf(rest)
 	out.Labels, out.ResourceLabels, out.Metadata = maps.Clone(pool.GetLabels()), maps.Clone(pool.GetResourceLabels()), maps.Clone(pool.GetMetadata())
@@ -90,12 +90,13 @@ func clonePool(pool *slipwayv1.NodePool) *slipwayv1.NodePool {
 
 // WithoutPools returns a spec that shares everything with s but the pools.
 func WithoutPools(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	rest := shallowCopy(s)
+	rest := ShallowCopy(s)
 	rest.NodePools = nil
 	return rest
 }
 
-func shallowCopy[M proto.Message](m M) M {
+// ShallowCopy returns a message with the fields of m, which may be nil. It shares what they point to.
+func ShallowCopy[M proto.Message](m M) M {
 	from := m.ProtoReflect()
 	out := from.New()
 	for fd, value := range from.Range {

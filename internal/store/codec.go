@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 )
 
@@ -62,11 +63,7 @@ func decodeJSON[T any](c *codec, text string) (value T) {
 // encodeBasicStatus keeps only the outline of what was observed.
 func (c *codec) encodeBasicStatus(status *slipwayv1.ClusterStatus) []byte {
 	if full := status.GetObserved(); full != nil {
-		basic := &slipwayv1.ClusterStatus{}
-		for fd, value := range status.ProtoReflect().Range {
-			basic.ProtoReflect().Set(fd, value)
-		}
-		status = basic
+		status = field.ShallowCopy(status)
 		status.Observed = &slipwayv1.ClusterSpec{Mode: full.GetMode(), ReleaseChannel: full.GetReleaseChannel()}
 		if n := full.GetNetworking(); n != nil {
 			status.Observed.Networking = &slipwayv1.Networking{Dataplane: n.GetDataplane(), NetworkPolicy: n.NetworkPolicy}

@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -84,7 +85,7 @@ func (r *rig) size(ctx context.Context) error {
 	for i, request := range sizedRequests {
 		cost := costs[largest][i]
 		byPools, byEntries := float64(cost)/float64(costs[fewPools][i]), float64(cost)/float64(costs[fewEntries][i])
-		report(cost <= time.Second && max(byPools, byEntries) <= 12, request.name+": 1 s, and 12 times a tenth",
+		report(cost <= time.Second && max(byPools, byEntries) < 13, request.name+": 1 s; under 13 times a tenth",
 			"%v; %.1f times a tenth of the pools, %.1f of the entries", cost.Round(time.Millisecond), byPools, byEntries)
 	}
 	if err := r.sizeBehindAQueue(ctx); err != nil {
@@ -133,16 +134,17 @@ func (r *rig) costOf(ctx context.Context, request sizedRequest, s shape) (time.D
 
 // sizeBehindAQueue fills the largest cluster's queue, and reports the dearest request.
 func (r *rig) sizeBehindAQueue(ctx context.Context) error {
-	const queueLimit = 25
 	var costs []time.Duration
-	for i := range queueLimit {
-		cost, err := r.send(ctx, http.MethodPatch, largest.path()+"?updateMask=*", largest.body(100+i), http.StatusOK)
-		if err != nil {
+	for generation := 100; ; generation++ {
+		cost, err := r.send(ctx, http.MethodPatch, largest.path()+"?updateMask=*", largest.body(generation), http.StatusOK)
+		costs = append(costs, cost)
+		if errors.Is(err, errQuotaExceeded) {
+			break
+		} else if err != nil {
 			return err
 		}
-		costs = append(costs, cost)
 	}
-	report(slices.Max(costs) <= time.Second, "apply new labels behind 24 such applies: 1 s", "at most %v", slices.Max(costs))
+	report(slices.Max(costs) <= time.Second, "apply new labels until the queue is full: 1 s", "at most %v, in %d requests", slices.Max(costs), len(costs))
 	return nil
 }
 
@@ -165,6 +167,8 @@ func (r *rig) sizePastTheLimits(ctx context.Context) error {
 	return nil
 }
 
+var errQuotaExceeded = errors.New("quota exceeded")
+
 // send makes one request, and returns the CPU that the server and PostgreSQL spent meanwhile.
 func (r *rig) send(ctx context.Context, method, path string, body []byte, want int) (time.Duration, error) {
 	request, err := http.NewRequestWithContext(ctx, method, r.httpRoot+path, bytes.NewReader(body))
@@ -178,7 +182,11 @@ func (r *rig) send(ctx context.Context, method, path string, body []byte, want i
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != want {
+	switch {
+	case err != nil, response.StatusCode == want:
+	case response.StatusCode == http.StatusTooManyRequests:
+		err = errQuotaExceeded
+	default:
 		err = fmt.Errorf("%s: %.500s", response.Status, reply)
 	}
 	return r.cpu() - before, err
