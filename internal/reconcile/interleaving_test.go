@@ -1,0 +1,126 @@
+package reconcile_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/grpc/codes"
+
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/gkesim"
+)
+
+// These are the shortest histories in which the explorer has seen a promise broken.
+
+const onePool = `{deletionProtection: false, spec: {nodeLocations: [europe-west1-b], nodePools: [{name: web, nodeCount: 1}]}}`
+
+func (w *world) reconcile() string {
+	w.Helper()
+	return w.submit(&changev1.Change{Verb: changev1.Change_RECONCILE}).ID
+}
+
+func TestAskingForTheOldDataplaneDuringAMigrationDoesNotSucceed(t *testing.T) {
+	onVirtualClock(t, nightly, func(w *world) {
+		migration := w.apply(`spec: {networking: {dataplane: V2}}`)
+		w.run(time.Minute)
+		w.wantPhase(migration, cluster.Aside)
+		w.submit(&changev1.Change{Verb: changev1.Change_CANCEL, OperationId: migration})
+		w.fails(migration, "cancelled")
+
+		// GKE still shows LEGACY, but nothing can keep it so.
+		decision, refusal := w.Submit(w.Context(), w.change(`spec: {networking: {dataplane: LEGACY}}`))
+		if refusal == nil {
+			w.fails(decision.Operation.ID, "dataplane")
+		} else if !strings.Contains(refusal.Error(), "dataplane") {
+			w.Errorf("the refusal should name the dataplane: %v", refusal)
+		}
+	})
+}
+
+func TestAReconcileDoesNotSucceedWithoutSeeingAPoolsSize(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		w.must(w.sim.SetPoolSize(w.Name.String(), "web", 4))
+		w.must(w.sim.AddFault(gkesim.Fault{Method: "GetInstanceGroupManager", Effect: gkesim.EffectError, Code: codes.NotFound}))
+		w.fails(w.reconcile(), "instance group")
+	})
+}
+
+func TestAClusterThatRanAndBrokeBetweenTwoReadsIsNotAFailedCreation(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		w.sim.RemoveCluster(w.Name.String())
+		w.Wake()
+		w.until("it is missing", time.Minute, func() bool { return w.Record.Phase == cluster.Missing })
+		create := w.reconcile()
+		w.until("GKE has the create", time.Minute, func() bool { return w.sim.Cluster(w.Name.String()) != nil })
+
+		time.Sleep(time.Hour) // with no worker
+		broken := w.sim.Cluster(w.Name.String())
+		broken.Status = containerpb.Cluster_ERROR
+		w.must(w.sim.PutCluster(w.Name.String(), broken))
+		w.fails(create, "ERROR")
+
+		if decision, refusal := w.Submit(w.Context(), &changev1.Change{Verb: changev1.Change_RECONCILE}); refusal == nil {
+			w.fails(decision.Operation.ID, "")
+		}
+		w.wantWrites("CreateCluster")
+	})
+}
+
+func TestAStaleReadOfTheOldClusterDoesNotDisownItsSuccessor(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		old := w.sim.Cluster(w.Name.String())
+		replace := w.change(`spec: {networking: {podCidr: 10.64.0.0/14}}`)
+		replace.Consent.MaxImpact = slipwayv1.Plan_REPLACE_CLUSTER
+		id := w.submit(replace).ID
+		w.until("GKE has the create", time.Minute, func() bool {
+			return w.Record.Phase == cluster.Rebuilding && w.sim.Cluster(w.Name.String()) != nil
+		})
+		w.stale = old
+		w.finishes(id, time.Minute, "DeleteCluster CreateCluster")
+		if w.stale != nil {
+			w.Error("the old cluster was never shown")
+		}
+	})
+}
+
+func TestQuotaCountsTheNodesThatANewZoneWillGet(t *testing.T) {
+	onVirtualClock(t, `spec: {nodeLocations: [europe-west1-b], nodePools: [{name: web, autoscaling: {minNodes: 1, maxNodes: 2}}]}`, func(w *world) {
+		w.must(w.sim.SetPoolSize(w.Name.String(), "web", 5))
+		w.Wake()
+		w.run(time.Minute)
+		w.apply(`spec: {nodeLocations: [europe-west1-b, europe-west1-c]}`)
+		if got := w.Record.MaxNodes(); got != 10 {
+			w.Errorf("five nodes in each of two zones count as %d", got)
+		}
+	})
+}
+
+func TestTheQueueHasRoomForFewerOperationsOfALargeCluster(t *testing.T) {
+	var metadata []string
+	for i := range 20 {
+		metadata = append(metadata, fmt.Sprintf("k%d: %s", i, strings.Repeat("x", 25_000)))
+	}
+	for name, c := range map[string]struct {
+		metadata []string
+		room     int
+	}{"small": {nil, 25}, "half a megabyte": {metadata, 3}} {
+		t.Run(name, func(t *testing.T) {
+			onVirtualClock(t, `spec: {nodePools: [{name: web, nodeCount: 1, metadata: {`+strings.Join(c.metadata, ", ")+`}}]}`, func(w *world) {
+				for i := range c.room {
+					w.apply(fmt.Sprintf("spec: {labels: {a: v%d}}", i))
+				}
+				if _, err := w.Submit(w.Context(), w.change(newLabel)); err == nil || !strings.Contains(err.Error(), "wait for them, or cancel some") {
+					w.Errorf("the queue should be full, and the error is %v", err)
+				}
+				w.run(time.Hour)
+				w.forgetCalls()
+				w.finishes(w.apply(newLabel), time.Minute, "SetLabels")
+			})
+		})
+	}
+}
