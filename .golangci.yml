@@ -116,6 +116,7 @@ linters:
           allow:
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/plan
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store

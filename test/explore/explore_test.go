@@ -1,6 +1,6 @@
 // Package explore searches for broken promises. It takes the real Decide, Advance
 // and passes through random histories, against the simulator, in memory and on a
-// virtual clock. docs/architecture.md says what it does and what it has found.
+// virtual clock. docs/architecture.md says what it checks.
 package explore
 
 import (
