@@ -14,6 +14,7 @@ import (
 const (
 	maxDepth    = 64
 	maxProblems = 100
+	maxItems    = 100_000 // in all the lists of one document
 
 	// Aliases can make a small file mean a huge one, so each visit to a node
 	// draws its length and nodeCost from a budget that grows with the file.
@@ -33,6 +34,7 @@ type decoder struct {
 	source   *Source // of the current document
 	problems []Problem
 	budget   int
+	items    int
 	depth    int
 	stopped  bool
 }
@@ -66,6 +68,7 @@ func (d *decoder) stop(n *yaml.Node, reason error) {
 
 func (d *decoder) document(root *yaml.Node, message proto.Message) *Source {
 	d.source = &Source{File: d.file, lines: map[string]int{"": root.Line}, items: map[string]string{}}
+	d.items = 0
 	if root = d.visit(root, ""); root != nil && !isEmpty(root) {
 		d.message(root, "", message.ProtoReflect())
 	}
@@ -179,6 +182,7 @@ func (d *decoder) message(n *yaml.Node, path string, m protoreflect.Message) (se
 	for _, e := range entries {
 		field, fieldPath := fields.ByJSONName(e.name), child(path, e.name)
 		switch {
+		case d.stopped: // looking for a suggestion is slow
 		case field != nil:
 			d.source.lines[pathKey(fieldPath)] = e.key.Line
 			set = d.field(e.value, fieldPath, m, field) || set
@@ -236,6 +240,11 @@ func (d *decoder) mapEntries(n *yaml.Node, path string, field protoreflect.Field
 // refuse: an allowed range that came out blank must not silently disappear.
 func (d *decoder) listItems(n *yaml.Node, path string, field protoreflect.FieldDescriptor, into protoreflect.List) bool {
 	if !d.expect(n, path, yaml.SequenceNode, "a list") {
+		return false
+	}
+	if d.items += len(n.Content); d.items > maxItems {
+		d.fail(n, path, fmt.Sprintf("with this one, the lists have more than %d items in all, counting what aliases repeat; shorten it", maxItems))
+		d.stopped = true
 		return false
 	}
 	for _, written := range n.Content {
