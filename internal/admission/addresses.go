@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
@@ -62,7 +63,7 @@ func (d *decider) allocate(old, next *slipwayv1.Cluster) (allocated field.Set, e
 			if a.block(old.GetSpec()) == "" {
 				block = a.block(old.GetEffectiveSpec())
 			}
-		case !d.config.hasAddresses(network, a.use) || d.before == nil && !d.creates():
+		case !d.config.hasAddresses(network, a.use) || d.is(changev1.Change_ADOPT):
 		case a.use != configv1.IpPool_CONTROL_PLANE || s.GetNetworking().GetPrivateNodes():
 			if block, err = d.freeBlock(network, a, s); err != nil {
 				return nil, err

@@ -142,14 +142,6 @@ func (d *decider) refuseIfDeleting() error {
 	return nil
 }
 
-func (d *decider) refuseIfPaused() error {
-	if pause := d.Record.Pause(d.now); pause != nil {
-		return fault.New(fault.Paused, "", "%s paused the cluster until %s (%q); wait, or resume it",
-			pause.GetActor(), pause.GetEndTime().AsTime().Format(time.RFC3339), pause.GetReason())
-	}
-	return nil
-}
-
 // newOperation makes the operation that answers the change.
 func (d *decider) newOperation(verb slipwayv1.OperationMetadata_Verb, warnings []*slipwayv1.Warning) {
 	d.Operation = d.Record.NewOperation(d.facts.OperationID, verb, d.access.Caller, d.now)
@@ -162,6 +154,9 @@ func (d *decider) enqueue() error {
 		if err := checkQueue(d.Record.Queue, d.Operation); err != nil {
 			return err
 		}
+	}
+	if current := d.Record.Current(); current != nil {
+		d.Operation.WaitBehind(current)
 	}
 	d.Record.Queue = append(d.Record.Queue, d.Operation)
 	return nil

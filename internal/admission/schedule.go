@@ -7,7 +7,6 @@ import (
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 )
@@ -22,7 +21,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		return err
 	}
 	forecast := plan.Compute(in)
-	if err := d.checkSuccessors(forecast, unapplied.Without(named)); err != nil {
+	if err := cluster.CheckSuccessors(forecast, rev.next.GetEffectiveSpec(), d.Record.WithoutQueued(unapplied.Without(named))); err != nil {
 		return err
 	}
 
@@ -34,6 +33,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		// The forecast cannot see what the operations ahead will do to these pools.
 		Pools: poolsIn(unapplied, rev.changed),
 	}
+	op.Repeats = op.Verb() == slipwayv1.OperationMetadata_UPDATE && rev.next.GetRevision() == rev.old.GetRevision()
 	d.Plan = op.Accept(forecast)
 	d.Plan.Warnings = slices.Clone(op.Metadata.GetWarnings())
 	if len(rev.allocated) > 0 {
@@ -102,7 +102,7 @@ func (d *decider) forecastInput(rev revision, named field.Set) (in plan.Input, i
 	in = r.Input(rev.next.GetEffectiveSpec(), named, d.now)
 	in.Versions, in.AllowPreview = gke.Versions, d.change.GetConsent().GetAllowPreview()
 	if ahead {
-		in.UID = "" // the label is their business
+		in.UID = "" // an operation ahead will write the ownership label, so leave that out of this plan
 	}
 	return in, isFresh, nil
 }
@@ -150,20 +150,4 @@ func lookPastQueue(r *cluster.Record, rev revision, named field.Set) (*cluster.R
 	later.Applied = field.Overlay(r.Applied, before, pending)
 	untouched := field.Leaves(want).Union(r.Unapplied()).Within(named).Without(pending)
 	return &later, untouched.Union(rev.changed)
-}
-
-// checkSuccessors refuses to delete a pool while another, which may be meant to
-// take over its work, was never made and is not on its way. unapplied is the
-// fields that neither are applied nor this change names.
-func (d *decider) checkSuccessors(forecast plan.Plan, unapplied field.Set) error {
-	if forecast.Impact() != slipwayv1.Plan_DELETE_NODE_POOL {
-		return nil
-	}
-	missing := d.Record.WithoutQueued(unapplied)
-	for _, pool := range d.Record.Resource.GetEffectiveSpec().GetNodePools() {
-		if path := field.Pool(pool.GetName()); slices.Contains(missing, path) {
-			return fault.New(fault.WrongState, path, "this pool was never made, and new pools come before old ones go; reconcile first, or name it in this request too")
-		}
-	}
-	return nil
 }

@@ -1,12 +1,7 @@
 package admission
 
 import (
-	"cmp"
 	"slices"
-	"time"
-
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -42,17 +37,18 @@ func (d *decider) remove() error {
 	if protected && r.Phase.HasRun() {
 		return cluster.ErrProtected
 	}
-	if i := slices.IndexFunc(r.Queue, r.Committed); i >= 0 && abandon {
-		return fault.New(fault.WrongState, "abandon", "the old cluster is already being deleted, so abandoning would leave none; wait for %s to end", r.Queue[i].Name())
+	if i := slices.IndexFunc(r.Queue, r.CannotStop); i >= 0 && abandon {
+		return fault.New(fault.WrongState, "abandon", "the replacement may have deleted the old cluster by now, so abandoning could leave none; wait for %s to end", r.Queue[i].Name())
 	}
 
 	d.newOperation(verb, nil)
 	d.Operation.Accept(steps)
 	if protected {
-		d.Operation.ProtectedID = r.RanID
+		// A create that is under way cannot be stopped, so the delete has to follow it.
+		d.Operation.ProtectedID, d.Operation.OnlyIfNeverRan = r.RanID, !r.CreateUnderWay(d.now)
 	}
 	for _, op := range r.Queue {
-		if !r.Committed(op) { // a replacement gives way only when the delete can no longer be cancelled
+		if !r.CannotStop(op) { // a replacement stops by itself, and only then makes the delete final
 			d.requestCancel(op, "to make way for "+d.Operation.Name())
 		}
 	}
@@ -67,10 +63,10 @@ func (d *decider) cancel() error {
 	}
 	switch op := d.Record.Operation(d.change.GetOperationId()); {
 	case op == nil: // it has ended
-	case d.Record.Committed(op) && op.DropsRecord():
+	case d.Record.CannotStop(op) && op.DropsRecord():
 		return fault.New(fault.WrongState, "name", "the delete has already stopped a replacement, so cancelling it would leave no cluster; let it finish")
-	case d.Record.Committed(op):
-		return fault.New(fault.WrongState, "name", "the old cluster is already being deleted, so stopping would leave none; let it finish, or delete the cluster")
+	case d.Record.CannotStop(op):
+		return fault.New(fault.WrongState, "name", "the replacement may have deleted the old cluster by now, so stopping could leave none; let it finish, or delete the cluster")
 	default:
 		d.requestCancel(op, "asked to stop")
 	}
@@ -82,28 +78,4 @@ func (d *decider) requestCancel(op *cluster.Operation, why string) {
 		op.Metadata.CancelRequested = true
 		d.Events = append(d.Events, op.Event(slipwayv1.ClusterEvent_CANCEL_REQUESTED, d.access.Caller, why))
 	}
-}
-
-func (d *decider) pause() error {
-	if err := d.requireRecord(); err != nil {
-		return err
-	}
-	end, reason := d.now.Add(cmp.Or(d.change.GetDuration().AsDuration(), defaultPause)), d.change.GetReason()
-	d.setPause(&slipwayv1.Pause{EndTime: timestamppb.New(end), Reason: reason, Actor: d.access.Caller})
-	d.note(slipwayv1.ClusterEvent_PAUSED, "until %s: %s", end.UTC().Format(time.RFC3339), cmp.Or(reason, "no reason given"))
-	return nil
-}
-
-func (d *decider) resume() error {
-	if err := d.requireRecord(); err != nil || d.Record.Pause(d.now) == nil {
-		return err
-	}
-	d.setPause(nil)
-	d.note(slipwayv1.ClusterEvent_RESUMED, "the pause was ended early")
-	return nil
-}
-
-func (d *decider) setPause(pause *slipwayv1.Pause) {
-	d.Record.Resource = proto.CloneOf(d.Record.Resource)
-	d.Record.Resource.Pause = pause
 }

@@ -137,9 +137,13 @@ func (s *submission) lockRecord(ctx context.Context, tx *store.Tx) error {
 	case err != nil:
 	case now.UID == "":
 		s.record, s.outdated = nil, s.outdated || was != nil
-	case was == nil || now.UID != was.UID() || now.Saves != was.Saves || now.Wake != was.Wake:
-		s.record, err = tx.LockedRecord(ctx, now.UID)
-		s.outdated = true
+	case was == nil || now.Moved(was):
+		if s.record, err = tx.LockedRecord(ctx, now.UID); err != nil {
+			return err
+		}
+		if s.outdated = true; was != nil && s.facts.GKE != nil && s.record.Fingerprint != was.Fingerprint {
+			s.facts.GKE.Reading = nil // the worker has read GKE since, perhaps later than we did
+		}
 	}
 	return err
 }

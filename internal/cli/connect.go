@@ -130,7 +130,7 @@ func keepToTheLimit(ctx context.Context, method string, request, reply any, conn
 				delay = retry.GetRetryDelay().AsDuration()
 			}
 		}
-		if delay <= 0 || time.Since(start)+delay > patience {
+		if delay <= 0 || time.Since(start)+delay > maxOutage {
 			return err
 		}
 		select {

@@ -19,8 +19,8 @@ import (
 	"github.com/slipway/slipway/internal/cli/screen"
 )
 
-// patience is how long the server may be away, as when it restarts, before following gives up.
-const patience = 5 * time.Minute
+// maxOutage is how long the server may be away, as when it restarts, before following gives up.
+const maxOutage = 5 * time.Minute
 
 // follow prints the progress of the changes' operations until they end or ctx does.
 func (a *app) follow(ctx context.Context, changes []*change) {
@@ -83,7 +83,7 @@ func (f *follower) run(ctx context.Context, interval time.Duration) {
 			f.operation, heard = operation, time.Now()
 		case ctx.Err() != nil:
 			return
-		case (code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted) && time.Since(heard) < patience:
+		case (code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted) && time.Since(heard) < maxOutage:
 			f.once("away", screen.Yellow("retrying"), "the server did not answer: "+status.Convert(err).Message())
 			select {
 			case <-ctx.Done():

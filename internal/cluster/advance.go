@@ -120,7 +120,7 @@ func (a *advance) prepare() {
 	a.enter(op, Planning)
 	switch stop := a.mustStop(); {
 	case stop && !op.started():
-		a.end(errCancelled)
+		a.endCurrent(errCancelled)
 	case stop:
 		a.read()
 	case op.DropsRecord() && a.r.Phase == New:
@@ -164,7 +164,7 @@ func (a *advance) onReading(said Reading) {
 // mustStop reports whether the operation may start no more calls: it was
 // cancelled while it still could be, or a delete waits behind it.
 func (a *advance) mustStop() bool {
-	return a.op.CancelRequested() && !a.r.Committed(a.op) || !a.op.DropsRecord() && a.pendingDelete() != nil
+	return a.op.CancelRequested() && !a.r.CannotStop(a.op) || !a.op.DropsRecord() && a.pendingDelete() != nil
 }
 
 // pendingDelete returns the open delete that nobody has cancelled, or nil.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
@@ -16,8 +18,13 @@ import (
 
 // awaitingNodes returns the fields that cannot be finished until GKE has recreated nodes.
 func awaitingNodes(fresh plan.Plan, left remaining) field.Set {
-	fields := fresh.Migrating.Union(changedFields(left.waitsForNodes...))
-	for _, step := range left.waitsForNodes {
+	return fresh.Migrating.Union(fieldsOf(left.waitsForNodes...))
+}
+
+// fieldsOf returns the fields that the steps change, or clear up after.
+func fieldsOf(steps ...plan.Step) field.Set {
+	fields := changedFields(steps...)
+	for _, step := range steps {
 		if step.Tidies != "" {
 			fields = append(fields, step.Tidies)
 		}
@@ -37,24 +44,63 @@ func (r *Record) awaitedAhead(op *Operation) (fields field.Set) {
 	return fields
 }
 
-// heldUpBy returns the earlier operation that this one must wait for, or nil.
-// Steps decide that, not the fields named: applying a whole spec names them all.
-func (a *advance) heldUpBy(in plan.Input, fresh plan.Plan) *Operation {
-	op := a.op
-	for _, earlier := range a.r.Queue[:slices.Index(a.r.Queue, op)] {
-		if len(earlier.Awaits) == 0 {
-			continue
-		}
-		// Wanting the old value back takes no step now, but will once the other is done.
-		touched := unsettled(fresh).Union(field.Diff(earlier.Want, op.Want).Within(in.Scope))
-		// If it asks for nothing else, ending now would report what is not yet so.
-		awaited := earlier.Awaits.Union(fresh.Migrating).Index()
-		asksNothingElse := !slices.ContainsFunc(op.Fields, func(path field.Path) bool { return !awaited.Covers(path) })
-		if len(touched.Within(earlier.Awaits)) > 0 || asksNothingElse && len(op.Fields.Within(earlier.Awaits)) > 0 {
-			return earlier
+// ownPart returns the plan without the steps and refusals that are an earlier operation's
+// business: it awaits their fields, with the values that this one wants too.
+func (a *advance) ownPart(fresh plan.Plan) plan.Plan {
+	var theirs field.Set
+	for _, earlier := range a.ahead() { // of several that await a field, the last counts
+		theirs = theirs.Without(earlier.Awaits).Union(earlier.Awaits.Without(field.Diff(earlier.Want, a.op.Want)))
+	}
+	if len(theirs) == 0 || fresh.Replaces {
+		return fresh
+	}
+	own, isTheirs, needed := fresh, theirs.Index().Covers, map[string]bool{}
+	own.Refusals = slices.DeleteFunc(slices.Clone(fresh.Refusals), func(v fault.Violation) bool { return isTheirs(v.Field) })
+	own.Steps = nil
+	for _, step := range slices.Backward(fresh.Steps) {
+		fields := fieldsOf(step)
+		if needed[step.Key] || len(fields) == 0 || slices.ContainsFunc(fields, func(path field.Path) bool { return !isTheirs(path) }) {
+			own.Steps = append(own.Steps, step)
+			for _, key := range step.After {
+				needed[key] = true
+			}
 		}
 	}
+	slices.Reverse(own.Steps)
+	return own
+}
+
+// ahead returns the operations that have stepped aside in front of the current one.
+func (a *advance) ahead() []*Operation {
+	ahead := slices.Clone(a.r.Queue[:slices.Index(a.r.Queue, a.op)])
+	return slices.DeleteFunc(ahead, func(op *Operation) bool { return len(op.Awaits) == 0 })
+}
+
+// heldUpBy returns the earlier operation that this one must wait for, or nil.
+// Steps decide that, not the fields named: applying a whole spec names them all.
+func (a *advance) heldUpBy(in plan.Input, own plan.Plan) *Operation {
+	op := a.op
+	var awaitedLater field.Set
+	for _, earlier := range slices.Backward(a.ahead()) {
+		// Wanting the old value back takes no step now, but will once the other is done.
+		touched := unsettled(own).Union(field.Diff(earlier.Want, op.Want).Within(in.Scope).Without(awaitedLater))
+		// A pool that the other has yet to create or to grow may be meant to take over the pods.
+		losesCapacity := own.Impact() == slipwayv1.Plan_DELETE_NODE_POOL && earlier.Awaits.Overlaps(field.Spec.Child("nodePools"))
+		if len(touched.Within(earlier.Awaits)) > 0 || losesCapacity || op.onlyRepeats(earlier, own) {
+			return earlier
+		}
+		awaitedLater = awaitedLater.Union(earlier.Awaits)
+	}
 	return nil
+}
+
+// onlyRepeats reports whether all that the operation asks for is what an earlier one awaits.
+// It then waits too, so that a script that is run again is not told of success too soon.
+func (o *Operation) onlyRepeats(earlier *Operation, own plan.Plan) bool {
+	awaited := earlier.Awaits.Union(own.Migrating).Index()
+	namesNothingElse := !slices.ContainsFunc(o.Fields, func(path field.Path) bool { return !awaited.Covers(path) })
+	doesNothingElse := o.Repeats && !o.started() && len(own.Steps) == 0
+	return len(o.Fields.Within(earlier.Awaits)) > 0 && (namesNothingElse || doesNothingElse)
 }
 
 // stepAsideFor waits for an earlier operation to end.
@@ -78,7 +124,7 @@ func (a *advance) stepAsideForNodes(in plan.Input, fresh plan.Plan, left remaini
 		what = left.waitsForNodes[0].WaitsFor
 	}
 	if earlier := a.r.first(func(op *Operation) bool { return op == a.op || len(op.Awaits) > 0 }); earlier != a.op {
-		what += ", as does " + earlier.Name()
+		what += " (" + earlier.Name() + " waits for that too)"
 	}
 	a.stepAside(in, fresh, awaitingNodes(fresh, left).Union(unsettled(fresh)))
 	a.stayAside(what)

@@ -83,7 +83,7 @@ func (a *advance) newCall(step plan.Step) *Call {
 // repeatable reports whether the operation's call, if it got no answer, can be made
 // again while it may still land. A late delete could hit whatever has the name next.
 func (o *Operation) repeatable() bool {
-	deletes := o.Call.Method == plan.DeleteCluster || o.Call.Method == "DeleteNodePool"
+	deletes := o.Call.Method == plan.DeleteCluster || o.Call.Method == plan.DeleteNodePool
 	return o.DropsRecord() || !o.Call.Disrupts && !deletes
 }
 
@@ -193,7 +193,7 @@ func (a *advance) onPolled(said Polled) {
 		op.Waits, op.RefusedReads, op.Metadata.WaitingFor = 0, 0, "GKE to finish "+path.Base(call.Operation)
 		return
 	}
-	// The operation has ended; or GKE will not tell, and the cluster must.
+	// The operation has ended. If GKE keeps refusing to show it, assume so, and let the read decide.
 	op.Call, op.Retries, op.Metadata.WaitingFor = nil, Retries{}, ""
 	a.r.LastWrite = EndedWrite{Operation: op.ID, Step: call.Key, VisibleBy: a.now.Add(a.timing.ReadLag)}
 	if failure := said.Operation.Err; failure != nil {

@@ -104,6 +104,8 @@ func (r *Record) applied() *slipwayv1.Condition {
 	unapplied := r.Unapplied()
 	left := r.WithoutQueued(unapplied)
 	switch created := r.Applied != nil && r.Phase.HasRun(); {
+	case !created && len(r.Queue) == 0 && r.Phase == Established:
+		return condition(kind, isFalse, "Unapplied", "The cluster is there, but was never verified. Reconcile to do that. "+r.LastFailure)
 	case !created && len(r.Queue) == 0:
 		return condition(kind, isFalse, "NotCreated", "The cluster was not created. Change its spec, reconcile, or delete it. "+r.LastFailure)
 	case created && len(left) > 0:

@@ -17,7 +17,7 @@ func (a *advance) converge() {
 	}
 	in := r.input(op, a.now)
 	in.Versions = a.reading.Versions
-	fresh := plan.Compute(in)
+	fresh := a.ownPart(plan.Compute(in))
 	if a.awaitsLastWrite(fresh) {
 		return
 	}
@@ -41,17 +41,17 @@ func (a *advance) converge() {
 		a.stepAsideFor(earlier, in, fresh)
 		return
 	}
-	if err := a.checkConsent(fresh); err != nil {
+	if err := a.checkConsent(in, fresh); err != nil {
 		a.endVerified(in, fresh, err)
 		return
 	}
 
 	op.show(fresh)
-	switch left := sortSteps(fresh.Steps, op.Tries); {
+	switch left := classifySteps(fresh.Steps, op.Tries); {
 	case left.next != nil:
 		a.send(in, *left.next)
-	case len(fresh.Unhealthy) > 0 && op.TransientErrors == 0:
-		op.TransientErrors++ // one odd answer, such as a 404 for an instance group, must not fail it
+	case len(fresh.Unhealthy) > 0 && !op.SawUnhealthy:
+		op.SawUnhealthy = true // one odd answer, such as a 404 for an instance group, must not fail it
 		a.retry("a second look: " + fresh.Unhealthy[0].String())
 	case len(fresh.Unhealthy) > 0:
 		a.endVerified(in, fresh, fresh.Unhealthy.Err())
@@ -59,8 +59,10 @@ func (a *advance) converge() {
 		a.retry(left.waitsFor)
 	case len(awaitingNodes(fresh, left).Without(r.awaitedAhead(op))) > 0:
 		a.stepAsideForNodes(in, fresh, left)
-	default:
+	case len(left.ignored) > 0:
 		a.endVerified(in, fresh, a.giveUp(left.ignored))
+	default:
+		a.endVerified(in, fresh, nil)
 	}
 }
 
@@ -79,7 +81,7 @@ func (a *advance) obstacle() error {
 }
 
 // checkConsent holds the fresh plan to what the request allowed.
-func (a *advance) checkConsent(fresh plan.Plan) error {
+func (a *advance) checkConsent(in plan.Input, fresh plan.Plan) error {
 	op := a.op
 	if op.Created {
 		return checkNewCluster(fresh, a.r.Live)
@@ -102,6 +104,18 @@ func (a *advance) checkConsent(fresh plan.Plan) error {
 	for _, step := range fresh.Steps {
 		if step.Impact > slipwayv1.Plan_IN_PLACE && step.Pool != "" && !slices.Contains(op.Pools, step.Pool) {
 			return fault.New(fault.PlanChanged, field.Pool(step.Pool), "the accepted plan did not disrupt this pool: %s", advice)
+		}
+	}
+	// The failure of an operation that had stepped aside aborts nothing behind it.
+	return CheckSuccessors(fresh, op.Want, a.r.Unapplied().Without(in.Scope))
+}
+
+// CheckSuccessors refuses to delete a pool while another of the spec, which may be meant to
+// take over its pods, was never made. leftOver is the unapplied fields that nothing will apply.
+func CheckSuccessors(p plan.Plan, want *slipwayv1.ClusterSpec, leftOver field.Set) error {
+	for _, pool := range want.GetNodePools() {
+		if path := field.Pool(pool.GetName()); p.Impact() == slipwayv1.Plan_DELETE_NODE_POOL && slices.Contains(leftOver, path) {
+			return fault.New(fault.WrongState, path, "this pool was never made, and new pools come before old ones go; reconcile first, or name it in this request too")
 		}
 	}
 	return nil

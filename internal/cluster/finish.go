@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
@@ -15,8 +13,7 @@ import (
 
 var errCancelled = fault.New(fault.Cancelled, "", "the operation was cancelled; what it had already done was not undone")
 
-// giveUp marks the steps that had no effect as failed, and returns their
-// error; nil if there are none.
+// giveUp marks the steps that had no effect as failed, and returns their error.
 func (a *advance) giveUp(ignored []plan.Step) error {
 	for _, step := range ignored {
 		a.op.setStepState(step.Key, slipwayv1.Step_FAILED)
@@ -56,7 +53,7 @@ func (a *advance) endVerified(in plan.Input, fresh plan.Plan, err error) {
 	if left := r.awaitedAhead(op).Within(in.Scope); err == nil && len(left) > 0 {
 		op.warn(&slipwayv1.Warning{Field: string(left[0]), Message: "an earlier operation, which is still open, answers for " + left.Summary()})
 	}
-	a.end(err)
+	a.endCurrent(err)
 }
 
 // notePendingEffects tells what GKE, and then Slipway, will do after the operation.
@@ -76,63 +73,10 @@ func (a *advance) notePendingEffects(in plan.Input, fresh plan.Plan) {
 	}
 }
 
-// unsettled returns the fields that the plan would change, refuses, or finds unhealthy.
-func unsettled(fresh plan.Plan) field.Set {
-	fields := changedFields(fresh.Steps...)
-	for _, problem := range slices.Concat(fresh.Refusals, fresh.Unhealthy) {
-		if problem.Field != "" {
-			fields = append(fields, problem.Field)
-		}
-	}
-	return fields
-}
-
-// takeAsApplied takes every field in scope that the plan has nothing against as
-// applied. It takes none on a read that cannot show them all.
-func (a *advance) takeAsApplied(in plan.Input, fresh plan.Plan, failed field.Set) {
-	r := a.r
-	if r.Presence != Ours || r.Phase != Established || !Runs(r.Live.Cluster) || fresh.Replaces || fresh.Settling != "" || a.reading.Known != nil {
-		return
-	}
-	open := slices.Concat(failed, unsettled(fresh), fresh.Migrating, r.awaitedAhead(a.op).Within(in.Scope))
-	r.Owned = field.Overlay(field.Overlay(r.Owned, in.Want, in.Scope), r.Owned, open)
-	if len(open) > 0 {
-		a.applyPartly(in, open)
-		return
-	}
-	r.Applied = in.Want
-	if len(fresh.Unhealthy) == 0 {
-		r.Predecessor = nil
-	}
-}
-
-// applyPartly leaves the open fields as they were, and makes no new drift.
-//
-// Half of a change can mean something that neither the old nor the new spec
-// does: a starting size whose autoscaling failed reads as a fixed size, which a
-// correction would then enforce. Such a field is left unapplied too.
-func (a *advance) applyPartly(in plan.Input, open field.Set) {
-	r, before := a.r, a.r.Applied
-	partly := field.Overlay(in.Want, before, open)
-	if proto.Equal(partly, before) {
-		return
-	}
-	drifted := driftedFields(r.Drift(in.Versions, in.Now))
-	for r.Applied = partly; ; {
-		caused := driftedFields(r.Drift(in.Versions, in.Now)).Without(drifted)
-		moved := field.Diff(before, r.Applied)
-		mended := field.Overlay(field.Overlay(r.Applied, before, moved.Within(caused)), nil, caused.Without(moved))
-		if proto.Equal(mended, r.Applied) {
-			return
-		}
-		r.Applied, drifted = mended, drifted.Union(caused)
-	}
-}
-
-// end ends the operation that is being worked on with err, which is nil for success.
-func (a *advance) end(err error) {
+// endCurrent ends the operation that is being worked on with err, which is nil for success.
+func (a *advance) endCurrent(err error) {
 	r, op := a.r, a.op
-	if successor := a.pendingDelete(); r.Committed(op) && successor != nil && successor != op {
+	if successor := a.pendingDelete(); r.CannotStop(op) && successor != nil && successor != op {
 		// Cancelling the delete from now on would leave neither the old cluster nor a new one.
 		successor.Progress = Written
 	} else if r.Phase == Replacing {
@@ -144,7 +88,7 @@ func (a *advance) end(err error) {
 // endCancelled ends the operations that were cancelled while they waited behind or beside another.
 func (a *advance) endCancelled() {
 	for _, op := range slices.Clone(a.r.Queue) {
-		if (op.Phase == Queued || op.Phase == Aside) && op.CancelRequested() && !a.r.Committed(op) {
+		if (op.Phase == Queued || op.Phase == Aside) && op.CancelRequested() && !a.r.CannotStop(op) {
 			a.dequeue(op, errCancelled)
 		}
 	}
@@ -154,13 +98,13 @@ func (a *advance) endCancelled() {
 func (a *advance) dequeue(op *Operation, err error) {
 	r := a.r
 	behind := r.Queue[slices.Index(r.Queue, op)+1:]
-	a.finish(op, err)
+	a.markEnded(op, err)
 	a.noteResult(op, err)
 	// No request builds on what Slipway does unasked, or on an operation that has stepped aside.
 	if err != nil && op.Metadata.GetActor() != SystemActor && len(op.Awaits) == 0 {
 		for _, later := range behind {
 			if !later.DropsRecord() && !later.CancelRequested() && len(later.Awaits) == 0 && later.Phase == Queued {
-				a.finish(later, fault.New(fault.EarlierOperationFailed, "",
+				a.markEnded(later, fault.New(fault.EarlierOperationFailed, "",
 					"it was queued behind %s, which did not succeed; look at that, then send this request again", op.Name()))
 			}
 		}
@@ -169,8 +113,8 @@ func (a *advance) dequeue(op *Operation, err error) {
 	a.resumeAside(func(waiting *Operation) bool { return len(op.Awaits) > 0 || waiting.Resume.IsZero() })
 }
 
-// finish ends an operation, with the event of that.
-func (a *advance) finish(op *Operation, err error) {
+// markEnded sets an operation's result, and adds the event of that. It leaves the queue alone.
+func (a *advance) markEnded(op *Operation, err error) {
 	a.enter(op, Ended)
 	op.End(err, a.now)
 	kind, what := slipwayv1.ClusterEvent_OPERATION_SUCCEEDED, "verified"

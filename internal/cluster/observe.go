@@ -39,7 +39,7 @@ func (a *advance) read() {
 	switch {
 	case op == nil:
 	// A delete must not depend on Compute or Pub/Sub, and neither must what it waits behind.
-	case op.DropsRecord() || a.pendingDelete() != nil, op.Phase == Blocked && r.Wake == r.ObservedWake:
+	case (op.DropsRecord() || a.pendingDelete() != nil) && op.Phase != Paused, op.Phase == Blocked && r.Wake == r.ObservedWake:
 		read.Known, read.Operations = new(r.Live), false
 	default:
 		read.Want = r.input(op, a.now).Want
@@ -48,8 +48,8 @@ func (a *advance) read() {
 	a.Effect = read
 }
 
-// doubt returns why a reading cannot be believed, or nil.
-func (a *advance) doubt(said Reading) *CallError {
+// checkReading returns why a reading cannot be believed, or nil.
+func (a *advance) checkReading(said Reading) *CallError {
 	r, live := a.r, said.Live.Cluster
 	unsure := func(why string) *CallError {
 		return &CallError{Kind: Unanswered, Reason: fault.Unavailable, Message: why}
@@ -70,7 +70,7 @@ func (a *advance) doubt(said Reading) *CallError {
 
 // observe takes a reading into the record, and works out whose cluster is there.
 func (a *advance) observe(said Reading) *CallError {
-	r, err := a.r, a.doubt(said)
+	r, err := a.r, a.checkReading(said)
 	r.ObservedWake, r.ReadError = said.wake, ""
 	if err != nil {
 		r.ReadError = err.Message
@@ -99,7 +99,7 @@ func (a *advance) observe(said Reading) *CallError {
 
 func (a *advance) noteGone(said Reading) {
 	r := a.r
-	r.Live, r.Rolls = plan.Live{TopicExists: said.Live.TopicExists}, nil
+	r.Live, r.Rolls, r.PoolSizes = plan.Live{TopicExists: said.Live.TopicExists}, nil, nil
 	switch r.Phase {
 	case Replacing:
 		a.move(Rebuilding)
@@ -120,10 +120,11 @@ func (a *advance) noteOurs(said Reading) {
 		for _, op := range r.Queue {
 			op.Created = false
 		}
-	case id != r.GKEID: // a new incarnation, of which none of this is true
+	case id != r.GKEID: // this is a new GKE cluster, so forget what was applied to the old one
 		r.Applied, r.Rolls, r.FollowUps, r.Corrections, r.LastFailure = nil, nil, nil, nil, ""
 	}
 	r.Live, r.GKEID = said.Live, id
+	r.notePoolSizes()
 	if r.Phase == New {
 		a.move(Creating)
 	}
@@ -139,7 +140,7 @@ func (a *advance) noteOurs(said Reading) {
 	}
 }
 
-// mayHaveRun reports whether our cluster is anything but what a create has yet to finish, or is known to have failed at.
+// mayHaveRun is false only while our create is running, or after GKE has reported that it failed.
 func (a *advance) mayHaveRun(live *containerpb.Cluster) bool {
 	switch status := live.GetStatus(); {
 	case Runs(live) || a.r.Phase.HasRun() || live.GetId() == a.r.RanID:
@@ -167,16 +168,18 @@ func (a *advance) cannotRead(err *CallError) {
 	op := a.op
 	switch {
 	case op.Phase == Failing:
-		a.end(op.Failure.err())
+		a.endCurrent(op.Failure.err())
 	case a.mustStop():
-		a.end(errCancelled)
-	case !a.keepsRefusing(err), a.r.Committed(op) && !op.DropsRecord(): // a replacement waits however long it takes
+		a.endCurrent(errCancelled)
+	case !a.keepsRefusing(err), a.r.CannotStop(op) && !op.DropsRecord(): // a replacement waits however long it takes
 		a.retry("GKE cannot be read: " + err.Message)
 	case op.Verb() == slipwayv1.OperationMetadata_ABANDON:
 		op.warn(&slipwayv1.Warning{Field: string(OwnerLabelPath), Message: "it may still be on the cluster, which could not be read: " + err.Message})
 		a.drop(Abandoned)
+	case a.r.CannotStop(op):
+		a.endCurrent(fault.New(err.Reason, "", "GKE refused to show the cluster: %s; the replacement that this stopped may have deleted it, so delete again, or reconcile to have it back", err.Message))
 	default:
-		a.end(fault.New(err.Reason, "", "GKE refused to show the cluster: %s", err.Message))
+		a.endCurrent(fault.New(err.Reason, "", "GKE refused to show the cluster: %s", err.Message))
 	}
 }
 

@@ -47,6 +47,8 @@ type Work struct {
 	Phase OperationPhase `json:"phase"`
 	// Fields is what the operation answers for: at first, what the request named.
 	Fields field.Set `json:"fields,omitempty"`
+	// Repeats is whether the request was an update that changed nothing in the record.
+	Repeats bool `json:"repeats,omitempty"`
 	Consent
 	// Trace is the W3C trace context of the request.
 	Trace map[string]string `json:"trace,omitempty"`
@@ -88,9 +90,11 @@ type Consent struct {
 	// after the request.
 	WasProtected  bool `json:"wasProtected,omitempty"`
 	LeftProtected bool `json:"leftProtected,omitempty"`
-	// ProtectedID is an incarnation that a delete must not delete. The delete got
-	// past protection only because that incarnation was thought to be gone.
-	ProtectedID string `json:"protectedId,omitempty"`
+	// A delete gets past protection if the cluster is thought never to have run, or to
+	// be gone. ProtectedID is then the one that did run, which it must not delete. With
+	// OnlyIfNeverRan it must not delete any that turns out to have run.
+	ProtectedID    string `json:"protectedId,omitempty"`
+	OnlyIfNeverRan bool   `json:"onlyIfNeverRan,omitempty"`
 }
 
 // Progress is the most that an operation's writes may have done. It only grows.
@@ -113,6 +117,8 @@ type Retries struct {
 	RefusedReads int `json:"refusedReads,omitempty"`
 	// TransientErrors counts the writes that were refused because our read was out of date.
 	TransientErrors int `json:"transientErrors,omitempty"`
+	// SawUnhealthy is whether a read has shown something broken, which a second must confirm.
+	SawUnhealthy bool `json:"sawUnhealthy,omitempty"`
 	// InternalErrors counts the writes that GKE answered with an internal error.
 	InternalErrors int `json:"internalErrors,omitempty"`
 }
@@ -220,6 +226,11 @@ func (o *Operation) CancelRequested() bool { return o.Metadata.GetCancelRequeste
 // DropsRecord reports whether the operation is a delete or an abandon.
 func (o *Operation) DropsRecord() bool {
 	return o.Verb() == slipwayv1.OperationMetadata_DELETE || o.Verb() == slipwayv1.OperationMetadata_ABANDON
+}
+
+// WaitBehind shows that a queued operation waits for the one that is under way.
+func (o *Operation) WaitBehind(current *Operation) {
+	o.Metadata.WaitingFor = current.Name() + ", which is ahead of it"
 }
 
 // started reports whether a write of the operation's can have reached GKE.

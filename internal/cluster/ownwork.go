@@ -13,8 +13,8 @@ import (
 )
 
 // startOwnWork starts at most one operation that nobody asked for, on a cluster
-// where none is under way. Unless the read is quiet, only the ttl is looked at.
-func (v *review) startOwnWork(quiet bool) {
+// where none is under way. If drift cannot be judged, only the ttl is looked at.
+func (v *review) startOwnWork(canJudgeDrift bool) {
 	r := v.r
 	if pause := r.Pause(v.now); pause != nil {
 		v.lookAgain(pause.GetEndTime().AsTime())
@@ -26,7 +26,7 @@ func (v *review) startOwnWork(quiet bool) {
 	case r.Restored:
 		v.leaveDrift("DatabaseRestored", "The database was restored, so the spec may be out of date. Check it, then reconcile.")
 	case v.expire():
-	case !quiet || r.Presence != Ours || r.Applied == nil:
+	case !canJudgeDrift || r.Presence != Ours || r.Applied == nil:
 	case v.followUp():
 	default:
 		v.correct()
@@ -63,7 +63,7 @@ func (v *review) expire() bool {
 	}
 	r.ExpiryTried = v.now
 	for _, op := range r.Queue { // all have stepped aside
-		v.finish(op, errCancelled)
+		v.markEnded(op, errCancelled)
 	}
 	r.Queue = nil
 	v.queue(slipwayv1.OperationMetadata_DELETE, nil, plan.Deletion(r.Name), "the cluster's ttl has run out")

@@ -75,11 +75,11 @@ type Move struct {
 
 // Phases is the life of a cluster. An adopted one begins as Established.
 var Phases = Table[Phase]{
-	{New, "No create can have reached GKE", []Exit[Phase]{
+	{New, "GKE has not been seen to take a create", []Exit[Phase]{
 		{Creating, "a create was accepted, or got no answer"},
 		{Deleted, "a delete or an abandon, which needs no call"},
 	}},
-	{Creating, "Whatever is there of ours has never run", []Exit[Phase]{
+	{Creating, "Whatever is there of ours is not known to have run", []Exit[Phase]{
 		{Established, "it runs, or is broken though its create did not fail, or the one that ran before turns up again"},
 		{Deleted, "a delete finds it gone"},
 		{Abandoned, "an abandon"},
@@ -99,7 +99,7 @@ var Phases = Table[Phase]{
 		{Rebuilding, "it is gone, by both witnesses"},
 		{Established, "GKE refuses the delete, or the operation fails"},
 	}},
-	{Rebuilding, "The old cluster is gone, and the new one has never run", []Exit[Phase]{
+	{Rebuilding, "The old cluster is gone, and the new one is not known to have run", []Exit[Phase]{
 		{Established, "as from Creating"},
 		{Deleted, "a delete finds it gone"},
 		{Abandoned, "an abandon, once the replacement has failed"},

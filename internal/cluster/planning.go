@@ -8,7 +8,6 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/spec"
 )
 
 // Input returns the planner's input for bringing the named fields to their
@@ -35,7 +34,7 @@ func (r *Record) input(op *Operation, now time.Time) plan.Input {
 // never applied or is to be made anew, as a part of one cannot be made alone.
 // A replacement that is under way keeps to its fields: the rest is as applied.
 func (r *Record) widen(fields field.Set) field.Set {
-	if r.Applied == nil || !r.Phase.HasRun() && r.first(r.Committed) == nil {
+	if r.Applied == nil || !r.Phase.HasRun() && r.first(r.CannotStop) == nil {
 		return field.Set{field.Spec}
 	}
 	applied := map[field.Path]bool{}
@@ -89,30 +88,4 @@ func driftedFields(differences []plan.Difference) (paths field.Set) {
 		paths = append(paths, field.Path(d.GetField()))
 	}
 	return paths
-}
-
-// MaxNodes returns what the cluster takes of its team's quota: for each pool of
-// ours, the most nodes that are there or that any open operation, correction or
-// reconcile can build.
-func (r *Record) MaxNodes() (total int) {
-	observed := r.Status.GetObserved()
-	if r.Predecessor != nil && r.Phase != Established {
-		observed = plan.Observe(r.Name, *r.Predecessor) // the new cluster takes its sizes
-	}
-	specs := []*slipwayv1.ClusterSpec{r.Resource.GetEffectiveSpec(), r.Applied, r.Owned}
-	for _, op := range r.Queue {
-		specs = append(specs, op.Want)
-	}
-	// An autoscaled pool can be above its maximum, and a new zone gets as many nodes as the others have.
-	running := &slipwayv1.ClusterSpec{}
-	for _, pool := range r.Status.GetNodePools() {
-		if zones := int32(len(pool.GetZones())); pool.GetManaged() && zones > 0 {
-			running.NodePools = append(running.NodePools, &slipwayv1.NodePool{Name: pool.GetName(), NodeCount: new(pool.GetTotalNodes() / zones)})
-		}
-	}
-	most := spec.MaxNodes(r.Name, observed, append(specs, running)...)
-	for _, nodes := range most {
-		total += nodes
-	}
-	return total
 }

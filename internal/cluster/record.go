@@ -39,7 +39,7 @@ type Record struct {
 	Saves, Pass int64
 }
 
-// Actual is what is known of the real cluster. Only Advance changes it.
+// Actual is what is known of the real cluster. Of requests, only an adoption sets it.
 type Actual struct {
 	Status *slipwayv1.ClusterStatus
 	// Applied is the fields that were verified; nil before any were.
@@ -72,6 +72,9 @@ type Memory struct {
 	// something broken never ran: it may also have run, and broken, between two reads.
 	CreationFailed bool     `json:"creationFailed,omitempty"`
 	FailedPools    []string `json:"failedPools,omitempty"`
+	// PoolSizes is each pool's nodes per zone when they were last read, so that a
+	// read that lacks an instance group frees no quota.
+	PoolSizes map[string]int32 `json:"poolSizes,omitempty"`
 	// Restored stops work that nobody asked for, from a restore until a reconcile.
 	Restored bool `json:"held,omitempty"`
 
@@ -184,11 +187,17 @@ func (r *Record) first(matches func(*Operation) bool) *Operation {
 	return nil
 }
 
-// Committed reports whether stopping the operation could leave no cluster where
+// CannotStop reports whether stopping the operation could leave no cluster where
 // there was one. That holds for a replacement from its delete until the new
 // cluster runs, and for a delete that has taken over from it.
-func (r *Record) Committed(op *Operation) bool {
+func (r *Record) CannotStop(op *Operation) bool {
 	return (r.Phase == Replacing || r.Phase == Rebuilding) && op.started()
+}
+
+// CreateUnderWay reports whether GKE may be creating the cluster now.
+func (r *Record) CreateUnderWay(now time.Time) bool {
+	op := r.Current()
+	return op != nil && (op.Call != nil && op.Call.Method == plan.CreateCluster || op.Created && now.Before(r.UnansweredUntil))
 }
 
 // Pause returns the pause in force, or nil.

@@ -23,9 +23,9 @@ func (a *advance) remove() {
 		return
 	}
 
-	switch left, status := sortSteps(fresh.Steps, op.Tries), live.GetStatus(); {
+	switch left, status := classifySteps(fresh.Steps, op.Tries), live.GetStatus(); {
 	case op.Phase == Planning && a.mustStop() && (!op.started() || len(fresh.Steps) > 0):
-		a.end(errCancelled)
+		a.endCurrent(errCancelled)
 	case live == nil && a.reading.at.Before(r.UnansweredUntil):
 		// A late create would be an orphan, and a late delete would hit the name's next holder.
 		a.backOff("a call that GKE did not answer to lapse, before the name is freed")
@@ -37,18 +37,18 @@ func (a *advance) remove() {
 	case abandon && (r.Presence == Claimed || len(fresh.Steps) == 0):
 		a.drop(Abandoned)
 	case op.Phase == Failing:
-		a.end(op.Failure.err())
+		a.endCurrent(op.Failure.err())
 	case r.Presence == Claimed:
-		a.end(ErrClaimed(live))
-	case op.ProtectedID != "" && live.GetId() == op.ProtectedID:
-		a.end(ErrProtected)
+		a.endCurrent(ErrClaimed(live))
+	case op.ProtectedID != "" && live.GetId() == op.ProtectedID, op.OnlyIfNeverRan && r.Phase.HasRun():
+		a.endCurrent(ErrProtected)
 	case status == containerpb.Cluster_PROVISIONING || status == containerpb.Cluster_STOPPING:
 		a.block("GKE, which shows the cluster as " + status.String())
 	case left.next != nil:
 		op.show(fresh)
 		a.send(plan.Input{}, *left.next)
 	default:
-		a.end(a.giveUp(left.ignored))
+		a.endCurrent(a.giveUp(left.ignored))
 	}
 }
 
@@ -60,7 +60,7 @@ func (a *advance) drop(end Phase) {
 		if op.Verb() != a.op.Verb() {
 			err = fault.New(fault.WrongState, "", "%s dropped the record first", a.op.Name())
 		}
-		a.finish(op, err)
+		a.markEnded(op, err)
 	}
 	a.r.Queue = nil
 }

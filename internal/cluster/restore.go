@@ -15,7 +15,7 @@ var errRestored = fault.New(fault.DatabaseRestored, "",
 func Restore(r *Record, now time.Time) Outcome {
 	a := &advance{r: r.Clone(), now: now}
 	for _, op := range a.r.Queue {
-		a.finish(op, errRestored)
+		a.markEnded(op, errRestored)
 	}
 	// Since the backup was taken, the cluster may have been created, and may have run.
 	a.r.CreationFailed, a.r.FailedPools = false, nil

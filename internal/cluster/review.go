@@ -35,19 +35,19 @@ func (a *advance) review() {
 	}
 	v, current := &review{advance: a, status: field.ShallowCopy(r.Status)}, r.Current()
 	// While an operation writes, the cluster is neither as it was nor as it will be.
-	quiet := a.reading != nil && a.reading.Known == nil && Runs(r.Live.Cluster) && (current == nil || !current.started())
-	if quiet && current == nil {
+	canJudgeDrift := a.reading != nil && a.reading.Known == nil && Runs(r.Live.Cluster) && (current == nil || !current.started())
+	if canJudgeDrift && current == nil {
 		v.catchUp()
 	}
 	if a.reading != nil {
 		v.describe()
-		if quiet {
+		if canJudgeDrift {
 			v.findDrift()
 		}
 		v.noteOutsideChanges()
 	}
 	if current == nil {
-		v.startOwnWork(quiet)
+		v.startOwnWork(canJudgeDrift)
 	}
 	v.describeQueue()
 	v.status.Conditions = stamp(v.conditions(), r.Status.GetConditions(), a.now)
@@ -77,7 +77,7 @@ func (v *review) describeQueue() {
 		case op.Phase == Queued && op == current && len(op.Awaits) == 0:
 			op.Metadata.WaitingFor = ""
 		case op.Phase == Queued && len(op.Awaits) == 0:
-			op.Metadata.WaitingFor = current.Name() + ", which is ahead of it"
+			op.WaitBehind(current)
 		case op.Phase == Aside && current == nil && !op.Resume.IsZero() && r.Pause(v.now) == nil:
 			v.lookAgain(op.Resume)
 		}

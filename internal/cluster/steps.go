@@ -21,7 +21,7 @@ type remaining struct {
 	ignored []plan.Step
 }
 
-func sortSteps(steps []plan.Step, tries map[string]int) remaining {
+func classifySteps(steps []plan.Step, tries map[string]int) remaining {
 	var left remaining
 	for _, step := range steps {
 		switch {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
 const (
@@ -46,6 +48,9 @@ func (a *advance) onActivity(said Activity) {
 
 func (a *advance) waitOutPause() {
 	a.enter(a.op, Paused)
+	if a.op.Verb() == slipwayv1.OperationMetadata_DELETE && a.r.Resource.GetDeletionProtection() {
+		a.op.OnlyIfNeverRan = true // the cluster that was being created may be put to use during the pause
+	}
 	a.op.Metadata.WaitingFor = "the pause to end, at " + a.r.Pause(a.now).GetEndTime().AsTime().Format(time.RFC3339)
 }
 
@@ -75,7 +80,7 @@ func (a *advance) dueTime(op *Operation) time.Time {
 	}
 }
 
-// sooner returns due, or an earlier one of the deadlines that GKE's last answer did not outlast.
+// sooner returns due, or the first of the deadlines since GKE was last asked, if that is earlier.
 func (a *advance) sooner(due time.Time, deadlines ...time.Time) time.Time {
 	for _, t := range deadlines {
 		if t.After(a.askedAt) && t.Before(due) {
@@ -90,7 +95,7 @@ func (a *advance) sooner(due time.Time, deadlines ...time.Time) time.Time {
 // back together.
 func (a *advance) afterBackoff(op *Operation) time.Time {
 	longest := maxBackoff
-	if op.InternalErrors > 0 { // their number is limited, and someone waits for the verdict
+	if op.InternalErrors > 0 { // retry quickly, because the operation fails only after maxInternalErrors of them
 		longest = 3 * time.Second
 	}
 	delay := min(minDelay<<min(max(op.Waits-1, 0), 16), longest)

@@ -3,6 +3,7 @@ package gke
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -24,7 +25,7 @@ func asCallError(err error) *cluster.CallError {
 	if known, ok := errors.AsType[*cluster.CallError](err); ok {
 		e = *known
 	}
-	e.Message = err.Error() // with what the call was for
+	e.Message = clip(err.Error()) // with what the call was for
 	return &e
 }
 
@@ -116,5 +117,8 @@ func reasonOf(text string, otherwise fault.Reason) fault.Reason {
 
 // failure is the error of an operation that ended with the given words.
 func failure(text string) *cluster.CallError {
-	return &cluster.CallError{Kind: cluster.Refused, Reason: reasonOf(text, fault.GKEFailed), Message: text}
+	return &cluster.CallError{Kind: cluster.Refused, Reason: reasonOf(text, fault.GKEFailed), Message: clip(text)}
 }
+
+// clip bounds text from Google, which is stored with the operation and in the status.
+func clip(text string) string { return fmt.Sprintf("%.4000s", text) }

@@ -30,14 +30,16 @@ func (p *planner) noteHealth() {
 	c := p.Live.Cluster
 	if c.GetStatus() != containerpb.Cluster_RUNNING && !settling(c) {
 		words := complaint(c.GetConditions(), c.GetStatusMessage()) //nolint:staticcheck // GKE still fills it in
-		p.plan.Unhealthy.Addf(fault.GKEFailed, "", "GKE reports the cluster as %s: %s", c.GetStatus(), cmp.Or(words, "it gives no reason"))
+		p.plan.Unhealthy.Addf(fault.GKEFailed, "", "GKE reports the cluster as %s: %s; mend it in GKE and reconcile, or delete it, with deletionProtection off",
+			c.GetStatus(), cmp.Or(words, "it gives no reason"))
 	}
 	mended := setOf(mapped(p.drafts, func(d *draft) string { return d.Pool }))
 	for _, pool := range p.pools {
 		switch {
 		case mended[pool.pool] || !p.Scope.Overlaps(pool.at):
 		case broken(pool.gke):
-			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "GKE reports the pool as %s: %s", pool.gke.GetStatus(), cmp.Or(poolComplaint(pool.gke), "it gives no reason"))
+			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "GKE reports the pool as %s: %s; mend it in GKE and reconcile, or remove or rename it, with maxImpact=DELETE_NODE_POOL",
+				pool.gke.GetStatus(), cmp.Or(poolComplaint(pool.gke), "it gives no reason"))
 		case !busy(pool.gke) && !hasGroups(p.Live, pool.gke) && (p.Repairs || p.changesPool(pool.pool)):
 			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "%s; try again, or give the pool a new name to have it made anew", noGroups)
 		}

@@ -134,6 +134,7 @@ const (
 	CreateCluster  = "CreateCluster"
 	DeleteCluster  = "DeleteCluster"
 	CreateNodePool = "CreateNodePool"
+	DeleteNodePool = "DeleteNodePool"
 )
 
 // Method returns Google's name for the call, such as SetLabels.

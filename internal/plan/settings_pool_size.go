@@ -100,6 +100,16 @@ func groupSizes(live Live, g *containerpb.NodePool) (sizes []int32) {
 	return sizes
 }
 
+// NodesPerZone returns a pool's mean size, and whether the size in every zone is known.
+func (l Live) NodesPerZone(g *containerpb.NodePool) (mean int32, known bool) {
+	sizes := groupSizes(l, g)
+	var total int32
+	for _, size := range sizes {
+		total += size
+	}
+	return total / int32(max(len(sizes), 1)), len(sizes) > 0
+}
+
 func adjustSize(s *poolSubject) {
 	if s.want.NodeCount == nil {
 		return

@@ -83,7 +83,7 @@ func lockAndCheck(ctx context.Context, tx *store.Tx, c Commit) (store.Counters, 
 	if now.Pass != c.Before.Pass {
 		return now, ErrOvertaken
 	}
-	if now.Saves != c.Before.Saves || now.Wake != c.Before.Wake { // an API of format 2 moves only the latter
+	if now.Moved(c.Before) {
 		latest, err := tx.LockedRecord(ctx, now.UID)
 		if err != nil {
 			return now, err

@@ -15,8 +15,6 @@ import (
 	"github.com/slipway/slipway/internal/gkesim"
 )
 
-// These are the shortest histories in which the explorer has seen a promise broken.
-
 const onePool = `{deletionProtection: false, spec: {nodeLocations: [europe-west1-b], nodePools: [{name: web, nodeCount: 1}]}}`
 
 func (w *world) reconcile() string {
@@ -100,15 +98,62 @@ func TestQuotaCountsTheNodesThatANewZoneWillGet(t *testing.T) {
 	})
 }
 
+func TestQuotaKeepsASizeThatCannotBeRead(t *testing.T) {
+	onVirtualClock(t, `spec: {nodeLocations: [europe-west1-b], nodePools: [{name: web, nodeCount: 25}]}`, func(w *world) {
+		w.finishes(w.submit(w.masked(`spec: {}`, "spec.nodePools.web.nodeCount")).ID, time.Minute, "")
+		w.must(w.sim.AddFault(gkesim.Fault{Method: "GetInstanceGroupManager", Effect: gkesim.EffectError, Code: codes.NotFound}))
+		w.Wake()
+		w.run(time.Second)
+		if got := w.Record.MaxNodes(); got != 25 {
+			w.Errorf("25 nodes count as %d", got)
+		}
+	})
+}
+
+func TestAProtectedClusterThatWasNeverReadBackIsNotDeleted(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		w.finishes(w.submit(&changev1.Change{Verb: changev1.Change_DELETE}).ID, time.Minute, "DeleteCluster")
+		w.forgetCalls()
+		create := w.apply(`deletionProtection: true`)
+		w.until("GKE has the create", time.Minute, func() bool { return w.sim.Cluster(w.Name.String()) != nil })
+		w.must(w.sim.AddFault(gkesim.Fault{Method: "GetCluster", Effect: gkesim.EffectError, Code: codes.PermissionDenied}))
+		w.fails(create, "refused to show")
+
+		w.sim.ClearFaults()
+		w.fails(w.submit(&changev1.Change{Verb: changev1.Change_DELETE}).ID, "the cluster is protected")
+		w.wantWrites("CreateCluster")
+	})
+}
+
+func TestAProtectedClusterThatRanDuringAPauseIsNotDeleted(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		w.finishes(w.submit(&changev1.Change{Verb: changev1.Change_DELETE}).ID, time.Minute, "DeleteCluster")
+		release := w.sim.HoldOperations()
+		w.apply(`deletionProtection: true`)
+		w.run(time.Minute)
+		remove := w.submit(&changev1.Change{Verb: changev1.Change_DELETE}).ID
+		w.submit(&changev1.Change{Verb: changev1.Change_PAUSE})
+		release()
+		w.run(time.Minute)
+
+		w.Wake()
+		w.run(time.Minute)
+		if ready := w.Record.Status.GetConditions()[0]; ready.GetStatus() != slipwayv1.Condition_TRUE {
+			w.Errorf("a refresh should find it ready: %v", ready)
+		}
+		w.fails(remove, "the cluster is protected")
+	})
+}
+
 func TestTheQueueHasRoomForFewerOperationsOfALargeCluster(t *testing.T) {
 	var metadata []string
-	for i := range 20 {
+	for i := range 40 {
 		metadata = append(metadata, fmt.Sprintf("k%d: %s", i, strings.Repeat("x", 25_000)))
 	}
 	for name, c := range map[string]struct {
 		metadata []string
 		room     int
-	}{"small": {nil, 25}, "half a megabyte": {metadata, 3}} {
+	}{"small": {nil, 25}, "300 kB": {metadata[:12], 5}, "a megabyte": {metadata, 3}} {
 		t.Run(name, func(t *testing.T) {
 			onVirtualClock(t, `spec: {nodePools: [{name: web, nodeCount: 1, metadata: {`+strings.Join(c.metadata, ", ")+`}}]}`, func(w *world) {
 				for i := range c.room {

@@ -26,10 +26,10 @@ type Next struct {
 type pass struct {
 	*Runner
 	records Records
-	// stored is the record as this pass last loaded or stored it, and sofar all
+	// stored is the record as this pass last loaded or stored it, and pending all
 	// that Advance has made of it since.
-	stored *cluster.Record
-	sofar  cluster.Outcome
+	stored  *cluster.Record
+	pending cluster.Outcome
 }
 
 // Pass takes a cluster as far as it can go without waiting. It fails only if
@@ -48,7 +48,7 @@ func (r *Runner) Pass(ctx context.Context, records Records, uid string) (Next, e
 
 	ctx, span := r.startSpan(ctx, record)
 	defer span.End()
-	p := &pass{Runner: r, records: records, stored: record, sofar: cluster.Outcome{Record: record}}
+	p := &pass{Runner: r, records: records, stored: record, pending: cluster.Outcome{Record: record}}
 	next, err := p.run(ctx)
 	if errors.Is(err, ErrOvertaken) || errors.Is(err, store.ErrNotFound) {
 		// Snooze, never finish: that would complete the job under the later pass.
@@ -73,10 +73,10 @@ func (r *Runner) startSpan(ctx context.Context, record *cluster.Record) (context
 func (p *pass) run(ctx context.Context) (next Next, err error) {
 	var said cluster.Answer
 	for {
-		if next, err = p.advance(ctx, said); err != nil || p.sofar.Effect == nil {
+		if next, err = p.advance(ctx, said); err != nil || p.pending.Effect == nil {
 			return next, err
 		}
-		if said, err = p.perform(ctx, p.sofar.Effect); err != nil {
+		if said, err = p.perform(ctx, p.pending.Effect); err != nil {
 			return next, err
 		}
 	}
@@ -89,12 +89,12 @@ func (p *pass) advance(ctx context.Context, said cluster.Answer) (Next, error) {
 	for {
 		out := p.decide(said)
 		if _, writes := out.Effect.(cluster.Write); out.Effect != nil && !writes {
-			p.sofar = out
+			p.pending = out
 			return Next{}, nil
 		}
 		next, err := p.commit(ctx, out)
 		if conflict, ok := errors.AsType[*Conflict](err); ok {
-			p.sofar.Record, p.stored = p.sofar.Record.Rebase(p.stored, conflict.Latest), conflict.Latest
+			p.pending.Record, p.stored = p.pending.Record.Rebase(p.stored, conflict.Latest), conflict.Latest
 		} else if limit, ok := errors.AsType[*CorrectionLimit](err); ok {
 			reading, _ := said.(cluster.Reading) // nothing else starts a correction
 			reading.FleetCorrections = limit.Begun
@@ -109,7 +109,7 @@ func (p *pass) decide(said cluster.Answer) cluster.Outcome {
 	p.planners <- struct{}{}
 	defer func() { <-p.planners }()
 	timing := cluster.Timing{WriteTimeout: p.options.WriteTimeout, ReadLag: p.options.ReadLag, SweepInterval: p.options.SweepInterval}
-	return cluster.Advance(p.sofar.Record, said, time.Now(), timing).After(p.sofar)
+	return cluster.Advance(p.pending.Record, said, time.Now(), timing).After(p.pending)
 }
 
 func (p *pass) commit(ctx context.Context, out cluster.Outcome) (next Next, err error) {
@@ -120,7 +120,7 @@ func (p *pass) commit(ctx context.Context, out cluster.Outcome) (next Next, err 
 			return next, err
 		}
 	}
-	p.stored, p.sofar = out.Record, cluster.Outcome{Record: out.Record, Effect: out.Effect}
+	p.stored, p.pending = out.Record, cluster.Outcome{Record: out.Record, Effect: out.Effect}
 	name := out.Record.Name.String()
 	for _, move := range out.Moves {
 		p.log.DebugContext(ctx, "a phase changed", "cluster", name, "operation", move.OperationID, "from", move.From, "to", move.To)
@@ -133,7 +133,7 @@ func (p *pass) commit(ctx context.Context, out cluster.Outcome) (next Next, err 
 
 // perform carries out an effect.
 func (p *pass) perform(ctx context.Context, effect cluster.Effect) (cluster.Answer, error) {
-	record := p.sofar.Record
+	record := p.pending.Record
 	switch effect := effect.(type) {
 	case cluster.Read:
 		return p.gke.Read(ctx, record.Name, effect), nil

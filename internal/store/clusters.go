@@ -15,7 +15,7 @@ import (
 )
 
 // Counters is what moves when a record does.
-type Counters = db.ClusterCountersRow
+type Counters db.ClusterCountersRow
 
 // Record returns the named record as it was at one moment, or nil. It takes no lock.
 func (s Reader) Record(ctx context.Context, name spec.Name) (*cluster.Record, error) {
@@ -108,12 +108,12 @@ func decodeRecord(row db.Cluster, open []db.Operation) (*cluster.Record, error) 
 	for _, opRow := range open {
 		op, work := x.operation(opRow), decodeJSON[storedWork](&x, opRow.Work)
 		if op.Want, op.Work = decode[slipwayv1.ClusterSpec](&x, opRow.Want), work.Work; op.Phase == "" {
-			upgradeWork(r, op, work)
+			r.UpgradeOperation(op, work.Format2Work)
 		}
 		r.Queue = append(r.Queue, op)
 	}
 	if r.Phase == "" {
-		upgradeMemory(r, memory)
+		r.Upgrade(memory.Format2Memory)
 	}
 	if x.note(checkUnderstood(r)); x.err != nil {
 		return nil, fmt.Errorf("read the record of %s: %w", row.Name, x.err)
@@ -179,7 +179,7 @@ func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, due time.Time) e
 		UID: r.UID(), State: r.State().String(), Status: x.encodeBasicStatus(r.Status), Observed: x.encode(observed),
 		Applied: x.encode(r.Applied), Owned: x.encode(r.Owned),
 		Observation: x.encodeLive(&r.Live), Predecessor: x.encodeLive(r.Predecessor),
-		Memory: encodeJSON(&x, storeMemory(r.Memory)), Fingerprint: r.Fingerprint, ObservedWake: r.ObservedWake,
+		Memory: encodeJSON(&x, storedMemory{r.Memory, r.Format2()}), Fingerprint: r.Fingerprint, ObservedWake: r.ObservedWake,
 		Mode: observed.GetMode().String(), Dataplane: observed.GetNetworking().GetDataplane().String(),
 		ReleaseChannel: observed.GetReleaseChannel().String(), Version: r.Status.GetControlPlaneVersion(),
 		Drifted: len(r.Status.GetDrift()) > 0, MaxNodes: int64(r.MaxNodes()),

@@ -66,7 +66,7 @@ func (t *Tx) operationColumns(op *cluster.Operation) (db.SaveOperationParams, er
 	}
 	var x codec
 	p := db.SaveOperationParams{
-		ID: op.ID, EndTime: optionalTime(op.Metadata.GetEndTime()), Want: x.encode(op.Want), Work: encodeJSON(&x, storeWork(op.Work)),
+		ID: op.ID, EndTime: optionalTime(op.Metadata.GetEndTime()), Want: x.encode(op.Want), Work: encodeJSON(&x, storedWork{op.Work, op.Format2()}),
 		Metadata: x.encode(storableMessage(op.Metadata)), Error: x.encode(storableMessage(op.Error)), Response: x.encode(storableMessage(op.Response)),
 	}
 	return p, x.err

@@ -172,7 +172,7 @@ func (w *world) accepted(op *operation, err error) *operation {
 
 func (w *world) wait(op *operation) *operation {
 	w.Helper()
-	op, err := w.ops.WaitOperation(w.Context(), &longrunningpb.WaitOperationRequest{Name: op.GetName(), Timeout: durationpb.New(patience)})
+	op, err := w.ops.WaitOperation(w.Context(), &longrunningpb.WaitOperationRequest{Name: op.GetName(), Timeout: durationpb.New(hangTimeout)})
 	w.must(err)
 	if !op.GetDone() {
 		w.Fatalf("the operation has not ended: %v", w.metadata(op))

@@ -40,8 +40,8 @@ func TestMain(m *testing.M) {
 
 const (
 	parent = "projects/acme-dev/locations/europe-west1"
-	// patience only ends a test that would otherwise hang.
-	patience = 2 * time.Minute
+	// hangTimeout only ends a test that would otherwise hang.
+	hangTimeout = 2 * time.Minute
 )
 
 func named(id string) string { return parent + "/clusters/" + id }
@@ -191,7 +191,7 @@ func (w *world) must(err error) {
 // A black box gives no signal for that, so it looks.
 func (w *world) until(what string, happened func() bool) {
 	w.Helper()
-	looks, deadline := time.NewTicker(20*time.Millisecond), time.After(patience)
+	looks, deadline := time.NewTicker(20*time.Millisecond), time.After(hangTimeout)
 	defer looks.Stop()
 	for !happened() {
 		select {

@@ -110,7 +110,7 @@ func (w *world) dial(addr string) net.Conn {
 	conn, err := net.Dial("tcp", addr)
 	w.must(err)
 	w.Cleanup(func() { _ = conn.Close() })
-	w.must(conn.SetDeadline(time.Now().Add(patience)))
+	w.must(conn.SetDeadline(time.Now().Add(hangTimeout)))
 	return conn
 }
 

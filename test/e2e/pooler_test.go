@@ -117,7 +117,7 @@ func TestTheServerWaitsForItsDatabase(t *testing.T) {
 		_, err := server.Start(ctx, config)
 		return fmt.Sprint(err)
 	}
-	w.contains("with no patience", refusal(w.Context(), w.config), "has not answered", "--database-wait")
+	w.contains("without waiting", refusal(w.Context(), w.config), "has not answered", "--database-wait")
 
 	w.config.DatabaseWait = time.Hour
 	stopped, stop := context.WithCancel(w.Context())

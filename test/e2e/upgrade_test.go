@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/grpc/codes"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -327,4 +328,61 @@ func TestARecordThatANewerVersionWroteIsLeftAlone(t *testing.T) {
 		w.succeeds(op, nil)
 		equal(w, "writes", w.carriedOut("shop"), "SetLabels")
 	}, built)
+}
+
+func TestARequestSeesWhatTheLastReleasesWorkerHasJustDone(t *testing.T) {
+	old := newWorld(t, released, emptyDatabase)
+	old.create("shop", replaceable)
+	next := old.beside(built, withoutWorker)
+	old.failCalls("GetCluster", codes.Unavailable, "down")
+	old.awaitWaitingFor(old.replace("shop"), "cannot be read")
+	defer old.sim.HoldOperations()()
+
+	// Holding the name's lock keeps the abandon between its decision and its transaction.
+	conn := old.connect()
+	_, err := conn.Exec(t.Context(), `SELECT pg_advisory_lock(hashtextextended($1, 0))`, named("shop"))
+	old.must(err)
+	refusal := make(chan error)
+	go func() { _, err := next.abandon("shop"); refusal <- err }()
+	old.until("the abandon waits", func() bool {
+		return old.queryText(`SELECT count(*)::text FROM pg_locks WHERE locktype = 'advisory' AND NOT granted
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`) != "0"
+	})
+	old.sim.ClearFaults()
+	old.until("the old worker deletes the cluster", func() bool { return old.countCalls("DeleteCluster") > 0 })
+	_, err = conn.Exec(t.Context(), `SELECT pg_advisory_unlock_all()`)
+	old.must(err)
+	old.refused(nil, <-refusal).with(codes.FailedPrecondition, "WRONG_STATE")
+}
+
+func TestWhatGKEFailedToCreateForTheLastReleaseIsMadeAgain(t *testing.T) {
+	eachCase(t, map[string]string{"a cluster": "CreateCluster", "a pool": "CreateNodePool"}, func(w *world, method string) {
+		w.addFault(gkesim.Fault{Method: method, Effect: gkesim.EffectFailOperation, Times: 1})
+		if method == "CreateCluster" {
+			w.failed(w.tryCreate("shop", twoPools))
+		} else {
+			w.create("shop", twoPools)
+			w.failed(w.update("shop", `spec: {nodePools: [{name: more, nodeCount: 1}]}`))
+		}
+		w.restart(built)
+		w.succeeds(w.reconcile("shop", 0))
+	}, released, emptyDatabase)
+}
+
+func TestAClusterThatTheLastReleaseNeverReadBackMayHaveRun(t *testing.T) {
+	w := newWorld(t, released, emptyDatabase)
+	release := w.sim.HoldOperations()
+	create := w.accepted(w.tryCreate("shop", twoPools))
+	w.awaitWaitingFor(create, "GKE to finish")
+	w.failCalls("GetCluster", codes.PermissionDenied, "no")
+	release()
+	w.failed(create, nil)
+	w.stop()
+
+	w.changeOutside("shop", func(c *containerpb.Cluster) { c.Status = containerpb.Cluster_ERROR })
+	w.sim.ClearFaults()
+	w.restart(built)
+	w.refresh("shop")
+	w.outcome(w.reconcile("shop", 0))
+	equal(w, "disruptions", w.disruptions("shop"), "")
 }

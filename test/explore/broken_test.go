@@ -20,7 +20,7 @@ var faults = map[string]struct {
 	finds string
 }{
 	"a refused read ends a replacement, which forgets the old cluster": {[]devtest.Edit{
-		{File: "internal/cluster/observe.go", Old: "!a.keepsRefusing(err), a.r.Committed(op) && !op.DropsRecord():", New: "!err.Lasting():"},
+		{File: "internal/cluster/observe.go", Old: "!a.keepsRefusing(err), a.r.CannotStop(op) && !op.DropsRecord():", New: "!err.Lasting():"},
 		{File: "internal/cluster/finish.go", Old: "a.move(Established)", New: "a.move(Established); r.Predecessor = nil"},
 	}, "none is left|without the label"},
 	"one 404 is taken for absence": {[]devtest.Edit{
@@ -32,7 +32,7 @@ var faults = map[string]struct {
 		{File: "internal/cluster/call.go", Old: `r.GKEID, r.CreationFailed = "", false`, New: `r.GKEID = ""`},
 	}, "without consent|protected cluster"},
 	"quota counts only the spec and what was applied": {[]devtest.Edit{
-		{File: "internal/cluster/planning.go", Old: "append(specs, running)...", New: "specs[:2]..."},
+		{File: "internal/cluster/quota.go", Old: "append(specs, running)...", New: "specs[:2]..."},
 	}, "with a quota of"},
 	"any write lets an operation go on in a freeze": {[]devtest.Edit{
 		{File: "internal/cluster/converge.go", Old: "op.Progress == Disrupted", New: "op.started()"},

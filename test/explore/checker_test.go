@@ -13,14 +13,15 @@ import (
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	v1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/gkesim"
 	"github.com/slipway/slipway/internal/reconcile"
 )
 
-// The checker judges by what was asked, what callers are told, and the simulator's
-// own state. Of the core it learns only which operation a write is for, and
-// which moves were made.
+// The checker judges by what was asked, what callers can see of records and operations,
+// and the simulator's own state. Beyond that it learns only which operation a write is
+// for, and which moves were made.
 type checker struct {
 	// broken is the first promise that was, or "".
 	broken   string
@@ -57,10 +58,12 @@ type request struct {
 	wants   facts
 	// repeats is those of them that the spec had already.
 	repeats map[string]bool
+	// plan is what its caller was shown.
+	plan *v1.Plan
 	// protects is the ids of the clusters that deletion protection guarded when it was accepted.
 	protects map[string]bool
 
-	cancelled, steppedAside, ended bool
+	cancelled, steppedAside, wrote, ended bool
 	// overtaken is the facts that others have changed since it was accepted.
 	overtaken map[string]bool
 	created   string // the id of the cluster that it made
@@ -93,11 +96,12 @@ func (w *world) overtake(keys ...string) {
 func (w *world) deceive() { w.deceived, w.quotaVoid = true, true }
 
 // noteRequest takes down an accepted change. before is the record that it met, or nil.
-func (w *world) noteRequest(change *changev1.Change, before *cluster.Record, op *cluster.Operation) {
+func (w *world) noteRequest(change *changev1.Change, before *cluster.Record, decision admission.Decision) {
+	op := decision.Operation
 	if w.byID[op.ID] != nil { // a delete that was asked for again
 		return
 	}
-	r := &request{id: op.ID, verb: op.Verb(), consent: change.GetConsent(), wants: wanted(change.GetPatch().GetSpec()), ended: op.Done(), overtaken: map[string]bool{}}
+	r := &request{id: op.ID, verb: op.Verb(), consent: change.GetConsent(), plan: decision.Plan, wants: wanted(change.GetPatch().GetSpec()), ended: op.Done(), overtaken: map[string]bool{}}
 	now := wanted(w.Record.Resource.GetSpec())
 	switch {
 	case r.verb == v1.OperationMetadata_RECONCILE:
@@ -116,12 +120,18 @@ func (w *world) noteRequest(change *changev1.Change, before *cluster.Record, op 
 				r.wants[pool] = absent
 			}
 		}
-		maps.DeleteFunc(r.wants, func(key, value string) bool { return value != absent && now[key] != value }) // a second edit undid the first
+		// A mask that unsets a field of a pool does not add that pool.
+		maps.DeleteFunc(r.wants, func(key, value string) bool { return value == there && now[key] == "" })
 	}
 	if before == nil {
 		w.pausedUntil, w.replaced = time.Time{}, nil
 	} else if before.Resource.GetDeletionProtection() {
 		r.protects = maps.Clone(w.shownRunning)
+		for _, earlier := range w.requests {
+			if live := w.inGKE(); earlier.ended && earlier.created == live.GetId() && w.hasRun(live, "", w.sim.Operations()) {
+				r.protects[earlier.created] = true
+			}
+		}
 	}
 	w.overtake(slices.Collect(maps.Keys(r.wants))...)
 	w.requests, w.byID[op.ID] = append(w.requests, r), r
@@ -179,6 +189,9 @@ func (k *worker) checkCommit(c reconcile.Commit) {
 	for _, op := range c.Ended {
 		k.checkEnd(k.requestOf(op), op)
 	}
+	for _, op := range c.Ended {
+		k.checkNothingBuildsOn(k.requestOf(op), op)
+	}
 	if c.Record.State() == v1.Cluster_MISSING && c.Before.State() != v1.Cluster_MISSING && k.sawItAll() && k.isOurs(k.inGKE()) {
 		k.fail("the cluster is shown as MISSING, and is there")
 	}
@@ -228,6 +241,19 @@ func (k *worker) checkEnd(r *request, op *cluster.Operation) {
 	k.checkQuota()
 }
 
+// checkNothingBuildsOn checks that a request that has failed took the updates behind it along.
+func (w *world) checkNothingBuildsOn(r *request, op *cluster.Operation) {
+	// A request that comes after a cancel may find the cancelled operation ended or not.
+	if op.Error == nil || r.plan == nil || r.steppedAside || r.cancelled {
+		return
+	}
+	for _, later := range w.requests[slices.Index(w.requests, r):] {
+		if !later.ended && later.plan != nil && !later.steppedAside && !later.cancelled && !later.removes() {
+			w.fail("%s goes on, though it was queued behind %s", later.id, r.id)
+		}
+	}
+}
+
 // sizeUnread reports whether the key is a pool's size, and the caller was told that it could not
 // be read. The manual says that this fails only a request that changes the pool, or a reconcile.
 func sizeUnread(op *cluster.Operation, key string) bool {
@@ -242,12 +268,20 @@ func (w *world) isOthersNow(r *request, key string) bool {
 	ahead := w.requests[:slices.Index(w.requests, r)]
 	return r.steppedAside && (r.overtaken[key] || r.overtaken[pool]) || slices.ContainsFunc(ahead, func(earlier *request) bool {
 		return !earlier.ended && (earlier.wants[key] == r.wants[key] || earlier.verb == v1.OperationMetadata_CORRECT)
-	})
+	}) && r.bringsMoreThan(key)
+}
+
+// bringsMoreThan reports whether a request had another purpose than to repeat one fact.
+func (r *request) bringsMoreThan(key string) bool {
+	return r.verb == v1.OperationMetadata_RECONCILE || r.wrote || len(r.plan.GetSteps()) > 0 || len(r.plan.GetRecordChanges()) > 0 ||
+		slices.ContainsFunc(r.wants.differences(nil), func(other string) bool { return other != key && !r.repeats[other] })
 }
 
 // checkWrite judges a write that GKE has accepted. The last of ops is its operation.
 func (w *world) checkWrite(k *worker, r *request, sent proto.Message, before *pb.Cluster, ops []gkesim.Operation) {
 	op, earlier := ops[len(ops)-1], ops[:len(ops)-1]
+	isFirst := !r.wrote
+	r.wrote = true
 	if create, ok := sent.(*pb.CreateClusterRequest); ok {
 		r.created, w.owedSuccessor = op.ClusterID, ""
 		if w.replaced.GetResourceLabels()[theirLabel] != "" && create.GetCluster().GetResourceLabels()[theirLabel] == "" {
@@ -278,6 +312,10 @@ func (w *world) checkWrite(k *worker, r *request, sent proto.Message, before *pb
 		return
 	case impact > r.consent.GetMaxImpact():
 		w.fail("%s has the impact %s, without consent", r.id, impact)
+	case r.plan != nil && impact > r.plan.GetImpact() && (impact == v1.Plan_REPLACE_CLUSTER || isFirst && r.consent.GetPlanDigest() != ""):
+		w.fail("%s has the impact %s, and its plan showed %s", r.id, impact, r.plan.GetImpact())
+	case impact == v1.Plan_DELETE_NODE_POOL && w.missingSuccessor(r, before) != "":
+		w.fail("%s deletes pool %s, though GKE lacks pool %s", r.id, op.Pool, w.missingSuccessor(r, before))
 	case frozen(before) && !r.consent.GetIgnoreFreeze() && len(r.disrupted) == 0:
 		w.fail("%s begins to disrupt in a freeze", r.id)
 	case what != "" && slices.Contains(r.disrupted, what):
@@ -286,6 +324,22 @@ func (w *world) checkWrite(k *worker, r *request, sent proto.Message, before *pb
 		w.replaced, w.owedSuccessor = before, r.id
 	}
 	r.disrupted = append(r.disrupted, what)
+}
+
+// missingSuccessor returns a pool that should be there before r deletes another, or "": one that
+// r or an open request before it adds, or the spec's only one.
+func (w *world) missingSuccessor(r *request, live *pb.Cluster) string {
+	spec := wanted(w.Record.Resource.GetSpec())
+	for _, pool := range []string{"a", "b"} {
+		adds := func(by *request) bool {
+			return !by.ended && by.wants[pool] == there && !by.repeats[pool] && !by.overtaken[pool]
+		}
+		isOnly := spec[pool] == there && len(w.Record.Resource.GetSpec().GetNodePools()) == 1 && r == w.requests[len(w.requests)-1]
+		if poolOf(live, pool) == nil && (isOnly || slices.ContainsFunc(w.requests[:slices.Index(w.requests, r)+1], adds)) {
+			return pool
+		}
+	}
+	return ""
 }
 
 // impactOf says what an operation does to workloads. What has never run has none.

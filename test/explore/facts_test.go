@@ -36,7 +36,8 @@ func (f facts) differences(other facts) (keys []string) {
 	return keys
 }
 
-const absent = "absent"
+// What a pool can be.
+const there, absent = "there", "absent"
 
 // wanted returns what a spec sets.
 func wanted(s *v1.ClusterSpec) facts {
@@ -54,7 +55,7 @@ func wanted(s *v1.ClusterSpec) facts {
 	set("dnsCache", s.GetAddons() != nil && s.GetAddons().DnsCache != nil, s.GetAddons().GetDnsCache())
 	set("window", m.GetAnytime() || m.GetDailyStartTime() != "", cmp.Or(m.GetDailyStartTime(), "anytime"))
 	for _, p := range s.GetNodePools() {
-		f[p.GetName()] = "there"
+		f[p.GetName()] = there
 		set(p.GetName()+".machine", p.GetMachineType() != "", p.GetMachineType())
 		set(p.GetName()+".size", p.NodeCount != nil, p.GetNodeCount())
 		set(p.GetName()+".max", p.GetAutoscaling() != nil, p.GetAutoscaling().GetMaxNodes())
@@ -76,7 +77,7 @@ func (w *world) shown(c *pb.Cluster) facts {
 	for _, p := range c.GetNodePools() {
 		size, _ := w.sim.PoolSize(name.String(), p.GetName())
 		pool := p.GetName()
-		f[pool], f[pool+".machine"], f[pool+".size"], f[pool+".max"] = "there", p.GetConfig().GetMachineType(), fmt.Sprint(size), "0"
+		f[pool], f[pool+".machine"], f[pool+".size"], f[pool+".max"] = there, p.GetConfig().GetMachineType(), fmt.Sprint(size), "0"
 		if a := p.GetAutoscaling(); a.GetEnabled() {
 			f[pool+".max"] = fmt.Sprint(a.GetMaxNodeCount())
 		}

@@ -241,7 +241,7 @@ func (w *world) ask(what string, change *changev1.Change) {
 		w.tell("%s; refused %s", what, fault.ReasonOf(err))
 	case decision.Operation != nil:
 		w.tell("%s; accepted as %s", what, decision.Operation.ID)
-		w.noteRequest(change, before, decision.Operation)
+		w.noteRequest(change, before, decision)
 	default:
 		w.tell("%s", what)
 		w.noteControl(change)

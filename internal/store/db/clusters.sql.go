@@ -163,14 +163,15 @@ func (q *Queries) ClusterByUID(ctx context.Context, uid string) (Cluster, error)
 }
 
 const clusterCounters = `-- name: ClusterCounters :one
-SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1
+SELECT uid, saves, wake, pass, format FROM clusters WHERE uid = $1
 `
 
 type ClusterCountersRow struct {
-	UID   string
-	Saves int64
-	Wake  int64
-	Pass  int64
+	UID    string
+	Saves  int64
+	Wake   int64
+	Pass   int64
+	Format int16
 }
 
 func (q *Queries) ClusterCounters(ctx context.Context, uid string) (ClusterCountersRow, error) {
@@ -181,6 +182,7 @@ func (q *Queries) ClusterCounters(ctx context.Context, uid string) (ClusterCount
 		&i.Saves,
 		&i.Wake,
 		&i.Pass,
+		&i.Format,
 	)
 	return i, err
 }
@@ -328,14 +330,15 @@ func (q *Queries) LastRead(ctx context.Context, uid string) (LastReadRow, error)
 }
 
 const lockCluster = `-- name: LockCluster :one
-SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
+SELECT uid, saves, wake, pass, format FROM clusters WHERE uid = $1 FOR NO KEY UPDATE
 `
 
 type LockClusterRow struct {
-	UID   string
-	Saves int64
-	Wake  int64
-	Pass  int64
+	UID    string
+	Saves  int64
+	Wake   int64
+	Pass   int64
+	Format int16
 }
 
 func (q *Queries) LockCluster(ctx context.Context, uid string) (LockClusterRow, error) {
@@ -346,19 +349,21 @@ func (q *Queries) LockCluster(ctx context.Context, uid string) (LockClusterRow, 
 		&i.Saves,
 		&i.Wake,
 		&i.Pass,
+		&i.Format,
 	)
 	return i, err
 }
 
 const lockClusterByName = `-- name: LockClusterByName :one
-SELECT uid, saves, wake, pass FROM clusters WHERE name = $1 FOR NO KEY UPDATE
+SELECT uid, saves, wake, pass, format FROM clusters WHERE name = $1 FOR NO KEY UPDATE
 `
 
 type LockClusterByNameRow struct {
-	UID   string
-	Saves int64
-	Wake  int64
-	Pass  int64
+	UID    string
+	Saves  int64
+	Wake   int64
+	Pass   int64
+	Format int16
 }
 
 func (q *Queries) LockClusterByName(ctx context.Context, name string) (LockClusterByNameRow, error) {
@@ -369,6 +374,7 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (LockClust
 		&i.Saves,
 		&i.Wake,
 		&i.Pass,
+		&i.Format,
 	)
 	return i, err
 }

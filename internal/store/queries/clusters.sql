@@ -5,13 +5,13 @@ SELECT * FROM clusters WHERE name = $1;
 SELECT * FROM clusters WHERE uid = $1;
 
 -- name: ClusterCounters :one
-SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1;
+SELECT uid, saves, wake, pass, format FROM clusters WHERE uid = $1;
 
 -- name: LockCluster :one
-SELECT uid, saves, wake, pass FROM clusters WHERE uid = $1 FOR NO KEY UPDATE;
+SELECT uid, saves, wake, pass, format FROM clusters WHERE uid = $1 FOR NO KEY UPDATE;
 
 -- name: LockClusterByName :one
-SELECT uid, saves, wake, pass FROM clusters WHERE name = $1 FOR NO KEY UPDATE;
+SELECT uid, saves, wake, pass, format FROM clusters WHERE name = $1 FOR NO KEY UPDATE;
 
 -- name: BeginPass :one
 UPDATE clusters SET pass = pass + 1, format = @format, epoch = -1 WHERE uid = $1 AND format <= @format RETURNING *;
