@@ -171,7 +171,7 @@ func (a *advance) cannotRead(err *CallError) {
 		a.endCurrent(op.Failure.err())
 	case a.mustStop():
 		a.endCurrent(errCancelled)
-	case !a.keepsRefusing(err), a.r.CannotStop(op) && !op.DropsRecord(): // a replacement waits however long it takes
+	case !a.keepsRefusing(err), a.now.Before(a.r.UnansweredUntil), a.r.CannotStop(op) && !op.DropsRecord(): // a replacement waits however long it takes
 		a.retry("GKE cannot be read: " + err.Message)
 	case op.Verb() == slipwayv1.OperationMetadata_ABANDON:
 		op.warn(&slipwayv1.Warning{Field: string(OwnerLabelPath), Message: "it may still be on the cluster, which could not be read: " + err.Message})

@@ -26,9 +26,9 @@ func (a *advance) remove() {
 	switch left, status := classifySteps(fresh.Steps, op.Tries), live.GetStatus(); {
 	case op.Phase == Planning && a.mustStop() && (!op.started() || len(fresh.Steps) > 0):
 		a.endCurrent(errCancelled)
-	case live == nil && a.reading.at.Before(r.UnansweredUntil):
-		// A late create would be an orphan, and a late delete would hit the name's next holder.
-		a.backOff("a call that GKE did not answer to lapse, before the name is freed")
+	case (live == nil || abandon) && a.reading.at.Before(r.UnansweredUntil):
+		// A late create would be an orphan. A late delete would hit the name's next holder, or what was abandoned.
+		a.backOff("a call that GKE did not answer to lapse, before the record is dropped")
 		if op.Phase == Planning {
 			a.enter(op, Retrying)
 		}

@@ -145,6 +145,18 @@ func TestAProtectedClusterThatRanDuringAPauseIsNotDeleted(t *testing.T) {
 	})
 }
 
+func TestAnAbandonWaitsOutADeleteThatMayStillLand(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		w.must(w.sim.AddFault(gkesim.Fault{Method: "DeleteCluster", Effect: gkesim.EffectError, Code: codes.DeadlineExceeded}))
+		w.submit(&changev1.Change{Verb: changev1.Change_DELETE})
+		w.run(time.Millisecond)
+		abandon := w.submit(&changev1.Change{Verb: changev1.Change_ABANDON}).ID
+		w.run(15 * time.Second)
+		w.wantPhase(abandon, cluster.Retrying)
+		w.finishes(abandon, time.Minute, "SetLabels")
+	})
+}
+
 func TestTheQueueHasRoomForFewerOperationsOfALargeCluster(t *testing.T) {
 	var metadata []string
 	for i := range 40 {

@@ -14,13 +14,13 @@ import (
 
 var broken = flag.Bool("broken", false, "put known faults into the core, one at a time, to see the search find each")
 
-// faults are mistakes that Slipway has made, and what the checker says of each.
+// faults are mistakes to put into the core, and what the checker says of each.
 var faults = map[string]struct {
 	edits []devtest.Edit
 	finds string
 }{
 	"a refused read ends a replacement, which forgets the old cluster": {[]devtest.Edit{
-		{File: "internal/cluster/observe.go", Old: "!a.keepsRefusing(err), a.r.CannotStop(op) && !op.DropsRecord():", New: "!err.Lasting():"},
+		{File: "internal/cluster/observe.go", Old: "!a.keepsRefusing(err), a.now.Before(a.r.UnansweredUntil), a.r.CannotStop(op) && !op.DropsRecord():", New: "!err.Lasting():"},
 		{File: "internal/cluster/finish.go", Old: "a.move(Established)", New: "a.move(Established); r.Predecessor = nil"},
 	}, "none is left|without the label"},
 	"one 404 is taken for absence": {[]devtest.Edit{
@@ -37,6 +37,27 @@ var faults = map[string]struct {
 	"any write lets an operation go on in a freeze": {[]devtest.Edit{
 		{File: "internal/cluster/converge.go", Old: "op.Progress == Disrupted", New: "op.started()"},
 	}, "in a freeze"},
+	"a change of labels is dropped": {[]devtest.Edit{
+		{File: "internal/admission/edit.go", Old: "field.Replace(old, e.patch, e.paths)", New: `field.Replace(old, e.patch, e.paths.Without(field.Set{"spec.labels.env", "spec.labels[env]"}))`},
+	}, "succeeded, and env"},
+	"a paused operation keeps looking": {[]devtest.Edit{
+		{File: "internal/cluster/wait.go", Old: "a.r.Resource.GetPause().GetEndTime().AsTime()", New: "a.now.Add(20 * time.Second)"},
+	}, "in a pause"},
+	"a ttl never runs out": {[]devtest.Edit{
+		{File: "internal/cluster/ownwork.go", Old: "case v.expire():", New: ""},
+	}, "outlives its ttl"},
+	"drift is never corrected": {[]devtest.Edit{
+		{File: "internal/cluster/ownwork.go", Old: "v.correct()", New: ""},
+	}, "drift stays"},
+	"a failure aborts nothing behind it": {[]devtest.Edit{
+		{File: "internal/cluster/finish.go", Old: "err != nil && op.Metadata.GetActor() != SystemActor", New: "false"},
+	}, "queued behind"},
+	"a cluster is ready without its pools": {[]devtest.Edit{
+		{File: "internal/cluster/conditions.go", Old: `reason != "" {`, New: `false {`},
+	}, "shown as ready"},
+	"the last pool may be removed": {[]devtest.Edit{
+		{File: "internal/plan/pools.go", Old: "len(kept) > 0 && !oneWillRun", New: "false"},
+	}, "GKE lacks pool"},
 }
 
 var verdict = regexp.MustCompile(`\[rapid\] failed after (\d+) tests: (.*)`)

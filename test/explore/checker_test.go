@@ -243,8 +243,8 @@ func (k *worker) checkEnd(r *request, op *cluster.Operation) {
 
 // checkNothingBuildsOn checks that a request that has failed took the updates behind it along.
 func (w *world) checkNothingBuildsOn(r *request, op *cluster.Operation) {
-	// A request that comes after a cancel may find the cancelled operation ended or not.
-	if op.Error == nil || r.plan == nil || r.steppedAside || r.cancelled {
+	// A request that comes after a cancel may find the cancelled operation, and those behind it, ended or not.
+	if op.Error == nil || r.plan == nil || r.steppedAside || r.cancelled || strings.Contains(op.Error.GetMessage(), "queued behind") {
 		return
 	}
 	for _, later := range w.requests[slices.Index(w.requests, r):] {

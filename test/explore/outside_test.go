@@ -151,7 +151,8 @@ func (w *world) removeOrSwap(d *dice) {
 	}
 	w.sim.RemoveCluster(name.String())
 	w.noteOutside()
-	if w.owedSuccessor = ""; !d.oneIn(3) || c.GetStatus() != pb.Cluster_RUNNING {
+	// Their cluster is a copy of ours, and the simulator would never end a copied creation or migration.
+	if w.owedSuccessor = ""; !d.oneIn(3) || c.GetStatus() != pb.Cluster_RUNNING || w.shown(c)["dataplane"] == "migrating" {
 		w.tell("someone deletes the cluster")
 		return
 	}

@@ -47,7 +47,7 @@ func (w *world) comeToRest() {
 // checkWaitingIsFree checks that the job sleeps. A sweep may wake it, for one look by each operation.
 func (w *world) checkWaitingIsFree(when string) {
 	passes, open, operations := w.passes, len(w.open()), len(w.sim.Operations())
-	if w.wait(10 * time.Minute); w.passes > passes+4 && len(w.open()) == open && len(w.sim.Operations()) == operations {
+	if w.wait(10 * time.Minute); w.passes > passes+open+3 && len(w.open()) == open && len(w.sim.Operations()) == operations {
 		w.fail("there are %d passes in ten minutes %s", w.passes-passes, when)
 	}
 }
@@ -124,7 +124,7 @@ func (w *world) checkOnlyTheWindowIsAwaited() {
 		}
 		keys := r.wants.differences(nil)
 		isOldNews := func(key string) bool {
-			return r.repeats[key] && (shown[key] == r.wants[key] || awaited[key] == r.wants[key])
+			return r.repeats[key] && (shown[key] == r.wants[key] || awaited[key] == r.wants[key] || r.overtaken[key])
 		}
 		if news := slices.DeleteFunc(slices.Clone(keys), isOldNews); len(news) > 0 {
 			keys = news // a whole spec names everything
