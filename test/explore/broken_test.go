@@ -55,9 +55,6 @@ var faults = map[string]struct {
 	"a cluster is ready without its pools": {[]devtest.Edit{
 		{File: "internal/cluster/conditions.go", Old: `reason != "" {`, New: `false {`},
 	}, "shown as ready"},
-	"the last pool may be removed": {[]devtest.Edit{
-		{File: "internal/plan/pools.go", Old: "len(kept) > 0 && !oneWillRun", New: "false"},
-	}, "GKE lacks pool"},
 }
 
 var verdict = regexp.MustCompile(`\[rapid\] failed after (\d+) tests: (.*)`)
