@@ -29,7 +29,9 @@ func (p Plan) Proto() *slipwayv1.Plan {
 	out := &slipwayv1.Plan{Impact: p.Impact(), Warnings: slices.Clone(p.Warnings)}
 	var lines []string
 	for _, step := range p.Steps {
-		out.Steps = append(out.Steps, &slipwayv1.Step{Description: step.Description, Fields: step.Changes, Impact: step.Impact})
+		evicts := step.Evicts || step.Impact > inPlace
+		out.Steps = append(out.Steps, &slipwayv1.Step{Description: step.Description, Fields: step.Changes, Impact: step.Impact, EvictsPods: evicts})
+		out.EvictsPods = out.GetEvictsPods() || evicts
 		for _, c := range step.Changes {
 			lines = append(lines, fmt.Sprintf("%s %q %q %q", step.Impact, c.GetField(), c.GetOldValue(), c.GetNewValue()))
 		}

@@ -103,6 +103,7 @@ type Step struct {
 	Description string
 	Changes     []*slipwayv1.FieldChange
 	Impact      slipwayv1.Plan_Impact
+	Evicts      bool   // it evicts pods, though it is IN_PLACE
 	Pool        string // the one pool that it works on, if any
 	Request     Request
 	// After holds the keys of the steps that must be gone first.

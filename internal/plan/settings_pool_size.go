@@ -55,7 +55,7 @@ var poolSizeSettings = []poolSetting{
 		change: func(e *poolEdit) {
 			d := e.add(&containerpb.SetNodePoolSizeRequest{NodeCount: e.target.GetNodeCount()})
 			d.after = field.Set{e.at.Child("autoscaling"), e.at.Child("nodeLocations"), zonesPath}
-			if e.target.GetNodeCount() < e.got.GetNodeCount() {
+			if d.Evicts = e.target.GetNodeCount() < e.got.GetNodeCount(); d.Evicts {
 				e.warn(e.at.Child("nodeCount"), "GKE drains and deletes the nodes beyond %d in each zone", e.target.GetNodeCount())
 			}
 		},

@@ -434,7 +434,9 @@ type ClusterStatus struct {
 	// GKE's id for this incarnation of the cluster.
 	GkeId string `protobuf:"bytes,9,opt,name=gke_id,json=gkeId,proto3" json:"gke_id,omitempty"`
 	// The name of the operation under way, if any.
-	Operation     string `protobuf:"bytes,10,opt,name=operation,proto3" json:"operation,omitempty"`
+	Operation string `protobuf:"bytes,10,opt,name=operation,proto3" json:"operation,omitempty"`
+	// The DNS name of the Kubernetes API, while `controlPlane.dnsEndpoint` is on.
+	DnsName       string `protobuf:"bytes,11,opt,name=dns_name,json=dnsName,proto3" json:"dns_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +537,13 @@ func (x *ClusterStatus) GetGkeId() string {
 func (x *ClusterStatus) GetOperation() string {
 	if x != nil {
 		return x.Operation
+	}
+	return ""
+}
+
+func (x *ClusterStatus) GetDnsName() string {
+	if x != nil {
+		return x.DnsName
 	}
 	return ""
 }
@@ -909,7 +918,7 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\x06FAILED\x10\x05\x12\v\n" +
 	"\aMISSING\x10\x06:c\xeaA`\n" +
 	"\x0fslipway/Cluster\x12:projects/{project}/locations/{location}/clusters/{cluster}*\bclusters2\aclusterB\x16\n" +
-	"\x14_deletion_protection\"\xca\x03\n" +
+	"\x14_deletion_protection\"\xe5\x03\n" +
 	"\rClusterStatus\x123\n" +
 	"\bobserved\x18\x01 \x01(\v2\x17.slipway.v1.ClusterSpecR\bobserved\x12'\n" +
 	"\x05drift\x18\x02 \x03(\v2\x11.slipway.v1.DriftR\x05drift\x125\n" +
@@ -924,7 +933,8 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\fobserve_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vobserveTime\x12\x15\n" +
 	"\x06gke_id\x18\t \x01(\tR\x05gkeId\x12\x1c\n" +
 	"\toperation\x18\n" +
-	" \x01(\tR\toperation\"\xe2\x01\n" +
+	" \x01(\tR\toperation\x12\x19\n" +
+	"\bdns_name\x18\v \x01(\tR\adnsName\"\xe2\x01\n" +
 	"\x0eNodePoolStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amanaged\x18\x02 \x01(\bR\amanaged\x12\x14\n" +

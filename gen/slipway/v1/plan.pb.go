@@ -154,6 +154,8 @@ type Plan struct {
 	// What changes in Slipway's record with no step: fields beside `spec`, and
 	// fields of `spec` that GKE already has right.
 	RecordChanges []*FieldChange `protobuf:"bytes,5,rep,name=record_changes,json=recordChanges,proto3" json:"record_changes,omitempty"`
+	// Whether any step evicts pods.
+	EvictsPods    bool `protobuf:"varint,6,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +225,13 @@ func (x *Plan) GetRecordChanges() []*FieldChange {
 	return nil
 }
 
+func (x *Plan) GetEvictsPods() bool {
+	if x != nil {
+		return x.EvictsPods
+	}
+	return false
+}
+
 // One call to Google Cloud.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -233,7 +242,10 @@ type Step struct {
 	// How much it disturbs workloads.
 	Impact Plan_Impact `protobuf:"varint,3,opt,name=impact,proto3,enum=slipway.v1.Plan_Impact" json:"impact,omitempty"`
 	// How far it has come.
-	State         Step_State `protobuf:"varint,4,opt,name=state,proto3,enum=slipway.v1.Step_State" json:"state,omitempty"`
+	State Step_State `protobuf:"varint,4,opt,name=state,proto3,enum=slipway.v1.Step_State" json:"state,omitempty"`
+	// Whether it evicts pods. Every step above IN_PLACE does, and so do some that
+	// are IN_PLACE: shrinking a pool, or adding a NO_EXECUTE taint.
+	EvictsPods    bool `protobuf:"varint,5,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +306,13 @@ func (x *Step) GetState() Step_State {
 		return x.State
 	}
 	return Step_STATE_UNSPECIFIED
+}
+
+func (x *Step) GetEvictsPods() bool {
+	if x != nil {
+		return x.EvictsPods
+	}
+	return false
 }
 
 // A field's old and new value, as text. Empty means unset.
@@ -420,24 +439,28 @@ var File_slipway_v1_plan_proto protoreflect.FileDescriptor
 const file_slipway_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"\x15slipway/v1/plan.proto\x12\n" +
-	"slipway.v1\"\xd7\x02\n" +
+	"slipway.v1\"\xf8\x02\n" +
 	"\x04Plan\x12/\n" +
 	"\x06impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12&\n" +
 	"\x05steps\x18\x02 \x03(\v2\x10.slipway.v1.StepR\x05steps\x12/\n" +
 	"\bwarnings\x18\x03 \x03(\v2\x13.slipway.v1.WarningR\bwarnings\x12\x16\n" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\x12>\n" +
-	"\x0erecord_changes\x18\x05 \x03(\v2\x17.slipway.v1.FieldChangeR\rrecordChanges\"m\n" +
+	"\x0erecord_changes\x18\x05 \x03(\v2\x17.slipway.v1.FieldChangeR\rrecordChanges\x12\x1f\n" +
+	"\vevicts_pods\x18\x06 \x01(\bR\n" +
+	"evictsPods\"m\n" +
 	"\x06Impact\x12\x16\n" +
 	"\x12IMPACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bIN_PLACE\x10\x01\x12\x12\n" +
 	"\x0eRECREATE_NODES\x10\x02\x12\x14\n" +
 	"\x10DELETE_NODE_POOL\x10\x03\x12\x13\n" +
-	"\x0fREPLACE_CLUSTER\x10\x04\"\x95\x02\n" +
+	"\x0fREPLACE_CLUSTER\x10\x04\"\xb6\x02\n" +
 	"\x04Step\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12/\n" +
 	"\x06fields\x18\x02 \x03(\v2\x17.slipway.v1.FieldChangeR\x06fields\x12/\n" +
 	"\x06impact\x18\x03 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12,\n" +
-	"\x05state\x18\x04 \x01(\x0e2\x16.slipway.v1.Step.StateR\x05state\"[\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x16.slipway.v1.Step.StateR\x05state\x12\x1f\n" +
+	"\vevicts_pods\x18\x05 \x01(\bR\n" +
+	"evictsPods\"[\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aPENDING\x10\x01\x12\v\n" +

@@ -138,6 +138,7 @@ declare namespace API {
     "caCertificate"?: string;
     "conditions"?: Condition[];
     "controlPlaneVersion"?: string;
+    "dnsName"?: string;
     "drift"?: Drift[];
     "endpoint"?: string;
     "gkeId"?: string;
@@ -399,6 +400,7 @@ declare namespace API {
   };
   type Plan = {
     "digest"?: string;
+    "evictsPods"?: boolean;
     "impact"?: PlanImpact;
     "recordChanges"?: FieldChange[];
     "steps"?: Step[];
@@ -442,6 +444,7 @@ declare namespace API {
   };
   type Step = {
     "description"?: string;
+    "evictsPods"?: boolean;
     "fields"?: FieldChange[];
     "impact"?: PlanImpact;
     "state"?: StepState;
