@@ -40,6 +40,15 @@ func TestCreationReadsBack(t *testing.T) {
 			autopilot + `, "nodeConfig": {"serviceAccount": "ignored"}`, "networkConfig.dnsConfig.clusterDns=CLOUD_DNS",
 			"networkConfig.datapathProvider=ADVANCED_DATAPATH", "nodePools[0].config.serviceAccount=default", "nodePools[0].podIpv4CidrSize=26",
 		},
+		"clear of the default subnets": {``, "clusterIpv4Cidr=10.124.0.0/14"},
+		"Autopilot with less": {
+			autopilot + `, "loggingConfig": {"componentConfig": {"enableComponents": ["SYSTEM_COMPONENTS"]}}, "addonsConfig": {"gcpFilestoreCsiDriverConfig": {}}`,
+			`loggingConfig.componentConfig.enableComponents=["SYSTEM_COMPONENTS"]`, "addonsConfig.gcpFilestoreCsiDriverConfig={}",
+		},
+		"node identity without auto-provisioning": {
+			`"autoscaling": {` + nodeAccount + `}`, "autoscaling.autoprovisioningNodePoolDefaults.serviceAccount=nodes@acme.iam.gserviceaccount.com",
+		},
+		"flex-start":  {`"nodePools": [{"name": "a", "config": {"flexStart": true}}]`, "nodePools[0].upgradeSettings.strategy=SHORT_LIVED"},
 		"GPUs first":  {`"nodePools": [{"name": "a", "config": {` + gpu + `}}, {"name": "b"}]`, "nodePools[0].config.taints[0].key="},
 		"GPUs second": {`"nodePools": [{"name": "b"}, {"name": "a", "config": {` + gpu + `}}]`, "nodePools[1].config.taints[0].key=nvidia.com/gpu"},
 		"sandboxed spot nodes": {
@@ -63,6 +72,10 @@ func TestUpdatesReadBack(t *testing.T) {
 		{`"desiredAddonsConfig": {"gkeBackupAgentConfig": {"enabled": true}}`, "addonsConfig.gkeBackupAgentConfig.enabled=true", "addonsConfig.dnsCacheConfig.enabled=true"},
 		{`"desiredAuthenticatorGroupsConfig": {"enabled": true, "securityGroup": "gke-security-groups@example.com"}`, "authenticatorGroupsConfig.enabled=true"},
 		{`"desiredBinaryAuthorization": {"evaluationMode": "DISABLED"}`, "binaryAuthorization.evaluationMode=DISABLED"},
+		{
+			`"desiredClusterAutoscaling": {` + nodeAccount + `}`, "autoscaling.enableNodeAutoprovisioning=",
+			"autoscaling.autoprovisioningNodePoolDefaults.serviceAccount=nodes@acme.iam.gserviceaccount.com",
+		},
 		{`"desiredCostManagementConfig": {"enabled": true}`, "costManagementConfig.enabled=true"},
 		{`"desiredDefaultSnatStatus": {"disabled": true}`, "networkConfig.defaultSnatStatus.disabled=true"},
 		{`"desiredDnsConfig": {"clusterDns": "CLOUD_DNS"}`, "networkConfig.dnsConfig.clusterDns=CLOUD_DNS"},
@@ -115,6 +128,10 @@ func TestPoolUpdatesReadBack(t *testing.T) {
 		{`"locations": ["europe-west1-c"]`, `locations=["europe-west1-c"]`, false},
 		{`"nodeDrainConfig": {"respectPdbDuringNodePoolDeletion": true}`, "nodeDrainConfig.respectPdbDuringNodePoolDeletion=true", false},
 		{`"machineType": "g2-standard-4"`, "config.machineType=g2-standard-4", true},
+		{
+			`"accelerators": [{"acceleratorType": "nvidia-l4", "acceleratorCount": 1, "gpuDriverInstallationConfig": {"gpuDriverVersion": "LATEST"}}]`,
+			"config.accelerators[0].gpuDriverInstallationConfig.gpuDriverVersion=LATEST", true,
+		},
 		{`"diskSizeGb": 50`, `config.bootDisk.sizeGb="50"`, true},
 		{`"resourceLabels": {}`, "config.resourceLabels.goog-gke-accelerator-type=nvidia-l4", true},
 		{`"nodeNetworkConfig": {"enablePrivateNodes": true}`, "networkConfig.enablePrivateNodes=true", true},
@@ -125,6 +142,24 @@ func TestPoolUpdatesReadBack(t *testing.T) {
 		w.reads("nodePools[1]." + tc.reads)
 		equal(t, tc.update+" recreates nodes", w.lastOperation().RecreatesNodes, tc.recreates)
 	}
+}
+
+func TestAutopilotUpdates(t *testing.T) {
+	w := start(t, gkesim.Options{})
+	old := w.create(autopilot + `, "autoscaling": {` + nodeAccount + `}`)
+	old.NetworkConfig.DnsConfig, old.AddonsConfig.GcsFuseCsiDriverConfig = nil, nil
+	must(t, w.PutCluster(web, old))
+
+	// An older cluster gains what it lacks one feature at a time, and cannot then lose it.
+	w.succeeds(w.update(`"desiredAddonsConfig": {"gcsFuseCsiDriverConfig": {"enabled": true}}`))
+	_, err := w.update(`"desiredAddonsConfig": {"gcsFuseCsiDriverConfig": {}}`)
+	w.refusedBy("ap-preconfigured", err)
+
+	w.succeeds(w.update(`"desiredAddonsConfig": {"gcpFilestoreCsiDriverConfig": {}}`))
+	w.succeeds(w.update(`"desiredLoggingConfig": {"componentConfig": {"enableComponents": ["SYSTEM_COMPONENTS"]}}`))
+	w.succeeds(w.update(`"desiredClusterAutoscaling": {` + nodeAccount + `}`))
+	w.succeeds(w.update(`"desiredClusterAutoscaling": {"defaultComputeClassConfig": {"enabled": true}}`))
+	w.reads("autoscaling.autoprovisioningNodePoolDefaults.serviceAccount=nodes@acme.iam.gserviceaccount.com")
 }
 
 func TestReplaceAddons(t *testing.T) {

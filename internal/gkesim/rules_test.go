@@ -23,6 +23,13 @@ const (
 	vpcDNS    = `"networkConfig": {"dnsConfig": {"clusterDns": "CLOUD_DNS", "clusterDnsScope": "VPC_SCOPE", "clusterDnsDomain": "web.internal"}}`
 	oldest    = `"initialClusterVersion": "1.33", "releaseChannel": {"channel": "REGULAR"}`
 	gpu       = `"accelerators": [{"acceleratorType": "nvidia-l4", "acceleratorCount": 1}]`
+	gvisor    = `"sandboxConfig": {"type": "GVISOR"}`
+	windows   = `"imageType": "WINDOWS_LTSC_CONTAINERD"`
+	queued    = `"queuedProvisioning": {"enabled": true}`
+
+	nodeAccount  = `"autoprovisioningNodePoolDefaults": {"serviceAccount": "nodes@acme.iam.gserviceaccount.com"}`
+	sandboxLabel = `"labels": {"sandbox.gke.io/runtime": "gvisor"}`
+	sandboxTaint = `"taints": [{"key": "sandbox.gke.io/runtime", "value": "gvisor", "effect": "NO_SCHEDULE"}]`
 )
 
 func ranges(fields string) string {
@@ -67,6 +74,8 @@ func TestCreationIsRefused(t *testing.T) {
 		{"name-rules", `"name": "` + strings.Repeat("a", 41) + `"`},
 		{"pools-xor-nodeconfig", `"initialNodeCount": 1`},
 		{"zones-in-region", `"locations": ["us-east1-b"]`},
+		{"managed-keys", `"nodePools": [{"name": "a"}, {"name": "b", "config": {` + gvisor + "," + sandboxLabel + `}}]`},
+		{"windows-needs-linux", `"nodePools": [{"name": "a", "config": {` + windows + `}}]`},
 		{"dpv2-rejects-netpol", v2 + "," + calico},
 		{"netpol-enable-order", calico + `, "addonsConfig": {"networkPolicyConfig": {"disabled": true}}`},
 		{"dpv2-transitional-enum", `"networkConfig": {"datapathProvider": 3}`},
@@ -90,6 +99,9 @@ func TestCreationIsRefused(t *testing.T) {
 		{"master-cidr-needs-private-nodes", `"privateClusterConfig": {"masterIpv4CidrBlock": "172.16.0.0/28"}`},
 		{"master-cidr-xor-subnet", private + `, "controlPlaneEndpointsConfig": {"ipEndpointsConfig": {"privateEndpointSubnetwork": "pe"}}`},
 		{"master-cidr-overlap", private + "," + ranges(`"clusterIpv4CidrBlock": "172.16.0.0/16"`)},
+		{"master-cidr-overlap", `"privateClusterConfig": {"enablePrivateNodes": true, "masterIpv4CidrBlock": "10.132.0.0/28"}`},
+		{"gcp-public-cidrs-private", `"privateClusterConfig": {"enablePrivateEndpoint": true}, ` +
+			`"masterAuthorizedNetworksConfig": {"enabled": true, "gcpPublicCidrsAccessEnabled": true}`},
 		{"private-needs-aliases", private + "," + routes},
 		{"private-endpoint-needs-authnets", `"controlPlaneEndpointsConfig": {"ipEndpointsConfig": {"enablePublicEndpoint": false}}`},
 		{"authnets-limit", authorized("10.0.0.0/8", 51)},
@@ -156,6 +168,11 @@ func TestCreationAtTheLimitIsAccepted(t *testing.T) {
 		authorized("10.0.0.0/8", 50),
 		authorized("10.0.0.0/8", 100) + "," + private,
 		ranges(`"clusterIpv4CidrBlock": "/21", "servicesIpv4CidrBlock": "/27"`),
+		ranges(`"clusterIpv4CidrBlock": "10.128.0.0/18"`) + `, "network": "custom"`,
+		`"nodePools": [{"name": "a", "config": {` + windows + `}}, {"name": "b"}]`,
+		`"nodePools": [{"name": "a", "config": {"imageType": "UBUNTU_CONTAINERD", "gcfsConfig": {"enabled": true}}}]`,
+		`"nodePools": [{"name": "a", "config": {"labels": {"cloud.google.com/compute-class": "batch"}}}]`,
+		`"privateClusterConfig": {"enablePrivateEndpoint": true}, ` + authorized("10.0.0.0/8", 1),
 		`"resourceLabels": {"größe": ""}`,
 		`"initialClusterVersion": "1.35.6-gke.1250000", "releaseChannel": {"channel": "STABLE"}`,
 		`"network": "projects/host/global/networks/shared", "subnetwork": "gke", ` + ranges(`"clusterSecondaryRangeName": "pods"`),
@@ -206,6 +223,9 @@ func TestUpdateIsRefused(t *testing.T) {
 		{"pod-range-deltas", ``, `"removedAdditionalPodRangesConfig": {"podRangeNames": ["more"]}`},
 		{"ap-preconfigured", autopilot, `"desiredIntraNodeVisibilityConfig": {}`},
 		{"ap-pools-hidden", autopilot, `"desiredNodeVersion": "-"`},
+		{"ap-autoscaling-fixed", autopilot, `"desiredClusterAutoscaling": {` + nodeAccount + `}`},
+		{"gcp-public-cidrs-private", authorized("10.0.0.0/8", 1), `"desiredEnablePrivateEndpoint": true`},
+		{"windows-needs-linux", ``, `"desiredImageType": "WINDOWS_LTSC_CONTAINERD"`},
 	} {
 		t.Run(tc.rule, func(t *testing.T) {
 			w := start(t, gkesim.Options{})
@@ -230,6 +250,9 @@ func TestPoolIsRefused(t *testing.T) {
 		{"boot-disk-agrees", `"config": {"diskSizeGb": 50, "bootDisk": {"sizeGb": 60}}`},
 		{"metadata-injected", `"config": {"metadata": {"kube-env": ""}}`},
 		{"tag-syntax", `"config": {"tags": ["Web"]}`},
+		{"managed-keys", `"config": {` + gvisor + "," + sandboxLabel + `}`},
+		{"managed-keys", `"config": {` + gvisor + "," + sandboxTaint + `}`},
+		{"managed-keys", `"config": {"labels": {"node-role.kubernetes.io/web": ""}}`},
 		{"taint-shape", `"config": {"taints": [{"key": "a"}]}`},
 		{"node-labels-size", `"config": {"labels": {"a": "` + strings.Repeat("x", 1024) + `"}}`},
 		{"gpu-taint-added", `"config": {` + gpu + `, "taints": [{"key": "nvidia.com/gpu", "value": "present", "effect": "NO_SCHEDULE"}]}`},
@@ -255,6 +278,8 @@ func TestCreationFailsInsideItsOperation(t *testing.T) {
 		{"is not a reserved network", ``, `"privateClusterConfig": {"enablePrivateNodes": true, "enablePrivateEndpoint": true}, ` + authorized("0.0.0.0/0", 1)},
 		{"conflicts with reserved IP range", ranges(explicit), ranges(explicit)},
 		{"conflicts with reserved IP range", `"description": ""`, ranges(explicit + `, "servicesIpv4CidrBlock": "10.64.0.0/20"`)},
+		{"conflicts with reserved IP range 10.128.0.0/9", ``, ranges(`"clusterIpv4CidrBlock": "10.128.0.0/18"`)},
+		{"conflicts with reserved IP range 10.128.0.0/9", ``, ranges(`"servicesIpv4CidrBlock": "10.132.0.0/20"`)},
 		{"one of the peered VPCs", private, private},
 		{"[IP_SPACE_EXHAUSTED]", ``, ranges(`"clusterIpv4CidrBlock": "/21"`) + `, "nodePools": [{"name": "main", "initialNodeCount": 3}]`},
 	} {

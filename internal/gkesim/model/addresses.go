@@ -191,16 +191,15 @@ func (c *Cluster) assignServices(env Env) error {
 
 // allocate returns the network that was asked for, or a free one of the size; "" if none is left.
 //
-// GKE runs out after some sixty default ranges in one network. So that a fleet can be tried out
+// GKE runs out after a few dozen default ranges in one network. So that a fleet can be tried out
 // without an address plan, that happens here only in a network whose subnets were described.
 func (env Env) allocate(c *Cluster, want rangeRequest, avoid []netip.Prefix) string {
 	if want.block.IsValid() {
 		return want.block.String()
 	}
-	described := env.describedRanges(c.VPC())
-	taken := slices.Concat(avoid, described, c.managedRanges(), prefixes(c.controlPlaneCIDR()), env.neighbourRanges(c))
+	taken := slices.Concat(avoid, env.subnetRanges(c.VPC()), c.managedRanges(), prefixes(c.controlPlaneCIDR()), env.neighbourRanges(c))
 	block, ok := freeBlock(automaticSpace, want.bits, taken)
-	if !ok && len(described) == 0 {
+	if !ok && len(env.describedRanges(c.VPC())) == 0 {
 		block, ok = freeBlock(overflowSpace, want.bits, taken)
 	}
 	if !ok {
@@ -240,7 +239,7 @@ func checkRangeConflicts(env Env, c *Cluster) error {
 	if c.ClusterIpv4Cidr == "" || c.ServicesIpv4Cidr == "" {
 		return observed("auto-range-no-space", "The network %q does not have available private IP space in 10.0.0.0/8.", c.Network)
 	}
-	taken := slices.Concat(env.describedRanges(c.VPC()), env.neighbourRanges(c))
+	taken := slices.Concat(env.subnetRanges(c.VPC()), env.neighbourRanges(c))
 	for _, block := range c.managedRanges() {
 		if i := slices.IndexFunc(taken, block.Overlaps); i >= 0 {
 			return observed("cidr-conflict-async", "Retry budget exhausted (10 attempts): Requested CIDR %s conflicts with reserved IP range %s.", block, taken[i])

@@ -2,8 +2,6 @@
 package model
 
 import (
-	"slices"
-
 	pb "cloud.google.com/go/container/apiv1/containerpb"
 )
 
@@ -14,8 +12,8 @@ const (
 
 func (c *Cluster) autopilot() bool { return c.GetAutopilot().GetEnabled() }
 
-// createAutopilot switches on what Autopilot has, unless the request spoke of it: checkAutopilot
-// then refuses whatever was switched off.
+// createAutopilot switches on what Autopilot has, unless the request spoke of it: the state
+// rules then refuse whatever may not be switched off.
 func createAutopilot(_ Env, c *Cluster) error {
 	if !ensure(&c.Autopilot).Enabled {
 		return nil
@@ -86,39 +84,40 @@ func checkAutopilot(_ Env, c *Cluster) error {
 	case c.channel() == pb.ReleaseChannel_UNSPECIFIED || c.channel() == pb.ReleaseChannel_EXTENDED:
 		return invented("ap-channel", "Autopilot clusters must be in the RAPID, REGULAR or STABLE release channel.")
 	}
-	if feature := c.missingAutopilotFeature(); feature != "" {
-		return invented("ap-preconfigured", "Autopilot clusters cannot disable %s.", feature)
-	}
 	return nil
 }
 
-func (c *Cluster) missingAutopilotFeature() string {
-	addons, network := c.GetAddonsConfig(), c.GetNetworkConfig()
-	management := c.GetAutoscaling().GetAutoprovisioningNodePoolDefaults().GetManagement()
-	for _, feature := range []struct {
-		name string
-		on   bool
-	}{
-		{"Workload Identity", c.workloadIdentity()},
-		{"shielded nodes", c.GetShieldedNodes().GetEnabled()},
-		{"Dataplane V2", c.dataplaneV2()},
-		{"intranode visibility", network.GetEnableIntraNodeVisibility()},
-		{"NodeLocal DNSCache", addons.GetDnsCacheConfig().GetEnabled()},
-		{"system logging", c.systemLogs()},
-		{"workload logging", slices.Contains(c.logComponents(), pb.LoggingComponentConfig_WORKLOADS)},
-		{"system monitoring", c.systemMetrics()},
-		{"the Filestore CSI driver", addons.GetGcpFilestoreCsiDriverConfig().GetEnabled()},
-		{"image streaming", c.GetNodePoolDefaults().GetNodeConfigDefaults().GetGcfsConfig().GetEnabled()},
-		{"node auto-upgrade and auto-repair", management.GetAutoUpgrade() && management.GetAutoRepair()},
-		{"managed Prometheus", c.managedPrometheus()},
-		{"the Cloud Storage FUSE CSI driver", addons.GetGcsFuseCsiDriverConfig().GetEnabled()},
-		{"Cloud DNS", network.GetDnsConfig().GetClusterDns() == pb.DNSConfig_CLOUD_DNS},
-	} {
-		if !feature.on {
-			return feature.name
+// autopilotFeatures are always on in a new Autopilot cluster.
+var autopilotFeatures = []struct {
+	name string
+	on   func(*Cluster) bool
+}{
+	{"Workload Identity", (*Cluster).workloadIdentity},
+	{"shielded nodes", (*Cluster).shielded},
+	{"Dataplane V2", (*Cluster).dataplaneV2},
+	{"intranode visibility", (*Cluster).intranodeVisibility},
+	{"NodeLocal DNSCache", (*Cluster).dnsCache},
+	{"system logging", (*Cluster).systemLogs},
+	{"system monitoring", (*Cluster).systemMetrics},
+	{"image streaming", (*Cluster).imageStreaming},
+	{"managed Prometheus", (*Cluster).managedPrometheus},
+	{"Cloud DNS", (*Cluster).cloudDNS},
+	{"the Cloud Storage FUSE CSI driver", func(c *Cluster) bool { return c.GetAddonsConfig().GetGcsFuseCsiDriverConfig().GetEnabled() }},
+	{"node auto-upgrade and auto-repair", func(c *Cluster) bool {
+		management := c.GetAutoscaling().GetAutoprovisioningNodePoolDefaults().GetManagement()
+		return management.GetAutoUpgrade() && management.GetAutoRepair()
+	}},
+}
+
+// checkAutopilotFeatures judges each feature alone, because an older cluster lacks several and may
+// gain them one by one. Before is nil at creation.
+func checkAutopilotFeatures(before, after *Cluster) error {
+	for _, feature := range autopilotFeatures {
+		if after.autopilot() && !feature.on(after) && (before == nil || feature.on(before)) {
+			return invented("ap-preconfigured", "Autopilot clusters cannot disable %s.", feature.name)
 		}
 	}
-	return ""
+	return nil
 }
 
 var errAutopilotPools = observed("ap-pools-hidden", "Autopilot node pools cannot be accessed or modified.")

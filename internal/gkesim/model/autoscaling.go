@@ -6,6 +6,7 @@ import (
 
 	pb "cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 func createAutoscaling(_ Env, c *Cluster) error {
@@ -23,21 +24,27 @@ func createAutoscaling(_ Env, c *Cluster) error {
 func updateAutoscaling(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
 	old, scaling := c.Autoscaling, u.DesiredClusterAutoscaling
 	if c.autopilot() {
-		scaling.EnableNodeAutoprovisioning, scaling.ResourceLimits = true, nil
+		defaults := old.GetAutoprovisioningNodePoolDefaults()
+		if overrides(scaling.AutoprovisioningNodePoolDefaults, defaults) {
+			return observed("ap-autoscaling-fixed", "Overriding Autopilot autoscaling settings is not allowed.")
+		}
+		scaling.EnableNodeAutoprovisioning, scaling.ResourceLimits, scaling.AutoprovisioningNodePoolDefaults = true, nil, defaults
 	}
 	if scaling.EnableNodeAutoprovisioning && len(scaling.ResourceLimits) == 0 {
 		scaling.ResourceLimits = old.GetResourceLimits() // Limits can be replaced, but not emptied.
 	}
-	key := old.GetAutoprovisioningNodePoolDefaults().GetBootDiskKmsKey()
-	if sent := scaling.GetAutoprovisioningNodePoolDefaults().GetBootDiskKmsKey(); key != "" && sent != "" && sent != key {
-		return invented("nap-key-fixed", "The boot disk key of auto-provisioned nodes cannot be changed.")
-	}
 	c.Autoscaling = scaling
 	c.defaultAutoscaling()
-	if key != "" {
-		ensure(&scaling.AutoprovisioningNodePoolDefaults).BootDiskKmsKey = key
-	}
 	return nil
+}
+
+// overrides reports whether a field that was sent differs from the current one.
+func overrides(sent, current proto.Message) (differs bool) {
+	sent.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		differs = !value.Equal(current.ProtoReflect().Get(field))
+		return !differs
+	})
+	return differs
 }
 
 func (c *Cluster) defaultAutoscaling() {
@@ -119,7 +126,11 @@ func SetPoolAutoscaling(pool string, scaling *pb.NodePoolAutoscaling) Change {
 }
 
 func defaultPoolAutoscaling(p *pb.NodePool) {
-	if p.GetAutoscaling().GetEnabled() {
+	switch {
+	case !p.GetAutoscaling().GetEnabled():
+	case p.GetQueuedProvisioning().GetEnabled():
+		fill(&p.Autoscaling.LocationPolicy, pb.NodePoolAutoscaling_ANY)
+	default:
 		fill(&p.Autoscaling.LocationPolicy, pb.NodePoolAutoscaling_BALANCED)
 	}
 }

@@ -45,6 +45,7 @@ type Accepted struct {
 var stateRules = []func(Env, *Cluster) error{
 	checkLocations, checkAutopilot, checkDataplane, checkDNS, checkAddons, checkEndpoints, checkLabels,
 	checkMetrics, checkNotifications, checkIdentity, checkEncryption, checkAutoscaling, checkRangeSharing,
+	checkAuthorizedNetworks, checkLinuxPool,
 }
 
 // transitionRules limit how a live cluster may change.
@@ -104,7 +105,7 @@ func (ch Change) apply(env Env, before *Cluster) (*Cluster, error) {
 }
 
 func checkState(env Env, before, after *Cluster) error {
-	if err := newlyBroken(env, before, after, stateRules); err != nil {
+	if err := cmp.Or(checkAutopilotFeatures(before, after), newlyBroken(env, before, after, stateRules)); err != nil {
 		return err
 	}
 	for _, p := range after.NodePools {

@@ -167,9 +167,12 @@ func (c *Cluster) finishMigration(before *Cluster) {
 	}
 }
 
+func (c *Cluster) cloudDNS() bool {
+	return c.GetNetworkConfig().GetDnsConfig().GetClusterDns() == pb.DNSConfig_CLOUD_DNS
+}
+
 func (c *Cluster) vpcScopeDNS() bool {
-	dns := c.GetNetworkConfig().GetDnsConfig()
-	return dns.GetClusterDns() == pb.DNSConfig_CLOUD_DNS && dns.GetClusterDnsScope() == pb.DNSConfig_VPC_SCOPE
+	return c.cloudDNS() && c.GetNetworkConfig().GetDnsConfig().GetClusterDnsScope() == pb.DNSConfig_VPC_SCOPE
 }
 
 func (c *Cluster) additiveDNSDomain() string {
@@ -177,11 +180,10 @@ func (c *Cluster) additiveDNSDomain() string {
 }
 
 func checkDNS(_ Env, c *Cluster) error {
-	cloudDNS := c.GetNetworkConfig().GetDnsConfig().GetClusterDns() == pb.DNSConfig_CLOUD_DNS
 	switch {
 	case c.vpcScopeDNS() && c.autopilot():
 		return invented("dns-vpc-scope-limits", "VPC scope DNS is not supported on Autopilot clusters.")
-	case c.additiveDNSDomain() != "" && (!cloudDNS || c.vpcScopeDNS()):
+	case c.additiveDNSDomain() != "" && (!c.cloudDNS() || c.vpcScopeDNS()):
 		return invented("dns-vpc-scope-limits", "An additive VPC scope domain requires Cloud DNS with cluster scope.")
 	}
 	return nil

@@ -4,7 +4,6 @@ package model
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	pb "cloud.google.com/go/container/apiv1/containerpb"
@@ -14,16 +13,10 @@ import (
 
 const (
 	controlPlaneBits      = 28
-	maxAuthorizedPublic   = 50
-	maxAuthorizedPrivate  = 100
 	defaultPrivateAddress = "10.128.0.2"
 )
 
 type ipEndpoints = pb.ControlPlaneEndpointsConfig_IPEndpointsConfig
-
-// reservedNetworks are the ranges that may be authorized when there is no public endpoint.
-var reservedNetworks = prefixes("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "192.0.0.0/24",
-	"192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4")
 
 func (c *Cluster) ipEndpoints() *ipEndpoints {
 	return c.GetControlPlaneEndpointsConfig().GetIpEndpointsConfig()
@@ -35,6 +28,13 @@ func (c *Cluster) privateNodes() bool {
 
 func (c *Cluster) privateEndpointOnly() bool {
 	return c.GetPrivateClusterConfig().GetEnablePrivateEndpoint()
+}
+
+// legacyPublic reports whether this is a public cluster from before Private Service Connect. Every
+// later one has a private endpoint, unless its IP endpoints are off.
+func (c *Cluster) legacyPublic() bool {
+	ip := cmp.Or(c.ipEndpoints(), &ipEndpoints{})
+	return ip.PrivateEndpoint+c.GetPrivateClusterConfig().GetPrivateEndpoint() == "" && !isFalse(ip.Enabled) && !c.privateNodes()
 }
 
 func (c *Cluster) controlPlaneCIDR() string {
@@ -61,8 +61,9 @@ func createEndpoints(env Env, c *Cluster) error {
 		fill(&dns.EnableK8STokensViaDns, new(false))
 		fill(&dns.EnableK8SCertsViaDns, new(false))
 	}
+	old.PrivateEndpoint = c.privateAddress(env)
 	c.defaultAuthorizedNetworks()
-	c.mirrorEndpoints(env)
+	c.mirrorEndpoints()
 	return nil
 }
 
@@ -108,23 +109,18 @@ func (c *Cluster) liftEndpoints() {
 	fill(&ip.GlobalAccess, new(old.GetMasterGlobalAccessConfig().GetEnabled()))
 	fill(&ip.AuthorizedNetworksConfig, c.MasterAuthorizedNetworksConfig)
 	fill(&ip.PrivateEndpointSubnetwork, old.PrivateEndpointSubnetwork)
+	fill(&old.PrivateEndpoint, ip.PrivateEndpoint)
+	if c.legacyPublic() {
+		fill(&old.PublicEndpoint, c.Endpoint)
+	}
 	fill(&old.PublicEndpoint, publicAddress(c.Id))
 	if old.EnablePrivateNodes {
 		fill(&ensure(&c.NetworkConfig).DefaultEnablePrivateNodes, new(true))
 	}
 }
 
-func (c *Cluster) defaultAuthorizedNetworks() {
-	networks := ensure(&c.ipEndpoints().AuthorizedNetworksConfig)
-	if c.privateNodes() {
-		fill(&networks.PrivateEndpointEnforcementEnabled, new(true))
-	} else {
-		fill(&networks.GcpPublicCidrsAccessEnabled, new(true))
-	}
-}
-
 // mirrorEndpoints derives the addresses and the deprecated twins from today's endpoint fields.
-func (c *Cluster) mirrorEndpoints(env Env) {
+func (c *Cluster) mirrorEndpoints() {
 	old, ip := c.PrivateClusterConfig, c.ipEndpoints()
 	old.EnablePrivateNodes = c.GetNetworkConfig().GetDefaultEnablePrivateNodes()
 	old.MasterGlobalAccessConfig = nil
@@ -134,7 +130,6 @@ func (c *Cluster) mirrorEndpoints(env Env) {
 		c.Endpoint = c.ControlPlaneEndpointsConfig.GetDnsEndpointConfig().GetEndpoint()
 		return
 	}
-	fill(&old.PrivateEndpoint, c.privateAddress(env))
 	old.EnablePrivateEndpoint = !ip.GetEnablePublicEndpoint()
 	ip.PrivateEndpoint, ip.PublicEndpoint = old.PrivateEndpoint, ""
 	if ip.GetEnablePublicEndpoint() {
@@ -169,9 +164,7 @@ func updateEndpoints(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 	if subnet := c.subnetPath(sent.PrivateEndpointSubnetwork); subnet != "" && subnet != ip.PrivateEndpointSubnetwork {
 		return invented("endpoint-subnet-fixed", "The private endpoint subnetwork cannot be changed.")
 	}
-	if !ip.GetEnabled() {
-		c.defaultAuthorizedNetworks()
-	}
+	legacy, wasOff := c.legacyPublic(), !ip.GetEnabled()
 	overlay(&ensure(&c.NetworkConfig).DefaultEnablePrivateNodes, u.DesiredDefaultEnablePrivateNodes)
 	overlay(&ip.Enabled, sent.Enabled)
 	overlay(&ip.EnablePublicEndpoint, sent.EnablePublicEndpoint)
@@ -183,10 +176,16 @@ func updateEndpoints(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 		ip.GlobalAccess = &access.Enabled
 	}
 	if networks := cmp.Or(sent.AuthorizedNetworksConfig, u.DesiredMasterAuthorizedNetworksConfig); networks != nil {
-		had := ensure(&ip.AuthorizedNetworksConfig)
-		fill(&networks.GcpPublicCidrsAccessEnabled, had.GcpPublicCidrsAccessEnabled)
-		fill(&networks.PrivateEndpointEnforcementEnabled, had.PrivateEndpointEnforcementEnabled)
-		ip.AuthorizedNetworksConfig = networks
+		if legacy && isFalse(networks.GcpPublicCidrsAccessEnabled) {
+			return errLegacyGoogleAccess
+		}
+		c.replaceAuthorizedNetworks(networks)
+	}
+	if wasOff {
+		c.defaultAuthorizedNetworks()
+	}
+	if !legacy || c.privateNodes() || !ip.GetEnablePublicEndpoint() {
+		fill(&c.PrivateClusterConfig.PrivateEndpoint, c.privateAddress(env))
 	}
 	if sent := u.GetDesiredControlPlaneEndpointsConfig().GetDnsEndpointConfig(); sent != nil {
 		dns := ensure(&c.ControlPlaneEndpointsConfig.DnsEndpointConfig)
@@ -194,48 +193,18 @@ func updateEndpoints(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 		overlay(&dns.EnableK8STokensViaDns, sent.EnableK8STokensViaDns)
 		overlay(&dns.EnableK8SCertsViaDns, sent.EnableK8SCertsViaDns)
 	}
-	c.mirrorEndpoints(env)
+	c.mirrorEndpoints()
 	return nil
 }
 
 func checkEndpoints(env Env, c *Cluster) error {
-	networks, limit := c.GetMasterAuthorizedNetworksConfig(), maxAuthorizedPublic
-	if c.privateNodes() {
-		limit = maxAuthorizedPrivate
-	}
-	switch {
-	case c.privateNodes() && !c.vpcNative():
+	if c.privateNodes() && !c.vpcNative() {
 		return invented("private-needs-aliases", "Private nodes require a VPC-native cluster.")
-	case c.privateEndpointOnly() && !networks.GetEnabled():
-		return observed("private-endpoint-needs-authnets", "Master authorized networks must be enabled if private endpoint is enabled.")
-	case len(networks.GetCidrBlocks()) > limit:
-		return invented("authnets-limit", "At most %d master authorized networks are allowed.", limit)
-	}
-	for _, block := range networks.GetCidrBlocks() {
-		if _, err := parseCIDR(block.CidrBlock); err != nil {
-			return err
-		}
 	}
 	for _, block := range prefixes(c.controlPlaneCIDR()) {
-		taken := slices.Concat(c.managedRanges(), env.describedRanges(c.VPC()))
+		taken := slices.Concat(c.managedRanges(), env.subnetRanges(c.VPC()))
 		if i := slices.IndexFunc(taken, block.Overlaps); i >= 0 {
 			return observed("master-cidr-overlap", "The given master_ipv4_cidr %s overlaps with an existing network %s.", block, taken[i])
-		}
-	}
-	return nil
-}
-
-func checkReservedNetworks(_ Env, c *Cluster) error {
-	if !c.privateEndpointOnly() {
-		return nil
-	}
-	for _, authorized := range c.GetMasterAuthorizedNetworksConfig().GetCidrBlocks() {
-		for _, block := range prefixes(authorized.CidrBlock) {
-			within := func(reserved netip.Prefix) bool { return reserved.Overlaps(block) && reserved.Bits() <= block.Bits() }
-			if !slices.ContainsFunc(reservedNetworks, within) {
-				return observed("private-endpoint-public-cidr",
-					"Invalid master authorized networks: network %q is not a reserved network, which is required for private endpoints.", block)
-			}
 		}
 	}
 	return nil
@@ -252,7 +221,7 @@ func checkControlPlaneConflicts(env Env, c *Cluster) error {
 
 // StartIPRotation returns the change that gives the control plane a new address.
 func StartIPRotation() Change {
-	return clusterChange(func(env Env, c *Cluster) error {
+	return clusterChange(func(_ Env, c *Cluster) error {
 		if c.rotatingIP {
 			return Invented.Refuse(codes.FailedPrecondition, "ip-rotation", "An IP rotation is already in progress.")
 		}
@@ -261,7 +230,7 @@ func StartIPRotation() Change {
 		for old := c.PrivateClusterConfig.PublicEndpoint; c.PrivateClusterConfig.PublicEndpoint == old; {
 			c.PrivateClusterConfig.PublicEndpoint = publicAddress(randomHex(8))
 		}
-		c.mirrorEndpoints(env)
+		c.mirrorEndpoints()
 		c.markStale(causeIPRotation)
 		return nil
 	})

@@ -35,7 +35,7 @@ const (
 
 var (
 	locationPattern = regexp.MustCompile(`^((?:africa|asia|australia|europe|me|northamerica|southamerica|us)-` +
-		`(?:central|east|west|(?:north|south)(?:east|west)?)[1-9][0-9]?)(-[a-f])?$`)
+		`(?:central|east|west|(?:north|south)(?:east|west)?)[1-9][0-9]?)(-[a-f]|-ai[1-9][0-9]?[a-z])?$`)
 	shortNamePattern = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$`)
 )
 
@@ -102,8 +102,8 @@ func (n Name) String() string {
 
 // Region returns the region of a zone, and a region itself.
 func Region(location string) string {
-	if i := len(location) - 2; i > 0 && location[i] == '-' {
-		return location[:i]
+	if strings.Count(location, "-") > 1 {
+		return location[:strings.LastIndex(location, "-")]
 	}
 	return location
 }

@@ -15,15 +15,10 @@ const (
 	scopePrefix        = "https://www.googleapis.com/auth/"
 	cloudPlatformScope = scopePrefix + "cloud-platform"
 	minDiskGB          = 10
-	maxNodeLabelText   = 1024
-
-	gpuKey     = "nvidia.com/gpu"
-	sandboxKey = "sandbox.gke.io/runtime"
 )
 
 var (
 	hyperdiskFamilies = []string{"a4", "c4", "c4a", "c4d", "m4", "n4", "n4a", "n4d"}
-	armFamilies       = []string{"c4a", "n4a", "t2a"}
 	reservedMetadata  = []string{
 		"cluster-location", "cluster-name", "cluster-uid", "configure-sh", "containerd-configure-sh", "enable-os-login",
 		"gci-ensure-gke-docker", "gci-metrics-enabled", "gci-update-strategy", "instance-template", "kube-env",
@@ -34,6 +29,9 @@ var (
 
 func (c *Cluster) defaultNodeConfig(env Env, p *pb.NodePool) error {
 	config := ensure(&p.Config)
+	if err := checkManagedKeys(config.Labels, config.Taints); err != nil {
+		return err
+	}
 	fill(&config.MachineType, "e2-medium")
 	fill(&config.ServiceAccount, defaultAccount)
 	fill(&config.ShieldedInstanceConfig, &pb.ShieldedInstanceConfig{EnableIntegrityMonitoring: true})
@@ -48,7 +46,7 @@ func (c *Cluster) defaultNodeConfig(env Env, p *pb.NodePool) error {
 	}
 	c.defaultKubelet(config, 2)
 	addSystemLabels(config)
-	return cmp.Or(setImage(env, config, cmp.Or(config.ImageType, defaultImage)), defaultDisk(config), c.addSystemTaints(config))
+	return cmp.Or(setImage(env, config, cmp.Or(config.ImageType, defaultImage)), defaultDisk(config), c.addSystemTaints(p))
 }
 
 func put(m *map[string]string, key, value string) {
@@ -93,6 +91,19 @@ func setImage(env Env, config *pb.NodeConfig, image string) error {
 	return nil
 }
 
+func runsWindows(p *pb.NodePool) bool {
+	return strings.HasPrefix(p.GetConfig().GetImageType(), "WINDOWS")
+}
+
+// checkLinuxPool keeps somewhere for GKE's own pods to run.
+func checkLinuxPool(_ Env, c *Cluster) error {
+	if len(c.NodePools) == 0 || slices.ContainsFunc(c.NodePools, func(p *pb.NodePool) bool { return !runsWindows(p) }) {
+		return nil
+	}
+	return observed("windows-needs-linux", "WINDOWS_SAC and WINDOWS_LTSC image families require at least one other Linux node pool "+
+		"(e.g. COS_CONTAINERD, COS, UBUNTU) in the cluster.")
+}
+
 func defaultDisk(config *pb.NodeConfig) error {
 	kind := "pd-balanced"
 	if slices.Contains(hyperdiskFamilies, machineFamily(config)) {
@@ -120,75 +131,6 @@ func setDisk(config *pb.NodeConfig, kind string, sizeGB int64, boot *pb.BootDisk
 	return nil
 }
 
-func sandboxed(config *pb.NodeConfig) bool {
-	return config.GetSandboxConfig().GetType() == pb.SandboxConfig_GVISOR
-}
-
-func hasGPU(p *pb.NodePool) bool { return len(p.GetConfig().GetAccelerators()) > 0 }
-
-// addSystemLabels adds GKE's own labels, and restores them if they were removed.
-func addSystemLabels(config *pb.NodeConfig) {
-	provisioning := "on-demand"
-	if config.Spot || config.Preemptible {
-		provisioning = "spot"
-	}
-	put(&config.ResourceLabels, "goog-gke-node-pool-provisioning-model", provisioning)
-	if len(config.Accelerators) > 0 {
-		put(&config.ResourceLabels, "goog-gke-accelerator-type", config.Accelerators[0].AcceleratorType)
-	}
-	if sandboxed(config) {
-		put(&config.Labels, sandboxKey, "gvisor")
-	}
-}
-
-func noSchedule(key, value string) *pb.NodeTaint {
-	return &pb.NodeTaint{Key: key, Value: value, Effect: pb.NodeTaint_NO_SCHEDULE}
-}
-
-// systemTaints returns the taints that GKE gives such nodes wherever they are.
-func systemTaints(config *pb.NodeConfig) (taints []*pb.NodeTaint) {
-	if sandboxed(config) {
-		taints = append(taints, noSchedule(sandboxKey, "gvisor"))
-	}
-	if slices.Contains(armFamilies, machineFamily(config)) && config.GetTaintConfig().GetArchitectureTaintBehavior() != pb.TaintConfig_NONE {
-		taints = append(taints, noSchedule("kubernetes.io/arch", "arm64"))
-	}
-	if strings.HasPrefix(config.ImageType, "WINDOWS") {
-		taints = append(taints, noSchedule("node.kubernetes.io/os", "windows"))
-	}
-	return taints
-}
-
-func taintIndex(taints []*pb.NodeTaint, key string) int {
-	return slices.IndexFunc(taints, func(t *pb.NodeTaint) bool { return t.Key == key })
-}
-
-func addMissingTaints(config *pb.NodeConfig, taints []*pb.NodeTaint) {
-	for _, taint := range taints {
-		if taintIndex(config.Taints, taint.Key) < 0 {
-			config.Taints = append(config.Taints, taint)
-		}
-	}
-}
-
-// addSystemTaints taints a new pool. GPUs are tainted only if ordinary pods have somewhere else to
-// go already, so the order of pools in a request matters.
-func (c *Cluster) addSystemTaints(config *pb.NodeConfig) error {
-	addMissingTaints(config, systemTaints(config))
-	if len(config.Accelerators) == 0 || !slices.ContainsFunc(c.NodePools, func(p *pb.NodePool) bool { return !hasGPU(p) }) {
-		return nil
-	}
-	if taintIndex(config.Taints, gpuKey) >= 0 {
-		return duplicateTaint(gpuKey)
-	}
-	config.Taints = append(config.Taints, noSchedule(gpuKey, "present"))
-	return nil
-}
-
-func duplicateTaint(key string) error {
-	return observed("gpu-taint-added", "Found more than one taint with key %s and the same effect.", key)
-}
-
 func checkNodeConfig(_ *Cluster, p *pb.NodePool) error {
 	config := p.GetConfig()
 	for _, key := range reservedMetadata {
@@ -202,27 +144,6 @@ func checkNodeConfig(_ *Cluster, p *pb.NodePool) error {
 		}
 	}
 	return checkResourceLabels(config.GetResourceLabels())
-}
-
-// checkNodeMarks checks what goes onto the Kubernetes nodes: labels and taints.
-func checkNodeMarks(_ *Cluster, p *pb.NodePool) error {
-	text := 0
-	for key, value := range p.GetConfig().GetLabels() {
-		text += len(key) + len(value)
-	}
-	if text > maxNodeLabelText {
-		return invented("node-labels-size", "The labels of node pool %q exceed %d characters.", p.Name, maxNodeLabelText)
-	}
-	taints := p.GetConfig().GetTaints()
-	for i, taint := range taints {
-		switch {
-		case taint.Key == "" || taint.Effect == pb.NodeTaint_EFFECT_UNSPECIFIED:
-			return invented("taint-shape", "Every taint of node pool %q needs a key and an effect.", p.Name)
-		case slices.ContainsFunc(taints[:i], func(t *pb.NodeTaint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }):
-			return duplicateTaint(taint.Key)
-		}
-	}
-	return nil
 }
 
 func checkSwap(_ *Cluster, p *pb.NodePool) error {

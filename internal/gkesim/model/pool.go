@@ -50,7 +50,7 @@ func (c *Cluster) addPool(env Env, p *pb.NodePool) (err error) {
 	p.SelfLink, p.Etag, p.InstanceGroupUrls = containerAPI+ref.Path(), uuid.NewString(), nil
 	healPool(p)
 	fill(&p.Management, &pb.NodeManagement{AutoRepair: true, AutoUpgrade: true})
-	fill(&p.UpgradeSettings, &pb.NodePool_UpgradeSettings{MaxSurge: 1})
+	fill(&p.UpgradeSettings, defaultUpgradeSettings(p))
 	defaultStrategy(p.UpgradeSettings)
 	defaultPoolAutoscaling(p)
 	if len(p.Locations) == 0 {
@@ -65,6 +65,14 @@ func (c *Cluster) addPool(env Env, p *pb.NodePool) (err error) {
 // AlreadyExists is GKE's answer to a name that is taken, even by a wreck.
 func AlreadyExists(ref Name) error {
 	return Observed.Refuse(codes.AlreadyExists, "create-duplicate", "Already exists: %s.", ref.Path())
+}
+
+// defaultUpgradeSettings gives no surge to nodes that wait in a queue for their machines.
+func defaultUpgradeSettings(p *pb.NodePool) *pb.NodePool_UpgradeSettings {
+	if p.GetQueuedProvisioning().GetEnabled() || p.Config.GetFlexStart() {
+		return &pb.NodePool_UpgradeSettings{Strategy: pb.NodePoolUpdateStrategy_SHORT_LIVED.Enum()}
+	}
+	return &pb.NodePool_UpgradeSettings{MaxSurge: 1}
 }
 
 func defaultStrategy(settings *pb.NodePool_UpgradeSettings) {

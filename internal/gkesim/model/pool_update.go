@@ -66,7 +66,7 @@ var poolUpdates = map[string]poolUpdate{
 }
 
 func (e poolEdit) replaceTaints() {
-	kept := systemTaints(e.config)
+	kept := systemTaints(e.pool)
 	if i := taintIndex(e.config.Taints, gpuKey); i >= 0 && hasGPU(e.pool) {
 		kept = append(kept, e.config.Taints[i])
 	}
@@ -98,6 +98,9 @@ func UpdatePool(pool string, req *pb.UpdateNodePoolRequest) (Change, error) {
 	fields := setFields(req, "name", "project_id", "zone", "cluster_id", "node_pool_id", "etag")
 	if len(fields) == 0 {
 		return Change{}, observed("empty-pool-update", "At least one of %v must be specified.", slices.Sorted(maps.Keys(poolUpdates)))
+	}
+	if err := checkManagedKeys(req.GetLabels().GetLabels(), req.GetTaints().GetTaints()); err != nil {
+		return Change{}, err
 	}
 	ch := poolChange(pb.Operation_UPGRADE_NODES, pool, func(env Env, c *Cluster, p *pb.NodePool) error {
 		edit := poolEdit{env, c, p, ensure(&p.Config), proto.CloneOf(req)}
@@ -138,7 +141,7 @@ func poolChange(kind pb.Operation_Type, pool string, edit func(Env, *Cluster, *p
 	}}
 }
 
-// DeletePool returns the change that removes a pool, even the last.
+// DeletePool returns the change that removes a pool, even the only one.
 func DeletePool(pool string) Change {
 	return poolChange(pb.Operation_DELETE_NODE_POOL, pool, func(_ Env, c *Cluster, _ *pb.NodePool) error {
 		c.removePool(pool)

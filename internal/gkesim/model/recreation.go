@@ -22,12 +22,22 @@ var nodeSettings = []struct {
 	on    func(*Cluster) bool
 }{
 	{causeCalico, (*Cluster).calico},
-	{causeDNSCache, func(c *Cluster) bool { return c.GetAddonsConfig().GetDnsCacheConfig().GetEnabled() }},
-	{causeIntranode, func(c *Cluster) bool { return c.GetNetworkConfig().GetEnableIntraNodeVisibility() }},
-	{causeShielded, func(c *Cluster) bool { return c.GetShieldedNodes().GetEnabled() }},
-	{causeStreaming, func(c *Cluster) bool {
-		return c.GetNodePoolDefaults().GetNodeConfigDefaults().GetGcfsConfig().GetEnabled()
-	}},
+	{causeDNSCache, (*Cluster).dnsCache},
+	{causeIntranode, (*Cluster).intranodeVisibility},
+	{causeShielded, (*Cluster).shielded},
+	{causeStreaming, (*Cluster).imageStreaming},
+}
+
+func (c *Cluster) dnsCache() bool { return c.GetAddonsConfig().GetDnsCacheConfig().GetEnabled() }
+
+func (c *Cluster) intranodeVisibility() bool {
+	return c.GetNetworkConfig().GetEnableIntraNodeVisibility()
+}
+
+func (c *Cluster) shielded() bool { return c.GetShieldedNodes().GetEnabled() }
+
+func (c *Cluster) imageStreaming() bool {
+	return c.GetNodePoolDefaults().GetNodeConfigDefaults().GetGcfsConfig().GetEnabled()
 }
 
 func (c *Cluster) changedNodeSettings(before *Cluster) (causes []string) {

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
@@ -38,6 +39,19 @@ func (s Subnet) Validate() error {
 		}
 	}
 	return nil
+}
+
+// autoModeSpace is kept for the subnets of an auto-mode network, in regions present and future.
+var autoModeSpace = netip.MustParsePrefix("10.128.0.0/9")
+
+// subnetRanges returns the addresses that a network's subnets take. A project's default network is
+// in auto mode.
+func (env Env) subnetRanges(network string) []netip.Prefix {
+	taken := env.describedRanges(network)
+	if path.Base(network) == "default" {
+		taken = append(taken, autoModeSpace)
+	}
+	return taken
 }
 
 func (env Env) describedRanges(network string) (taken []netip.Prefix) {
