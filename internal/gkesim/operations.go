@@ -201,8 +201,8 @@ func progress(op *operation) *pb.OperationProgress {
 	case op.Type == pb.Operation_CREATE_CLUSTER:
 		add("CLUSTER_CONFIGURING", 8)
 		add("CLUSTER_CONFIGURING_TOTAL", 8)
-		add("CLUSTER_DEPLOYING", 10)
-		add("CLUSTER_DEPLOYING_TOTAL", 10)
+		add("CLUSTER_DEPLOYING", 12)
+		add("CLUSTER_DEPLOYING_TOTAL", 12)
 		add("CLUSTER_HEALTHCHECKING", 1) // GKE too ends a success at one of two.
 		add("CLUSTER_HEALTHCHECKING_TOTAL", 2)
 	case op.Pool != "" && (op.Type == pb.Operation_UPGRADE_NODES || op.Type == pb.Operation_UPDATE_CLUSTER):

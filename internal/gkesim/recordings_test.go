@@ -18,12 +18,15 @@ import (
 )
 
 // The recordings of real GKE belong to other projects, so they lie beside the repository.
-// SLIPWAY_RECORDINGS names their folder, and turns their absence from a skip into a failure.
-var recordingsDir = cmp.Or(os.Getenv("SLIPWAY_RECORDINGS"), "../../../shared/gke/recordings")
+// SLIPWAY_RECORDINGS names the folder that holds their folders, and turns their absence from a skip
+// into a failure.
+var recordingsDir = cmp.Or(os.Getenv("SLIPWAY_RECORDINGS"), "../../../shared/gke")
 
 type recording struct {
 	name      string
 	Exchanges []exchange
+	// NotEvidence describes the values that were overwritten after recording.
+	NotEvidence []string `json:"not_evidence"`
 }
 
 type exchange struct {
@@ -34,22 +37,33 @@ type exchange struct {
 
 func absent(body json.RawMessage) bool { return len(body) == 0 || string(body) == "null" }
 
-func recordings(t *testing.T) (all []recording) {
+// eachRecorded yields the name and text of each file in a folder of recordings.
+func eachRecorded(t *testing.T, folder string, yield func(name string, text []byte)) {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(recordingsDir, "*.json"))
+	folder = filepath.Join(recordingsDir, folder)
+	files, err := filepath.Glob(filepath.Join(folder, "*.json"))
 	must(t, err)
 	if len(files) == 0 {
 		if os.Getenv("SLIPWAY_RECORDINGS") != "" {
-			t.Fatalf("there are no recordings in %s", recordingsDir)
+			t.Fatalf("there are no recordings in %s", folder)
 		}
-		t.Skipf("there are no recordings of real GKE in %s", recordingsDir)
+		t.Skipf("there are no recordings of real GKE in %s", folder)
 	}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		must(t, err)
-		r := recording{name: strings.TrimSuffix(filepath.Base(file), ".json")}
-		must(t, json.Unmarshal(text, &r))
-		all = append(all, r)
+		yield(strings.TrimSuffix(filepath.Base(file), ".json"), text)
+	}
+}
+
+func recordings(t *testing.T) (all []recording) {
+	t.Helper()
+	for _, folder := range []string{"recordings", "more-recordings"} {
+		eachRecorded(t, folder, func(name string, text []byte) {
+			r := recording{name: name}
+			must(t, json.Unmarshal(text, &r))
+			all = append(all, r)
+		})
 	}
 	return all
 }
@@ -126,4 +140,58 @@ func TestRecordedClustersLoad(t *testing.T) {
 			})
 		}
 	}
+}
+
+// Real clusters are as old as 1.11 and break today's rules, which must not stand in the way of other changes.
+func TestRealClustersTakeUpdates(t *testing.T) {
+	eachRecorded(t, "clusters", func(name string, text []byte) {
+		t.Run(name, func(t *testing.T) {
+			w := start(t, gkesim.Options{})
+			var file struct{ Cluster json.RawMessage }
+			must(t, json.Unmarshal(text, &file))
+			recorded := &pb.Cluster{}
+			readLeniently(t, file.Cluster, recorded)
+			parent := "projects/example-project/locations/" + recorded.Location
+			cluster := parent + "/clusters/" + recorded.Name
+			w.ok("PUT", "/sim/v1/"+cluster, string(file.Cluster))
+			loaded := w.Cluster(cluster)
+
+			change := func(method, target, body string) {
+				t.Helper()
+				w.ok(method, "/v1/"+target, body)
+				if op := w.lastOperation(); !op.Done || op.Error != "" {
+					t.Fatalf("%s %s: done is %t, with error %q", target, body, op.Done, op.Error)
+				}
+			}
+			change("POST", cluster+":setResourceLabels", fmt.Sprintf(`{"resourceLabels": {"env": "prod"}, "labelFingerprint": %q}`, loaded.LabelFingerprint))
+			change("POST", cluster+":setMaintenancePolicy", fmt.Sprintf(
+				`{"maintenancePolicy": {"window": {"dailyMaintenanceWindow": {"startTime": "03:00"}}, "resourceVersion": %q}}`,
+				loaded.GetMaintenancePolicy().GetResourceVersion()))
+			for _, update := range []string{
+				`"desiredCostManagementConfig": {"enabled": true}`,
+				`"desiredAddonsConfig": {"gcsFuseCsiDriverConfig": {"enabled": true}}`,
+				`"desiredMonitoringConfig": {"managedPrometheusConfig": {"enabled": true}}`,
+				restrict(`, "cidrBlocks": [{"cidrBlock": "10.0.0.0/8"}]`),
+			} {
+				change("PUT", cluster, `{"update": {`+update+`}}`)
+			}
+			updated := w.Cluster(cluster)
+			if loaded.PrivateClusterConfig == nil { // Elsewhere, the two copies of the address were overwritten differently.
+				equal(t, "endpoint", updated.Endpoint, loaded.Endpoint)
+			}
+			equal(t, "private endpoint", updated.PrivateClusterConfig.PrivateEndpoint, loaded.GetPrivateClusterConfig().GetPrivateEndpoint())
+			equal(t, "pools", updated.NodePools, loaded.NodePools)
+			if loaded.GetAutopilot().GetEnabled() {
+				return
+			}
+			for _, p := range loaded.NodePools {
+				pool := cluster + "/nodePools/" + p.Name
+				change("PUT", pool, `{"labels": {"labels": {"tier": "web"}}, "taints": {}}`)
+				change("PUT", pool, `{"diskSizeGb": 120}`)
+				change("POST", pool+":setSize", `{"nodeCount": 0}`)
+			}
+			change("POST", cluster+"/nodePools", `{"nodePool": {"name": "extra"}}`)
+			change("DELETE", cluster+"/nodePools/extra", ``)
+		})
+	})
 }

@@ -29,6 +29,7 @@ var generated = []struct {
 	{re(`RangeName$|podRange$|Subnetwork$|instanceGroupUrls$`), re(`-[0-9a-f]{8}(-grp|-pe-subnet|"$)`)},
 	{re(`Cidr(Block)?$|[eE]ndpoint$`), re(`\b(10\.\d+\.\d+|203\.0\.113)\.\d+`)},
 	{re(`^locations$|^instanceGroupUrls$`), re(`us-central1-[abcf]`)}, // Which three of the four zones.
+	{re(`^status$`), re(`PENDING|RUNNING`)},                           // Whether an operation had begun by the time of the reply.
 }
 
 // exceptions are the fields in which the simulator may differ from a recording, with the reason.
@@ -38,15 +39,40 @@ var exceptions = []struct {
 }{
 	{"node image builds and kubelet certificates, which are not modelled", re(`nodeImageConfig|kubeletCertInfo`), re(``)},
 	{"node counts and range use, which GKE refreshes when it likes", re(`^currentNodeCount$|RangeUtilization$`), re(``)},
-	{"how many internal steps a creation had", re(`^progress\.metrics\[[0-3]\]\.intValue$`), re(``)},
-	{"fields that appeared during the life of 1.35", re(`nodeReadinessConfig|nodeCreationConfig`), re(``)},
-	{"a pool operation that began RUNNING, where most begin PENDING", re(`^status$`), re(`^pool-kubelet-config$`)},
+	{"how many internal steps a creation had", re(`^progress\.CLUSTER_(CONFIGURING|DEPLOYING)`), re(``)},
+	{"a tier that changed with no request", re(`^enterpriseConfig\.clusterTier$`), re(`^fullacmgkehubfeaturemembership$`)},
 	{
-		"defaults of 1.31 and 1.32",
-		re(`^anonymousAuth|bootDisk\.|maxParallelImagePulls|ReadonlyPortEnabled|^userManagedKeys|^networkConfig\.subnetwork$`),
-		re(`^cluster-(1-31-defaults|autoprovisioning.*|maintenance-policy|monitoring-toggle)$`),
+		"defaults of 1.29 to 1.32",
+		re(`^anonymousAuth|effectiveCgroupMode|ReadonlyPortEnabled|^podAutoscaling|^rbacBinding|^userManagedKeys`),
+		re(`^cluster-(1-31-defaults|autoprovisioning.*|maintenance-policy|monitoring-toggle)$|^fullacmgkehubfeaturemembership$`),
 	},
 }
+
+// used matches the fields that Slipway reads or writes, for which no exception counts. It is kept by
+// hand, because the simulator imports nothing of Slipway.
+var used = re(`^(` + strings.Join([]string{
+	// Clusters and pools.
+	`name|description|id|etag|location|locations|status|statusMessage|conditions|createTime|endpoint|instanceGroupUrls`,
+	`autopilot|releaseChannel|initialClusterVersion|currentMasterVersion|resourceLabels|labelFingerprint|maintenancePolicy|fleet`,
+	`network|subnetwork|networkPolicy|clusterIpv4Cidr|servicesIpv4Cidr|defaultMaxPodsConstraint|enableTpu`,
+	`networkConfig\.(network|subnetwork|datapathProvider|dnsConfig|gatewayApiConfig|default\w+|enable\w+|podRange|podIpv4CidrBlock)`,
+	`ipAllocationPolicy\.(use\w+|cluster\w+|services\w+|stackType|additionalPodRangesConfig\.podRangeNames)`,
+	`controlPlaneEndpointsConfig|masterAuthorizedNetworksConfig|privateClusterConfig|masterAuth`,
+	`addonsConfig|autoscaling|verticalPodAutoscaling|nodePoolDefaults\.nodeConfigDefaults\.gcfsConfig|nodePoolAutoConfig\.networkTags`,
+	`logging(Config|Service)|monitoring(Config|Service)|notificationConfig|costManagementConfig|resourceUsageExportConfig`,
+	`workloadIdentityConfig|authenticatorGroupsConfig|binaryAuthorization|databaseEncryption|secretManagerConfig|securityPostureConfig|shieldedNodes`,
+	`version|initialNodeCount|management|upgradeSettings|maxPodsConstraint|nodeDrainConfig`,
+	`config\.(machineType|disk\w+|imageType|spot|preemptible|localSsdCount|minCpuPlatform|accelerators|bootDiskKmsKey|gcfsConfig|gvnic)`,
+	`config\.(labels|resourceLabels|taints|tags|metadata|serviceAccount|oauthScopes|sandboxConfig|shieldedInstanceConfig|workloadMetadataConfig)`,
+	// Operations and errors.
+	`operationType|targetLink|startTime|error|progress\.NODES_\w+`,
+}, "|") + `)($|[.\[])`)
+
+const (
+	leastAgreement = 0.97
+	// overwrittenRange stands for the real pod range, of whatever size, in recordings that say so.
+	overwrittenRange = "10.112.0.0/14"
+)
 
 var echoed = re(`^name$|labelFingerprint|resourceVersion|privateEndpointSubnetwork`)
 
@@ -75,10 +101,11 @@ func TestReplay(t *testing.T) {
 		fields += total.excepted[reason]
 		t.Logf("%5d differ: %s", total.excepted[reason], reason)
 	}
+	agreement := float64(total.equal+total.sameForm) / float64(fields)
 	t.Logf("%d recordings, %d replies, %d fields: %d equal, %d of the same form; %.1f%% agree", total.recordings, total.replies,
-		fields, total.equal, total.sameForm, 100*float64(total.equal+total.sameForm)/float64(fields))
-	if total.replies == 0 {
-		t.Error("nothing was replayed")
+		fields, total.equal, total.sameForm, 100*agreement)
+	if total.replies == 0 || agreement < leastAgreement {
+		t.Errorf("at least %.0f%% of fields must agree", 100*leastAgreement)
 	}
 }
 
@@ -88,7 +115,11 @@ func replay(t *testing.T, r recording, total *tally) {
 	w.setTheScene(r)
 	// A later request repeats names and tokens of earlier replies, so it must repeat the simulator's.
 	echoes := map[string]string{}
+	overwritten := strings.Contains(strings.Join(r.NotEvidence, " "), overwrittenRange)
 	for i, e := range r.Exchanges {
+		if e.Status == http.StatusForbidden {
+			continue // IAM is not modelled, and a denied call changes nothing.
+		}
 		target, body := strings.Replace(e.Path, "/v1beta1/", "/v1/", 1), ""
 		if !absent(e.Request) {
 			body = string(e.Request)
@@ -105,6 +136,10 @@ func replay(t *testing.T, r recording, total *tally) {
 		}
 		theirs, ours := fieldsOf(t, e, e.Response), fieldsOf(t, e, reply)
 		for field, value := range theirs {
+			if overwritten && strings.Contains(value, overwrittenRange) && ours[field] != "" {
+				delete(theirs, field)
+				delete(ours, field)
+			}
 			if echoed.MatchString(field) {
 				echoes[strings.Trim(value, `"`)] = strings.Trim(ours[field], `"`)
 			}
@@ -131,27 +166,46 @@ func (w *world) setTheScene(r recording) {
 	if topic := create.Cluster.GetNotificationConfig().GetPubsub().GetTopic(); topic != "" {
 		w.ok("PUT", "/v1/"+topic, "")
 	}
-	if policy := create.Cluster.IpAllocationPolicy; policy.GetClusterSecondaryRangeName() != "" {
-		must(w.t, w.PutSubnet(gkesim.Subnet{
-			Name: create.Cluster.Subnetwork, Network: create.Cluster.Network, CIDR: netip.MustParsePrefix("10.255.0.0/20"),
-			Ranges: map[string]netip.Prefix{
-				policy.ClusterSecondaryRangeName:  netip.MustParsePrefix(first.ClusterIpv4Cidr),
-				policy.ServicesSecondaryRangeName: netip.MustParsePrefix(first.ServicesIpv4Cidr),
-			},
-		}))
+	policy := create.Cluster.IpAllocationPolicy
+	if policy.GetClusterSecondaryRangeName() == "" {
+		return
 	}
+	ranges := map[string]netip.Prefix{
+		policy.ClusterSecondaryRangeName:  netip.MustParsePrefix(first.ClusterIpv4Cidr),
+		policy.ServicesSecondaryRangeName: netip.MustParsePrefix(first.ServicesIpv4Cidr),
+	}
+	for _, c := range r.clusters(w.t) {
+		for _, name := range c.IpAllocationPolicy.GetAdditionalPodRangesConfig().GetPodRangeNames() {
+			ranges[name] = netip.MustParsePrefix(fmt.Sprintf("172.16.%d.0/24", len(ranges))) // No reply shows the real one.
+		}
+	}
+	must(w.t, w.PutSubnet(gkesim.Subnet{
+		Name: create.Cluster.Subnetwork, Network: create.Cluster.Network, CIDR: netip.MustParsePrefix("10.255.0.0/20"), Ranges: ranges,
+	}))
 }
 
 // fieldsOf flattens a reply to its leaves, as the v1 API has them. A list of values is one leaf, and a set.
 func fieldsOf(t *testing.T, e exchange, reply []byte) map[string]string {
 	t.Helper()
+	fields := map[string]string{}
 	if message := e.replyType(); message != nil {
 		readLeniently(t, reply, message)
+		if op, ok := message.(*pb.Operation); ok {
+			// By name, so that an exception for one metric covers no other.
+			for _, metric := range op.GetProgress().GetMetrics() {
+				fields["progress."+metric.Name] = fmt.Sprint(metric.GetIntValue())
+				metric.Value = nil
+			}
+		}
+		if c, ok := message.(*pb.Cluster); ok {
+			// GKE lists these in any order.
+			slices.SortFunc(c.GetIpAllocationPolicy().GetAdditionalPodRangesConfig().GetPodRangeInfo(),
+				func(a, b *pb.RangeInfo) int { return strings.Compare(a.RangeName, b.RangeName) })
+		}
 		reply = []byte(protojson.Format(message))
 	}
 	var tree any
 	must(t, json.Unmarshal([]byte(strings.ReplaceAll(string(reply), "v1beta1", "v1")), &tree))
-	fields := map[string]string{}
 	flatten(fields, "", tree)
 	maps.DeleteFunc(fields, func(field, _ string) bool { return strings.HasPrefix(field, "error.details") }) // Removed from recordings.
 	return fields
@@ -208,7 +262,7 @@ fields:
 			continue
 		}
 		for _, e := range exceptions {
-			if e.fields.MatchString(short) && e.recordings.MatchString(recording) {
+			if e.fields.MatchString(short) && e.recordings.MatchString(recording) && !used.MatchString(short) {
 				total.excepted[e.reason]++
 				continue fields
 			}

@@ -20,7 +20,7 @@ func createAddons(_ Env, c *Cluster) error {
 	if c.since(dnsCacheDefaultSince) {
 		fill(&addons.DnsCacheConfig, &pb.DnsCacheConfig{Enabled: true})
 	}
-	if c.since("1.35") {
+	if c.since("1.35.3") {
 		ensure(&addons.NodeReadinessConfig)
 	}
 	defaultCloudRun(addons)

@@ -93,7 +93,7 @@ func createAddresses(env Env, c *Cluster) error {
 	policy.ServicesIpv4Cidr, policy.ServicesIpv4CidrBlock = c.ServicesIpv4Cidr, c.ServicesIpv4Cidr
 	fill(&policy.StackType, pb.StackType_IPV4)
 	ensure(&policy.PodCidrOverprovisionConfig)
-	if c.since("1.34") {
+	if c.since("1.33.5") {
 		fill(&ensure(&policy.NetworkTierConfig).NetworkTier, pb.NetworkTierConfig_NETWORK_TIER_DEFAULT)
 	}
 	fill(&c.DefaultMaxPodsConstraint, &pb.MaxPodsConstraint{MaxPodsPerNode: defaultMaxPods})

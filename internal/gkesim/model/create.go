@@ -26,6 +26,7 @@ func Create(env Env, ref Name, sent *pb.Cluster) (Accepted, error) {
 			return Accepted{}, err
 		}
 	}
+	c.omitNewerFields(sent)
 	c.mirrorPools()
 	c.CurrentNodeCount = c.nodeCount()
 	if err := checkState(env, nil, c); err != nil {
@@ -128,10 +129,10 @@ func createFixedDefaults(_ Env, c *Cluster) error {
 		profile = pb.PodAutoscaling_PERFORMANCE
 	}
 	fill(&ensure(&c.PodAutoscaling).HpaProfile, &profile)
-	if c.since("1.34") {
+	if c.since("1.34.8") {
 		fill(&ensure(&c.ControlPlaneEgress).Mode, pb.ControlPlaneEgress_VIA_CONTROL_PLANE)
 	}
-	if c.since("1.35") {
+	if c.since("1.35.3") {
 		fill(&ensure(&c.NodeCreationConfig).NodeCreationMode, pb.NodeCreationConfig_VIA_KUBELET)
 	}
 	return nil
@@ -150,6 +151,9 @@ func createPools(env Env, c *Cluster) error {
 		if err := c.addPool(env, p); err != nil {
 			return err
 		}
+	}
+	if confidential := c.ConfidentialNodes; confidential.GetEnabled() {
+		fill(&confidential.ConfidentialInstanceType, c.NodePools[0].Config.GetConfidentialNodes().GetConfidentialInstanceType())
 	}
 	return nil
 }

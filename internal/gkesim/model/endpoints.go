@@ -57,7 +57,7 @@ func createEndpoints(env Env, c *Cluster) error {
 	dns := ensure(&c.ControlPlaneEndpointsConfig.DnsEndpointConfig)
 	dns.Endpoint = fmt.Sprintf("gke-%s-%s.%s.gke.goog", cut(c.Id, 36), ProjectNumber(c.Ref.Project), c.Location)
 	fill(&dns.AllowExternalTraffic, new(false))
-	if c.since("1.34") {
+	if c.since("1.33.5") {
 		fill(&dns.EnableK8STokensViaDns, new(false))
 		fill(&dns.EnableK8SCertsViaDns, new(false))
 	}

@@ -11,7 +11,8 @@ import (
 // This file holds the labels and taints of a pool, and those that GKE adds to them.
 
 const (
-	maxNodeLabelText = 1024
+	maxNodeLabelText  = 1024
+	provisioningLabel = "goog-gke-node-pool-provisioning-model"
 
 	gpuKey         = "nvidia.com/gpu"
 	sandboxPrefix  = "sandbox.gke.io/"
@@ -54,7 +55,7 @@ func addSystemLabels(config *pb.NodeConfig) {
 	if config.Spot || config.Preemptible {
 		provisioning = "spot"
 	}
-	put(&config.ResourceLabels, "goog-gke-node-pool-provisioning-model", provisioning)
+	put(&config.ResourceLabels, provisioningLabel, provisioning)
 	if len(config.Accelerators) > 0 {
 		put(&config.ResourceLabels, "goog-gke-accelerator-type", config.Accelerators[0].AcceleratorType)
 	}

@@ -44,7 +44,7 @@ func (c *Cluster) defaultNodeConfig(env Env, p *pb.NodePool) error {
 	if c.workloadIdentity() {
 		fill(&ensure(&config.WorkloadMetadataConfig).Mode, pb.WorkloadMetadataConfig_GKE_METADATA)
 	}
-	c.defaultKubelet(config, 2)
+	c.defaultKubelet(config, c.firstParallelPulls(config))
 	addSystemLabels(config)
 	return cmp.Or(setImage(env, config, cmp.Or(config.ImageType, defaultImage)), defaultDisk(config), c.addSystemTaints(p))
 }
@@ -71,6 +71,17 @@ func completeScopes(scopes []string) []string {
 		}
 	}
 	return scopes
+}
+
+// firstParallelPulls returns how many images the nodes of a new pool pull at once; 0 is unset.
+func (c *Cluster) firstParallelPulls(config *pb.NodeConfig) int32 {
+	switch {
+	case !c.since("1.33"):
+		return 0
+	case config.GetEphemeralStorageLocalSsdConfig().GetLocalSsdCount() > 0:
+		return 3
+	}
+	return 2
 }
 
 func (c *Cluster) defaultKubelet(config *pb.NodeConfig, parallelPulls int32) {
