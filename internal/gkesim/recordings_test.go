@@ -179,6 +179,7 @@ func TestRealClustersTakeUpdates(t *testing.T) {
 			if loaded.PrivateClusterConfig == nil { // Elsewhere, the two copies of the address were overwritten differently.
 				equal(t, "endpoint", updated.Endpoint, loaded.Endpoint)
 			}
+			//nolint:staticcheck // Older clusters have only the deprecated field.
 			equal(t, "private endpoint", updated.PrivateClusterConfig.PrivateEndpoint, loaded.GetPrivateClusterConfig().GetPrivateEndpoint())
 			equal(t, "pools", updated.NodePools, loaded.NodePools)
 			if loaded.GetAutopilot().GetEnabled() {

@@ -66,7 +66,7 @@ func TestCreationReadsBack(t *testing.T) {
 
 func TestUpdatesReadBack(t *testing.T) {
 	w := start(t, gkesim.Options{})
-	w.create(v2)
+	w.create(v2 + `, "network": "custom"`)
 	w.ok("PUT", "/v1/projects/acme/topics/gke", "")
 	for _, step := range [][]string{
 		{`"desiredAddonsConfig": {"gkeBackupAgentConfig": {"enabled": true}}`, "addonsConfig.gkeBackupAgentConfig.enabled=true", "addonsConfig.dnsCacheConfig.enabled=true"},

@@ -22,6 +22,7 @@ const (
 	identity  = `"workloadIdentityConfig": {"workloadPool": "acme.svc.id.goog"}`
 	vpcDNS    = `"networkConfig": {"dnsConfig": {"clusterDns": "CLOUD_DNS", "clusterDnsScope": "VPC_SCOPE", "clusterDnsDomain": "web.internal"}}`
 	oldest    = `"initialClusterVersion": "1.33", "releaseChannel": {"channel": "REGULAR"}`
+	extended  = `"releaseChannel": {"channel": "EXTENDED"}`
 	gpu       = `"accelerators": [{"acceleratorType": "nvidia-l4", "acceleratorCount": 1}]`
 	gvisor    = `"sandboxConfig": {"type": "GVISOR"}`
 	windows   = `"imageType": "WINDOWS_LTSC_CONTAINERD"`
@@ -80,6 +81,7 @@ func TestCreationIsRefused(t *testing.T) {
 		{"netpol-enable-order", calico + `, "addonsConfig": {"networkPolicyConfig": {"disabled": true}}`},
 		{"dpv2-transitional-enum", `"networkConfig": {"datapathProvider": 3}`},
 		{"dual-stack-needs-dpv2", ranges(`"stackType": "IPV4_IPV6"`)},
+		{"dual-stack-needs-dpv2", v2 + "," + ranges(`"stackType": "IPV4_IPV6"`)},
 		{"fqdn-needs-dpv2", `"networkConfig": {"enableFqdnNetworkPolicy": true}`},
 		{"observability-needs-dpv2", `"monitoringConfig": {"advancedDatapathObservabilityConfig": {"enableMetrics": true}}`},
 
@@ -115,10 +117,13 @@ func TestCreationIsRefused(t *testing.T) {
 		{"ap-preconfigured", autopilot + "," + routes},
 		{"ap-kubelet-defaults", autopilot + `, "nodePoolDefaults": {"nodeConfigDefaults": {"nodeKubeletConfig": {}}}`},
 		{"ap-pools-hidden", autopilot + `, "nodePools": [{"name": "main"}]`},
-		{"ap-channel", autopilot + `, "releaseChannel": {"channel": "EXTENDED"}`},
+		{"ap-channel", autopilot + "," + extended},
 		{"dns-vpc-scope-limits", autopilot + "," + vpcDNS},
 
 		{"no-channel-closed", `"releaseChannel": {}`},
+		{"extended-channel-limits", extended + `, "enableKubernetesAlpha": true`},
+		{"extended-channel-limits", extended + `, "enableK8sBetaApis": {"enabledApis": ["resource.k8s.io/v1beta1/deviceclasses"]}`},
+		{"extended-channel-limits", extended + `, "addonsConfig": {"configConnectorConfig": {"enabled": true}}`},
 		{"version-prefix-gone", `"initialClusterVersion": "1.28"`},
 		{"version-prefix-gone", `"initialClusterVersion": "1.3"`},
 		{"version-unsupported", `"initialClusterVersion": "1.35.0-gke.1"`},
@@ -215,6 +220,7 @@ func TestUpdateIsRefused(t *testing.T) {
 		{"no-minor-downgrade", ``, `"desiredMasterVersion": "1.34"`},
 		{"node-skew", `"releaseChannel": {"channel": "RAPID"}, "initialClusterVersion": "1.35", "nodePools": [{"name": "main", "version": "1.33"}]`, `"desiredMasterVersion": "1.36"`},
 		{"channel-switch-needs-version", oldest, `"desiredReleaseChannel": {"channel": "RAPID"}`},
+		{"extended-channel-limits", besideLinux(`"config": {` + windows + `}`), `"desiredReleaseChannel": {"channel": "EXTENDED"}`},
 		{"locations-add-or-remove", ``, `"desiredLocations": ["europe-west1-a"]`},
 		{"logmon-services-paired", ``, `"desiredLoggingService": "none"`},
 		{"components-need-prometheus", ``, `"desiredMonitoringConfig": {"managedPrometheusConfig": {}}`},

@@ -45,7 +45,7 @@ type Accepted struct {
 var stateRules = []func(Env, *Cluster) error{
 	checkLocations, checkAutopilot, checkDataplane, checkDNS, checkAddons, checkEndpoints, checkLabels,
 	checkMetrics, checkNotifications, checkIdentity, checkEncryption, checkAutoscaling, checkRangeSharing,
-	checkAuthorizedNetworks, checkLinuxPool,
+	checkAuthorizedNetworks, checkLinuxPool, checkExtendedChannel,
 }
 
 // transitionRules limit how a live cluster may change.

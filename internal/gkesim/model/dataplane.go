@@ -70,6 +70,8 @@ func checkDataplane(_ Env, c *Cluster) error {
 		return observed("dpv2-rejects-netpol", "Enabling NetworkPolicy for clusters with DatapathProvider=ADVANCED_DATAPATH is not allowed.")
 	case c.dualStack() && (!c.dataplaneV2() || !c.vpcNative()):
 		return invented("dual-stack-needs-dpv2", "Stack type IPV4_IPV6 requires a VPC-native cluster with Dataplane V2.")
+	case c.dualStack() && autoMode(c.VPC()):
+		return invented("dual-stack-needs-dpv2", "Stack type IPV4_IPV6 requires a custom mode VPC network.")
 	case c.dataplaneV2():
 		return nil
 	case c.GetNetworkConfig().GetEnableFqdnNetworkPolicy():

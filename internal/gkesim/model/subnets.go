@@ -44,11 +44,13 @@ func (s Subnet) Validate() error {
 // autoModeSpace is kept for the subnets of an auto-mode network, in regions present and future.
 var autoModeSpace = netip.MustParsePrefix("10.128.0.0/9")
 
-// subnetRanges returns the addresses that a network's subnets take. A project's default network is
-// in auto mode.
+// autoMode is true of a project's default network alone.
+func autoMode(network string) bool { return path.Base(network) == "default" }
+
+// subnetRanges returns the addresses that a network's subnets take.
 func (env Env) subnetRanges(network string) []netip.Prefix {
 	taken := env.describedRanges(network)
-	if path.Base(network) == "default" {
+	if autoMode(network) {
 		taken = append(taken, autoModeSpace)
 	}
 	return taken

@@ -169,6 +169,25 @@ func (env Env) checkChannel(channel pb.ReleaseChannel_Channel) error {
 	return nil
 }
 
+func checkExtendedChannel(_ Env, c *Cluster) error {
+	var barred string
+	switch {
+	case c.channel() != pb.ReleaseChannel_EXTENDED:
+		return nil
+	case c.EnableKubernetesAlpha:
+		barred = "alpha features"
+	case len(c.GetEnableK8SBetaApis().GetEnabledApis()) > 0:
+		barred = "Kubernetes beta APIs"
+	case c.GetAddonsConfig().GetConfigConnectorConfig().GetEnabled():
+		barred = "Config Connector"
+	case slices.ContainsFunc(c.NodePools, runsWindows):
+		barred = "Windows node pools"
+	default:
+		return nil
+	}
+	return invented("extended-channel-limits", "Clusters in the EXTENDED release channel cannot use %s.", barred)
+}
+
 func updateChannel(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 	c.ReleaseChannel = u.DesiredReleaseChannel
 	if err := env.checkChannel(c.channel()); err != nil {
