@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
@@ -38,6 +39,21 @@ func (s Subnet) Validate() error {
 		}
 	}
 	return nil
+}
+
+// autoModeSpace is kept for the subnets of an auto-mode network, in regions present and future.
+var autoModeSpace = netip.MustParsePrefix("10.128.0.0/9")
+
+// autoMode is true of a project's default network alone.
+func autoMode(network string) bool { return path.Base(network) == "default" }
+
+// subnetRanges returns the addresses that a network's subnets take.
+func (env Env) subnetRanges(network string) []netip.Prefix {
+	taken := env.describedRanges(network)
+	if autoMode(network) {
+		taken = append(taken, autoModeSpace)
+	}
+	return taken
 }
 
 func (env Env) describedRanges(network string) (taken []netip.Prefix) {
