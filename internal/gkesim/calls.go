@@ -120,7 +120,7 @@ func (s *Sim) ClearCalls() {
 func (s *Sim) exchange(call Call, serve func(*Call, Fault) error) error {
 	defer s.enter()()
 	call.Write = methods[call.Method].write
-	err := s.checkRate(call)
+	err := cmp.Or(s.checkAccess(call), s.checkRate(call))
 	if err == nil {
 		err = s.withFault(&call, serve)
 	}

@@ -35,6 +35,8 @@ var methods = func() map[string]method {
 		"WaitGlobalOperation":                 {},
 		"GetTopic":                            {},
 		"CreateTopic":                         {write: true},
+		"TestIamPermissions":                  {},
+		"GenerateAccessToken":                 {},
 	}
 	for _, desc := range pb.ClusterManager_ServiceDesc.Methods {
 		output := describe(desc.MethodName).Output().Name()
@@ -80,6 +82,7 @@ func (s *Sim) routes() http.Handler {
 	mux := http.NewServeMux()
 	s.routeCompute(mux)
 	s.routePubSub(mux)
+	s.routeIAM(mux)
 	s.routeControls(mux)
 	// gcloud asks Service Usage whether the API is on. It carries on after a 404, but not after a 501.
 	mux.Handle("GET /v1/projects/{project}/services/{service}", endpoint(func(r *http.Request) (any, error) {

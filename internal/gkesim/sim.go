@@ -53,6 +53,7 @@ type Sim struct {
 	faults       []*Fault
 	quotas       Quotas
 	missingZones []string
+	access       Access
 }
 
 type project struct {
