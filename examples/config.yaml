@@ -40,8 +40,13 @@ classes:
 
 policies:
   - name: private-nodes
-    rule: cluster.spec.networking.private_nodes
-    message: Nodes may not have public addresses. Set networking.privateNodes, or use a class.
+    # If the cluster sets privateNodes, its pools follow unless they set it too, so they are judged
+    # as written (effective_spec). Otherwise they stay as GKE has them (spec).
+    rule: >-
+      cluster.spec.networking.private_nodes &&
+      (cluster.effective_spec.networking.private_nodes ? cluster.effective_spec : cluster.spec)
+      .node_pools.all(p, !has(p.private_nodes) || p.private_nodes)
+    message: Nodes may not have public addresses. Set networking.privateNodes, or use a class, and turn it off in no pool.
   - name: no-spot-in-production
     rule: "!cluster.name.startsWith('projects/acme-prod/') || cluster.spec.node_pools.exists(p, !p.spot) || cluster.spec.mode == ClusterSpec.Mode.AUTOPILOT"
     message: A production cluster needs at least one pool that is not Spot.
@@ -51,5 +56,6 @@ policies:
     action: WARN
 
 ipPools:
-  - {network: projects/acme-dev/global/networks/default, use: PODS, cidr: 10.128.0.0/11, size: 18}
+  # The default network's own subnets lie in 10.128.0.0/9.
+  - {network: projects/acme-dev/global/networks/default, use: PODS, cidr: 10.64.0.0/11, size: 18}
   - {network: projects/acme-dev/global/networks/default, use: CONTROL_PLANE, cidr: 172.20.0.0/22, size: 28}

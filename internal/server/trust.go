@@ -39,6 +39,9 @@ func (s *Server) loadConfig(c Config) (func() *settings, error) {
 		if err != nil {
 			return nil, err
 		}
+		for _, warning := range parsed.Warnings {
+			c.Log.Warn("the configuration is likely to cause failures", "problem", warning.String())
+		}
 		loaded := &settings{Config: parsed, tokens: auth.New(parsed.Auth, &keys)}
 		if c.API && !loaded.tokens.Configured() {
 			err = checkAnonymous(c)
@@ -50,6 +53,24 @@ func (s *Server) loadConfig(c Config) (func() *settings, error) {
 	}
 	s.watchers = append(s.watchers, file.Watch)
 	return file.Get, nil
+}
+
+// CheckFiles loads the configuration and the certificate as Start would. An API
+// without authentication is among its warnings, though Start refuses that.
+func CheckFiles(c Config) (_ *config.Config, warnings []string, err error) {
+	var s Server
+	current, err := s.loadConfig(Config{ConfigFile: c.ConfigFile, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, warning := range current().Warnings {
+		warnings = append(warnings, warning.String())
+	}
+	if err := checkAnonymous(c); err != nil && c.API && !current().tokens.Configured() {
+		warnings = append(warnings, "with these flags `serve` will not start: "+err.Error())
+	}
+	_, err = s.loadTLS(c)
+	return current().Config, warnings, err
 }
 
 func checkAnonymous(c Config) error {

@@ -45,7 +45,7 @@ func TestATeamAndAClassAreEnough(t *testing.T) {
 	live := w.inGKE("shop")
 	equal(w, "private nodes", live.GetNetworkConfig().GetDefaultEnablePrivateNodes(), true)
 	equal(w, "machines", pool(live, "main").GetConfig().GetMachineType(), "n2-standard-4")
-	equal(w, "pods", live.GetIpAllocationPolicy().GetClusterIpv4CidrBlock(), "10.128.0.0/18")
+	equal(w, "pods", live.GetIpAllocationPolicy().GetClusterIpv4CidrBlock(), "10.64.0.0/18")
 	equal(w, "control plane", live.GetPrivateClusterConfig().GetMasterIpv4CidrBlock(), "172.20.0.0/28")
 	equal(w, "own spec", protojson.Format(cluster.GetSpec()), "{}")
 	w.succeeds(w.update("shop", `{team: storefront, class: production}`, mask("*")))

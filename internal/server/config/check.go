@@ -31,6 +31,7 @@ var (
 type checker struct {
 	source   *document.Source
 	problems []document.Problem
+	warnings []document.Problem
 	tokens   []string
 }
 
@@ -38,6 +39,10 @@ func (c *checker) require(ok bool, path, format string, args ...any) {
 	if !ok {
 		c.problems = append(c.problems, c.source.Problem(path, fmt.Sprintf(format, args...)))
 	}
+}
+
+func (c *checker) warn(path, format string, args ...any) {
+	c.warnings = append(c.warnings, c.source.Problem(path, fmt.Sprintf(format, args...)))
 }
 
 func (c *checker) err() error {
@@ -164,6 +169,9 @@ var blockSizes = map[configv1.IpPool_Use]struct{ widest, narrowest int }{
 	configv1.IpPool_PODS: {9, 21}, configv1.IpPool_SERVICES: {16, 28}, configv1.IpPool_CONTROL_PLANE: {28, 28},
 }
 
+// autoSubnets is where a network in auto mode, as Google makes `default`, has its subnets.
+var autoSubnets = netip.MustParsePrefix("10.128.0.0/9")
+
 func (c *checker) pools(pools []*configv1.IpPool) (checked []admission.AddressPool) {
 	for i, pool := range pools {
 		at, size := item("ipPools", i), int(pool.GetSize())
@@ -171,12 +179,18 @@ func (c *checker) pools(pools []*configv1.IpPool) (checked []admission.AddressPo
 		sizes, known := blockSizes[pool.GetUse()]
 		c.require(known, at+".use", "it is required; use PODS, SERVICES or CONTROL_PLANE")
 		c.require(!known || size >= sizes.widest && size <= sizes.narrowest, at+".size", "for %s, GKE takes %d to %d", pool.GetUse(), sizes.widest, sizes.narrowest)
+		if pool.GetUse() == configv1.IpPool_SERVICES && size == 28 { // only a warning, as released versions load it
+			c.warn(at+".size", "a cluster needs at least a /27 for its services, so these blocks will be refused; use 16 to 27")
+		}
 		all, err := netip.ParsePrefix(pool.GetCidr())
 		if err != nil || !all.Addr().Is4() || all != all.Masked() {
 			c.require(false, at+".cidr", "%q is not an IPv4 block; give its first address and its size, such as 10.64.0.0/10", pool.GetCidr())
 			continue
 		}
 		c.require(size >= all.Bits(), at+".size", "a /%d does not fit in %s; widen the pool or narrow its blocks", size, all)
+		if strings.HasSuffix(pool.GetNetwork(), "/default") && all.Overlaps(autoSubnets) {
+			c.warn(at+".cidr", "the default network's subnets lie in %s, and GKE cannot create a cluster whose block meets one; take the pool from 10.0.0.0/9", autoSubnets)
+		}
 		for _, other := range checked {
 			c.require(other.Network != pool.GetNetwork() || !other.All.Overlaps(all), at+".cidr", "it overlaps the pool %s; keep them apart", other.All)
 		}

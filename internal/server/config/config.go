@@ -18,6 +18,8 @@ import (
 type Config struct {
 	Auth  *configv1.Auth
 	Rules *admission.Config
+	// Warnings are what is likely to fail later, but does not stop the file from loading.
+	Warnings []document.Problem
 
 	projects []*configv1.Project
 }
@@ -38,7 +40,7 @@ func Parse(name string, content []byte) (*Config, error) {
 		Admins: file.GetAuth().GetAdmins(), Teams: file.GetTeams(),
 		Classes: check.classes(file.GetClasses()), Policies: check.policies(file.GetPolicies()), AddressPools: check.pools(file.GetIpPools()),
 	}
-	return &Config{Auth: file.GetAuth(), Rules: rules, projects: file.GetProjects()}, check.err()
+	return &Config{Auth: file.GetAuth(), Rules: rules, Warnings: check.warnings, projects: file.GetProjects()}, check.err()
 }
 
 func digest(s *slipwayv1.ClusterSpec) string {

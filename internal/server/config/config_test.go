@@ -65,6 +65,22 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 	}
 }
 
+func TestPoolsThatWillFailLoadWithAWarning(t *testing.T) {
+	for pool, want := range map[string]string{
+		"default, use: PODS, cidr: 10.128.0.0/11, size: 18":        "ipPools[0].cidr: the default network's subnets",
+		"default, use: PODS, cidr: 10.0.0.0/8, size: 18":           "ipPools[0].cidr: the default network's subnets",
+		"default, use: PODS, cidr: 10.0.0.0/9, size: 18":           "[]",
+		"not-default, use: PODS, cidr: 10.128.0.0/11, size: 18":    "[]",
+		"default, use: SERVICES, cidr: 10.0.0.0/20, size: 28":      "ipPools[0].size: a cluster needs at least a /27",
+		"default, use: SERVICES, cidr: 10.0.0.0/20, size: 27":      "[]",
+		"default, use: CONTROL_PLANE, cidr: 10.0.0.0/20, size: 28": "[]",
+	} {
+		if got := fmt.Sprint(parse(t, "ipPools: [{network: projects/a/global/networks/"+pool+"}]").Warnings); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", pool, got, want)
+		}
+	}
+}
+
 func TestTheReferenceConfigurationLoads(t *testing.T) {
 	content, err := os.ReadFile("../../../../shared/specs/config.yaml")
 	if err != nil {
