@@ -16,7 +16,9 @@ const (
 	defaultClientTimeout = clientTimeout(30 * time.Second)
 	maxHeaderBytes       = 64 << 10
 	maxStreams           = 1000
-	idleTimeout          = 2 * time.Minute
+	// Google's load balancers keep an idle connection for 600 seconds, and answer 502 if we close it first.
+	idleTimeout  = 620 * time.Second
+	pingInterval = 2 * time.Minute
 	// gRPC cannot time a reply that nobody reads, so connections are retired
 	// instead, with grace enough for the longest wait. That also spreads clients over new replicas.
 	maxConnectionAge, connectionGrace = 30 * time.Minute, 6 * time.Minute
@@ -49,7 +51,7 @@ func (t clientTimeout) limitGRPC() []grpc.ServerOption {
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.ConnectionTimeout(time.Duration(t)),
 		grpc.KeepaliveParams(keepalive.ServerParameters{
-			Time: idleTimeout, Timeout: time.Duration(t), MaxConnectionAge: maxConnectionAge, MaxConnectionAgeGrace: connectionGrace,
+			Time: pingInterval, Timeout: time.Duration(t), MaxConnectionAge: maxConnectionAge, MaxConnectionAgeGrace: connectionGrace,
 		}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
 		// A call begins with its headers, and reaches an interceptor only once its request has arrived.
