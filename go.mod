@@ -4,6 +4,7 @@ go 1.26.8
 
 require (
 	cel.dev/cel-go v0.33.4
+	cloud.google.com/go/auth v0.24.7
 	cloud.google.com/go/container v1.56.1
 	cloud.google.com/go/longrunning v1.6.0
 	github.com/agnivade/levenshtein v1.2.2
@@ -56,7 +57,6 @@ require (
 
 require (
 	cel.dev/expr v0.25.3 // indirect
-	cloud.google.com/go/auth v0.24.7 // indirect
 	cloud.google.com/go/auth/oauth2adapt v0.3.1 // indirect
 	cloud.google.com/go/compute/metadata v0.10.0 // indirect
 	github.com/antlr4-go/antlr/v4 v4.13.1 // indirect

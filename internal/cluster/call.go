@@ -18,7 +18,8 @@ import (
 const (
 	// How often a write may go wrong in these ways before its operation fails.
 	maxTransientErrors = 3
-	maxInternalErrors  = 12 // about half a minute's worth
+	maxStaleErrors     = 10 // about three minutes' worth
+	maxInternalErrors  = 12 // half a minute's worth, or ten minutes' if they are timeouts
 	// slotLifetime keeps operations that waited for something else from all
 	// writing at once, on slots that they took long ago.
 	slotLifetime = 2 * time.Minute
@@ -92,8 +93,11 @@ func (a *advance) onReply(said Reply) {
 	case err == nil:
 		a.accepted(said.Operation)
 	case err.Kind == Unanswered:
-		if err.Internal {
+		switch { // Unlike an outage, these can meet one request every time, so they are counted.
+		case err.Internal:
 			a.op.Call.InternalError = err.Message
+		case err.TimedOut:
+			a.op.Call.InternalError = "it timed out (" + err.Message + "); reconcile to try again, or have the server's --gke-write-timeout raised"
 		}
 		a.backOff("GKE did not answer: " + err.Message)
 	default:
@@ -110,7 +114,10 @@ func (a *advance) refused(err *CallError) {
 		a.move(Established)
 	}
 	switch mayPass := op.TransientErrors < maxTransientErrors; {
-	case err.Kind == Busy || err.Kind == Stale:
+	case err.Kind == Busy:
+		a.retry("GKE to accept the next step: " + err.Message)
+	case err.Kind == Stale && op.TransientErrors < maxStaleErrors:
+		op.TransientErrors++
 		a.retry("GKE to accept the next step: " + err.Message)
 	case err.Kind == NodesOutdated && mayPass:
 		if call.Needs != nil { // someone else's change left nodes to recreate, so we had no note of it
@@ -129,6 +136,7 @@ func (a *advance) refused(err *CallError) {
 // onFound goes on after a write that got no answer.
 func (a *advance) onFound(said Found) {
 	op, call := a.op, a.op.Call
+	givesUp := call.InternalError != "" && op.InternalErrors+1 >= maxInternalErrors
 	switch lapsed := !said.at.Before(call.Deadline); {
 	case said.Operation != nil:
 		a.accepted(*said.Operation)
@@ -139,6 +147,9 @@ func (a *advance) onFound(said Found) {
 	case !lapsed && !op.repeatable():
 		a.backOff("a call that GKE did not answer to land or lapse, before repeating it")
 		return
+	case !lapsed && givesUp: // or it could land after the caller was told that it failed
+		a.backOff("a call that GKE did not answer to land or lapse, before giving up")
+		return
 	}
 	a.mayHaveLanded(call)
 	a.r.UnansweredUntil, op.Call = call.Deadline, nil
@@ -146,7 +157,7 @@ func (a *advance) onFound(said Found) {
 	if call.InternalError != "" {
 		op.InternalErrors++
 	}
-	if op.InternalErrors >= maxInternalErrors {
+	if givesUp {
 		a.fail(call, "kept failing", &CallError{Reason: fault.GKEFailed, Message: call.InternalError})
 		return
 	}
@@ -192,6 +203,9 @@ func (a *advance) onPolled(said Polled) {
 	case said.Err == nil && !said.Operation.Done:
 		op.Waits, op.RefusedReads, op.Metadata.WaitingFor = 0, 0, "GKE to finish "+path.Base(call.Operation)
 		return
+	case said.Err != nil:
+		op.warn(&slipwayv1.Warning{Message: "GKE refused to show its operation, so if that failed, its reason is lost; " +
+			"`server doctor` says what the server lacks: " + said.Err.Message})
 	}
 	// The operation has ended. If GKE keeps refusing to show it, assume so, and let the read decide.
 	op.Call, op.Retries, op.Metadata.WaitingFor = nil, Retries{}, ""

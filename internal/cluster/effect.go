@@ -134,6 +134,10 @@ type CallError struct {
 	// Internal is whether Google blamed itself. That is usually brief, but it is
 	// also how some requests are refused for good.
 	Internal bool
+	// TimedOut is whether the call's deadline passed, here or at Google.
+	TimedOut bool
+	// Denied is whether Google said PERMISSION_DENIED, other than for a rate limit.
+	Denied bool
 	// Message is Google's own words.
 	Message string
 }

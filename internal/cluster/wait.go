@@ -72,7 +72,7 @@ func (a *advance) dueTime(op *Operation) time.Time {
 		return a.sooner(a.afterBackoff(op), op.Call.Deadline)
 	case Polling:
 		if op.Waits > 0 {
-			return a.afterBackoff(op)
+			return a.sooner(a.afterBackoff(op), op.Call.Deadline)
 		}
 		return a.now.Add(pollDelay(a.now.Sub(op.Call.Sent)))
 	default:
@@ -95,8 +95,8 @@ func (a *advance) sooner(due time.Time, deadlines ...time.Time) time.Time {
 // back together.
 func (a *advance) afterBackoff(op *Operation) time.Time {
 	longest := maxBackoff
-	if op.InternalErrors > 0 { // retry quickly, because the operation fails only after maxInternalErrors of them
-		longest = 3 * time.Second
+	if op.InternalErrors > 0 && op.Phase == Sending && a.now.Before(op.Call.Deadline) {
+		longest = 3 * time.Second // retry quickly, because the operation fails only after maxInternalErrors of them
 	}
 	delay := min(minDelay<<min(max(op.Waits-1, 0), 16), longest)
 	jitter := float64(crc32.ChecksumIEEE([]byte(op.ID))) / math.MaxUint32 / 4

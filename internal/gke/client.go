@@ -14,8 +14,9 @@ import (
 	"slices"
 	"time"
 
+	"cloud.google.com/go/auth"
+	"cloud.google.com/go/auth/credentials"
 	container "cloud.google.com/go/container/apiv1"
-	"google.golang.org/api/impersonate"
 	"google.golang.org/api/option"
 	httptransport "google.golang.org/api/transport/http"
 	"google.golang.org/grpc"
@@ -25,8 +26,8 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// callTimeout bounds each read. Writes get their deadline from the caller.
-const callTimeout = 10 * time.Second
+// DefaultReadTimeout is that of Google's own client.
+const DefaultReadTimeout = 20 * time.Second
 
 // Options say where Google Cloud is.
 type Options struct {
@@ -35,8 +36,10 @@ type Options struct {
 	// with Application Default Credentials.
 	Simulator string
 	// Impersonate, if not nil, returns the service account to act as for a
-	// project's clusters, or "" for our own identity. A simulator has no identities.
+	// project's clusters, or "" for our own identity.
 	Impersonate func(project string) string
+	// ReadTimeout bounds each read. Writes get their deadline from the caller.
+	ReadTimeout time.Duration
 	// DialOptions are added to the connection to the Container API.
 	DialOptions []grpc.DialOption
 	// Transport, if not nil, carries the HTTP calls to a simulator.
@@ -60,11 +63,16 @@ type connection struct {
 	container *container.ClusterManagerClient
 	rest      *http.Client
 	observe   Observer
-	// The roots of the REST APIs, each ending in a slash.
-	computeURL, pubsubURL string
+	// tokens are those of the account that it acts as; nil for our own identity.
+	tokens      auth.TokenProvider
+	readTimeout time.Duration
+	// root returns the address of one of Google's REST APIs, such as compute.
+	root func(api string) string
 }
 
-func connect(ctx context.Context, o Options, account string) (c *connection, err error) {
+func (c *connection) computeURL(path string) string { return c.root("compute") + "/compute/v1/" + path }
+
+func connect(ctx context.Context, o Options, tokens auth.TokenProvider) (c *connection, err error) {
 	if o.Observe == nil {
 		o.Observe = func(context.Context, string) func(codes.Code) { return func(codes.Code) {} }
 	}
@@ -72,27 +80,33 @@ func connect(ctx context.Context, o Options, account string) (c *connection, err
 	if o.Simulator != "" {
 		c, err = connectToSimulator(ctx, o)
 	} else {
-		c, err = connectToGoogle(ctx, o, account)
+		c, err = connectToGoogle(ctx, o, tokens)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// By default the client repeats deletes, which is not safe after a lost reply.
 	c.container.CallOptions = &container.ClusterManagerCallOptions{}
-	c.observe = o.Observe
+	c.observe, c.tokens, c.readTimeout = o.Observe, tokens, o.ReadTimeout
 	return c, nil
 }
 
-func connectToGoogle(ctx context.Context, o Options, account string) (*connection, error) {
-	const advice = "set up Application Default Credentials, or pass --simulator"
-	identity := option.WithScopes(container.DefaultAuthScopes()...)
-	if account != "" {
-		tokens, err := impersonate.CredentialsTokenSource(ctx, impersonate.CredentialsConfig{TargetPrincipal: account, Scopes: container.DefaultAuthScopes()})
-		if err != nil {
-			return nil, fmt.Errorf("act as %s: %w", account, err)
-		}
-		identity = option.WithTokenSource(tokens)
+// credentialsFor wraps the tokens, or for nil finds the Application Default Credentials.
+func credentialsFor(tokens auth.TokenProvider) (*auth.Credentials, error) {
+	if tokens != nil {
+		return auth.NewCredentials(&auth.CredentialsOptions{TokenProvider: tokens}), nil
 	}
+	return credentials.DetectDefault(&credentials.DetectOptions{Scopes: container.DefaultAuthScopes()})
+}
+
+func connectToGoogle(ctx context.Context, o Options, tokens auth.TokenProvider) (*connection, error) {
+	const advice = "set up Application Default Credentials, or pass --simulator"
+	found, err := credentialsFor(tokens)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Google Cloud: %w; %s", err, advice)
+	}
+	// With credentials that it finds itself, the HTTP client fetches tokens without any deadline.
+	identity := option.WithAuthCredentials(found)
 	rest, _, err := httptransport.NewClient(ctx, identity)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Google Cloud: %w; %s", err, advice)
@@ -105,10 +119,7 @@ func connectToGoogle(ctx context.Context, o Options, account string) (*connectio
 	if err != nil {
 		return nil, fmt.Errorf("connect to GKE: %w; %s", err, advice)
 	}
-	return &connection{
-		container: manager, rest: rest,
-		computeURL: "https://compute.googleapis.com/compute/v1/", pubsubURL: "https://pubsub.googleapis.com/v1/",
-	}, nil
+	return &connection{container: manager, rest: rest, root: func(api string) string { return "https://" + api + ".googleapis.com" }}, nil
 }
 
 func connectToSimulator(ctx context.Context, o Options) (*connection, error) {
@@ -117,7 +128,7 @@ func connectToSimulator(ctx context.Context, o Options) (*connection, error) {
 	conn, err := grpc.NewClient("passthrough:///"+o.Simulator, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: callTimeout}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: o.ReadTimeout}),
 		// Lists are not paged. Google's client lifts the limit only on its own connections.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 	}, o.DialOptions...)...)
@@ -129,12 +140,8 @@ func connectToSimulator(ctx context.Context, o Options) (*connection, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to the simulator at %q: %w", o.Simulator, err)
 	}
-	root := "http://" + o.Simulator
 	if o.Transport == nil {
 		o.Transport = &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute}
 	}
-	return &connection{
-		container: manager, rest: &http.Client{Transport: o.Transport},
-		computeURL: root + "/compute/v1/", pubsubURL: root + "/v1/",
-	}, nil
+	return &connection{container: manager, rest: &http.Client{Transport: o.Transport}, root: func(string) string { return "http://" + o.Simulator }}, nil
 }

@@ -40,6 +40,10 @@ func groupLinks(cluster *containerpb.Cluster) (links []string) {
 	return links
 }
 
+func (c *connection) group(ctx context.Context, path string) (instanceGroup, error) {
+	return get[instanceGroup](ctx, c, "GetInstanceGroupManager", c.computeURL(path))
+}
+
 // groupSizes reads the size of each of a cluster's groups that exists.
 func (c *connection) groupSizes(ctx context.Context, g *containerpb.Cluster) (map[string]int32, error) {
 	var mu sync.Mutex
@@ -48,7 +52,7 @@ func (c *connection) groupSizes(ctx context.Context, g *containerpb.Cluster) (ma
 	reads.SetLimit(8)
 	for _, link := range groupLinks(g) {
 		reads.Go(func() error {
-			group, err := get[instanceGroup](ctx, c, "GetInstanceGroupManager", c.computeURL+groupPath(link))
+			group, err := c.group(ctx, groupPath(link))
 			if isKind(err, cluster.NotFound) { // being made, or being deleted
 				return nil
 			}
@@ -75,7 +79,7 @@ func (c *connection) projectGroupSizes(ctx context.Context, project string) (map
 		"fields":               {"nextPageToken,items/*/instanceGroupManagers(selfLink,targetSize)"},
 	}
 	for {
-		reply, err := get[page](ctx, c, "ListInstanceGroupManagers", c.computeURL+"projects/"+project+"/aggregated/instanceGroupManagers?"+query.Encode())
+		reply, err := get[page](ctx, c, "ListInstanceGroupManagers", c.computeURL("projects/"+project+"/aggregated/instanceGroupManagers?"+query.Encode()))
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +103,7 @@ type networkPeering struct {
 
 // peering returns the named peering of a network, or nil.
 func (c *connection) peering(ctx context.Context, network, name string) (*plan.Peering, error) {
-	reply, err := get[struct{ Peerings []networkPeering }](ctx, c, "GetNetwork", c.computeURL+network)
+	reply, err := get[struct{ Peerings []networkPeering }](ctx, c, "GetNetwork", c.computeURL(network))
 	if err != nil && !isKind(err, cluster.NotFound) {
 		return nil, err
 	}
@@ -134,13 +138,13 @@ func (o computeOperation) in(project string) cluster.GKEOperation {
 
 func (c *connection) updatePeering(ctx context.Context, r *plan.UpdatePeering) (cluster.GKEOperation, error) {
 	body := map[string]networkPeering{"networkPeering": {Name: r.Name, ImportRoutes: r.ImportRoutes, ExportRoutes: r.ExportRoutes}}
-	reply, err := send[computeOperation](ctx, c, "UpdatePeering", http.MethodPatch, c.computeURL+r.Network+"/updatePeering", body)
+	reply, err := send[computeOperation](ctx, c, "UpdatePeering", http.MethodPatch, c.computeURL(r.Network+"/updatePeering"), body)
 	project, _, _ := strings.Cut(r.Network, "/global/")
 	return reply.in(project), err
 }
 
 func (c *connection) pollCompute(ctx context.Context, name string) (cluster.GKEOperation, error) {
-	reply, err := get[computeOperation](ctx, c, "GetGlobalOperation", c.computeURL+name)
+	reply, err := get[computeOperation](ctx, c, "GetGlobalOperation", c.computeURL(name))
 	project, _, _ := strings.Cut(name, globalOperations)
 	return reply.in(project), err
 }

@@ -2,6 +2,7 @@ package gke
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -54,6 +55,8 @@ func classify(err error) error {
 	}
 	e := &cluster.CallError{Kind: kindOf(s), Internal: s.Code() == codes.Internal, Message: cmp.Or(s.Message(), s.Code().String())}
 	e.Reason = reasonOf(e.Message, fault.GKERefused)
+	e.TimedOut = s.Code() == codes.DeadlineExceeded || errors.Is(err, context.DeadlineExceeded)
+	e.Denied = s.Code() == codes.PermissionDenied && e.Kind == cluster.Refused
 	return e
 }
 
@@ -70,6 +73,9 @@ func kindOf(s *status.Status) cluster.ErrorKind {
 	case codes.AlreadyExists:
 		return cluster.AlreadyExists
 	case codes.Aborted:
+		if isBusy(s) {
+			return cluster.Busy
+		}
 		return cluster.Stale
 	case codes.Unauthenticated: // our credentials, which no change to the request would mend
 		return cluster.Busy
@@ -80,7 +86,7 @@ func kindOf(s *status.Status) cluster.ErrorKind {
 		return cluster.Refused
 	case codes.FailedPrecondition, codes.InvalidArgument:
 		switch {
-		case hasReason(s, "CLUSTER_ALREADY_HAS_OPERATION") || busyText.MatchString(text):
+		case isBusy(s):
 			return cluster.Busy
 		case strings.Contains(text, "requires recreation"):
 			return cluster.NodesOutdated
@@ -95,13 +101,13 @@ func kindOf(s *status.Status) cluster.ErrorKind {
 	}
 }
 
-func hasReason(s *status.Status, reason string) bool {
+func isBusy(s *status.Status) bool {
 	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetReason() == reason {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetReason() == "CLUSTER_ALREADY_HAS_OPERATION" {
 			return true
 		}
 	}
-	return false
+	return busyText.MatchString(s.Message())
 }
 
 func reasonOf(text string, otherwise fault.Reason) fault.Reason {

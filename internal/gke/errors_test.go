@@ -24,6 +24,8 @@ func TestErrorsAreToldApartByTheirWords(t *testing.T) {
 		{codes.FailedPrecondition, "Operation X is currently upgrading cluster c. Please wait and try again once it is done.", cluster.Busy, fault.GKERefused},
 		{codes.FailedPrecondition, "Labels could not be set due to fingerprint mismatch", cluster.Stale, fault.GKERefused},
 		{codes.Aborted, "etag", cluster.Stale, fault.GKERefused},
+		{codes.Aborted, "Cluster is running incompatible operation operation-1.", cluster.Busy, fault.GKERefused},
+		{codes.DeadlineExceeded, "too slow", cluster.Unanswered, fault.GKERefused},
 		{codes.FailedPrecondition, "The add-on is not allowed", cluster.Refused, fault.GKERefused},
 		{codes.InvalidArgument, `Node pool "a" requires recreation`, cluster.NodesOutdated, fault.GKERefused},
 		{codes.ResourceExhausted, "Quota exceeded for quota metric 'Write requests'", cluster.Busy, fault.GKEQuota},
@@ -36,11 +38,15 @@ func TestErrorsAreToldApartByTheirWords(t *testing.T) {
 		{codes.Internal, "oops", cluster.Unanswered, fault.GKERefused},
 	} {
 		got := asCallError(classify(fmt.Errorf("wrapped: %w", status.Error(c.code, c.text))))
-		if want := (cluster.CallError{Kind: c.kind, Reason: c.reason, Internal: c.code == codes.Internal, Message: c.text}); *got != want {
+		want := cluster.CallError{
+			Kind: c.kind, Reason: c.reason, Message: c.text,
+			Internal: c.code == codes.Internal, TimedOut: c.code == codes.DeadlineExceeded, Denied: c.code == codes.PermissionDenied,
+		}
+		if *got != want {
 			t.Errorf("%v: got %+v, want %+v", c.code, *got, want)
 		}
 	}
-	if !isKind(classify(context.DeadlineExceeded), cluster.Unanswered) {
+	if got := asCallError(classify(context.DeadlineExceeded)); got.Kind != cluster.Unanswered || !got.TimedOut {
 		t.Error("a timeout must count as unanswered")
 	}
 }

@@ -35,14 +35,14 @@ func (c *Client) Poll(ctx context.Context, name spec.Name, ask cluster.Poll) clu
 }
 
 func (c *Client) poll(ctx context.Context, name spec.Name, operation string) (cluster.GKEOperation, error) {
-	conn, err := c.in(name.Project)
+	conn, err := c.in(ctx, name.Project)
 	if err != nil {
 		return cluster.GKEOperation{}, err
 	}
 	if strings.Contains(operation, globalOperations) {
 		return conn.pollCompute(ctx, operation)
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.readTimeout)
 	defer cancel()
 	op, err := conn.container.GetOperation(ctx, &containerpb.GetOperationRequest{Name: operation})
 	if err != nil {
@@ -53,7 +53,7 @@ func (c *Client) poll(ctx context.Context, name spec.Name, operation string) (cl
 
 // Activity returns GKE's operations on a cluster, as far as they can be listed.
 func (c *Client) Activity(ctx context.Context, name spec.Name) (activity cluster.Activity) {
-	if conn, err := c.in(name.Project); err == nil {
+	if conn, err := c.in(ctx, name.Project); err == nil {
 		activity.Operations, _, _ = conn.operations(ctx, name)
 	}
 	return activity
@@ -62,7 +62,7 @@ func (c *Client) Activity(ctx context.Context, name spec.Name) (activity cluster
 // operations returns those that GKE remembers for a cluster and its pools,
 // whoever started them, and whether it could list them all.
 func (c *connection) operations(ctx context.Context, name spec.Name) (operations []*containerpb.Operation, complete bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.readTimeout)
 	defer cancel()
 	reply, err := c.container.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: name.Parent()})
 	if err != nil {
@@ -118,7 +118,7 @@ func (c *Client) search(ctx context.Context, name spec.Name, w cluster.Search) (
 	if types == nil { // Compute and Pub/Sub, whose writes are safe to repeat
 		return nil, nil
 	}
-	conn, err := c.in(name.Project)
+	conn, err := c.in(ctx, name.Project)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 
 // topicURL escapes the percent signs that a topic's name may hold.
 func (c *connection) topicURL(name string) string {
-	return c.pubsubURL + strings.ReplaceAll(name, "%", "%25")
+	return c.root("pubsub") + "/v1/" + strings.ReplaceAll(name, "%", "%25")
 }
 
 func (c *connection) topicExists(ctx context.Context, name string) (bool, error) {

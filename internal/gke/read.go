@@ -30,7 +30,7 @@ func (c *Client) Read(ctx context.Context, name spec.Name, ask cluster.Read) clu
 }
 
 func (c *Client) read(ctx context.Context, name spec.Name, r *cluster.Reading) error {
-	conn, err := c.in(name.Project)
+	conn, err := c.in(ctx, name.Project)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (c *connection) beside(ctx context.Context, name spec.Name, found *containe
 }
 
 func (c *connection) cluster(ctx context.Context, name spec.Name) (*containerpb.Cluster, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.readTimeout)
 	defer cancel()
 	g, err := c.container.GetCluster(ctx, &containerpb.GetClusterRequest{Name: name.String()})
 	if err = classify(err); isKind(err, cluster.NotFound) {
@@ -113,7 +113,7 @@ type Listing struct {
 
 // List returns the clusters in all locations of a project.
 func (c *Client) List(ctx context.Context, project string) (Listing, error) {
-	conn, err := c.in(project)
+	conn, err := c.in(ctx, project)
 	if err != nil {
 		return Listing{}, err
 	}
@@ -121,7 +121,7 @@ func (c *Client) List(ctx context.Context, project string) (Listing, error) {
 }
 
 func (c *connection) list(ctx context.Context, project, location string) (Listing, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.readTimeout)
 	defer cancel()
 	reply, err := c.container.ListClusters(ctx, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/" + location})
 	if err != nil {
@@ -139,7 +139,7 @@ func (c *connection) list(ctx context.Context, project, location string) (Listin
 // Survey returns the fingerprint of every cluster in a project, by full name,
 // at the cost of two list calls; and the zones that GKE could not read.
 func (c *Client) Survey(ctx context.Context, project string) (fingerprints map[string]string, unreachable []string, err error) {
-	conn, err := c.in(project)
+	conn, err := c.in(ctx, project)
 	if err != nil {
 		return nil, nil, err
 	}

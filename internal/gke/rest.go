@@ -18,11 +18,11 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 )
 
-// Compute and Pub/Sub are called over plain HTTP: their generated clients would
-// double the size of the program for seven calls. Each has a name, for the Observer.
+// Compute, Pub/Sub and IAM are called over plain HTTP: their generated clients would
+// double the size of the program for a few calls. Each has a name, for the Observer.
 
 func get[Reply any](ctx context.Context, c *connection, name, url string) (Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.readTimeout)
 	defer cancel()
 	return exchange[Reply](ctx, c, name, http.MethodGet, url, nil)
 }
@@ -73,6 +73,7 @@ var codeOfHTTP = map[int]codes.Code{
 	http.StatusPreconditionFailed: codes.Aborted,
 	http.StatusTooManyRequests:    codes.ResourceExhausted,
 	http.StatusNotImplemented:     codes.Unimplemented,
+	http.StatusGatewayTimeout:     codes.DeadlineExceeded,
 }
 
 // statusOf reads Google's error envelope. Compute's often lacks the status name.

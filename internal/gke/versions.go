@@ -26,7 +26,7 @@ type versionEntry struct {
 // Versions returns what GKE offers in a project and location, as of a few
 // minutes ago. The result is shared, and must not be changed.
 func (c *Client) Versions(ctx context.Context, project, location string) (*containerpb.ServerConfig, error) {
-	conn, err := c.in(project)
+	conn, err := c.in(ctx, project)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (c *Client) Versions(ctx context.Context, project, location string) (*conta
 	}
 	fetch := c.versions.fetches.DoChan(parent, func() (any, error) {
 		// Others may be waiting for this call, so it outlives the one who made it.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.readTimeout)
 		defer cancel()
 		config, err := conn.container.GetServerConfig(ctx, &containerpb.GetServerConfigRequest{Name: parent})
 		if err == nil {

@@ -23,7 +23,7 @@ func (c *Client) Write(ctx context.Context, name spec.Name, ask cluster.Write) c
 }
 
 func (c *Client) start(ctx context.Context, name spec.Name, r plan.Request) (cluster.GKEOperation, error) {
-	conn, err := c.in(name.Project)
+	conn, err := c.in(ctx, name.Project)
 	if err != nil {
 		return cluster.GKEOperation{}, err
 	}

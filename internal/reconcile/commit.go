@@ -49,7 +49,7 @@ func (s storedRecords) ReserveSlot(ctx context.Context, project string, spacing 
 
 func (s storedRecords) Commit(ctx context.Context, c Commit) (next Next, err error) {
 	// What GKE has said is worth keeping even if the job's time is up.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rescueAfter-jobTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
 	defer cancel()
 	var now store.Counters
 	err = s.withConnection(ctx, func() error {

@@ -41,6 +41,7 @@ const (
 	DefaultSweepInterval   = time.Minute
 	DefaultMaxCorrections  = 25
 	DefaultWritesPerMinute = 360
+	DefaultWriteTimeout    = 45 * time.Second // as in Google's own client
 )
 
 // A Reconciler makes GKE match the records in a store.
@@ -71,7 +72,7 @@ func NewRunner(client *gke.Client, log *slog.Logger, o Options) *Runner {
 	o.SweepInterval = cmp.Or(o.SweepInterval, DefaultSweepInterval)
 	o.MaxCorrections = cmp.Or(o.MaxCorrections, DefaultMaxCorrections)
 	o.WritesPerMinute = cmp.Or(o.WritesPerMinute, DefaultWritesPerMinute)
-	o.WriteTimeout = cmp.Or(o.WriteTimeout, 15*time.Second)
+	o.WriteTimeout = cmp.Or(o.WriteTimeout, DefaultWriteTimeout)
 	o.ReadLag = cmp.Or(o.ReadLag, 1500*time.Millisecond)
 	o.Tracer = cmp.Or[trace.Tracer](o.Tracer, noop.Tracer{})
 	return &Runner{gke: client, log: log, options: o, planners: make(chan struct{}, runtime.GOMAXPROCS(0))}

@@ -11,12 +11,15 @@ import (
 	"github.com/slipway/slipway/internal/store"
 )
 
-// River has no heartbeat: a dead worker's job is taken over once it has run for
-// rescueAfter, at the leader's next check, which comes every 30 seconds.
-const (
-	jobTimeout  = 25 * time.Second
-	rescueAfter = 30 * time.Second
-)
+// commitTimeout is how long a pass may take to store its outcome, even after its job's time is up.
+const commitTimeout = 5 * time.Second
+
+// jobTimeout fits a pass's write or a sweep's two lists, and a few prompt reads besides.
+// It is no longer, because River has no heartbeat: a dead worker's job is taken over only
+// once its time is up, at the leader's next check, which comes every 30 seconds.
+func (r *Reconciler) jobTimeout() time.Duration {
+	return max(r.options.WriteTimeout, 2*r.gke.ReadTimeout()) + 5*time.Second
+}
 
 // pollInterval is how often River looks for jobs whose snooze is over.
 const pollInterval = 150 * time.Millisecond
@@ -38,7 +41,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 			return purgeJob{}, &river.InsertOpts{Queue: store.ProjectQueue, MaxAttempts: 3}
 		}, &river.PeriodicJobOpts{RunOnStart: true})},
 		FetchCooldown: store.FetchCooldown, FetchPollInterval: pollInterval, PollOnly: pollOnly,
-		JobTimeout: jobTimeout, RescueStuckJobsAfter: rescueAfter, SoftStopTimeout: jobTimeout,
+		JobTimeout: r.jobTimeout(), RescueStuckJobsAfter: r.jobTimeout() + commitTimeout, SoftStopTimeout: r.jobTimeout(),
 		CompletedJobRetentionPeriod: time.Minute,
 		Logger:                      slog.New(warningsOnly{r.log.Handler()}),
 	})

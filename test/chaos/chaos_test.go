@@ -73,7 +73,7 @@ func TestChaos(t *testing.T) {
 	takeover := <-takeovers
 
 	report := check(ctx, api, sim, drivers, bystanders)
-	if takeover > 90*time.Second {
+	if takeover > 2*time.Minute {
 		report.violate("a dead worker's job was taken over only after %v", takeover)
 	}
 	t.Logf("%d clusters, %d replicas, %v", *clusters, replicas, time.Since(start).Round(time.Second))

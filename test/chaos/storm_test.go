@@ -101,7 +101,7 @@ func (s *storm) freeze() bool {
 	if !p.TryLock() {
 		return false
 	}
-	frozen := []time.Duration{3 * time.Second, 65 * time.Second}[s.random.IntN(2)]
+	frozen := []time.Duration{3 * time.Second, 90 * time.Second}[s.random.IntN(2)]
 	s.mending.Go(func() {
 		defer p.Unlock()
 		_ = p.running.Process.Signal(syscall.SIGSTOP)

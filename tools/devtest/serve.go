@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// stopTimeout is twice what the server gives its workers to finish.
-const stopTimeout = time.Minute
+// stopTimeout is about twice what the server gives its workers to finish.
+const stopTimeout = 2 * time.Minute
 
 // Command returns a command for a program in bin. It gets none of the variables
 // that would configure Slipway, or send its telemetry anywhere.
