@@ -56,12 +56,15 @@ func underLock(ctx context.Context, pool *pgxpool.Pool, fn func() error) error {
 	}
 }
 
+// ErrOutOfDate means that the database lacks a migration.
+var ErrOutOfDate = errors.New("the schema is out of date: run `server migrate`")
+
 // Check fails if the database lacks a migration. It takes no lock.
 func Check(ctx context.Context, url string) error {
 	return withProvider(ctx, url, func(p *goose.Provider, _ *pgxpool.Pool) error {
 		pending, err := p.HasPending(ctx)
 		if err == nil && pending {
-			return errors.New("the schema is out of date: run `server migrate`")
+			return ErrOutOfDate
 		}
 		return err
 	})

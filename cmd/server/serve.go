@@ -13,33 +13,21 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway/slipway/internal/cli/version"
+	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server"
 	"github.com/slipway/slipway/internal/service"
 )
 
 func serveCommand() *cobra.Command {
-	var (
-		config server.Config
-		logs   logFlags
-		roles  []string
-	)
+	var given serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the API and run the workers",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			config.API, config.Worker = slices.Contains(roles, "api"), slices.Contains(roles, "worker")
-			if len(roles) == 0 || slices.ContainsFunc(roles, func(role string) bool { return role != "api" && role != "worker" }) {
-				return fmt.Errorf("--roles is %q; use api, worker or both", roles)
-			}
-			if config.Log, err = logs.logger(); err != nil {
-				return err
-			}
-			if config.RequestsPerMinute < 0 || config.DatabaseWait < 0 {
-				return errors.New("--requests-per-minute and --database-wait must not be negative")
-			}
-			if err := checkTuning(config.Reconcile); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := given.checked()
+			if err != nil {
 				return err
 			}
 			running, err := server.Start(cmd.Context(), config)
@@ -51,11 +39,41 @@ func serveCommand() *cobra.Command {
 			return running.Wait()
 		},
 	}
-	flags := cmd.Flags()
+	given.register(cmd)
+	return cmd
+}
+
+// serveFlags are the flags of serve, which doctor takes too.
+type serveFlags struct {
+	config server.Config
+	logs   logFlags
+	roles  []string
+}
+
+func (f *serveFlags) checked() (config server.Config, err error) {
+	config = f.config
+	config.API, config.Worker = slices.Contains(f.roles, "api"), slices.Contains(f.roles, "worker")
+	if len(f.roles) == 0 || slices.ContainsFunc(f.roles, func(role string) bool { return role != "api" && role != "worker" }) {
+		return config, fmt.Errorf("--roles is %q; use api, worker or both", f.roles)
+	}
+	if config.Log, err = f.logs.logger(); err != nil {
+		return config, err
+	}
+	if config.RequestsPerMinute < 0 || config.DatabaseWait < 0 {
+		return config, errors.New("--requests-per-minute and --database-wait must not be negative")
+	}
+	if read, write := config.GKE.ReadTimeout, config.Reconcile.WriteTimeout; min(read, write) <= 0 || max(read, write) > time.Hour {
+		return config, errors.New("--gke-read-timeout and --gke-write-timeout must be above zero, and at most 1h")
+	}
+	return config, checkTuning(config.Reconcile)
+}
+
+func (f *serveFlags) register(cmd *cobra.Command) {
+	flags, config := cmd.Flags(), &f.config
 	databaseFlag(cmd, &config.DatabaseURL)
-	commonFlags(flags, &config)
-	logs.register(flags, "json", "info")
-	flags.StringSliceVar(&roles, "roles", []string{"api", "worker"}, "what this process does: api, worker or both")
+	commonFlags(flags, config)
+	f.logs.register(flags, "json", "info")
+	flags.StringSliceVar(&f.roles, "roles", []string{"api", "worker"}, "what this process does: api, worker or both")
 	flags.BoolVar(&config.NoMigrate, "no-migrate", false, "only check that the schema is current")
 	flags.BoolVar(&config.Pooled, "pooled", false, "the database is behind a pooler in transaction mode, such as PgBouncer")
 	flags.DurationVar(&config.DatabaseWait, "database-wait", 2*time.Minute, "how long to wait at the start for a database that is down")
@@ -67,7 +85,8 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&config.RequestsPerMinute, "requests-per-minute", service.DefaultRequestsPerMinute, "the most that one caller may send to this process; 0 for no limit")
 	flags.IntVar(&config.Reconcile.MaxCorrections, "max-corrections", reconcile.DefaultMaxCorrections, "the most drift corrections to begin across the fleet in ten minutes")
 	flags.IntVar(&config.Reconcile.WritesPerMinute, "writes-per-minute", reconcile.DefaultWritesPerMinute, "the pace of writes to GKE in each project")
-	return cmd
+	flags.DurationVar(&config.GKE.ReadTimeout, "gke-read-timeout", gke.DefaultReadTimeout, "how long Google Cloud may take to answer a read")
+	flags.DurationVar(&config.Reconcile.WriteTimeout, "gke-write-timeout", reconcile.DefaultWriteTimeout, "how long it may take to answer a write; the takeover of a killed worker's jobs grows with it")
 }
 
 // commonFlags declares the flags that every command that serves has.

@@ -13,8 +13,21 @@ import (
 func TestTheRolesAccountForEveryCall(t *testing.T) {
 	made := findAll(t, "*.go", `\.container\.(\w+)\(ctx|\]\(ctx, \w+, "(\w+)"`)
 	granted := findAll(t, "../../deploy/iam/*.yaml", `(?m)^ .*# (.+)`)
+	// The first takes no permission, and the second takes one of Google's own roles.
+	made = slices.DeleteFunc(made, func(call string) bool { return call == "TestIamPermissions" || call == "GenerateAccessToken" })
 	if len(made) == 0 || !slices.Equal(made, granted) {
 		t.Errorf("this package calls\n%v\nbut the roles provide for\n%v", made, granted)
+	}
+}
+
+func TestTheRolesAreThoseOfTheFiles(t *testing.T) {
+	if files, _ := filepath.Glob("../../deploy/iam/*.yaml"); len(files) != len(Roles) {
+		t.Errorf("there are %d roles, and the files %v", len(Roles), files)
+	}
+	for _, role := range Roles {
+		if inFile := findAll(t, "../../"+role.File, `(?m)^ +- (\S+)`); !slices.Equal(inFile, slices.Sorted(slices.Values(role.Permissions))) {
+			t.Errorf("%s has %v, but doctor checks %v", role.File, inFile, role.Permissions)
+		}
 	}
 }
 
