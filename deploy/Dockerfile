@@ -11,7 +11,7 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
       -ldflags "-s -w -X github.com/slipway/slipway/internal/cli/version.release=$VERSION" \
       ./cmd/server ./cmd/slipway ./cmd/gkesim
 
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /out/ /usr/local/bin/
 # A number, which Kubernetes can check against runAsNonRoot.
 USER 65532:65532

@@ -26,7 +26,7 @@ services:
     # There is no TLS here, so tokens must not leave the machine.
     ports: ["127.0.0.1:8080:8080", "127.0.0.1:9090:9090"]
     depends_on: [postgres]
-    stop_grace_period: 45s
+    stop_grace_period: 70s
     restart: unless-stopped
 
   postgres:

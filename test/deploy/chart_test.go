@@ -156,6 +156,21 @@ func TestOptionalValuesTakeEffect(t *testing.T) {
 	equal(t, "pooled", slices.Contains(api.Args, "--pooled") && slices.Contains(worker.Args, "--pooled"), true)
 }
 
+func TestTheGracePeriodGrowsWithTheTimeouts(t *testing.T) {
+	for setting, want := range map[string]struct {
+		grace    int64
+		variable corev1.EnvVar
+	}{
+		"gkeWriteTimeoutSeconds=null": {70, corev1.EnvVar{Name: "SLIPWAY_GKE_WRITE_TIMEOUT", Value: "45s"}},
+		"gkeWriteTimeoutSeconds=120":  {145, corev1.EnvVar{Name: "SLIPWAY_GKE_WRITE_TIMEOUT", Value: "120s"}},
+		"gkeReadTimeoutSeconds=30":    {85, corev1.EnvVar{Name: "SLIPWAY_GKE_READ_TIMEOUT", Value: "30s"}},
+	} {
+		worker := render(t, append([]string{"--set", setting}, least...)).deployments[1].Spec.Template.Spec
+		equal(t, "the grace period with "+setting, *worker.TerminationGracePeriodSeconds, want.grace)
+		equal(t, "the variable for "+setting, slices.Contains(worker.Containers[0].Env, want.variable), true)
+	}
+}
+
 func TestBadValuesAreRefused(t *testing.T) {
 	for setting, advice := range map[string]string{
 		"image.repository=":       "set image.repository",

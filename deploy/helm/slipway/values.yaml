@@ -23,6 +23,10 @@ tlsSecretName: ""
 # Where people reach the console, for links.
 publicUrl: ""
 
+# How long Google Cloud may take to answer. The pods' grace period grows with these.
+gkeReadTimeoutSeconds: 20
+gkeWriteTimeoutSeconds: 45
+
 serviceAccount:
   # The default is the release's name.
   name: ""

@@ -1,3 +1,6 @@
+{{- /* The defaults are repeated for `helm upgrade --reuse-values`, which takes no new ones. */}}
+{{- $read := .Values.gkeReadTimeoutSeconds | default 20 | int }}
+{{- $write := .Values.gkeWriteTimeoutSeconds | default 45 | int }}
 {{- range $role := list "api" "worker" }}
 {{- $own := get $.Values $role }}
 {{- $api := eq $role "api" }}
@@ -30,8 +33,8 @@ spec:
       automountServiceAccountToken: false
       # A Service named slipway would otherwise set variables that look like flags.
       enableServiceLinks: false
-      # A pass under way gets 30 seconds to finish.
-      terminationGracePeriodSeconds: 45
+      # A job under way gets one write or two reads and 10 seconds more. The rest is for shutting down.
+      terminationGracePeriodSeconds: {{ max $write (mul 2 $read) | add 25 }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -90,6 +93,9 @@ spec:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory}
+            # Variables, not flags, so that the chart still runs an image from before they existed.
+            - {name: SLIPWAY_GKE_READ_TIMEOUT, value: {{ $read }}s}
+            - {name: SLIPWAY_GKE_WRITE_TIMEOUT, value: {{ $write }}s}
             {{- with $.Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
