@@ -55,7 +55,7 @@ test-install:
 LOCATION ?= us-central1-a
 smoke-gke:
 	$(if $(PROJECT),,$(error name the project: make smoke-gke PROJECT=ID))
-	cd test/smoke && go test -count=1 -timeout 0 -v -args -project '$(PROJECT)' -location '$(LOCATION)' \
+	cd test/smoke && go test -count=1 -timeout 0 -v -args -project '$(PROJECT)' -location '$(LOCATION)' -node-account '$(NODE_ACCOUNT)' \
 		$(if $(SIMULATOR),-simulator '$(SIMULATOR)',-real-gke)
 
 # One archive of static programs for each platform, and their checksums.

@@ -1,7 +1,6 @@
 package smoke
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,7 +10,9 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -33,6 +34,7 @@ var (
 	simulator = flag.String("simulator", "", "HOST:PORT of a simulator; by default the test starts one")
 	project   = flag.String("project", "acme-dev", "the project to create clusters in")
 	location  = flag.String("location", "us-central1-a", "their zone or region")
+	account   = flag.String("node-account", "", "a service account to try giving to Autopilot's nodes")
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -48,9 +50,15 @@ const (
 type session struct {
 	ctx    context.Context // ends at Ctrl-C
 	server string
-	google *gke.Client
+	// database is the server's URL of PostgreSQL.
+	database string
+	google   *gke.Client
 	// prefix starts the name of every cluster, and is this run's alone.
 	prefix string
+
+	mu sync.Mutex
+	// answers is what GKE has said to the open questions.
+	answers []string
 }
 
 func begin(t *testing.T) *session {
@@ -58,6 +66,10 @@ func begin(t *testing.T) *session {
 	target := gke.Options{Simulator: *simulator}
 	if target.Simulator == "" && !*realGKE {
 		target.Simulator = startSimulator(t)
+	}
+	source := "real GKE"
+	if target.Simulator != "" {
+		source = "the simulator at " + target.Simulator
 	}
 	ctx, stopSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	t.Cleanup(stopSignals)
@@ -67,20 +79,23 @@ func begin(t *testing.T) *session {
 	google, err := gke.Connect(context.Background(), target)
 	must(t, err)
 	t.Cleanup(func() { must(t, google.Close()) })
+	database := pgtest.New(t, nil)
 	running, err := server.Start(ctx, server.Config{
-		DatabaseURL: pgtest.New(t, nil), HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true,
+		DatabaseURL: database, HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", API: true, Worker: true,
 		AllowAnonymous: true, GKE: target,
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	must(t, err)
-	s := &session{ctx: ctx, server: running.GRPCAddr(), google: google, prefix: "smoke-" + strings.ToLower(rand.Text()[:8]) + "-"}
-	t.Logf("Using %s. If this process is killed outright, delete the clusters %s* in %s yourself.", cmp.Or(target.Simulator, "real GKE"), s.prefix, *project)
+	s := &session{ctx: ctx, server: running.GRPCAddr(), database: database, google: google, prefix: "smoke-" + strings.ToLower(rand.Text()[:8]) + "-"}
+	t.Logf("Using %s. If this process is killed outright, delete the clusters %s* in %s yourself.", source, s.prefix, *project)
 	t.Cleanup(func() {
 		stop()
 		if err := running.Wait(); err != nil {
 			t.Error(err)
 		}
 		s.removeLeftovers(t)
+		slices.Sort(s.answers)
+		t.Logf("The answers of %s:\n%s", source, strings.Join(s.answers, "\n"))
 	})
 	return s
 }
@@ -111,7 +126,7 @@ func (s *session) removeLeftovers(t *testing.T) {
 			}
 			clean = false
 			// GKE refuses while another operation runs, so this is tried until it is gone.
-			name := nameOf(live.GetName())
+			name := spec.Name{Project: *project, Location: live.GetLocation(), Cluster: live.GetName()}
 			remove := cluster.Write{Step: plan.Deletion(name).Steps[0], Deadline: time.Now().Add(time.Minute)}
 			if s.google.Write(context.Background(), name, remove).Err == nil {
 				t.Logf("Deleting %s.", fullName)
@@ -125,10 +140,6 @@ func (s *session) removeLeftovers(t *testing.T) {
 	t.Errorf("could not clean up: look for clusters %s* in %s, and delete them", s.prefix, *project)
 }
 
-func nameOf(id string) spec.Name {
-	return spec.Name{Project: *project, Location: *location, Cluster: id}
-}
-
 // A subject is the cluster of one scenario.
 type subject struct {
 	*testing.T
@@ -138,7 +149,7 @@ type subject struct {
 
 func (s *session) subject(t *testing.T, id string) subject {
 	t.Helper()
-	return subject{t, s, nameOf(s.prefix + id)}
+	return subject{t, s, spec.Name{Project: *project, Location: *location, Cluster: s.prefix + id}}
 }
 
 func (c subject) file(fields string) string {

@@ -1,6 +1,6 @@
 // Package smoke takes small clusters through the changes that other tools are
-// known to get wrong. `make smoke-gke` runs it in a real project; as an ordinary
-// test it runs against the simulator.
+// known to get wrong, and asks GKE what its documentation leaves open. `make smoke-gke`
+// runs it in a real project; as an ordinary test it runs against the simulator.
 package smoke
 
 import (
@@ -16,6 +16,10 @@ func TestSmoke(t *testing.T) {
 	// Cleanups run even after Ctrl-C, and only once these have ended.
 	t.Run("Dataplane V2", func(t *testing.T) { t.Parallel(); dataplaneV2(s.subject(t, "v2")) })
 	t.Run("Calico", func(t *testing.T) { t.Parallel(); calico(s.subject(t, "calico")) })
+	t.Run("a public cluster", func(t *testing.T) { t.Parallel(); askOfPublicCluster(s.subject(t, "public")) })
+	t.Run("a private cluster", func(t *testing.T) { t.Parallel(); askOfPrivateCluster(s.subject(t, "private")) })
+	t.Run("Autopilot", func(t *testing.T) { t.Parallel(); askOfAutopilot(s.subject(t, "auto")) })
+	t.Run("the database", func(t *testing.T) { askOfDatabase(s.subject(t, "")) })
 }
 
 func dataplaneV2(c subject) {
