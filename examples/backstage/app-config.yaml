@@ -32,3 +32,6 @@ kubernetes:
     type: multiTenant
   clusterLocatorMethods:
     - type: catalog
+      # A cluster at a private address is skipped unless that is listed here. Turning on
+      # controlPlane.dnsEndpoint gives it a public name instead.
+      # dangerouslyAllowClusterUrls: [10.128.0.2]

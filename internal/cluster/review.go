@@ -111,6 +111,11 @@ func (v *review) describe() {
 	s.ObserveTime = timestamppb.New(v.reading.at)
 	s.GkeId, s.Endpoint, s.ControlPlaneVersion = live.GetId(), live.GetEndpoint(), live.GetCurrentMasterVersion()
 	s.CaCertificate = live.GetMasterAuth().GetClusterCaCertificate()
+	s.DnsName = ""
+	// GKE gives every cluster a name, but answers there only if it is opened.
+	if dns := live.GetControlPlaneEndpointsConfig().GetDnsEndpointConfig(); dns.GetAllowExternalTraffic() {
+		s.DnsName = dns.GetEndpoint()
+	}
 	if live == nil {
 		s.Observed, s.NodePools, s.Drift = nil, nil, nil
 		return

@@ -41,7 +41,7 @@ func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest
 			return nil, err
 		}
 		for _, cluster := range clusters {
-			if cluster.GetStatus().GetEndpoint() == "" {
+			if host, _ := apiServerOf(cluster.GetStatus()); host == "" {
 				continue
 			}
 			out.WriteString("---\n")
@@ -61,9 +61,11 @@ func (s *Service) entityOf(c *slipwayv1.Cluster) entity {
 	id, place := path.Base(c.GetName()), sha256.Sum256([]byte(c.GetName()))
 	e.Metadata.Name, e.Metadata.Title = fmt.Sprintf("%s-%x", id, place[:4]), id
 	e.Metadata.Description = c.GetEffectiveSpec().GetDescription()
+	host, certificate := apiServerOf(c.GetStatus())
+	// The Kubernetes plugin skips an entity that lacks one of its three, so an empty certificate stays.
 	e.Metadata.Annotations = map[string]string{
-		"kubernetes.io/api-server":                       "https://" + c.GetStatus().GetEndpoint(),
-		"kubernetes.io/api-server-certificate-authority": authorityOf(c.GetStatus()),
+		"kubernetes.io/api-server":                       "https://" + host,
+		"kubernetes.io/api-server-certificate-authority": certificate,
 		"kubernetes.io/auth-provider":                    "google",
 		"slipway/name":                                   c.GetName(),
 	}

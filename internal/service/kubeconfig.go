@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -40,24 +41,26 @@ func (s *Service) GetKubeconfig(ctx context.Context, r *slipwayv1.GetKubeconfigR
 	if err != nil {
 		return nil, err
 	}
-	endpoint := c.GetStatus().GetEndpoint()
-	if endpoint == "" {
+	host, certificate := apiServerOf(c.GetStatus())
+	if host == "" {
 		return nil, fault.New(fault.WrongState, "", "the cluster is %s and has no endpoint; try again when it is ACTIVE", c.GetState())
 	}
 	var authority string
-	if certificate := authorityOf(c.GetStatus()); certificate != "" {
+	if certificate != "" {
 		authority = fmt.Sprintf("\n      certificate-authority-data: %q", certificate)
 	}
 	parts := strings.Split(c.GetName(), "/")
 	name := strings.Join([]string{"gke", parts[1], parts[3], parts[5]}, "_")
-	return &httpbody.HttpBody{ContentType: "application/yaml", Data: fmt.Appendf(nil, kubeconfig, name, "https://"+endpoint, authority)}, nil
+	return &httpbody.HttpBody{ContentType: "application/yaml", Data: fmt.Appendf(nil, kubeconfig, name, "https://"+host, authority)}, nil
 }
 
-// authorityOf returns the certificate to trust at a cluster's endpoint. A DNS
-// endpoint needs none, as its own is signed by a public authority.
-func authorityOf(status *slipwayv1.ClusterStatus) string {
-	if strings.HasSuffix(status.GetEndpoint(), ".gke.goog") {
-		return ""
+// apiServerOf returns where to reach a cluster's Kubernetes API, and the certificate
+// to trust there. The DNS name comes first, since the address may be a private one.
+// It needs no certificate, as its own is signed by a public authority.
+func apiServerOf(status *slipwayv1.ClusterStatus) (host, certificate string) {
+	host = cmp.Or(status.GetDnsName(), status.GetEndpoint())
+	if strings.HasSuffix(host, ".gke.goog") {
+		return host, ""
 	}
-	return status.GetCaCertificate()
+	return host, status.GetCaCertificate()
 }
