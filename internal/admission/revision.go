@@ -38,20 +38,17 @@ func (r revision) number(now time.Time) {
 
 // changes lists how the two differ. For a new cluster it leaves out the spec,
 // all of which the step that creates it shows.
-func (r revision) changes() (changes []*slipwayv1.FieldChange) {
+func (r revision) changes() []*slipwayv1.FieldChange {
 	flatten := func(c *slipwayv1.Cluster) field.Values {
 		shown := fieldsBesideSpec(c)
 		shown.ExpireTime = c.GetExpireTime()
-		if r.old.GetRevision() > 0 && len(r.changed) > 0 {
-			shown.Spec = c.GetEffectiveSpec()
-		}
 		return field.Flatten(shown)
 	}
-	was, is := flatten(r.old), flatten(r.next)
-	for _, path := range was.Diff(is) {
-		changes = append(changes, &slipwayv1.FieldChange{Field: string(path), OldValue: was.Text(path), NewValue: is.Text(path)})
+	changes := flatten(r.old).ChangesTo(flatten(r.next))
+	if r.old.GetRevision() == 0 {
+		return changes
 	}
-	return changes
+	return append(changes, field.SpecChanges(r.old, r.next)...)
 }
 
 func pathsOf(changes []*slipwayv1.FieldChange) (paths field.Set) {
