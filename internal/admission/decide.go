@@ -75,6 +75,8 @@ func (d *decider) decide() error {
 		return d.update()
 	case changev1.Change_RECONCILE:
 		return d.reconcile()
+	case changev1.Change_ROLLBACK:
+		return d.rollback()
 	case changev1.Change_DELETE, changev1.Change_ABANDON:
 		return d.remove()
 	case changev1.Change_ADOPT:

@@ -5,6 +5,7 @@ import (
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 )
 
@@ -19,6 +20,8 @@ type Facts struct {
 	Blocks map[AddressRange][]ReservedBlock
 	// Usage holds, by team, what its other clusters take of its quota.
 	Usage map[string]Usage
+	// Revisions holds those that were asked for; nil for one that is not kept.
+	Revisions map[RevisionKey]*slipwayv1.Cluster
 }
 
 // GKEFacts is what GKE said. Either field is nil if it was not asked for, and
@@ -48,7 +51,8 @@ type Need struct {
 	GKE    *GKENeed
 	Blocks []AddressRange
 	// Usage, if not empty, is a team.
-	Usage string
+	Usage    string
+	Revision *RevisionKey
 }
 
 func (*Need) Error() string { return "the decision needs more facts" }

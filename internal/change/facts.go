@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -20,6 +21,7 @@ func newFacts() admission.Facts {
 	return admission.Facts{
 		UID: uuid.NewString(), OperationID: uuid.Must(uuid.NewV7()).String(),
 		Blocks: map[admission.AddressRange][]admission.ReservedBlock{}, Usage: map[string]admission.Usage{},
+		Revisions: map[admission.RevisionKey]*slipwayv1.Cluster{},
 	}
 }
 
@@ -33,6 +35,11 @@ func (s *submission) gather(ctx context.Context, tx *store.Tx, need *admission.N
 	}
 	for _, r := range need.Blocks {
 		if err := s.readBlocks(ctx, tx, r); err != nil {
+			return err
+		}
+	}
+	if need.Revision != nil {
+		if err := s.readRevision(ctx, tx, *need.Revision); err != nil {
 			return err
 		}
 	}
@@ -83,6 +90,16 @@ func (s *submission) readUsage(ctx context.Context, tx *store.Tx, team string) e
 	}
 	usage, err := from.TeamUsage(ctx, team, s.name)
 	s.facts.Usage[team] = admission.Usage{Clusters: int(usage.Clusters), Nodes: int(usage.Nodes)}
+	return err
+}
+
+// readRevision takes no lock, as a revision never changes.
+func (s *submission) readRevision(ctx context.Context, tx *store.Tx, key admission.RevisionKey) (err error) {
+	from := s.store.Reader
+	if tx != nil {
+		from = tx.Reader
+	}
+	s.facts.Revisions[key], err = from.Revision(ctx, key.UID, key.Number)
 	return err
 }
 

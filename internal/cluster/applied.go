@@ -27,6 +27,7 @@ func (a *advance) takeAsApplied(in plan.Input, fresh plan.Plan, failed field.Set
 	if r.Presence != Ours || r.Phase != Established || !Runs(r.Live.Cluster) || fresh.Replaces || fresh.Settling != "" || a.reading.Known != nil {
 		return
 	}
+	defer r.forgetAppliedChanges()
 	open := slices.Concat(failed, unsettled(fresh), fresh.Migrating, r.awaitedAhead(a.op).Within(in.Scope))
 	r.Owned = field.Overlay(field.Overlay(r.Owned, in.Want, in.Scope), r.Owned, open)
 	if len(open) > 0 {

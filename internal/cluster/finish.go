@@ -120,6 +120,7 @@ func (a *advance) markEnded(op *Operation, err error) {
 	kind, what := slipwayv1.ClusterEvent_OPERATION_SUCCEEDED, "verified"
 	if err != nil {
 		kind, what = slipwayv1.ClusterEvent_OPERATION_FAILED, op.Error.GetMessage()
+		a.r.noteFailedChanges(op)
 	}
 	a.Ended, a.Events = append(a.Ended, op), append(a.Events, op.Event(kind, op.Metadata.GetActor(), what))
 }

@@ -89,6 +89,8 @@ type Memory struct {
 	ReadError string `json:"readError,omitempty"`
 	// LastFailure is the error of the latest operation, if it had one.
 	LastFailure string `json:"lastFailure,omitempty"`
+	// FailedChanges is what operations did not apply, and nothing has since, oldest first.
+	FailedChanges []FailedChange `json:"failedChanges,omitempty"`
 
 	// Rolls is the node recreations that GKE still owes.
 	Rolls []plan.Roll `json:"rolls,omitempty"`

@@ -46,6 +46,7 @@ var roles = map[string]admission.Role{
 	slipwayv1.ClusterService_UpdateCluster_FullMethodName:    admission.Editor,
 	slipwayv1.ClusterService_DeleteCluster_FullMethodName:    admission.Editor,
 	slipwayv1.ClusterService_ReconcileCluster_FullMethodName: admission.Editor,
+	slipwayv1.ClusterService_RollbackCluster_FullMethodName:  admission.Editor,
 	slipwayv1.ClusterService_PauseCluster_FullMethodName:     admission.Editor,
 	slipwayv1.ClusterService_ResumeCluster_FullMethodName:    admission.Editor,
 	longrunningpb.Operations_CancelOperation_FullMethodName:  admission.Editor,

@@ -63,7 +63,7 @@ func (s *Service) PlanCluster(ctx context.Context, r *slipwayv1.PlanClusterReque
 	c, patch := callOf(ctx), r.GetCluster()
 	decision, err := s.Door.Rehearse(ctx, &changev1.Change{
 		Verb: changev1.Change_PLAN, Cluster: patch.GetName(), Patch: patch, Mask: r.GetUpdateMask().GetPaths(), Etag: patch.GetEtag(),
-		Consent: &changev1.Consent{AllowPreview: r.GetAllowPreview()},
+		Consent: &changev1.Consent{AllowPreview: r.GetAllowPreview(), MaxImpact: r.GetMaxImpact()},
 	}, c.actor, c.rules)
 	return decision.Plan, err
 }
@@ -71,6 +71,13 @@ func (s *Service) PlanCluster(ctx context.Context, r *slipwayv1.PlanClusterReque
 // ReconcileCluster implements slipwayv1.ClusterServiceServer.
 func (s *Service) ReconcileCluster(ctx context.Context, r *slipwayv1.ReconcileClusterRequest) (*longrunningpb.Operation, error) {
 	return s.operate(ctx, r, &changev1.Change{Verb: changev1.Change_RECONCILE, Cluster: r.GetName(), Consent: consentOf(r)})
+}
+
+// RollbackCluster implements slipwayv1.ClusterServiceServer.
+func (s *Service) RollbackCluster(ctx context.Context, r *slipwayv1.RollbackClusterRequest) (*longrunningpb.Operation, error) {
+	return s.operate(ctx, r, &changev1.Change{
+		Verb: changev1.Change_ROLLBACK, Cluster: r.GetName(), Revision: r.GetRevision(), Etag: r.GetEtag(), Consent: consentOf(r),
+	})
 }
 
 // DeleteCluster implements slipwayv1.ClusterServiceServer.

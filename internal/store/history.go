@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store/db"
 )
@@ -39,6 +40,17 @@ func (t *Tx) AddRevision(ctx context.Context, r *cluster.Record, op *cluster.Ope
 		ClusterUID: r.UID(), Revision: r.Resource.GetRevision(), Resource: resource,
 		Actor: op.Metadata.GetActor(), OperationID: op.ID,
 	})
+}
+
+// Revision returns a cluster's resource as it was in the numbered revision, or nil.
+func (s Reader) Revision(ctx context.Context, uid string, number int32) (*slipwayv1.Cluster, error) {
+	resource, err := s.q.Revision(ctx, db.RevisionParams{ClusterUID: uid, Revision: number})
+	if err != nil {
+		return nil, ignoreNoRows(err)
+	}
+	var x codec
+	revision := decode[slipwayv1.Cluster](&x, resource)
+	return revision, x.err
 }
 
 // Purge deletes the history that is past its retention, in small batches.

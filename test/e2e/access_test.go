@@ -102,7 +102,7 @@ var leastCaller = map[protoreflect.Name]string{
 	"ListClusterRevisions": "viewer", "ListClusterEvents": "viewer", "GetOperation": "viewer", "WaitOperation": "viewer",
 
 	"CreateCluster": "editor", "UpdateCluster": "editor", "DeleteCluster": "editor", "ReconcileCluster": "editor",
-	"PauseCluster": "editor", "ResumeCluster": "editor", "CancelOperation": "editor",
+	"RollbackCluster": "editor", "PauseCluster": "editor", "ResumeCluster": "editor", "CancelOperation": "editor",
 
 	"AdoptCluster": "admin", "ListUnmanagedClusters": "admin", "DeleteOperation": "admin",
 }
@@ -164,6 +164,7 @@ func requestFor(w *world, method protoreflect.MethodDescriptor, op *operation) p
 		}
 	}
 	target, rpc := named("shop"), string(method.Name())
+	set("revision", protoreflect.ValueOfInt32(1))
 	switch {
 	case rpc == "ListOperations":
 		target = ""

@@ -493,7 +493,11 @@ type PlanClusterRequest struct {
 	// As in UpdateClusterRequest.
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// As in UpdateClusterRequest.
-	AllowPreview  bool `protobuf:"varint,3,opt,name=allow_preview,json=allowPreview,proto3" json:"allow_preview,omitempty"`
+	AllowPreview bool `protobuf:"varint,3,opt,name=allow_preview,json=allowPreview,proto3" json:"allow_preview,omitempty"`
+	// The `maxImpact` that the update will have. A plan shows steps above it too.
+	// It matters with `allowPreview`: a cluster that cannot migrate is planned as a
+	// replacement only if this is REPLACE_CLUSTER, and is refused otherwise.
+	MaxImpact     Plan_Impact `protobuf:"varint,4,opt,name=max_impact,json=maxImpact,proto3,enum=slipway.v1.Plan_Impact" json:"max_impact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +551,13 @@ func (x *PlanClusterRequest) GetAllowPreview() bool {
 		return x.AllowPreview
 	}
 	return false
+}
+
+func (x *PlanClusterRequest) GetMaxImpact() Plan_Impact {
+	if x != nil {
+		return x.MaxImpact
+	}
+	return Plan_IMPACT_UNSPECIFIED
 }
 
 type DeleteClusterRequest struct {
@@ -777,6 +788,124 @@ func (x *ReconcileClusterRequest) GetIgnoreFreeze() bool {
 	return false
 }
 
+type RollbackClusterRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The number of the revision. The default is the one before the current.
+	Revision int32 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// If set, the request is refused unless this is the cluster's etag.
+	Etag string `protobuf:"bytes,3,opt,name=etag,proto3" json:"etag,omitempty"`
+	// The most disruption allowed. The default is IN_PLACE.
+	MaxImpact Plan_Impact `protobuf:"varint,4,opt,name=max_impact,json=maxImpact,proto3,enum=slipway.v1.Plan_Impact" json:"max_impact,omitempty"`
+	// The digest of a reviewed plan. The request is refused if its plan differs.
+	PlanDigest string `protobuf:"bytes,5,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	// Makes retries safe: the same request with the same id returns the first
+	// result. Any text of up to 128 bytes, such as a UUID.
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Checks the request and changes nothing.
+	ValidateOnly bool `protobuf:"varint,7,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// As in UpdateClusterRequest.
+	AllowPreview bool `protobuf:"varint,8,opt,name=allow_preview,json=allowPreview,proto3" json:"allow_preview,omitempty"`
+	// As in UpdateClusterRequest.
+	IgnoreFreeze  bool `protobuf:"varint,9,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollbackClusterRequest) Reset() {
+	*x = RollbackClusterRequest{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollbackClusterRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollbackClusterRequest) ProtoMessage() {}
+
+func (x *RollbackClusterRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollbackClusterRequest.ProtoReflect.Descriptor instead.
+func (*RollbackClusterRequest) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RollbackClusterRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RollbackClusterRequest) GetRevision() int32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *RollbackClusterRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *RollbackClusterRequest) GetMaxImpact() Plan_Impact {
+	if x != nil {
+		return x.MaxImpact
+	}
+	return Plan_IMPACT_UNSPECIFIED
+}
+
+func (x *RollbackClusterRequest) GetPlanDigest() string {
+	if x != nil {
+		return x.PlanDigest
+	}
+	return ""
+}
+
+func (x *RollbackClusterRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RollbackClusterRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+func (x *RollbackClusterRequest) GetAllowPreview() bool {
+	if x != nil {
+		return x.AllowPreview
+	}
+	return false
+}
+
+func (x *RollbackClusterRequest) GetIgnoreFreeze() bool {
+	if x != nil {
+		return x.IgnoreFreeze
+	}
+	return false
+}
+
 type AdoptClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The GKE cluster's name.
@@ -799,7 +928,7 @@ type AdoptClusterRequest struct {
 
 func (x *AdoptClusterRequest) Reset() {
 	*x = AdoptClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +940,7 @@ func (x *AdoptClusterRequest) String() string {
 func (*AdoptClusterRequest) ProtoMessage() {}
 
 func (x *AdoptClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +953,7 @@ func (x *AdoptClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdoptClusterRequest.ProtoReflect.Descriptor instead.
 func (*AdoptClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{9}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AdoptClusterRequest) GetName() string {
@@ -879,7 +1008,7 @@ type ListUnmanagedClustersRequest struct {
 
 func (x *ListUnmanagedClustersRequest) Reset() {
 	*x = ListUnmanagedClustersRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1020,7 @@ func (x *ListUnmanagedClustersRequest) String() string {
 func (*ListUnmanagedClustersRequest) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1033,7 @@ func (x *ListUnmanagedClustersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUnmanagedClustersRequest.ProtoReflect.Descriptor instead.
 func (*ListUnmanagedClustersRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{10}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListUnmanagedClustersRequest) GetParent() string {
@@ -926,7 +1055,7 @@ type ListUnmanagedClustersResponse struct {
 
 func (x *ListUnmanagedClustersResponse) Reset() {
 	*x = ListUnmanagedClustersResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1067,7 @@ func (x *ListUnmanagedClustersResponse) String() string {
 func (*ListUnmanagedClustersResponse) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1080,7 @@ func (x *ListUnmanagedClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUnmanagedClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListUnmanagedClustersResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{11}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListUnmanagedClustersResponse) GetClusters() []*ListUnmanagedClustersResponse_UnmanagedCluster {
@@ -987,7 +1116,7 @@ type PauseClusterRequest struct {
 
 func (x *PauseClusterRequest) Reset() {
 	*x = PauseClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1128,7 @@ func (x *PauseClusterRequest) String() string {
 func (*PauseClusterRequest) ProtoMessage() {}
 
 func (x *PauseClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1141,7 @@ func (x *PauseClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseClusterRequest.ProtoReflect.Descriptor instead.
 func (*PauseClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{12}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PauseClusterRequest) GetName() string {
@@ -1065,7 +1194,7 @@ type ResumeClusterRequest struct {
 
 func (x *ResumeClusterRequest) Reset() {
 	*x = ResumeClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1206,7 @@ func (x *ResumeClusterRequest) String() string {
 func (*ResumeClusterRequest) ProtoMessage() {}
 
 func (x *ResumeClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1219,7 @@ func (x *ResumeClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeClusterRequest.ProtoReflect.Descriptor instead.
 func (*ResumeClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{13}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ResumeClusterRequest) GetName() string {
@@ -1128,7 +1257,7 @@ type ListClusterRevisionsRequest struct {
 
 func (x *ListClusterRevisionsRequest) Reset() {
 	*x = ListClusterRevisionsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1269,7 @@ func (x *ListClusterRevisionsRequest) String() string {
 func (*ListClusterRevisionsRequest) ProtoMessage() {}
 
 func (x *ListClusterRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1282,7 @@ func (x *ListClusterRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListClusterRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{14}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListClusterRevisionsRequest) GetParent() string {
@@ -1189,7 +1318,7 @@ type ListClusterRevisionsResponse struct {
 
 func (x *ListClusterRevisionsResponse) Reset() {
 	*x = ListClusterRevisionsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1330,7 @@ func (x *ListClusterRevisionsResponse) String() string {
 func (*ListClusterRevisionsResponse) ProtoMessage() {}
 
 func (x *ListClusterRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1343,7 @@ func (x *ListClusterRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListClusterRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{15}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListClusterRevisionsResponse) GetRevisions() []*ClusterRevision {
@@ -1245,7 +1374,7 @@ type ListClusterEventsRequest struct {
 
 func (x *ListClusterEventsRequest) Reset() {
 	*x = ListClusterEventsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1386,7 @@ func (x *ListClusterEventsRequest) String() string {
 func (*ListClusterEventsRequest) ProtoMessage() {}
 
 func (x *ListClusterEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1399,7 @@ func (x *ListClusterEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListClusterEventsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{16}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListClusterEventsRequest) GetParent() string {
@@ -1306,7 +1435,7 @@ type ListClusterEventsResponse struct {
 
 func (x *ListClusterEventsResponse) Reset() {
 	*x = ListClusterEventsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1447,7 @@ func (x *ListClusterEventsResponse) String() string {
 func (*ListClusterEventsResponse) ProtoMessage() {}
 
 func (x *ListClusterEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1460,7 @@ func (x *ListClusterEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListClusterEventsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{17}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListClusterEventsResponse) GetEvents() []*ClusterEvent {
@@ -1358,7 +1487,7 @@ type GetKubeconfigRequest struct {
 
 func (x *GetKubeconfigRequest) Reset() {
 	*x = GetKubeconfigRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1499,7 @@ func (x *GetKubeconfigRequest) String() string {
 func (*GetKubeconfigRequest) ProtoMessage() {}
 
 func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1512,7 @@ func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKubeconfigRequest.ProtoReflect.Descriptor instead.
 func (*GetKubeconfigRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{18}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetKubeconfigRequest) GetName() string {
@@ -1403,7 +1532,7 @@ type GetCatalogRequest struct {
 
 func (x *GetCatalogRequest) Reset() {
 	*x = GetCatalogRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1544,7 @@ func (x *GetCatalogRequest) String() string {
 func (*GetCatalogRequest) ProtoMessage() {}
 
 func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1557,7 @@ func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCatalogRequest.ProtoReflect.Descriptor instead.
 func (*GetCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetCatalogRequest) GetFilter() string {
@@ -1446,7 +1575,7 @@ type ListClassesRequest struct {
 
 func (x *ListClassesRequest) Reset() {
 	*x = ListClassesRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1587,7 @@ func (x *ListClassesRequest) String() string {
 func (*ListClassesRequest) ProtoMessage() {}
 
 func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1600,7 @@ func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesRequest.ProtoReflect.Descriptor instead.
 func (*ListClassesRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
 }
 
 type ListClassesResponse struct {
@@ -1484,7 +1613,7 @@ type ListClassesResponse struct {
 
 func (x *ListClassesResponse) Reset() {
 	*x = ListClassesResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1496,7 +1625,7 @@ func (x *ListClassesResponse) String() string {
 func (*ListClassesResponse) ProtoMessage() {}
 
 func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1509,7 +1638,7 @@ func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesResponse.ProtoReflect.Descriptor instead.
 func (*ListClassesResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListClassesResponse) GetClasses() []*ClusterClass {
@@ -1527,7 +1656,7 @@ type ListTeamsRequest struct {
 
 func (x *ListTeamsRequest) Reset() {
 	*x = ListTeamsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1668,7 @@ func (x *ListTeamsRequest) String() string {
 func (*ListTeamsRequest) ProtoMessage() {}
 
 func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1681,7 @@ func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsRequest.ProtoReflect.Descriptor instead.
 func (*ListTeamsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
 }
 
 type ListTeamsResponse struct {
@@ -1567,7 +1696,7 @@ type ListTeamsResponse struct {
 
 func (x *ListTeamsResponse) Reset() {
 	*x = ListTeamsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1708,7 @@ func (x *ListTeamsResponse) String() string {
 func (*ListTeamsResponse) ProtoMessage() {}
 
 func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1721,7 @@ func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsResponse.ProtoReflect.Descriptor instead.
 func (*ListTeamsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListTeamsResponse) GetTeams() []*Team {
@@ -1619,7 +1748,7 @@ type ListChannelsRequest struct {
 
 func (x *ListChannelsRequest) Reset() {
 	*x = ListChannelsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1760,7 @@ func (x *ListChannelsRequest) String() string {
 func (*ListChannelsRequest) ProtoMessage() {}
 
 func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1773,7 @@ func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
 func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListChannelsRequest) GetParent() string {
@@ -1664,7 +1793,7 @@ type ListChannelsResponse struct {
 
 func (x *ListChannelsResponse) Reset() {
 	*x = ListChannelsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1805,7 @@ func (x *ListChannelsResponse) String() string {
 func (*ListChannelsResponse) ProtoMessage() {}
 
 func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1818,7 @@ func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
 func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListChannelsResponse) GetChannels() []*Channel {
@@ -1716,7 +1845,7 @@ type ListUnmanagedClustersResponse_UnmanagedCluster struct {
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) Reset() {
 	*x = ListUnmanagedClustersResponse_UnmanagedCluster{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1857,7 @@ func (x *ListUnmanagedClustersResponse_UnmanagedCluster) String() string {
 func (*ListUnmanagedClustersResponse_UnmanagedCluster) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1870,7 @@ func (x *ListUnmanagedClustersResponse_UnmanagedCluster) ProtoReflect() protoref
 
 // Deprecated: Use ListUnmanagedClustersResponse_UnmanagedCluster.ProtoReflect.Descriptor instead.
 func (*ListUnmanagedClustersResponse_UnmanagedCluster) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{11, 0}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) GetName() string {
@@ -1819,12 +1948,14 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x06 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_preview\x18\b \x01(\bR\fallowPreview\x12#\n" +
-	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\"\xab\x01\n" +
+	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\"\xe3\x01\n" +
 	"\x12PlanClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
-	"\rallow_preview\x18\x03 \x01(\bR\fallowPreview\"\xb6\x01\n" +
+	"\rallow_preview\x18\x03 \x01(\bR\fallowPreview\x126\n" +
+	"\n" +
+	"max_impact\x18\x04 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\"\xb6\x01\n" +
 	"\x14DeleteClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
@@ -1847,7 +1978,21 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_preview\x18\x06 \x01(\bR\fallowPreview\x12#\n" +
-	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\"\x8c\x02\n" +
+	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\"\xdd\x02\n" +
+	"\x16RollbackClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x05R\brevision\x12\x12\n" +
+	"\x04etag\x18\x03 \x01(\tR\x04etag\x126\n" +
+	"\n" +
+	"max_impact\x18\x04 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12\x1f\n" +
+	"\vplan_digest\x18\x05 \x01(\tR\n" +
+	"planDigest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12#\n" +
+	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12#\n" +
+	"\rallow_preview\x18\b \x01(\bR\fallowPreview\x12#\n" +
+	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\"\x8c\x02\n" +
 	"\x13AdoptClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
@@ -1916,7 +2061,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x06parent\x18\x01 \x01(\tB*\xe2A\x01\x02\xfaA#\n" +
 	"!locations.googleapis.com/LocationR\x06parent\"G\n" +
 	"\x14ListChannelsResponse\x12/\n" +
-	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xf0\x15\n" +
+	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xa8\x17\n" +
 	"\x0eClusterService\x12\xae\x01\n" +
 	"\rCreateCluster\x12 .slipway.v1.CreateClusterRequest\x1a\x1d.google.longrunning.Operation\"\\\xcaA\x1c\n" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x027:\acluster\",/v1/{parent=projects/*/locations/*}/clusters\x12v\n" +
@@ -1930,7 +2075,9 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x15google.protobuf.Empty\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02.*,/v1/{name=projects/*/locations/*/clusters/*}\x12\x89\x01\n" +
 	"\x0eRefreshCluster\x12!.slipway.v1.RefreshClusterRequest\x1a\x13.slipway.v1.Cluster\"?\x82\xd3\xe4\x93\x029:\x01*\"4/v1/{name=projects/*/locations/*/clusters/*}:refresh\x12\xb8\x01\n" +
 	"\x10ReconcileCluster\x12#.slipway.v1.ReconcileClusterRequest\x1a\x1d.google.longrunning.Operation\"`\xcaA\x1c\n" +
-	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02;:\x01*\"6/v1/{name=projects/*/locations/*/clusters/*}:reconcile\x12\xac\x01\n" +
+	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02;:\x01*\"6/v1/{name=projects/*/locations/*/clusters/*}:reconcile\x12\xb5\x01\n" +
+	"\x0fRollbackCluster\x12\".slipway.v1.RollbackClusterRequest\x1a\x1d.google.longrunning.Operation\"_\xcaA\x1c\n" +
+	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02::\x01*\"5/v1/{name=projects/*/locations/*/clusters/*}:rollback\x12\xac\x01\n" +
 	"\fAdoptCluster\x12\x1f.slipway.v1.AdoptClusterRequest\x1a\x1d.google.longrunning.Operation\"\\\xcaA\x1c\n" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x027:\x01*\"2/v1/{name=projects/*/locations/*/clusters/*}:adopt\x12\x9f\x01\n" +
 	"\x15ListUnmanagedClusters\x12(.slipway.v1.ListUnmanagedClustersRequest\x1a).slipway.v1.ListUnmanagedClustersResponse\"1\x82\xd3\xe4\x93\x02+\x12)/v1/{parent=projects/*}/unmanagedClusters\x12\x83\x01\n" +
@@ -1958,7 +2105,7 @@ func file_slipway_v1_cluster_service_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_v1_cluster_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(ListClustersRequest_View)(0),                          // 0: slipway.v1.ListClustersRequest.View
 	(*CreateClusterRequest)(nil),                           // 1: slipway.v1.CreateClusterRequest
@@ -1970,101 +2117,106 @@ var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(*DeleteClusterRequest)(nil),                           // 7: slipway.v1.DeleteClusterRequest
 	(*RefreshClusterRequest)(nil),                          // 8: slipway.v1.RefreshClusterRequest
 	(*ReconcileClusterRequest)(nil),                        // 9: slipway.v1.ReconcileClusterRequest
-	(*AdoptClusterRequest)(nil),                            // 10: slipway.v1.AdoptClusterRequest
-	(*ListUnmanagedClustersRequest)(nil),                   // 11: slipway.v1.ListUnmanagedClustersRequest
-	(*ListUnmanagedClustersResponse)(nil),                  // 12: slipway.v1.ListUnmanagedClustersResponse
-	(*PauseClusterRequest)(nil),                            // 13: slipway.v1.PauseClusterRequest
-	(*ResumeClusterRequest)(nil),                           // 14: slipway.v1.ResumeClusterRequest
-	(*ListClusterRevisionsRequest)(nil),                    // 15: slipway.v1.ListClusterRevisionsRequest
-	(*ListClusterRevisionsResponse)(nil),                   // 16: slipway.v1.ListClusterRevisionsResponse
-	(*ListClusterEventsRequest)(nil),                       // 17: slipway.v1.ListClusterEventsRequest
-	(*ListClusterEventsResponse)(nil),                      // 18: slipway.v1.ListClusterEventsResponse
-	(*GetKubeconfigRequest)(nil),                           // 19: slipway.v1.GetKubeconfigRequest
-	(*GetCatalogRequest)(nil),                              // 20: slipway.v1.GetCatalogRequest
-	(*ListClassesRequest)(nil),                             // 21: slipway.v1.ListClassesRequest
-	(*ListClassesResponse)(nil),                            // 22: slipway.v1.ListClassesResponse
-	(*ListTeamsRequest)(nil),                               // 23: slipway.v1.ListTeamsRequest
-	(*ListTeamsResponse)(nil),                              // 24: slipway.v1.ListTeamsResponse
-	(*ListChannelsRequest)(nil),                            // 25: slipway.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),                           // 26: slipway.v1.ListChannelsResponse
-	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 27: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	(*Cluster)(nil),                                        // 28: slipway.v1.Cluster
-	(*fieldmaskpb.FieldMask)(nil),                          // 29: google.protobuf.FieldMask
-	(Plan_Impact)(0),                                       // 30: slipway.v1.Plan.Impact
-	(*ClusterSpec)(nil),                                    // 31: slipway.v1.ClusterSpec
-	(Cluster_DriftPolicy)(0),                               // 32: slipway.v1.Cluster.DriftPolicy
-	(*durationpb.Duration)(nil),                            // 33: google.protobuf.Duration
-	(*ClusterRevision)(nil),                                // 34: slipway.v1.ClusterRevision
-	(*ClusterEvent)(nil),                                   // 35: slipway.v1.ClusterEvent
-	(*ClusterClass)(nil),                                   // 36: slipway.v1.ClusterClass
-	(*Team)(nil),                                           // 37: slipway.v1.Team
-	(*Channel)(nil),                                        // 38: slipway.v1.Channel
-	(*longrunningpb.Operation)(nil),                        // 39: google.longrunning.Operation
-	(*Plan)(nil),                                           // 40: slipway.v1.Plan
-	(*httpbody.HttpBody)(nil),                              // 41: google.api.HttpBody
+	(*RollbackClusterRequest)(nil),                         // 10: slipway.v1.RollbackClusterRequest
+	(*AdoptClusterRequest)(nil),                            // 11: slipway.v1.AdoptClusterRequest
+	(*ListUnmanagedClustersRequest)(nil),                   // 12: slipway.v1.ListUnmanagedClustersRequest
+	(*ListUnmanagedClustersResponse)(nil),                  // 13: slipway.v1.ListUnmanagedClustersResponse
+	(*PauseClusterRequest)(nil),                            // 14: slipway.v1.PauseClusterRequest
+	(*ResumeClusterRequest)(nil),                           // 15: slipway.v1.ResumeClusterRequest
+	(*ListClusterRevisionsRequest)(nil),                    // 16: slipway.v1.ListClusterRevisionsRequest
+	(*ListClusterRevisionsResponse)(nil),                   // 17: slipway.v1.ListClusterRevisionsResponse
+	(*ListClusterEventsRequest)(nil),                       // 18: slipway.v1.ListClusterEventsRequest
+	(*ListClusterEventsResponse)(nil),                      // 19: slipway.v1.ListClusterEventsResponse
+	(*GetKubeconfigRequest)(nil),                           // 20: slipway.v1.GetKubeconfigRequest
+	(*GetCatalogRequest)(nil),                              // 21: slipway.v1.GetCatalogRequest
+	(*ListClassesRequest)(nil),                             // 22: slipway.v1.ListClassesRequest
+	(*ListClassesResponse)(nil),                            // 23: slipway.v1.ListClassesResponse
+	(*ListTeamsRequest)(nil),                               // 24: slipway.v1.ListTeamsRequest
+	(*ListTeamsResponse)(nil),                              // 25: slipway.v1.ListTeamsResponse
+	(*ListChannelsRequest)(nil),                            // 26: slipway.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),                           // 27: slipway.v1.ListChannelsResponse
+	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 28: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	(*Cluster)(nil),                                        // 29: slipway.v1.Cluster
+	(*fieldmaskpb.FieldMask)(nil),                          // 30: google.protobuf.FieldMask
+	(Plan_Impact)(0),                                       // 31: slipway.v1.Plan.Impact
+	(*ClusterSpec)(nil),                                    // 32: slipway.v1.ClusterSpec
+	(Cluster_DriftPolicy)(0),                               // 33: slipway.v1.Cluster.DriftPolicy
+	(*durationpb.Duration)(nil),                            // 34: google.protobuf.Duration
+	(*ClusterRevision)(nil),                                // 35: slipway.v1.ClusterRevision
+	(*ClusterEvent)(nil),                                   // 36: slipway.v1.ClusterEvent
+	(*ClusterClass)(nil),                                   // 37: slipway.v1.ClusterClass
+	(*Team)(nil),                                           // 38: slipway.v1.Team
+	(*Channel)(nil),                                        // 39: slipway.v1.Channel
+	(*longrunningpb.Operation)(nil),                        // 40: google.longrunning.Operation
+	(*Plan)(nil),                                           // 41: slipway.v1.Plan
+	(*httpbody.HttpBody)(nil),                              // 42: google.api.HttpBody
 }
 var file_slipway_v1_cluster_service_proto_depIdxs = []int32{
-	28, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	29, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
 	0,  // 1: slipway.v1.ListClustersRequest.view:type_name -> slipway.v1.ListClustersRequest.View
-	28, // 2: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
-	28, // 3: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	29, // 4: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	30, // 5: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	28, // 6: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	29, // 7: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	30, // 8: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	31, // 9: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
-	32, // 10: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
-	27, // 11: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	33, // 12: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
-	34, // 13: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
-	35, // 14: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	36, // 15: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
-	37, // 16: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
-	38, // 17: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
-	1,  // 18: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
-	2,  // 19: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
-	3,  // 20: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
-	5,  // 21: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
-	6,  // 22: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
-	7,  // 23: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
-	8,  // 24: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
-	9,  // 25: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
-	10, // 26: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
-	11, // 27: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
-	13, // 28: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
-	14, // 29: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
-	15, // 30: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
-	17, // 31: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
-	19, // 32: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
-	20, // 33: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
-	21, // 34: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
-	23, // 35: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
-	25, // 36: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
-	39, // 37: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
-	28, // 38: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
-	4,  // 39: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
-	39, // 40: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
-	40, // 41: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
-	39, // 42: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
-	28, // 43: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
-	39, // 44: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
-	39, // 45: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
-	12, // 46: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
-	28, // 47: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
-	28, // 48: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
-	16, // 49: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
-	18, // 50: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
-	41, // 51: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
-	41, // 52: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
-	22, // 53: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
-	24, // 54: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
-	26, // 55: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
-	37, // [37:56] is the sub-list for method output_type
-	18, // [18:37] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	29, // 2: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
+	29, // 3: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	30, // 4: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	31, // 5: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	29, // 6: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	30, // 7: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	31, // 8: slipway.v1.PlanClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	31, // 9: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	31, // 10: slipway.v1.RollbackClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	32, // 11: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
+	33, // 12: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
+	28, // 13: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	34, // 14: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
+	35, // 15: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
+	36, // 16: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	37, // 17: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
+	38, // 18: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
+	39, // 19: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
+	1,  // 20: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
+	2,  // 21: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
+	3,  // 22: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
+	5,  // 23: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
+	6,  // 24: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
+	7,  // 25: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
+	8,  // 26: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
+	9,  // 27: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
+	10, // 28: slipway.v1.ClusterService.RollbackCluster:input_type -> slipway.v1.RollbackClusterRequest
+	11, // 29: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
+	12, // 30: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
+	14, // 31: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
+	15, // 32: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
+	16, // 33: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
+	18, // 34: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
+	20, // 35: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
+	21, // 36: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
+	22, // 37: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
+	24, // 38: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
+	26, // 39: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
+	40, // 40: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
+	29, // 41: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
+	4,  // 42: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
+	40, // 43: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
+	41, // 44: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
+	40, // 45: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
+	29, // 46: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
+	40, // 47: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
+	40, // 48: slipway.v1.ClusterService.RollbackCluster:output_type -> google.longrunning.Operation
+	40, // 49: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
+	13, // 50: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
+	29, // 51: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
+	29, // 52: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
+	17, // 53: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
+	19, // 54: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
+	42, // 55: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
+	42, // 56: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
+	23, // 57: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
+	25, // 58: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
+	27, // 59: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
+	40, // [40:60] is the sub-list for method output_type
+	20, // [20:40] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_cluster_service_proto_init() }
@@ -2083,7 +2235,7 @@ func file_slipway_v1_cluster_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_cluster_service_proto_rawDesc), len(file_slipway_v1_cluster_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

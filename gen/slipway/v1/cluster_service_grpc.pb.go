@@ -29,6 +29,7 @@ const (
 	ClusterService_DeleteCluster_FullMethodName         = "/slipway.v1.ClusterService/DeleteCluster"
 	ClusterService_RefreshCluster_FullMethodName        = "/slipway.v1.ClusterService/RefreshCluster"
 	ClusterService_ReconcileCluster_FullMethodName      = "/slipway.v1.ClusterService/ReconcileCluster"
+	ClusterService_RollbackCluster_FullMethodName       = "/slipway.v1.ClusterService/RollbackCluster"
 	ClusterService_AdoptCluster_FullMethodName          = "/slipway.v1.ClusterService/AdoptCluster"
 	ClusterService_ListUnmanagedClusters_FullMethodName = "/slipway.v1.ClusterService/ListUnmanagedClusters"
 	ClusterService_PauseCluster_FullMethodName          = "/slipway.v1.ClusterService/PauseCluster"
@@ -69,6 +70,10 @@ type ClusterServiceClient interface {
 	// Applies the whole spec again: retries what failed, repairs drift, and
 	// creates a missing cluster.
 	ReconcileCluster(ctx context.Context, in *ReconcileClusterRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error)
+	// Brings back an earlier revision's spec, class, annotations and drift policy,
+	// as a new revision. The class comes back as the cluster had it then. A value
+	// that failed and was never applied is left out, with a warning.
+	RollbackCluster(ctx context.Context, in *RollbackClusterRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error)
 	// Takes over an existing GKE cluster. It writes nothing but the ownership label.
 	AdoptCluster(ctx context.Context, in *AdoptClusterRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error)
 	// Lists the GKE clusters in a project that Slipway does not manage.
@@ -176,6 +181,16 @@ func (c *clusterServiceClient) ReconcileCluster(ctx context.Context, in *Reconci
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(longrunningpb.Operation)
 	err := c.cc.Invoke(ctx, ClusterService_ReconcileCluster_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterServiceClient) RollbackCluster(ctx context.Context, in *RollbackClusterRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(longrunningpb.Operation)
+	err := c.cc.Invoke(ctx, ClusterService_RollbackCluster_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -319,6 +334,10 @@ type ClusterServiceServer interface {
 	// Applies the whole spec again: retries what failed, repairs drift, and
 	// creates a missing cluster.
 	ReconcileCluster(context.Context, *ReconcileClusterRequest) (*longrunningpb.Operation, error)
+	// Brings back an earlier revision's spec, class, annotations and drift policy,
+	// as a new revision. The class comes back as the cluster had it then. A value
+	// that failed and was never applied is left out, with a warning.
+	RollbackCluster(context.Context, *RollbackClusterRequest) (*longrunningpb.Operation, error)
 	// Takes over an existing GKE cluster. It writes nothing but the ownership label.
 	AdoptCluster(context.Context, *AdoptClusterRequest) (*longrunningpb.Operation, error)
 	// Lists the GKE clusters in a project that Slipway does not manage.
@@ -375,6 +394,9 @@ func (UnimplementedClusterServiceServer) RefreshCluster(context.Context, *Refres
 }
 func (UnimplementedClusterServiceServer) ReconcileCluster(context.Context, *ReconcileClusterRequest) (*longrunningpb.Operation, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReconcileCluster not implemented")
+}
+func (UnimplementedClusterServiceServer) RollbackCluster(context.Context, *RollbackClusterRequest) (*longrunningpb.Operation, error) {
+	return nil, status.Error(codes.Unimplemented, "method RollbackCluster not implemented")
 }
 func (UnimplementedClusterServiceServer) AdoptCluster(context.Context, *AdoptClusterRequest) (*longrunningpb.Operation, error) {
 	return nil, status.Error(codes.Unimplemented, "method AdoptCluster not implemented")
@@ -570,6 +592,24 @@ func _ClusterService_ReconcileCluster_Handler(srv interface{}, ctx context.Conte
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClusterServiceServer).ReconcileCluster(ctx, req.(*ReconcileClusterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClusterService_RollbackCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RollbackClusterRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).RollbackCluster(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_RollbackCluster_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).RollbackCluster(ctx, req.(*RollbackClusterRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -810,6 +850,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReconcileCluster",
 			Handler:    _ClusterService_ReconcileCluster_Handler,
+		},
+		{
+			MethodName: "RollbackCluster",
+			Handler:    _ClusterService_RollbackCluster_Handler,
 		},
 		{
 			MethodName: "AdoptCluster",

@@ -151,8 +151,9 @@ type Plan struct {
 	// Send it as `planDigest` to be refused if the steps, or the changes beside
 	// `spec`, are no longer these.
 	Digest string `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
-	// What changes in Slipway's record with no step: fields beside `spec`, and
-	// fields of `spec` that GKE already has right.
+	// What changes in Slipway's record with no step: fields beside `spec`, the
+	// version of the class, and fields of `spec` that GKE already has right. A value
+	// that only moves into or out of `spec` reads `VALUE (inherited)` on the other side.
 	RecordChanges []*FieldChange `protobuf:"bytes,5,rep,name=record_changes,json=recordChanges,proto3" json:"record_changes,omitempty"`
 	// Whether any step evicts pods.
 	EvictsPods    bool `protobuf:"varint,6,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`

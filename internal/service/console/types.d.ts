@@ -114,6 +114,16 @@ declare namespace API {
     "requestId"?: string;
     "validateOnly"?: boolean;
   };
+  type ClusterServiceRollbackClusterBody = {
+    "allowPreview"?: boolean;
+    "etag"?: string;
+    "ignoreFreeze"?: boolean;
+    "maxImpact"?: PlanImpact;
+    "planDigest"?: string;
+    "requestId"?: string;
+    "revision"?: number;
+    "validateOnly"?: boolean;
+  };
   type ClusterSpec = {
     "addons"?: Addons;
     "autoscaling"?: Autoscaling;

@@ -123,3 +123,19 @@ func (q *Queries) PurgeRevisions(ctx context.Context, arg PurgeRevisionsParams) 
 	}
 	return result.RowsAffected(), nil
 }
+
+const revision = `-- name: Revision :one
+SELECT resource FROM revisions WHERE cluster_uid = $1 AND revision = $2
+`
+
+type RevisionParams struct {
+	ClusterUID string
+	Revision   int32
+}
+
+func (q *Queries) Revision(ctx context.Context, arg RevisionParams) ([]byte, error) {
+	row := q.db.QueryRow(ctx, revision, arg.ClusterUID, arg.Revision)
+	var resource []byte
+	err := row.Scan(&resource)
+	return resource, err
+}

@@ -1,6 +1,9 @@
 -- name: InsertRevision :exec
 INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id) VALUES ($1, $2, $3, $4, $5);
 
+-- name: Revision :one
+SELECT resource FROM revisions WHERE cluster_uid = $1 AND revision = $2;
+
 -- name: InsertEvents :exec
 INSERT INTO events (cluster_uid, type, message, actor, operation_id)
 SELECT $1, unnest(@types::text[]), unnest(@messages::text[]), unnest(@actors::text[]), nullif(unnest(@operation_ids::text[]), '')::uuid;

@@ -41,6 +41,8 @@ const (
 	Change_PAUSE     Change_Verb = 9
 	Change_RESUME    Change_Verb = 10
 	Change_CANCEL    Change_Verb = 11
+	// An update to what an earlier revision had.
+	Change_ROLLBACK Change_Verb = 12
 )
 
 // Enum value maps for Change_Verb.
@@ -58,6 +60,7 @@ var (
 		9:  "PAUSE",
 		10: "RESUME",
 		11: "CANCEL",
+		12: "ROLLBACK",
 	}
 	Change_Verb_value = map[string]int32{
 		"VERB_UNSPECIFIED": 0,
@@ -72,6 +75,7 @@ var (
 		"PAUSE":            9,
 		"RESUME":           10,
 		"CANCEL":           11,
+		"ROLLBACK":         12,
 	}
 )
 
@@ -125,7 +129,9 @@ type Change struct {
 	Duration *durationpb.Duration `protobuf:"bytes,9,opt,name=duration,proto3" json:"duration,omitempty"`
 	Reason   string               `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For CANCEL: the id of the operation.
-	OperationId   string `protobuf:"bytes,11,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	OperationId string `protobuf:"bytes,11,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	// For ROLLBACK: the revision's number; 0 for the one before the current.
+	Revision      int32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -237,6 +243,13 @@ func (x *Change) GetOperationId() string {
 	return ""
 }
 
+func (x *Change) GetRevision() int32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 // What a change may disturb.
 type Consent struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -311,7 +324,7 @@ var File_slipway_change_v1_change_proto protoreflect.FileDescriptor
 
 const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x1eslipway/change/v1/change.proto\x12\x11slipway.change.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18slipway/v1/cluster.proto\x1a\x15slipway/v1/plan.proto\"\xb9\x04\n" +
+	"\x1eslipway/change/v1/change.proto\x12\x11slipway.change.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18slipway/v1/cluster.proto\x1a\x15slipway/v1/plan.proto\"\xe3\x04\n" +
 	"\x06Change\x122\n" +
 	"\x04verb\x18\x01 \x01(\x0e2\x1e.slipway.change.v1.Change.VerbR\x04verb\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12)\n" +
@@ -325,7 +338,8 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\bduration\x18\t \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12!\n" +
-	"\foperation_id\x18\v \x01(\tR\voperationId\"\x9f\x01\n" +
+	"\foperation_id\x18\v \x01(\tR\voperationId\x12\x1a\n" +
+	"\brevision\x18\f \x01(\x05R\brevision\"\xad\x01\n" +
 	"\x04Verb\x12\x14\n" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -344,7 +358,8 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\x06RESUME\x10\n" +
 	"\x12\n" +
 	"\n" +
-	"\x06CANCEL\x10\v\"\xac\x01\n" +
+	"\x06CANCEL\x10\v\x12\f\n" +
+	"\bROLLBACK\x10\f\"\xac\x01\n" +
 	"\aConsent\x126\n" +
 	"\n" +
 	"max_impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12#\n" +
