@@ -42,7 +42,7 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(a.showPlans(cmd.Context(), changes), a.printChanges(changes)); err != nil {
+			if err := errors.Join(a.showPlans(cmd.Context(), changes, c), a.printChanges(changes)); err != nil {
 				return err
 			}
 			if slices.ContainsFunc(changes, func(ch *change) bool { return ch.send != nil }) {
@@ -53,6 +53,7 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	files.addFlags(cmd)
 	c.addPreviewFlag(cmd.Flags())
+	cmd.Flags().Var(&c.maxImpact, "max-impact", "as for apply; with --allow-preview, only REPLACE_CLUSTER plans to replace a cluster that cannot migrate")
 	return cmd
 }
 
@@ -111,17 +112,14 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, paths 
 	}
 
 	mask := &fieldmaskpb.FieldMask{Paths: paths}
-	ch.plan, ch.err = a.clusters.PlanCluster(ctx, &slipwayv1.PlanClusterRequest{Cluster: cluster, UpdateMask: mask, AllowPreview: c.allowPreview})
+	ch.plan, ch.err = a.clusters.PlanCluster(ctx, &slipwayv1.PlanClusterRequest{
+		Cluster: cluster, UpdateMask: mask, AllowPreview: c.allowPreview, MaxImpact: c.maxImpact.Plan_Impact,
+	})
 	if ch.err != nil {
 		return ch
 	}
-	if len(ch.plan.GetSteps())+len(ch.plan.GetRecordChanges()) == 0 {
-		ch.verb = "none"
-		// An earlier run may have asked for the same and detached. It is not done until that is.
-		if open := current.GetStatus().GetOperation(); open != "" {
-			ch.operation, ch.err = a.operations.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: open})
-		}
-		return ch
+	if isEmpty(ch.plan) {
+		return a.noChange(ctx, current, ch.plan)
 	}
 	request := &slipwayv1.UpdateClusterRequest{
 		Cluster: cluster, UpdateMask: mask, AllowMissing: ch.verb == "create", RequestId: uuid.NewString(),

@@ -103,7 +103,7 @@ func (f *follower) narrate() bool {
 	f.percent.Store(meta.GetProgressPercent())
 	for i, step := range meta.GetSteps() {
 		if step.GetState() != slipwayv1.Step_PENDING {
-			f.once(fmt.Sprint(i, step.GetState(), step.GetDescription()), stepText(step.GetState()), step.GetDescription())
+			f.once(fmt.Sprint(i, step.GetState(), step.GetDescription()), stepText(step.GetState()), step.GetDescription()+evictionMark(step).String())
 		}
 	}
 	if waiting := meta.GetWaitingFor(); waiting != f.waiting {

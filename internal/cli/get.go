@@ -70,9 +70,10 @@ func (a *app) showCluster(c *slipwayv1.Cluster) {
 		{"Mode", enumText(observed.GetMode())},
 		{"Version", status.GetControlPlaneVersion()},
 		{"Channel", enumText(observed.GetReleaseChannel())},
-		{"Dataplane", enumText(observed.GetNetworking().GetDataplane())},
+		{"Dataplane", dataplaneText(c).String()},
 		{"Network policy", policyText(c).String()},
 		{"Endpoint", status.GetEndpoint()},
+		{"DNS name", status.GetDnsName()},
 		{"Protected", strconv.FormatBool(c.GetDeletionProtection())},
 		{"Drift policy", enumText(c.GetDriftPolicy())},
 		{"Created", timeText(c.GetCreateTime())},
@@ -132,6 +133,15 @@ func stateText(c *slipwayv1.Cluster) screen.Text {
 	default:
 		return screen.Yellow(text)
 	}
+}
+
+// dataplaneText says if a migration is under way, during which the dataplane reads as it was.
+func dataplaneText(c *slipwayv1.Cluster) screen.Text {
+	text := enumText(c.GetStatus().GetObserved().GetNetworking().GetDataplane())
+	if conditionOf(c, "DataplaneSettled").GetReason() == "Migrating" {
+		return screen.Yellow(strings.TrimSpace(text + " (migrating)"))
+	}
+	return screen.Plain(text)
 }
 
 // policyText says whether network policies are enforced now, which can lag the setting.

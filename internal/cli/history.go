@@ -60,12 +60,13 @@ func (a *app) showRevisions(ctx context.Context, name string, limit int) error {
 	})
 }
 
-func changesBetween(older, newer *slipwayv1.Cluster) (changes []*slipwayv1.FieldChange) {
-	before, after := field.Flatten(writable(older)), field.Flatten(writable(newer))
-	for _, path := range before.Diff(after) {
-		changes = append(changes, &slipwayv1.FieldChange{Field: string(path), OldValue: before.Text(path), NewValue: after.Text(path)})
+func changesBetween(older, newer *slipwayv1.Cluster) []*slipwayv1.FieldChange {
+	besideSpec := func(c *slipwayv1.Cluster) field.Values {
+		c = writable(c)
+		c.Spec = nil
+		return field.Flatten(c)
 	}
-	return changes
+	return append(besideSpec(older).ChangesTo(besideSpec(newer)), field.SpecChanges(older, newer)...)
 }
 
 func (a *app) showEvents(ctx context.Context, name string, limit int) error {

@@ -24,9 +24,8 @@ func (a *app) reconcileCommand() *cobra.Command {
 		if _, err := a.clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: name}); err != nil {
 			return err
 		}
-		// The dry run allows everything, so that it shows what would need consent.
 		request := &slipwayv1.ReconcileClusterRequest{
-			Name: name, ValidateOnly: true, MaxImpact: slipwayv1.Plan_REPLACE_CLUSTER,
+			Name: name, ValidateOnly: true, MaxImpact: c.dryRunImpact(),
 			AllowPreview: c.allowPreview, IgnoreFreeze: c.ignoreFreeze,
 		}
 		preview, err := a.clusters.ReconcileCluster(ctx, request)

@@ -61,7 +61,7 @@ func (a *app) showClusters(clusters []*slipwayv1.Cluster) {
 		}
 		rows[i] = []screen.Text{
 			screen.Plain(shortName(c.GetName())), screen.Plain(c.GetTeam()), stateText(c), screen.Plain(c.GetStatus().GetControlPlaneVersion()),
-			screen.Plain(enumText(c.GetStatus().GetObserved().GetNetworking().GetDataplane())), policyText(c), drift,
+			dataplaneText(c), policyText(c), drift,
 		}
 	}
 	a.talk.Table([]string{"CLUSTER", "TEAM", "STATE", "VERSION", "DATAPLANE", "POLICY", "DRIFT"}, rows)

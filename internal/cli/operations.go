@@ -142,7 +142,7 @@ func (a *app) showOperation(operation *longrunningpb.Operation) {
 		a.showFact("Error", screen.Red(strings.TrimSuffix(line, "\n")))
 	}
 	for i, step := range meta.GetSteps() {
-		a.talk.Line("  %d. %s  [%s]", i+1, step.GetDescription(), stepText(step.GetState()))
+		a.talk.Line("  %d. %s  [%s]%s", i+1, step.GetDescription(), stepText(step.GetState()), evictionMark(step))
 		a.showFields(step.GetFields())
 	}
 	a.showWarnings(meta.GetWarnings())

@@ -10,16 +10,32 @@ import (
 	"github.com/slipway/slipway/internal/cli/screen"
 )
 
-// disruptions complete the sentence "This plan…".
-var disruptions = map[slipwayv1.Plan_Impact]string{
-	slipwayv1.Plan_IN_PLACE:         "disturbs no workload",
-	slipwayv1.Plan_RECREATE_NODES:   "recreates nodes, restarting their pods",
-	slipwayv1.Plan_DELETE_NODE_POOL: "deletes a node pool, evicting its pods",
-	slipwayv1.Plan_REPLACE_CLUSTER:  "replaces the cluster, losing everything in it",
+// disruption completes the sentence "This plan…".
+func disruption(impact slipwayv1.Plan_Impact, evictsPods bool) string {
+	switch {
+	case impact == slipwayv1.Plan_REPLACE_CLUSTER:
+		return "replaces the cluster, losing everything in it"
+	case impact == slipwayv1.Plan_DELETE_NODE_POOL:
+		return "deletes a node pool, evicting its pods"
+	case impact == slipwayv1.Plan_RECREATE_NODES:
+		return "recreates nodes, restarting their pods"
+	case evictsPods:
+		return "evicts pods"
+	default:
+		return "disturbs no workload"
+	}
+}
+
+// evictionMark returns what follows a step, wherever one is shown.
+func evictionMark(step *slipwayv1.Step) screen.Text {
+	if !step.GetEvictsPods() {
+		return screen.Text{}
+	}
+	return screen.Yellow(" (evicts pods)")
 }
 
 // showPlans prints each plan or why there is none, and fails if any is missing.
-func (a *app) showPlans(ctx context.Context, changes []*change) error {
+func (a *app) showPlans(ctx context.Context, changes []*change, c consent) error {
 	if ctx.Err() != nil {
 		return exitInterrupted
 	}
@@ -27,6 +43,7 @@ func (a *app) showPlans(ctx context.Context, changes []*change) error {
 		failure exitCode
 		tally   counter
 		worst   slipwayv1.Plan_Impact
+		evicts  bool
 	)
 	for _, ch := range changes {
 		switch {
@@ -40,8 +57,9 @@ func (a *app) showPlans(ctx context.Context, changes []*change) error {
 		default:
 			tally.add("to " + ch.verb)
 			worst = max(worst, ch.plan.GetImpact(), slipwayv1.Plan_IN_PLACE)
+			evicts = evicts || ch.plan.GetEvictsPods()
 		}
-		a.showPlan(ch)
+		a.showPlan(ch, c)
 	}
 	switch {
 	case failure != 0:
@@ -52,12 +70,12 @@ func (a *app) showPlans(ctx context.Context, changes []*change) error {
 	case worst == 0:
 		a.talk.Line("%s", screen.Green("No changes."))
 	default:
-		a.talk.Line("%s %s. Impact: %s, which %s.", screen.Bold("Plan:"), tally, impactText(worst), disruptions[worst])
+		a.talk.Line("%s %s. Impact: %s, which %s.", screen.Bold("Plan:"), tally, impactText(worst), disruption(worst, evicts))
 	}
 	return nil
 }
 
-func (a *app) showPlan(ch *change) {
+func (a *app) showPlan(ch *change, c consent) {
 	name := screen.Bold(shortName(ch.name))
 	switch {
 	case ch.send == nil && ch.operation != nil:
@@ -72,7 +90,7 @@ func (a *app) showPlan(ch *change) {
 		a.talk.Line("%s %s %s", screen.Yellow("~"), ch.verb, name)
 	}
 	for i, step := range ch.plan.GetSteps() {
-		a.talk.Line("  %d. %s  [%s]", i+1, step.GetDescription(), impactText(max(step.GetImpact(), slipwayv1.Plan_IN_PLACE)))
+		a.talk.Line("  %d. %s  [%s]%s", i+1, step.GetDescription(), impactText(max(step.GetImpact(), slipwayv1.Plan_IN_PLACE)), evictionMark(step))
 		a.showFields(step.GetFields())
 	}
 	if fields := ch.plan.GetRecordChanges(); len(fields) > 0 {
@@ -80,6 +98,9 @@ func (a *app) showPlan(ch *change) {
 		a.showFields(fields)
 	}
 	a.showWarnings(ch.plan.GetWarnings())
+	if c.couldMigrate(ch.plan) {
+		a.talk.Line("  %s %s", screen.Yellow("Instead:"), migrationAdvice)
+	}
 	if ch.send != nil {
 		a.talk.Line("")
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	thisVersion = &devtest.Programs{Paths: []string{"cmd/server"}}
+	thisVersion = &devtest.Programs{Paths: []string{"cmd/server", "cmd/slipway"}}
 	lastRelease = &devtest.Programs{Commit: "3d65f22", Paths: []string{"cmd/server", "cmd/slipway"}}
 )
 

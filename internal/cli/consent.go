@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cli/screen"
+	"github.com/slipway/slipway/internal/document"
+)
+
+// consent holds the flags that say how far a command may go.
+type consent struct {
+	yes, noWait                bool
+	maxImpact                  impactFlag
+	allowPreview, ignoreFreeze bool
+}
+
+func (c *consent) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&c.noWait, "no-wait", false, "return once the request is accepted")
+}
+
+func (c *consent) addImpactFlags(flags *pflag.FlagSet) {
+	c.addFlags(flags)
+	flags.Var(&c.maxImpact, "max-impact", "the most disruption allowed: IN_PLACE (the default with --yes), RECREATE_NODES, DELETE_NODE_POOL or REPLACE_CLUSTER")
+	flags.BoolVar(&c.ignoreFreeze, "ignore-freeze", false, "allow disruption during a maintenance exclusion")
+	c.addPreviewFlag(flags)
+}
+
+func (c *consent) addPreviewFlag(flags *pflag.FlagSet) {
+	flags.BoolVar(&c.allowPreview, "allow-preview", false, "allow GKE features in Preview, such as migrating to Dataplane V2 in place")
+}
+
+// dryRunImpact is what a dry run allows: everything, so that it shows what would
+// need consent. But whoever asks to migrate is shown no replacement that they did not allow.
+func (c consent) dryRunImpact() slipwayv1.Plan_Impact {
+	if c.allowPreview {
+		return max(c.maxImpact.Plan_Impact, slipwayv1.Plan_DELETE_NODE_POOL)
+	}
+	return slipwayv1.Plan_REPLACE_CLUSTER
+}
+
+const migrationAdvice = "GKE can migrate a cluster to Dataplane V2 in place, as a Preview. --allow-preview plans that, or says what the cluster lacks for it"
+
+// couldMigrate reports whether a plan replaces a cluster to give it Dataplane V2,
+// although no migration was asked for.
+func (c consent) couldMigrate(plan *slipwayv1.Plan) bool {
+	toV2 := func(f *slipwayv1.FieldChange) bool {
+		return f.GetField() == "spec.networking.dataplane" && f.GetOldValue() == "LEGACY" && f.GetNewValue() == "V2"
+	}
+	return !c.allowPreview && slices.ContainsFunc(plan.GetSteps(), func(step *slipwayv1.Step) bool {
+		return step.GetImpact() == slipwayv1.Plan_REPLACE_CLUSTER && slices.ContainsFunc(step.GetFields(), toV2)
+	})
+}
+
+// impactFlag is the value of --max-impact.
+type impactFlag struct{ slipwayv1.Plan_Impact }
+
+func (*impactFlag) Type() string { return "impact" }
+
+func (f *impactFlag) String() string {
+	if f.Plan_Impact == 0 {
+		return ""
+	}
+	return f.Plan_Impact.String()
+}
+
+func (f *impactFlag) Set(text string) error {
+	var plan slipwayv1.Plan
+	err := document.SetText(plan.ProtoReflect(), plan.ProtoReflect().Descriptor().Fields().ByName("impact"), text)
+	f.Plan_Impact = plan.GetImpact()
+	return err
+}
+
+// agree gets consent for the worst of the plans. A plain "yes" covers only
+// changes in place: disruption is agreed to by name.
+func (a *app) agree(ctx context.Context, changes []*change, c consent) error {
+	var worst *change
+	for _, ch := range changes {
+		if ch.send != nil && (worst == nil || disturbsMore(ch.plan, worst.plan)) {
+			worst = ch
+		}
+	}
+	if worst == nil {
+		return nil
+	}
+	impact, evicts := worst.plan.GetImpact(), worst.plan.GetEvictsPods()
+	effect := fmt.Sprintf("plan for %s %s", shortName(worst.name), disruption(impact, evicts))
+	switch allowed := impact <= max(c.maxImpact.Plan_Impact, slipwayv1.Plan_IN_PLACE); {
+	case allowed && evicts:
+		return a.ask(ctx, c, "The "+effect+". Go ahead?", "yes")
+	case allowed:
+		return a.ask(ctx, c, "Go ahead?", "yes")
+	case !c.yes && c.maxImpact.Plan_Impact == 0:
+		return a.ask(ctx, c, "The "+effect+".", impact.String())
+	}
+	refusal := fmt.Sprintf("IMPACT_EXCEEDED: the %s, so nothing was changed. To allow that, pass --max-impact %s", effect, impact)
+	if c.couldMigrate(worst.plan) {
+		refusal += ". " + migrationAdvice
+	}
+	return refusef("%s", refusal)
+}
+
+func disturbsMore(a, b *slipwayv1.Plan) bool {
+	if a.GetImpact() != b.GetImpact() {
+		return a.GetImpact() > b.GetImpact()
+	}
+	return a.GetEvictsPods() && !b.GetEvictsPods()
+}
+
+// ask returns nil if --yes was given or the user types word.
+func (a *app) ask(ctx context.Context, c consent, question, word string) error {
+	if c.yes {
+		return nil
+	}
+	if a.stdin == nil {
+		return refusef("standard input held the file, so there is no way to ask; pass --yes")
+	}
+	a.errs.Prompt("\n%s Type %s to agree: ", question, screen.Bold(word))
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := a.stdin.ReadString('\n') // at the end of input the answer is what came before it
+		answers <- line
+	}()
+	select {
+	case <-ctx.Done():
+		a.errs.Line("\nNothing was changed.")
+		return exitInterrupted
+	case answer := <-answers:
+		a.errs.Line("")
+		switch {
+		case strings.EqualFold(strings.TrimSpace(answer), word):
+			return nil
+		case answer == "":
+			return refusef("no answer, so nothing was changed; in a script, pass --yes")
+		default:
+			return refusef("the answer was not %q, so nothing was changed", word)
+		}
+	}
+}
