@@ -24,6 +24,7 @@ func TestJourneys(t *testing.T) {
 	bin := devtest.Build(t, "cmd/server", "cmd/slipway")
 	t.Run("a cluster's life", func(t *testing.T) { clusterLife(t, bin) })
 	t.Run("a large fleet", func(t *testing.T) { largeFleet(t, bin) })
+	t.Run("what changes mean", func(t *testing.T) { meaningOfChanges(t, bin) })
 	t.Run("signing in", func(t *testing.T) { signIn(t, bin) })
 }
 

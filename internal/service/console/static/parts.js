@@ -34,6 +34,16 @@ export function stateBadges({ state, pause }) {
 }
 
 /**
+ * Says if a migration is under way, during which the dataplane reads as it was.
+ * @param {API.Cluster} cluster
+ */
+export function dataplaneText({ status }) {
+  const text = words(status?.observed?.networking?.dataplane);
+  const migrating = status?.conditions?.some(({ type, reason }) => type === "DataplaneSettled" && reason === "Migrating");
+  return migrating ? h("span", { class: "badges" }, text, badge("Migrating", "busy")) : text;
+}
+
+/**
  * Says whether network policies are enforced now, which can lag the setting.
  * @param {API.Cluster} cluster
  */

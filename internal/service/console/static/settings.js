@@ -44,15 +44,23 @@ export function overlaps(a, b) {
 }
 
 /**
- * Lists the writable fields that differ between two revisions.
+ * Lists how two revisions differ, as `slipway history` does.
  * @param {API.Cluster} older
  * @param {API.Cluster} newer
  * @returns {API.FieldChange[]}
  */
 export function changesBetween(older, newer) {
-  const [before, after] = [older, newer].map(({ team, class: className, annotations, ttl, deletionProtection, driftPolicy, spec }) =>
-    flatten({ team, class: className, ttl, deletionProtection, driftPolicy, spec, annotations: annotations ?? {} }, ""));
-  return [...new Set([...before.keys(), ...after.keys()])]
-    .filter((field) => before.get(field) !== after.get(field))
-    .map((field) => ({ field, oldValue: before.get(field), newValue: after.get(field) }));
+  const [before, after] = [older, newer].map((cluster) => {
+    const { team, annotations = {}, ttl, deletionProtection, driftPolicy } = cluster;
+    const classDigest = older.class === newer.class ? cluster.classDigest : undefined;
+    const values = flatten({ team, class: cluster.class, classDigest, ttl, deletionProtection, driftPolicy, spec: cluster.effectiveSpec, annotations }, "");
+    return { values, own: flatten(cluster.spec, "spec") };
+  });
+  return [...new Set([...before.values.keys(), ...after.values.keys()])].flatMap((field) => {
+    const [oldValue, newValue] = [before.values.get(field), after.values.get(field)];
+    if (oldValue !== newValue) return [{ field, oldValue, newValue }];
+    if (before.own.has(field) === after.own.has(field)) return [];
+    const inherited = `${oldValue} (inherited)`;
+    return [{ field, oldValue: before.own.get(field) ?? inherited, newValue: after.own.get(field) ?? inherited }];
+  });
 }

@@ -4,7 +4,7 @@ import { call, metadataOf, parseName, requestId, send } from "../api.js";
 import { h } from "../dom.js";
 import { labelled } from "../form.js";
 import { attempt, openDialog } from "../parts.js";
-import { planReview } from "../plan.js";
+import { migrationNotice, planReview, replacesForDataplane } from "../plan.js";
 
 /**
  * @param {API.Cluster} cluster
@@ -56,7 +56,8 @@ async function reconcile(name) {
   const { plan = {} } = metadataOf(await call("POST", `${name}:reconcile`, { body: { validateOnly: true, maxImpact: "REPLACE_CLUSTER" } }));
   const body = { maxImpact: plan.impact, planDigest: plan.digest, requestId: requestId() };
   const action = async () => follow(await call("POST", `${name}:reconcile`, { body }));
-  openDialog({ title: `Reconcile ${parseName(name).id}`, confirm: "Reconcile", action }, planReview(plan));
+  openDialog({ title: `Reconcile ${parseName(name).id}`, confirm: "Reconcile", action },
+    replacesForDataplane(plan) && migrationNotice(h("p", {}, "To plan that, choose Edit and review the plan.")), planReview(plan));
 }
 
 /** @param {API.Cluster} cluster */

@@ -1,6 +1,6 @@
 import { call, parseName } from "../api.js";
 import { h } from "../dom.js";
-import { badge, card, facts, heading, live, notice, pager, policyText, stateBadges, table, time, words } from "../parts.js";
+import { badge, card, dataplaneText, facts, heading, live, notice, pager, policyText, stateBadges, table, time, words } from "../parts.js";
 import { fieldChanges } from "../plan.js";
 import { changesBetween, flatten, overlaps } from "../settings.js";
 import { clusterActions } from "./actions.js";
@@ -66,7 +66,7 @@ function notices({ status, pause, state }) {
 
 /** @param {API.Cluster} cluster */
 function overview(cluster) {
-  const { observed, nodePools, conditions, controlPlaneVersion, endpoint, observeTime } = cluster.status ?? {};
+  const { observed, nodePools, conditions, controlPlaneVersion, endpoint, dnsName, observeTime } = cluster.status ?? {};
   return [
     card("", facts({
       Team: cluster.team,
@@ -74,9 +74,10 @@ function overview(cluster) {
       Mode: words(observed?.mode),
       Version: controlPlaneVersion,
       Channel: words(observed?.releaseChannel),
-      Dataplane: words(observed?.networking?.dataplane),
+      Dataplane: dataplaneText(cluster),
       "Network policy": policyText(cluster),
       Endpoint: endpoint,
+      "DNS name": dnsName,
       "Deletion protection": cluster.deletionProtection ? "On" : "Off",
       "Drift policy": words(cluster.driftPolicy),
       Revision: cluster.revision,

@@ -4,14 +4,17 @@ import { APIError, call, metadataOf, parseName, requestId, send } from "../api.j
 import { fill, h } from "../dom.js";
 import { group, labelled, markInvalid, suggest } from "../form.js";
 import { attempt, card, heading } from "../parts.js";
-import { hasChanges, planReview } from "../plan.js";
+import { hasChanges, migrationNotice, planReview, replacesForDataplane } from "../plan.js";
 import { flatten } from "../settings.js";
 import { follow } from "./actions.js";
 
 /** @import {Visit} from "../app.js" */
 /** @import {Schema, Values} from "../form.js" */
 /** @typedef {{schema: Schema, classes: API.ClusterClass[], teams: API.Team[]}} Menus */
-/** A reviewed plan, and the request that carries it out. @typedef {{plan: API.Plan, apply: () => Promise<API.Operation>}} Proposal */
+/**
+ * A plan, the request that carries it out, and perhaps a migration to plan in its place.
+ * @typedef {{plan: API.Plan, apply: () => Promise<API.Operation>, migrate?: () => Promise<Proposal>}} Proposal
+ */
 
 /** The settings of a spec that most people want, shown first. */
 const common = ["description", "mode", "releaseChannel", "minVersion", "labels"];
@@ -50,15 +53,31 @@ export async function editPage({ name, signal }) {
     // Naming an unchanged field could still have an effect: it would restart a ttl.
     const changed = Object.entries(beside).filter(([field, value]) => value !== before[field] && (typeof value === "object" || value !== String(before[field] ?? "")));
     const body = { ...Object.fromEntries(changed), spec, etag: cluster.etag };
-    const updateMask = ["spec", ...changed.map(([field]) => field)].join(",");
-    /** @type {API.Plan} */
-    const plan = await call("POST", `${name}:plan`, { body, query: { updateMask } });
-    const query = { updateMask, maxImpact: plan.impact, planDigest: plan.digest, requestId: requestId() };
-    return { plan, apply: () => call("PATCH", name, { body, query }) };
+    return proposeUpdate(name, body, ["spec", ...changed.map(([field]) => field)].join(","), false);
   });
   const { project, location, id, href } = parseName(name);
   suggestVersions(form, `projects/${project}/locations/${location}`);
   return [heading(`Edit ${id}`, { above: [h("a", { href: "#/clusters" }, "Clusters"), ` / ${project} / ${location} / `, h("a", { href }, id)] }), ...views];
+}
+
+/**
+ * @param {string} name
+ * @param {object} body
+ * @param {string} updateMask
+ * @param {boolean} allowPreview
+ * @returns {Promise<Proposal>}
+ */
+async function proposeUpdate(name, body, updateMask, allowPreview) {
+  // Whoever asks for the migration is told what the cluster lacks for it, and is not shown the replacement again.
+  const maxImpact = allowPreview ? "DELETE_NODE_POOL" : "REPLACE_CLUSTER";
+  /** @type {API.Plan} */
+  const plan = await call("POST", `${name}:plan`, { body, query: { updateMask, allowPreview, maxImpact } });
+  const query = { updateMask, allowPreview, maxImpact: plan.impact, planDigest: plan.digest, requestId: requestId() };
+  return {
+    plan,
+    apply: () => call("PATCH", name, { body, query }),
+    migrate: !allowPreview && replacesForDataplane(plan) ? () => proposeUpdate(name, body, updateMask, true) : undefined,
+  };
 }
 
 /**
@@ -113,14 +132,18 @@ function editor({ schema, classes, teams }, cluster, identity, verb, propose) {
       throw error;
     });
     form.hidden = true;
-    fill(review, reviewForm(proposal, verb, () => {
+    show(proposal);
+  });
+  /** @param {Proposal} proposal */
+  function show(proposal) {
+    fill(review, reviewForm(proposal, verb, show, () => {
       fill(review);
       form.hidden = false;
       form.querySelector("input")?.focus();
     }));
     review.querySelector("form")?.focus();
     window.scrollTo(0, 0);
-  });
+  }
   const form = h("form", { class: "stack", submit },
     card("", owner.view),
     chosenClass.view,
@@ -152,12 +175,15 @@ function classPicker(classes, current) {
 /**
  * @param {Proposal} proposal
  * @param {string} verb
+ * @param {(other: Proposal) => void} show
  * @param {() => void} back
  */
-function reviewForm({ plan, apply }, verb, back) {
-  const errors = h("div");
+function reviewForm({ plan, apply, migrate }, verb, show, back) {
+  const [errors, obstacles] = [h("div"), h("div")];
+  const alternative = migrate && migrationNotice(
+    h("p", {}, h("button", { type: "button", click: attempt(obstacles, async () => show(await migrate())) }, "Plan the migration")), obstacles);
   return h("form", { id: "review", tabindex: -1, submit: attempt(errors, async () => follow(await apply())) },
-    card("Plan", planReview(plan), errors,
+    card("Plan", alternative, planReview(plan), errors,
       h("div", { class: "actions" },
         h("button", { type: "button", click: back }, "Back to the form"),
         hasChanges(plan) && h("button", { class: "primary" }, verb))));

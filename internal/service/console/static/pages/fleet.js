@@ -1,6 +1,6 @@
 import { APIError, call } from "../api.js";
 import { fill, h } from "../dom.js";
-import { badge, card, clusterLink, emptyState, errorNotice, heading, live, pager, policyText, stateBadges, states, table, words } from "../parts.js";
+import { badge, card, clusterLink, dataplaneText, emptyState, errorNotice, heading, live, pager, policyText, stateBadges, states, table, words } from "../parts.js";
 
 /** @import {Visit} from "../app.js" */
 
@@ -81,9 +81,9 @@ function fleet({ clusters, nextPageToken }, query) {
       h("a", { class: "button", href: "#/clusters/new" }, "Create a cluster"));
   }
   const rows = clusters.map((cluster) => {
-    const { controlPlaneVersion, observed, drift } = cluster.status ?? {};
+    const { controlPlaneVersion, drift } = cluster.status ?? {};
     return [
-      clusterLink(cluster.name), cluster.team, stateBadges(cluster), controlPlaneVersion, words(observed?.networking?.dataplane), policyText(cluster),
+      clusterLink(cluster.name), cluster.team, stateBadges(cluster), controlPlaneVersion, dataplaneText(cluster), policyText(cluster),
       drift && badge(drift.length === 1 ? "1 field" : `${drift.length} fields`, "warn"),
     ];
   });
