@@ -39,5 +39,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Apply
-        # A plan that disturbs workloads fails here, until someone applies it with --max-impact.
+        # A plan above IN_PLACE fails here, until someone applies it with --max-impact.
         run: slipway apply -f clusters --yes
