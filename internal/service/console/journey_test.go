@@ -25,6 +25,7 @@ func TestJourneys(t *testing.T) {
 	t.Run("a cluster's life", func(t *testing.T) { clusterLife(t, bin) })
 	t.Run("a large fleet", func(t *testing.T) { largeFleet(t, bin) })
 	t.Run("what changes mean", func(t *testing.T) { meaningOfChanges(t, bin) })
+	t.Run("a migration", func(t *testing.T) { migration(t, bin) })
 	t.Run("signing in", func(t *testing.T) { signIn(t, bin) })
 }
 
