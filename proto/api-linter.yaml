@@ -27,6 +27,8 @@
     - core::0135::request-unknown-fields
     # A request id is any text, as portals have ids of their own.
     - core::0155::request-id-format
+    # A revision has a number, not an id.
+    - core::0162::rollback-request-revision-id-field
     # The kubeconfig and Backstage's catalog are files, and PlanCluster returns a Plan.
     - core::0127::http-template-syntax
     - core::0131::http-uri-name
@@ -42,7 +44,8 @@
 
 - included_paths: [slipway/v1/cluster.proto, slipway/v1/spec.proto]
   disabled_rules:
-    # These follow Kubernetes and GKE: class, uid, a condition's status, the CA in base64, dailyStartTime.
+    # These follow Kubernetes and GKE: class, uid, a condition's status, the CA in base64, dailyStartTime, dnsName.
+    - core::0122::name-suffix
     - core::0140::base64
     - core::0140::reserved-words
     - core::0142::time-field-type
