@@ -64,7 +64,8 @@ export function replacesForDataplane({ steps = [] }) {
  * @param {...Child} how to ask for it
  */
 export function migrationNotice(...how) {
-  return notice("warn", "It may not need replacing", h("p", {}, "GKE can migrate a cluster to Dataplane V2 in place, as a Preview."), ...how);
+  return notice("warn", "It may not need replacing",
+    h("div", { class: "stack" }, h("p", {}, "GKE can migrate a cluster to Dataplane V2 in place, as a Preview."), ...how));
 }
 
 /**
