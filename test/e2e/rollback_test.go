@@ -130,6 +130,26 @@ func TestARollbackDoesNotSpoilAPoolThatWasMended(t *testing.T) {
 	w.wantWrites()
 }
 
+func TestARollbackClearsAwayAPoolThatNeverRan(t *testing.T) {
+	w := newWorld(t, built)
+	w.create("shop", twoPools)
+	w.addFault(gkesim.Fault{Method: "CreateNodePool", Effect: gkesim.EffectFailOperation, Times: 1})
+	w.failed(w.update("shop", anotherPool))
+	w.succeeds(w.update("shop", relabelled))
+	w.contains("the rollback", w.rollback(), "spec.nodePools[more]"+notRetried)
+	w.wantWrites("SetLabels", "DeleteNodePool")
+}
+
+func TestAFailedReplacementCanBeRolledBack(t *testing.T) {
+	w := newWorld(t, built)
+	w.create("shop", `{deletionProtection: false, spec: {networking: {dataplane: LEGACY}}}`)
+	w.addFault(gkesim.Fault{Method: "CreateCluster", Effect: gkesim.EffectFailOperation, Times: 1})
+	w.failed(w.update("shop", toV2, upTo(slipwayv1.Plan_REPLACE_CLUSTER)))
+	w.lacks("the rollback", w.rollback(), notRetried)
+	equal(w, "state", w.get("shop").GetState(), slipwayv1.Cluster_ACTIVE)
+	equal(w, "dataplane", w.inGKE("shop").GetNetworkConfig().GetDatapathProvider(), containerpb.DatapathProvider_LEGACY_DATAPATH)
+}
+
 func TestAFailedRollbackCanBeRepeated(t *testing.T) {
 	w := newWorld(t, built)
 	w.create("shop", twoPools)
