@@ -54,7 +54,7 @@ linters:
             - pkg: github.com/slipway/slipway
               desc: the simulator follows GKE, so it must not share our assumptions
         decisions-do-no-io:
-          files: ["**/internal/admission/**", "**/internal/cluster/**", "**/internal/plan/**", "**/internal/spec/**", "**/internal/field/**", "**/internal/fault/**", "!$test"]
+          files: ["**/internal/admission/**", "**/internal/cluster/**", "**/internal/settings/**", "**/internal/plan/**", "**/internal/spec/**", "**/internal/field/**", "**/internal/fault/**", "!$test"]
           list-mode: lax
           allow: [net/netip]
           deny:
@@ -87,6 +87,16 @@ linters:
             - github.com/slipway/slipway/internal/spec
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        settings:
+          files: ["**/internal/settings/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
         cluster:
           files: ["**/internal/cluster/**", "!$test"]
           list-mode: lax
@@ -94,6 +104,7 @@ linters:
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
@@ -107,6 +118,7 @@ linters:
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
@@ -118,6 +130,7 @@ linters:
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store
           deny:
@@ -129,6 +142,7 @@ linters:
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
@@ -140,6 +154,7 @@ linters:
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store
           deny:
@@ -150,6 +165,7 @@ linters:
           allow:
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store
           deny:
@@ -167,6 +183,7 @@ linters:
             - github.com/slipway/slipway/internal/gke
             - github.com/slipway/slipway/internal/plan
             - github.com/slipway/slipway/internal/service
+            - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store
           deny:
@@ -201,7 +218,7 @@ linters:
   exclusions:
     presets: [comments, std-error-handling]
     rules:
-      - path-except: ^internal/(admission|cluster|plan|spec|field|fault)/
+      - path-except: ^internal/(admission|cluster|settings|plan|spec|field|fault)/
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

@@ -1,5 +1,5 @@
 # `make dev` runs everything on this machine; `make test` runs the tests.
-# PKG narrows lint and test: make test PKG=./internal/plan/...
+# PKG narrows lint and test: make test PKG=./internal/settings/...
 PKG       ?= ./...
 TESTFLAGS ?=
 
@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./tools/withpg
 
-.PHONY: build dev test chaos explore bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev test chaos explore read-back bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
 build:
@@ -41,6 +41,11 @@ chaos:
 HISTORIES ?= 20000
 explore:
 	go test -count=1 -timeout 60m -v ./test/explore -args -histories $(HISTORIES) -all-moves $(EXPLORE)
+
+# Sends every setting from every kind of start, and looks for it in GKE's own JSON.
+# `make test` tries a sample. READBACK=-broken checks the check.
+read-back:
+	go test -count=1 -timeout 30m ./internal/settings -run 'WhatSucceeds|FindsFaults' -args -every-pair $(READBACK)
 
 # Checks deploy/ offline. Needs helm, promtool and docker-compose.
 test-deploy:

@@ -5,73 +5,36 @@ import (
 	"slices"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
-	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
-
-// An allocation is a block that an address pool can supply.
-type allocation struct {
-	use  configv1.IpPool_Use
-	path field.Path
-	// block returns the value at path. named, if not nil, returns that of the
-	// field that can name a range instead.
-	block, named func(*slipwayv1.ClusterSpec) string
-	with         func(block string) *slipwayv1.ClusterSpec
-}
-
-var allocations = []allocation{
-	{
-		use: configv1.IpPool_PODS, path: "spec.networking.podCidr",
-		block: func(s *slipwayv1.ClusterSpec) string { return s.GetNetworking().GetPodCidr() },
-		named: func(s *slipwayv1.ClusterSpec) string { return s.GetNetworking().GetPodRange() },
-		with: func(block string) *slipwayv1.ClusterSpec {
-			return &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{PodCidr: block}}
-		},
-	},
-	{
-		use: configv1.IpPool_SERVICES, path: "spec.networking.serviceCidr",
-		block: func(s *slipwayv1.ClusterSpec) string { return s.GetNetworking().GetServiceCidr() },
-		named: func(s *slipwayv1.ClusterSpec) string { return s.GetNetworking().GetServiceRange() },
-		with: func(block string) *slipwayv1.ClusterSpec {
-			return &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{ServiceCidr: block}}
-		},
-	},
-	{
-		use: configv1.IpPool_CONTROL_PLANE, path: "spec.controlPlane.cidr",
-		block: func(s *slipwayv1.ClusterSpec) string { return s.GetControlPlane().GetCidr() },
-		with: func(block string) *slipwayv1.ClusterSpec {
-			return &slipwayv1.ClusterSpec{ControlPlane: &slipwayv1.ControlPlane{Cidr: block}}
-		},
-	},
-}
 
 // allocate fills in the blocks that next's effective spec does not name: those
 // that it was given before, or new ones if it is new to its network. It returns
 // the fields that got a new one.
 func (d *decider) allocate(old, next *slipwayv1.Cluster) (allocated field.Set, err error) {
-	network := spec.Network(d.name, next.GetEffectiveSpec())
+	network := settings.NetworkOf(d.name, next.GetEffectiveSpec())
 	// Leaving the network unset does not move a cluster.
-	moves := next.GetEffectiveSpec().GetNetworking().GetNetwork() != "" && network != spec.Network(d.name, d.placed(old))
-	for _, a := range allocations {
+	moves := next.GetEffectiveSpec().GetNetworking().GetNetwork() != "" && network != settings.NetworkOf(d.name, d.placed(old))
+	for _, b := range settings.AddressBlocks() {
 		s, block := next.GetEffectiveSpec(), ""
 		switch {
-		case a.block(s) != "" || a.named != nil && a.named(s) != "":
+		case b.Given(s):
 		case !d.creates() && !moves:
-			if a.block(old.GetSpec()) == "" {
-				block = a.block(old.GetEffectiveSpec())
+			if !b.Field.IsSet(old.GetSpec()) {
+				block = b.Field.Text(old.GetEffectiveSpec())
 			}
-		case !d.config.hasAddresses(network, a.use) || d.is(changev1.Change_ADOPT):
-		case a.use != configv1.IpPool_CONTROL_PLANE || s.GetNetworking().GetPrivateNodes():
-			if block, err = d.freeBlock(network, a, s); err != nil {
+		case d.config.hasAddresses(network, b.Use) && b.Applies(s) && !d.is(changev1.Change_ADOPT):
+			if block, err = d.freeBlock(network, b, s); err != nil {
 				return nil, err
 			}
-			allocated = append(allocated, a.path)
+			allocated = append(allocated, b.Field.Path())
 		}
 		if block != "" {
-			next.EffectiveSpec = field.Merge(s, a.with(block))
+			spec.Put(s, b.Field, block)
 		}
 	}
 	return allocated, nil
@@ -81,13 +44,13 @@ func (d *decider) allocate(old, next *slipwayv1.Cluster) (allocated field.Set, e
 func (d *decider) placed(c *slipwayv1.Cluster) *slipwayv1.ClusterSpec {
 	s := field.WithoutPools(c.GetEffectiveSpec())
 	if s.GetNetworking().GetNetwork() == "" {
-		return field.Overlay(s, field.WithoutPools(d.Record.Status.GetObserved()), field.Set{"spec.networking.network"})
+		return field.Overlay(s, field.WithoutPools(d.Record.Status.GetObserved()), field.Set{settings.Network.Path()})
 	}
 	return s
 }
 
 // freeBlock returns a block that neither another cluster nor s has.
-func (d *decider) freeBlock(network string, a allocation, s *slipwayv1.ClusterSpec) (string, error) {
+func (d *decider) freeBlock(network string, b settings.AddressBlock, s *slipwayv1.ClusterSpec) (string, error) {
 	everywhere := AddressRange{network, netip.PrefixFrom(netip.IPv4Unspecified(), 0)}
 	if err := d.askBlocks(everywhere); err != nil {
 		return "", err
@@ -96,12 +59,12 @@ func (d *decider) freeBlock(network string, a allocation, s *slipwayv1.ClusterSp
 	for _, reserved := range d.facts.Blocks[everywhere] {
 		taken = append(taken, reserved.Prefix)
 	}
-	for _, own := range spec.AddressReservations(d.name, s) {
+	for _, own := range settings.AddressReservations(d.name, s) {
 		taken = append(taken, own.Block)
 	}
-	block, ok := d.config.FreeBlock(network, a.use, taken)
+	block, ok := d.config.FreeBlock(network, b.Use, taken)
 	if !ok {
-		return "", fault.New(fault.QuotaExceeded, a.path, "the address pools of %s have no block left; name a block yourself, or ask an admin for more", network)
+		return "", fault.New(fault.QuotaExceeded, b.Field.Path(), "the address pools of %s have no block left; name a block yourself, or ask an admin for more", network)
 	}
 	return block.String(), nil
 }
@@ -111,8 +74,8 @@ func (d *decider) reserveAddresses(rev revision) error {
 	if len(rev.changed) == 0 {
 		return nil
 	}
-	held := spec.AddressReservations(d.name, d.placed(rev.old))
-	d.Reservations = slices.DeleteFunc(spec.AddressReservations(d.name, d.placed(rev.next)), func(r spec.AddressReservation) bool {
+	held := settings.AddressReservations(d.name, d.placed(rev.old))
+	d.Reservations = slices.DeleteFunc(settings.AddressReservations(d.name, d.placed(rev.next)), func(r settings.AddressReservation) bool {
 		return slices.Contains(held, r)
 	})
 	var ranges []AddressRange

@@ -3,13 +3,14 @@ package admission
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // adopt makes a record for a cluster that exists, with an operation that only labels it.
@@ -25,7 +26,7 @@ func (d *decider) adopt() error {
 	}
 	patch := &slipwayv1.Cluster{Team: given.GetTeam(), Spec: given.GetSpec(), DriftPolicy: cmp.Or(given.GetDriftPolicy(), slipwayv1.Cluster_REPORT)}
 	if len(field.Leaves(given.GetSpec())) == 0 {
-		patch.Spec = plan.Derive(d.name, live)
+		patch.Spec = settings.All.Derive(d.name, live)
 	}
 	e, err := parseEdit(patch, nil)
 	if err != nil {
@@ -33,7 +34,8 @@ func (d *decider) adopt() error {
 	}
 	id := live.Cluster.GetId()
 	r.Live, r.Memory = live, cluster.Memory{Phase: cluster.Established, Presence: cluster.Ours, GKEID: id, RanID: id}
-	r.Status = &slipwayv1.ClusterStatus{Observed: plan.Observe(d.name, live), NodePools: plan.Pools(live, patch.GetSpec())}
+	r.Rolls = settings.NoteUnseen(nil, plan.Live{}, live, time.Time{}, d.now)
+	r.Status = &slipwayv1.ClusterStatus{Observed: settings.All.Observe(live), NodePools: plan.Pools(live, patch.GetSpec())}
 	rev, err := d.revise(e)
 	if err != nil {
 		return err
@@ -47,7 +49,7 @@ func (d *decider) adopt() error {
 		return err
 	}
 	// GKE has these blocks already, so a clash is no reason to refuse.
-	d.Reservations = slices.Concat(spec.AddressReservations(d.name, d.placed(r.Resource)), spec.AddressReservations(d.name, r.Status.GetObserved()))
+	d.Reservations = slices.Concat(settings.AddressReservations(d.name, d.placed(r.Resource)), settings.AddressReservations(d.name, r.Status.GetObserved()))
 	d.noteAccepted("an existing cluster")
 	return d.checkQuota()
 }
@@ -55,7 +57,7 @@ func (d *decider) adopt() error {
 // readToAdopt returns the cluster, if it can be adopted.
 func (d *decider) readToAdopt(given *slipwayv1.ClusterSpec) (plan.Live, error) {
 	// The read puts text from the spec into URLs.
-	if invalid, _ := spec.Validate(d.name, given, d.now); len(invalid) > 0 {
+	if invalid, _ := settings.All.Validate(d.name, given, d.now); len(invalid) > 0 {
 		return plan.Live{}, invalid.Err()
 	}
 	gke, err := d.askGKE(GKENeed{Read: new(d.Record.ReadFor(given, d.now))})
@@ -67,7 +69,7 @@ func (d *decider) readToAdopt(given *slipwayv1.ClusterSpec) (plan.Live, error) {
 		return live, gke.Reading.Err
 	case live.Cluster == nil:
 		return live, fault.New(fault.NotFound, "name", "GKE has no cluster %s; list the project's unmanaged clusters to find its name", d.name)
-	case live.Cluster.GetResourceLabels()[plan.OwnerLabel] != "":
+	case live.Cluster.GetResourceLabels()[settings.OwnerLabel] != "":
 		return live, cluster.ErrClaimed(live.Cluster)
 	case !cluster.Runs(live.Cluster):
 		return live, fault.New(fault.WrongState, "name", "GKE shows the cluster as %s; only a running one can be adopted", live.Cluster.GetStatus())

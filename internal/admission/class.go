@@ -1,9 +1,11 @@
 package admission
 
 import (
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -14,14 +16,22 @@ import (
 // never brings along an edit to the class.
 func (d *decider) mergeClass(e edit, old, next *slipwayv1.Cluster) (problems fault.List) {
 	r := d.Record
+	sent := e.asks(e.sent)
 	if d.creates() || e.paths.Covers("class") || e.paths.Covers(field.Spec) {
 		class, known := d.config.Class(next.GetClass())
 		if !known && next.GetClass() != "" {
 			problems.Addf(fault.InvalidSpec, "class", "there is no class %q; %s", next.GetClass(), suggest(next.GetClass(), d.config.Classes))
 		}
 		r.ClassSpec, next.ClassDigest = class.GetSpec(), class.Digest
+		if next.GetClassDigest() != old.GetClassDigest() && r.ClassSpec != nil {
+			sent = field.Merge(r.ClassSpec, sent)
+		}
 	}
-	merged, before := field.Clone(spec.Over(d.name, r.ClassSpec, next.GetSpec())), old.GetEffectiveSpec()
+	if !d.is(changev1.Change_ROLLBACK) { // that brings back what a revision meant then
+		problems = append(problems, settings.All.ValidateSent(sent)...)
+		next.Spec = settings.All.Honour(e.asks(e.patch.GetSpec()), r.ClassSpec, old.GetSpec(), next.GetSpec())
+	}
+	merged, before := field.Clone(settings.All.Over(r.ClassSpec, next.GetSpec())), old.GetEffectiveSpec()
 	next.EffectiveSpec = merged
 	if len(merged.GetNodePools()) > 0 || merged.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT {
 		return problems

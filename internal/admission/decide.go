@@ -12,6 +12,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -27,7 +28,7 @@ type Decision struct {
 	// Events is empty exactly if the change leaves everything as it was.
 	Events []cluster.Event
 	// Reservations is the address blocks that the cluster takes.
-	Reservations []spec.AddressReservation
+	Reservations []settings.AddressReservation
 }
 
 // Decide returns what a change does to a record, which is nil if there is none.

@@ -10,6 +10,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -32,7 +33,9 @@ func fieldsBesideSpec(c *slipwayv1.Cluster) *slipwayv1.Cluster {
 // An edit is what a request does to a Cluster's writable fields. It is derived
 // here, so that gRPC, REST and plans agree.
 type edit struct {
+	// patch is normalised, and sent is its spec as it came.
 	patch *slipwayv1.Cluster
+	sent  *slipwayv1.ClusterSpec
 	// paths is the parts that become as they are in patch; masked is those of
 	// them that the request's mask named.
 	paths, masked field.Set
@@ -53,6 +56,8 @@ func parseEdit(patch *slipwayv1.Cluster, mask []string) (edit, error) {
 	for _, path := range field.Duplicates(e.patch.GetSpec()) {
 		problems.Addf(fault.InvalidSpec, path, "this name is used twice; give each a name of its own")
 	}
+	// A list whose entries are all blank is unset, and so must not name its field.
+	e.sent, e.patch.Spec = e.patch.GetSpec(), settings.All.Normalize(e.patch.GetSpec())
 	switch {
 	case len(mask) == 0:
 		e.paths = field.Flatten(e.patch).Paths()
@@ -64,14 +69,22 @@ func parseEdit(patch *slipwayv1.Cluster, mask []string) (edit, error) {
 	return e, problems.Err()
 }
 
+// asks returns the part of s, which is the patch's spec in either form, that the request is about.
+func (e edit) asks(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	if len(e.masked) == 0 || e.paths.Covers(field.Spec) {
+		return s
+	}
+	return field.Overlay(nil, s, e.paths)
+}
+
 // apply returns old, edited. Its effective spec is still the old one.
-func (e edit) apply(name spec.Name, old *slipwayv1.Cluster, now time.Time) (*slipwayv1.Cluster, fault.List) {
+func (e edit) apply(old *slipwayv1.Cluster, now time.Time) (*slipwayv1.Cluster, fault.List) {
 	next := field.Replace(old, e.patch, e.paths)
 	next.Spec = cmp.Or(next.GetSpec(), &slipwayv1.ClusterSpec{})
-	if len(next.GetSpec().GetNodePools()) == 0 && e.masked.Covers("spec.nodePools") && next.GetSpec().GetMode() != slipwayv1.ClusterSpec_AUTOPILOT {
+	if len(next.GetSpec().GetNodePools()) == 0 && e.masked.Covers(spec.NodePools.Path()) && next.GetSpec().GetMode() != slipwayv1.ClusterSpec_AUTOPILOT {
 		next.Spec.NodePools = old.GetSpec().GetNodePools() // empty means unset, not "delete every node"
 	}
-	next.Spec = spec.Normalize(name, next.GetSpec())
+	next.Spec = settings.All.Normalize(next.GetSpec())
 
 	next.DriftPolicy = cmp.Or(next.GetDriftPolicy(), slipwayv1.Cluster_CORRECT)
 	if next.DeletionProtection == nil {

@@ -14,6 +14,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -54,7 +55,7 @@ func (d *decider) checkProjects(next *slipwayv1.Cluster) error {
 		return nil
 	}
 	var problems fault.List
-	targets := spec.WritesTo(d.name, d.placed(next))
+	targets := settings.WritesTo(d.name, d.placed(next))
 	for _, path := range slices.Sorted(maps.Keys(targets)) {
 		if project := targets[path]; !slices.Contains(team.GetProjects(), project) {
 			problems.Addf(fault.PermissionDenied, path, "this would write in the project %s, which %s was not given; use one of %s",
@@ -99,7 +100,7 @@ func (d *decider) checkPolicies(old, next *slipwayv1.Cluster, specNamed bool) (w
 // is in GKE, so that is what a policy must judge, and not the creation default.
 func (d *decider) asPoliciesSee(c *slipwayv1.Cluster) *slipwayv1.Cluster {
 	observed := d.Record.Status.GetObserved()
-	set, defaulted := field.FlattenSpec(c.GetEffectiveSpec()), field.Leaves(spec.WithCreationDefaults(nil))
+	set, defaulted := field.FlattenSpec(c.GetEffectiveSpec()), field.Leaves(settings.All.WithCreationDefaults(nil))
 	var features field.Set
 	switches := map[field.Path]field.Path{} // by the feature that each turns on
 	for path, value := range field.FlattenSpec(observed) {
@@ -115,7 +116,7 @@ func (d *decider) asPoliciesSee(c *slipwayv1.Cluster) *slipwayv1.Cluster {
 		kept = append(kept, switches[unset])
 	}
 	seen := proto.CloneOf(c)
-	seen.Spec = spec.WithCreationDefaults(field.Overlay(c.GetEffectiveSpec(), observed, kept))
+	seen.Spec = settings.All.WithCreationDefaults(field.Overlay(c.GetEffectiveSpec(), observed, kept))
 	return seen
 }
 
@@ -142,7 +143,7 @@ func (d *decider) checkQuota() error {
 			team.GetName(), others.Clusters, quota.GetClusters())
 	}
 	if grows && quota.Nodes != nil && others.Nodes+nodes > int(quota.GetNodes()) {
-		problems.Addf(fault.QuotaExceeded, "spec.nodePools", "these can reach %d nodes and the other clusters of %s %d, but it may have %d; lower a size or a maximum, or ask an admin for more",
+		problems.Addf(fault.QuotaExceeded, spec.NodePools.Path(), "these can reach %d nodes and the other clusters of %s %d, but it may have %d; lower a size or a maximum, or ask an admin for more",
 			nodes, team.GetName(), others.Nodes, quota.GetNodes())
 	}
 	return problems.Err()

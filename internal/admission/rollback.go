@@ -8,7 +8,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
-	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // A RevisionKey identifies one revision of one record.
@@ -97,11 +97,11 @@ func (d *decider) classAsItWas(revision *slipwayv1.Cluster, failed field.Set) []
 	if name == d.before.Resource.GetClass() && configured.Digest != revision.GetClassDigest() {
 		nearest = d.before.ClassSpec
 	}
-	merged := spec.Over(d.name, nearest, revision.GetSpec())
+	merged := settings.All.Over(nearest, revision.GetSpec())
 	differs := field.Diff(merged, then)
-	for _, a := range allocations {
-		if a.block(merged) == "" { // it came from an address pool, and stays with the record
-			differs = differs.Without(field.Set{a.path})
+	for _, b := range settings.AddressBlocks() {
+		if !b.Field.IsSet(merged) { // it came from an address pool, and stays with the record
+			differs = differs.Without(field.Set{b.Field.Path()})
 		}
 	}
 	class := Class{ClusterClass: &slipwayv1.ClusterClass{Name: name, Spec: field.Overlay(nearest, then, differs)}}
@@ -134,14 +134,14 @@ func notRetried(earlier *slipwayv1.Cluster, expected *slipwayv1.ClusterSpec, fai
 // unset then are not here, because every plan warns of those.
 func cannotUndo(now, then *slipwayv1.ClusterSpec) (warnings []*slipwayv1.Warning) {
 	if now.GetMinVersion() != then.GetMinVersion() {
-		warnings = append(warnings, warning(field.Spec.Child("minVersion"), "an upgrade cannot be undone: the control plane is never downgraded"))
+		warnings = append(warnings, warning(settings.MinVersion.Path(), "an upgrade cannot be undone: the control plane is never downgraded"))
 	}
 	for _, pool := range then.GetNodePools() {
 		switch current, exists := find(now.GetNodePools(), pool.GetName()); {
 		case !exists:
 			warnings = append(warnings, warning(field.Pool(pool.GetName()), "its removal cannot be undone: it comes back with new nodes and empty disks"))
 		case current.GetMinVersion() != pool.GetMinVersion():
-			warnings = append(warnings, warning(field.Pool(pool.GetName()).Child("minVersion"), "an upgrade cannot be undone: nodes are never downgraded"))
+			warnings = append(warnings, warning(settings.PoolMinVersion.In(pool.GetName()), "an upgrade cannot be undone: nodes are never downgraded"))
 		}
 	}
 	return warnings

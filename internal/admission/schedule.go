@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // schedule queues the operation to apply the named fields of a revision, unless
@@ -20,7 +21,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 	if err != nil {
 		return err
 	}
-	forecast := plan.Compute(in)
+	forecast := settings.All.Plan(in)
 	if err := cluster.CheckSuccessors(forecast, rev.next.GetEffectiveSpec(), d.Record.WithoutQueued(unapplied.Without(named))); err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 	if len(rev.allocated) > 0 {
 		// A plan reserves nothing, so which free blocks it showed is no part of the review.
 		in.Want = field.Overlay(in.Want, nil, rev.allocated)
-		d.Plan.Digest, op.PlanDigest = plan.Compute(in).Proto().GetDigest(), ""
+		d.Plan.Digest, op.PlanDigest = settings.All.Plan(in).Proto().GetDigest(), ""
 	}
 
 	switch {
@@ -100,7 +101,8 @@ func (d *decider) forecastInput(rev revision, named field.Set) (in plan.Input, i
 		return in, false, cluster.ErrMissing
 	}
 	in = r.Input(rev.next.GetEffectiveSpec(), named, d.now)
-	in.Versions, in.AllowPreview = gke.Versions, d.change.GetConsent().GetAllowPreview()
+	consent := d.change.GetConsent()
+	in.Versions, in.AllowPreview, in.MayReplace = gke.Versions, consent.GetAllowPreview(), consent.GetMaxImpact() == slipwayv1.Plan_REPLACE_CLUSTER
 	if ahead {
 		in.UID = "" // an operation ahead will write the ownership label, so leave that out of this plan
 	}
@@ -118,16 +120,11 @@ func (d *decider) consultGKE(want *slipwayv1.ClusterSpec) (GKEFacts, error) {
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now))})
 	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "":
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now)), Optional: true})
-	case patch.GetClass() != "" || dependsOnVersions(patch.GetSpec()):
+	case patch.GetClass() != "" || settings.NeedsVersions(patch.GetSpec()):
 		return d.askGKE(GKENeed{Optional: true})
 	default:
 		return GKEFacts{}, nil
 	}
-}
-
-func dependsOnVersions(s *slipwayv1.ClusterSpec) bool {
-	return s.GetMinVersion() != "" || s.GetReleaseChannel() != 0 ||
-		slices.ContainsFunc(s.GetNodePools(), func(p *slipwayv1.NodePool) bool { return p.GetMinVersion()+p.GetImageType() != "" })
 }
 
 // lookPastQueue returns the record as it will be once its open operations have
@@ -144,7 +141,7 @@ func lookPastQueue(r *cluster.Record, rev revision, named field.Set) (*cluster.R
 	later, before, want := *r, rev.old.GetEffectiveSpec(), rev.next.GetEffectiveSpec()
 	later.Owned = field.Combine(r.Owned, before)
 	if remade || len(rev.changed.Within(pending)) > 0 {
-		later.Applied, later.Live, later.Phase = before, plan.Projected(r.Name, before), cluster.Established
+		later.Applied, later.Live, later.Phase = before, settings.All.Projected(r.Name, before), cluster.Established
 		return &later, rev.changed
 	}
 	later.Applied = field.Overlay(r.Applied, before, pending)

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // remove decides a delete or an abandon.
@@ -22,7 +23,7 @@ func (d *decider) remove() error {
 		if err := d.access.CheckAdmin("abandoning a cluster"); err != nil {
 			return err
 		}
-		verb, steps, what = slipwayv1.OperationMetadata_ABANDON, plan.Abandonment(d.name, r.Live), "the record, leaving the cluster"
+		verb, steps, what = slipwayv1.OperationMetadata_ABANDON, settings.Abandonment(d.name, r.Live), "the record, leaving the cluster"
 	}
 	d.Plan = steps.Proto()
 	if i := slices.IndexFunc(r.Queue, func(op *cluster.Operation) bool { return op.Verb() == verb && !op.CancelRequested() }); i >= 0 {

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 func (d *decider) create() error {
@@ -154,7 +154,7 @@ func (d *decider) stopCorrections(rev revision) {
 // revise makes the record's resource the result of an edit, if that is valid and allowed.
 func (d *decider) revise(e edit) (rev revision, err error) {
 	old := d.Record.Resource
-	next, problems := e.apply(d.name, old, d.now)
+	next, problems := e.apply(old, d.now)
 	if err := d.assignTeam(old, next); err != nil {
 		return rev, err
 	}
@@ -173,9 +173,7 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 	// changes to the record alone, such as turning protection off to delete it.
 	specNamed := e.paths.Overlaps(field.Spec) || !proto.Equal(old.GetEffectiveSpec(), next.GetEffectiveSpec())
 	if specNamed {
-		var invalid fault.List
-		invalid, rev.warnings = spec.Validate(d.name, next.GetEffectiveSpec(), d.now)
-		problems = append(problems, invalid...)
+		problems = append(problems, d.validate(&rev)...)
 	}
 	if len(problems) > 0 && d.creates() {
 		problems = append(problems, d.conflictsWithDefaults(next, problems)...)
@@ -195,6 +193,23 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 	return rev, err
 }
 
+// validate returns what is wrong with the revision's effective spec, and adds its warnings.
+// A stored value that time or a stricter release has made invalid only warns, until it is changed.
+func (d *decider) validate(rev *revision) (invalid fault.List) {
+	if invalid, rev.warnings = settings.All.Validate(d.name, rev.next.GetEffectiveSpec(), d.now); len(invalid) == 0 || d.before == nil {
+		return invalid
+	}
+	stored, _ := settings.All.Validate(d.name, rev.old.GetEffectiveSpec(), d.now)
+	changed := rev.changed.Index()
+	return slices.DeleteFunc(invalid, func(v fault.Violation) bool {
+		kept := !changed.Overlaps(v.Field) && slices.Contains(stored, v)
+		if kept {
+			rev.warnings = append(rev.warnings, warning(v.Field, "it is left as it was stored, but would now be refused: %s", v.Message))
+		}
+		return kept
+	})
+}
+
 // creates reports whether the change asks for a new cluster, as opposed to adopting or changing one.
 func (d *decider) creates() bool { return d.before == nil && !d.is(changev1.Change_ADOPT) }
 
@@ -205,6 +220,6 @@ func (d *decider) conflictsWithDefaults(next *slipwayv1.Cluster, known fault.Lis
 	for _, v := range known {
 		reported[v.Field] = true
 	}
-	all, _ := spec.Validate(d.name, spec.WithCreationDefaults(next.GetEffectiveSpec()), d.now)
+	all, _ := settings.All.Validate(d.name, settings.All.WithCreationDefaults(next.GetEffectiveSpec()), d.now)
 	return slices.DeleteFunc(all, func(v fault.Violation) bool { return reported[v.Field] })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -85,7 +86,7 @@ func (a *advance) heldUpBy(in plan.Input, own plan.Plan) *Operation {
 		// Wanting the old value back takes no step now, but will once the other is done.
 		touched := unsettled(own).Union(field.Diff(earlier.Want, op.Want).Within(in.Scope).Without(awaitedLater))
 		// A pool that the other has yet to create or to grow may be meant to take over the pods.
-		losesCapacity := own.Impact() == slipwayv1.Plan_DELETE_NODE_POOL && earlier.Awaits.Overlaps(field.Spec.Child("nodePools"))
+		losesCapacity := own.Impact() == slipwayv1.Plan_DELETE_NODE_POOL && earlier.Awaits.Overlaps(spec.NodePools.Path())
 		if len(touched.Within(earlier.Awaits)) > 0 || losesCapacity || op.onlyRepeats(earlier, own) {
 			return earlier
 		}
@@ -119,7 +120,7 @@ func (a *advance) stepAsideFor(earlier *Operation, in plan.Input, fresh plan.Pla
 
 // stepAsideForNodes waits for GKE to recreate nodes.
 func (a *advance) stepAsideForNodes(in plan.Input, fresh plan.Plan, left remaining) {
-	what := plan.MigrationUnderWay
+	what := settings.MigrationUnderWay
 	if len(left.waitsForNodes) > 0 {
 		what = left.waitsForNodes[0].WaitsFor
 	}
@@ -129,7 +130,7 @@ func (a *advance) stepAsideForNodes(in plan.Input, fresh plan.Plan, left remaini
 	a.stepAside(in, fresh, awaitingNodes(fresh, left).Union(unsettled(fresh)))
 	a.stayAside(what)
 	// Until the window opens there is nothing to ask GKE, and a sweep notices any surprise.
-	if opens := spec.NextMaintenance(plan.Observe(a.r.Name, a.r.Live).GetMaintenance(), a.now); opens.After(a.now) {
+	if opens := settings.NextMaintenance(settings.All.Observe(a.r.Live).GetMaintenance(), a.now); opens.After(a.now) {
 		a.op.Resume, a.op.Waits = opens, 0
 	}
 }

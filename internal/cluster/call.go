@@ -72,11 +72,11 @@ func (a *advance) newCall(step plan.Step) *Call {
 		}
 	}
 	if step.PendingEffect != "" {
-		call.Roll = new(plan.NewRoll(step, a.r.Live.Cluster, a.now))
+		call.Roll = new(plan.NewRoll(step, a.r.Live, a.now))
 	}
 	if step.Tidies != "" {
 		step.PendingEffect = "GKE recreates the nodes, as it must before this: " + step.Description
-		call.Needs = new(plan.NewRoll(step, a.r.Live.Cluster, a.now))
+		call.Needs = new(plan.NewRoll(step, a.r.Live, a.now))
 	}
 	return call
 }

@@ -13,6 +13,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 const (
@@ -25,7 +26,7 @@ func (v *review) conditions() []*slipwayv1.Condition {
 	r := v.r
 	all := []*slipwayv1.Condition{r.ready(), r.applied()}
 	if r.Live.Cluster != nil {
-		all = append(append(all, v.inSync()), plan.Conditions(r.Live, r.Rolls)...)
+		all = append(append(all, v.inSync()), settings.Conditions(r.Live, r.Rolls)...)
 	}
 	return all
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // converge plans on a fresh read, and takes the next step of any operation but a delete.
@@ -17,7 +18,7 @@ func (a *advance) converge() {
 	}
 	in := r.input(op, a.now)
 	in.Versions = a.reading.Versions
-	fresh := a.ownPart(plan.Compute(in))
+	fresh := a.ownPart(settings.All.Plan(in))
 	if a.awaitsLastWrite(fresh) {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // correct starts the repair of the drift that may be repaired.
 func (v *review) correct() {
 	r, drift := v.r, v.drift
-	if r.Live.Cluster.GetResourceLabels()[plan.OwnerLabel] == "" && !r.awaitedAhead(nil).Overlaps(OwnerLabelPath) {
+	if r.Live.Cluster.GetResourceLabels()[settings.OwnerLabel] == "" && !r.awaitedAhead(nil).Overlaps(OwnerLabelPath) {
 		drift = append(slices.Clip(drift), plan.Difference{Drift: &slipwayv1.Drift{Field: string(OwnerLabelPath)}})
 	}
 	r.Corrections = recentCorrections(r.Corrections, driftedFields(drift), v.now)
@@ -103,7 +104,7 @@ func (v *review) planRepair(drift []plan.Difference) (field.Set, plan.Plan) {
 		if len(fields) == 0 {
 			break
 		}
-		repair := plan.Compute(v.input(v.r.Applied, fields))
+		repair := settings.All.Plan(v.input(v.r.Applied, fields))
 		refusal, refused := errors.AsType[*fault.Error](repair.Check(plan.Consent{MaxImpact: v.maxRepairImpact(), Protected: true}))
 		if !refused {
 			return fields, repair

@@ -9,6 +9,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 const (
@@ -122,6 +123,9 @@ func (a *advance) noteOurs(said Reading) {
 		}
 	case id != r.GKEID: // this is a new GKE cluster, so forget what was applied to the old one
 		r.Applied, r.Rolls, r.FollowUps, r.Corrections, r.LastFailure = nil, nil, nil, nil, ""
+	}
+	if r.Live.Cluster.GetId() == id {
+		r.Rolls = settings.NoteUnseen(r.Rolls, r.Live, said.Live, r.Status.GetObserveTime().AsTime(), said.at)
 	}
 	r.Live, r.GKEID = said.Live, id
 	r.notePoolSizes()

@@ -119,7 +119,7 @@ type Retries struct {
 	TransientErrors int `json:"transientErrors,omitempty"`
 	// SawUnhealthy is whether a read has shown something broken, which a second must confirm.
 	SawUnhealthy bool `json:"sawUnhealthy,omitempty"`
-	// InternalErrors counts the writes that GKE answered with an internal error.
+	// InternalErrors counts the writes that GKE answered with an internal error, or that timed out.
 	InternalErrors int `json:"internalErrors,omitempty"`
 }
 
@@ -136,7 +136,7 @@ type Call struct {
 	Deadline time.Time `json:"deadline"`
 	// Operation is GKE's name for the work; empty while there is no answer.
 	Operation string `json:"operation,omitempty"`
-	// InternalError is GKE's words, if that was its answer.
+	// InternalError is GKE's words if that was its answer, or ours if it timed out.
 	InternalError string `json:"internalError,omitempty"`
 	// Creates names the pools that the write makes.
 	Creates []string `json:"creates,omitempty"`

@@ -4,13 +4,12 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/field"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
 // OwnerLabelPath is the field of an operation that writes only the ownership label.
-var OwnerLabelPath = field.Spec.Child("labels").Key(plan.OwnerLabel)
+var OwnerLabelPath = settings.Labels.Path().Key(settings.OwnerLabel)
 
 // Presence says what stands under a cluster's name in GKE.
 type Presence string
@@ -25,7 +24,7 @@ const (
 
 // presenceOf says whose the given cluster is, which may be nil.
 func (r *Record) presenceOf(live *containerpb.Cluster) Presence {
-	id, label := live.GetId(), live.GetResourceLabels()[plan.OwnerLabel]
+	id, label := live.GetId(), live.GetResourceLabels()[settings.OwnerLabel]
 	switch {
 	case live == nil:
 		return Absent
@@ -74,5 +73,5 @@ func errNameTaken(name spec.Name) error {
 func ErrClaimed(live *containerpb.Cluster) error {
 	return fault.New(fault.NameTaken, "name",
 		"the cluster's label %s=%q belongs to another record, perhaps in another Slipway; abandon the cluster in one of them, or remove the label",
-		plan.OwnerLabel, live.GetResourceLabels()[plan.OwnerLabel])
+		settings.OwnerLabel, live.GetResourceLabels()[settings.OwnerLabel])
 }

@@ -10,6 +10,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // startOwnWork starts at most one operation that nobody asked for, on a cluster
@@ -36,12 +37,16 @@ func (v *review) startOwnWork(canJudgeDrift bool) {
 // scheduleRead sets a time to read what sweeps do not see: GKE's operations, peerings and topics.
 func (v *review) scheduleRead() {
 	r, awaited := v.r, v.r.awaitedAhead(nil)
-	switch unawaited := func(roll plan.Roll) bool { return !awaited.Overlaps(roll.Field) }; {
+	// The nodes of an adopted cluster may have been recreated long ago, so nothing is expected soon.
+	expected := func(roll plan.Roll) bool {
+		return !awaited.Overlaps(roll.Field) && (!roll.Unseen || !roll.After.IsZero())
+	}
+	switch {
 	case r.ReadError == "" && (v.reading == nil || v.reading.Known != nil):
 		v.lookAgain(v.now) // the last operation ended without a full read
-	case r.ReadError != "" || slices.ContainsFunc(r.Rolls, unawaited) || len(r.FollowUps) > 0:
+	case r.ReadError != "" || slices.ContainsFunc(r.Rolls, expected) || len(r.FollowUps) > 0:
 		v.lookAgain(v.now.Add(v.timing.SweepInterval))
-	case plan.Reads(r.Name, r.Applied, r.Live.Cluster) != plan.Extras{}:
+	case settings.Reads(r.Name, r.Applied, r.Live.Cluster) != settings.Extras{}, slices.ContainsFunc(r.Rolls, func(roll plan.Roll) bool { return roll.Unseen }):
 		v.lookAgain(v.now.Add(10 * v.timing.SweepInterval))
 	}
 }
@@ -80,7 +85,7 @@ func (v *review) followUp() bool {
 	if len(fields) == 0 {
 		return false
 	}
-	fresh := plan.Compute(v.input(r.Applied, fields))
+	fresh := settings.All.Plan(v.input(r.Applied, fields))
 	if slices.ContainsFunc(fresh.Steps, func(s plan.Step) bool { return s.WaitsFor != "" }) {
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // Input returns the planner's input for bringing the named fields to their
@@ -27,6 +28,7 @@ func (r *Record) Input(want *slipwayv1.ClusterSpec, fields field.Set, now time.T
 func (r *Record) input(op *Operation, now time.Time) plan.Input {
 	in := r.Input(op.Want, op.Fields, now)
 	in.AllowPreview, in.Repairs = op.AllowPreview, op.Verb() == slipwayv1.OperationMetadata_RECONCILE
+	in.MayReplace = op.MaxImpact == slipwayv1.Plan_REPLACE_CLUSTER
 	return in
 }
 
@@ -42,7 +44,7 @@ func (r *Record) widen(fields field.Set) field.Set {
 		applied[field.Pool(pool.GetName())] = true
 	}
 	for _, exclusion := range r.Applied.GetMaintenance().GetExclusions() {
-		applied[field.Spec.Child("maintenance.exclusions").Key(exclusion.GetName())] = true
+		applied[field.Exclusions.Key(exclusion.GetName())] = true
 	}
 	wide := make(field.Set, len(fields))
 	for i, path := range fields {
@@ -72,7 +74,7 @@ func (r *Record) Drift(versions *containerpb.ServerConfig, now time.Time) []plan
 	if r.Applied == nil {
 		return nil
 	}
-	return plan.Drift(plan.Input{Name: r.Name, Want: r.Applied, Live: r.Live, Rolls: r.Rolls, Versions: versions, Now: now})
+	return settings.All.Drift(plan.Input{Name: r.Name, Want: r.Applied, Live: r.Live, Rolls: r.Rolls, Versions: versions, Now: now})
 }
 
 // ShowDrift returns differences as the status shows them.

@@ -2,7 +2,7 @@ package cluster
 
 import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -12,7 +12,7 @@ import (
 func (r *Record) MaxNodes() (total int) {
 	observed := r.Status.GetObserved()
 	if r.Predecessor != nil && r.Phase != Established {
-		observed = plan.Observe(r.Name, *r.Predecessor) // the new cluster takes its sizes
+		observed = settings.All.Observe(*r.Predecessor) // the new cluster takes its sizes
 	}
 	specs := []*slipwayv1.ClusterSpec{r.Resource.GetEffectiveSpec(), r.Applied, r.Owned}
 	for _, op := range r.Queue {

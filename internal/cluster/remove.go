@@ -6,6 +6,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // remove takes the next step of a delete or an abandon, on a fresh read.
@@ -15,7 +16,7 @@ func (a *advance) remove() {
 	var fresh plan.Plan
 	switch {
 	case abandon:
-		fresh = plan.Abandonment(r.Name, r.Live)
+		fresh = settings.Abandonment(r.Name, r.Live)
 	case live != nil:
 		fresh = plan.Deletion(r.Name)
 	}

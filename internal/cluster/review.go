@@ -12,6 +12,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // maxNotedFields is how many fields the events of one read name.
@@ -98,7 +99,7 @@ func (v *review) catchUp() {
 	// An operation's own read has just been planned on, and may lack what other fields need.
 	if unapplied := r.Unapplied().Without(r.awaitedAhead(nil)); len(unapplied) > 0 && v.op == nil {
 		in := v.input(r.Resource.GetEffectiveSpec(), unapplied)
-		v.takeAsApplied(in, plan.Compute(in), nil)
+		v.takeAsApplied(in, settings.All.Plan(in), nil)
 	}
 	if len(r.Unapplied()) == 0 {
 		r.LastFailure = ""
@@ -120,7 +121,7 @@ func (v *review) describe() {
 		s.Observed, s.NodePools, s.Drift = nil, nil, nil
 		return
 	}
-	s.Observed, s.NodePools = plan.Observe(r.Name, r.Live), plan.Pools(r.Live, r.Owned)
+	s.Observed, s.NodePools = settings.All.Observe(r.Live), plan.Pools(r.Live, r.Owned)
 }
 
 func (v *review) findDrift() {
@@ -152,7 +153,7 @@ func limited(messages []string) []string {
 
 // alwaysWatched is the settings whose change from outside is noted even while
 // an operation is writing, since they decide whether policies are enforced.
-var alwaysWatched = field.Set{"spec.networking.dataplane", "spec.networking.networkPolicy"}
+var alwaysWatched = settings.Enforcement()
 
 // unexplained returns those of the changed fields that our own writes cannot have changed.
 func (v *review) unexplained(changed field.Set) field.Set {

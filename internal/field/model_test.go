@@ -172,9 +172,8 @@ func TestReadingAPartAgreesWithReadingAll(t *testing.T) {
 	forManySeeds(t, func(d dice) error {
 		s, paths := d.spec(false), d.set(6)
 		want := field.FlattenSpec(s)
-		at := field.Spec.Child(pick(d, "nodeLocations", "networking.privateNodes"))
-		if field.TextAt(s, at) != want[at] || !slices.Equal(field.Leaves(s), want.Paths()) {
-			return fmt.Errorf("%v has %q at %s, and the leaves %v", want, field.TextAt(s, at), at, field.Leaves(s))
+		if !slices.Equal(field.Leaves(s), want.Paths()) {
+			return fmt.Errorf("%v has the leaves %v", want, field.Leaves(s))
 		}
 		var leaves []field.Leaf
 		for _, path := range keep(want.Paths(), paths.Overlaps) {

@@ -13,8 +13,11 @@ import (
 // spec.nodePools[general].labels[tier].
 type Path string
 
-// Spec is the path of the whole spec.
-const Spec Path = "spec"
+// The paths of the whole spec, and of the one list beside the pools whose elements have names.
+const (
+	Spec       Path = "spec"
+	Exclusions Path = "spec.maintenance.exclusions"
+)
 
 // Child returns the path of the named field inside p.
 func (p Path) Child(name string) Path {

@@ -51,23 +51,6 @@ func Leaves(s *slipwayv1.ClusterSpec) (paths Set) {
 	return slices.Compact(paths)
 }
 
-// TextAt returns the value of one field of s as text; "" if it is unset. The path
-// must name a field of a spec, and hold no key.
-func TextAt(s *slipwayv1.ClusterSpec, path Path) string {
-	m := s.ProtoReflect()
-	for rest := string(path[len(Spec+"."):]); ; {
-		name, below, nested := strings.Cut(rest, ".")
-		switch fd := m.Descriptor().Fields().ByJSONName(name); {
-		case !m.Has(fd):
-			return ""
-		case !nested:
-			return Text(fd, m.Get(fd))
-		default:
-			m, rest = m.Get(fd).Message(), below
-		}
-	}
-}
-
 // Duplicates returns the pools and exclusions whose name s uses more than once.
 func Duplicates(s *slipwayv1.ClusterSpec) (twice Set) {
 	var all Set
@@ -75,7 +58,7 @@ func Duplicates(s *slipwayv1.ClusterSpec) (twice Set) {
 		all = append(all, Pool(pool.GetName()))
 	}
 	for _, exclusion := range s.GetMaintenance().GetExclusions() {
-		all = append(all, Spec.Child("maintenance.exclusions").Key(exclusion.GetName()))
+		all = append(all, Exclusions.Key(exclusion.GetName()))
 	}
 	slices.Sort(all)
 	for i := 1; i < len(all); i++ {

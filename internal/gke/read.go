@@ -12,6 +12,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -70,7 +71,7 @@ func (c *connection) beside(ctx context.Context, name spec.Name, found *containe
 	if live.GroupSizes, err = c.groupSizes(ctx, found); err != nil {
 		return live, fmt.Errorf("read the sizes of the pools: %w", err)
 	}
-	extras := plan.Reads(name, want, found)
+	extras := settings.Reads(name, want, found)
 	if extras.Peering != "" {
 		if live.Peering, err = c.peering(ctx, extras.Network, extras.Peering); err != nil {
 			return live, fmt.Errorf("read the peerings of %s: %w", extras.Network, err)

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -13,15 +11,15 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// Compute returns the plan that makes in.Live match in.Want. It changes nothing
+// Plan returns the plan that makes in.Live match in.Want. It changes nothing
 // that it is given, and the same input always gives the same plan.
-func Compute(in Input) Plan {
-	p := newPlanner(in, resolveWant(in))
+func (c *Catalog) Plan(in Input) Plan {
+	p := c.newPlanner(in, c.Resolve(in.Name, in.Want))
 	if in.Live.Cluster == nil {
 		p.create(in.Predecessor)
 		return p.finish()
 	}
-	p.compare(Observe(in.Name, in.Live))
+	p.compare(c.Observe(in.Live))
 	p.noteSettling()
 	switch {
 	case in.NeverRan && (len(p.plan.immutable) > 0 || in.Live.Cluster.GetStatus() == containerpb.Cluster_ERROR):
@@ -34,143 +32,88 @@ func Compute(in Input) Plan {
 		p.addSteps()
 		p.noteHealth()
 	}
-	p.noteFreeze()
+	for _, set := range c.cluster {
+		if set.Review != nil {
+			set.Review(p)
+		}
+	}
 	return p.finish()
 }
 
-// A planner makes one plan. It reads the live cluster into the shape of a spec,
-// finds the differences, overlays those in scope to get the target, checks the
-// target as a whole, and then asks each setting for its steps.
-type planner struct {
-	Input
-	// Scope hides Input.Scope. Settings add the fields that must change together.
-	Scope    *field.Index
-	declared *slipwayv1.ClusterSpec // Want, resolved
-	applied  field.Values           // Applied, resolved; nil until cannotJudge needs it
-	cluster  *clusterSubject
-	pools    []*poolSubject // those that are both declared and live
-
-	// The pools of each input, by name.
-	livePools                                          map[string]*containerpb.NodePool
-	declaredPools, wantPools, ownedPools, appliedPools map[string]*slipwayv1.NodePool
-
-	removals    field.Set // what must become unset
-	unmanaged   field.Set // what is no longer declared, and stays as it is
-	differences []difference
-	wholePools  map[string][]difference // the difference that adds or removes a pool, by its name
-	movedPools  map[string]bool         // those that have a step that changes their zones
-	versions    upgrades
-	drafts      []*draft
-	plan        Plan
-}
-
-func newPlanner(in Input, declared *slipwayv1.ClusterSpec) *planner {
-	return &planner{
-		Input: in, Scope: in.Scope.Index(), declared: declared,
-		livePools: byName(in.Live.Cluster.GetNodePools()), declaredPools: byName(declared.GetNodePools()),
-		wantPools: byName(in.Want.GetNodePools()), ownedPools: byName(in.Owned.GetNodePools()), appliedPools: byName(in.Applied.GetNodePools()),
-		wholePools: map[string][]difference{}, movedPools: map[string]bool{},
-	}
-}
-
-func resolveWant(in Input) *slipwayv1.ClusterSpec {
-	declared := spec.Resolve(in.Name, in.Want)
-	// A subnetwork's short name lies in the network's project, which only the cluster may know.
-	if n := in.Want.GetNetworking(); n.GetNetwork() == "" && n.GetSubnetwork() != "" {
-		known := cmp.Or(in.Live.Cluster, cmp.Or(in.Predecessor, &Live{}).Cluster).GetNetworkConfig().GetNetwork()
-		within := &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{Network: known, Subnetwork: n.GetSubnetwork()}}
-		declared.Networking.Subnetwork = spec.Resolve(in.Name, within).GetNetworking().GetSubnetwork()
-	}
-	return declared
-}
-
-// warn adds a warning. finish drops the repeats.
-func (p *planner) warn(at field.Path, format string, args ...any) {
-	p.plan.Warnings = append(p.plan.Warnings, &slipwayv1.Warning{Field: string(at), Message: fmt.Sprintf(format, args...)})
-}
-
-func (p *planner) refuse(reason fault.Reason, at field.Path, format string, args ...any) {
-	p.plan.Refusals.Addf(reason, at, format, args...)
-}
-
-func (p *planner) settle(format string, args ...any) {
-	if p.plan.Settling == "" {
-		p.plan.Settling = fmt.Sprintf(format, args...)
-	}
-}
-
-// checkTarget refuses the combinations that the changes would bring about. What
-// the cluster already lives with is no concern of this plan.
-func (p *planner) checkTarget() {
+// checkTarget refuses the combinations that the changes would bring about.
+func (p *Planner) checkTarget() {
 	changed := fieldsOf(p.differences)
 	if len(changed) == 0 {
 		return
 	}
-	p.report(conflictsInvolving(changed, spec.Conflicts(p.Name, p.cluster.target, p.Now)))
+	p.report(p.conflictsCausedBy(changed, p.Cluster.Target))
 
-	// New pools run before old ones go, so for a while the pod range must hold both.
+	// New pools run before old ones go, so for a while the cluster must hold both.
 	leaving := fieldsOf(where(p.differences, difference.removesPool))
 	if len(leaving) == 0 || len(p.plan.Refusals) > 0 {
 		return
 	}
-	meanwhile := field.Overlay(p.cluster.target, p.cluster.got, leaving)
-	for _, c := range conflictsInvolving(changed.Without(leaving), spec.Conflicts(p.Name, meanwhile, p.Now)) {
-		if c.Field == "spec.networking.podCidr" && !c.Doubtful {
-			p.refuse(fault.InvalidSpec, c.Field, "while the old pools still run, %s, or remove the old pools in an earlier request", c.Message)
+	for _, c := range p.conflictsCausedBy(changed.Without(leaving), field.Overlay(p.Cluster.Target, p.Cluster.Got, leaving)) {
+		if c.Shared && c.Verdict != spec.Doubtful {
+			p.Refusef(fault.InvalidSpec, c.Field, "while the old pools still run, %s, or remove the old pools in an earlier request", c.Message)
 		}
 	}
 }
 
-func conflictsInvolving(fields field.Set, conflicts []spec.Conflict) []spec.Conflict {
+// conflictsCausedBy returns the conflicts in a cluster that involve the changed fields.
+// What the cluster already lives with is no concern of this plan.
+func (p *Planner) conflictsCausedBy(changed field.Set, cluster *slipwayv1.ClusterSpec) []spec.Finding {
+	conflicts := p.Catalog.Conflicts(p.Name, cluster, spec.AsUpdated, p.Now)
 	if len(conflicts) == 0 {
 		return nil
 	}
-	index := fields.Index()
-	return where(conflicts, func(c spec.Conflict) bool {
-		return index.Overlaps(c.Field) || slices.ContainsFunc(c.With, index.Overlaps)
+	index, old := changed.Index(), setOf(mapped(p.Catalog.Conflicts(p.Name, p.Cluster.Got, spec.AsUpdated, p.Now), wording))
+	return where(conflicts, func(c spec.Finding) bool {
+		return !old[wording(c)] && (index.Overlaps(c.Field) || slices.ContainsFunc(c.With, index.Overlaps))
 	})
 }
 
-func (p *planner) report(conflicts []spec.Conflict) {
+func wording(c spec.Finding) [2]string { return [2]string{string(c.Field), c.Message} }
+
+func (p *Planner) report(conflicts []spec.Finding) {
 	if len(conflicts) == 0 {
 		return
 	}
-	wording := func(c spec.Conflict) [2]string { return [2]string{string(c.Field), c.Message} }
-	validated := setOf(mapped(spec.Conflicts(p.Name, p.declared, p.Now), wording))
+	validated := setOf(mapped(p.Catalog.Conflicts(p.Name, p.Declared, spec.AsWritten, p.Now), wording))
 	for _, c := range conflicts {
 		pool, inPool := c.Field.PoolName()
-		switch {
+		switch certain := c.Verdict != spec.Doubtful; {
 		case p.leftToGKE(c.Field):
-		case !c.Doubtful && inPool && p.declaredPools[pool] == nil:
-			p.refuse(fault.InvalidSpec, c.Field, "%s (first add the pool to nodePools, as it is not in the spec)", c.Message)
-		case !c.Doubtful:
-			p.refuse(fault.InvalidSpec, c.Field, "%s", c.Message)
+		case certain && inPool && p.declaredPools[pool] == nil:
+			p.Refusef(fault.InvalidSpec, c.Field, "%s (first add the pool to nodePools, as it is not in the spec)", c.Message)
+		case certain:
+			p.Refusef(fault.InvalidSpec, c.Field, "%s", c.Message)
 		case !validated[wording(c)]:
-			p.warn(c.Field, "%s", c.Message) // spec.Validate has given the others
+			p.Warnf(c.Field, "%s", c.Message) // Validate has given the others
 		}
 	}
 }
 
 // leftToGKE reports whether the path lies in a pool that GKE made and looks after.
-func (p *planner) leftToGKE(at field.Path) bool {
+func (p *Planner) leftToGKE(at field.Path) bool {
 	pool, _ := at.PoolName()
-	return p.livePools[pool].GetAutoscaling().GetAutoprovisioned() && !p.ours(pool)
+	return p.livePools[pool].GetAutoscaling().GetAutoprovisioned() && !p.Ours(pool)
 }
 
 // warnOfUnset tells whoever drops a field that this does not turn it off.
-func (p *planner) warnOfUnset() {
-	for _, leaf := range field.Select(p.cluster.target, where(p.unmanaged.Without(p.removals), p.Scope.Overlaps)) {
-		p.warn(leaf.Path, "Slipway no longer manages it, and leaves it as it is, %s; to change it, set it", leaf.Text)
+func (p *Planner) warnOfUnset() {
+	for _, leaf := range field.Select(p.Cluster.Target, where(p.unmanaged.Without(p.removals), p.scope.Overlaps)) {
+		p.Warnf(leaf.Path, "Slipway no longer manages it, and leaves it as it is, %s; to change it, set it", leaf.Text)
 	}
 }
 
-func (p *planner) addSteps() {
-	p.cluster.addSteps(clusterSettings)
+func (p *Planner) addSteps() {
+	p.Cluster.addSteps(p.Catalog.cluster)
 	p.addPools()
 	for _, pool := range p.pools {
-		pool.addSteps(poolSettings)
+		pool.addSteps(p.Catalog.pool)
 	}
 	p.removePools()
-	p.orderDependencies()
-	p.respectMigration()
+	p.orderNeeds()
+	p.orderRecreations()
 }

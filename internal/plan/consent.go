@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
@@ -52,7 +51,7 @@ func (p Plan) Check(consent Consent) error {
 		wrong.Addf(fault.DeletionProtected, "deletionProtection", "this request would delete the cluster, which is protected: set it to false in an earlier request")
 	}
 	if p.freeze != "" && p.Impact() > inPlace && !consent.IgnoreFreeze {
-		wrong.Addf(fault.Frozen, exclusionsPath, "%s, and this request has the impact %s: wait, or set ignoreFreeze", p.freeze, p.Impact())
+		wrong.Addf(fault.Frozen, p.frozenBy, "%s, and this request has the impact %s: wait, or set ignoreFreeze", p.freeze, p.Impact())
 	}
 	return wrong.Err()
 }
@@ -80,32 +79,4 @@ func (p Plan) exceeds(allowed slipwayv1.Plan_Impact) fault.List {
 		}
 	}
 	return wrong
-}
-
-// noteFreeze finds the exclusion in force, whether GKE has it already or this
-// plan adds it. GKE itself lets calls to its API through.
-func (p *planner) noteFreeze() {
-	e := exclusionAt(p.Now, p.cluster.got, p.cluster.target)
-	if e == nil {
-		return
-	}
-	p.plan.freeze = fmt.Sprintf("the maintenance exclusion %q is in force until %s", e.GetName(), e.GetEndTime().AsTime().Format(time.RFC3339))
-	for _, d := range p.drafts {
-		if d.Impact > inPlace {
-			p.warn(exclusionsPath, "%s, so this plan needs ignoreFreeze", p.plan.freeze)
-		} else if d.fields.Covers(minVersionPath) {
-			p.warn(minVersionPath, "%s, but it does not hold back an upgrade of the control plane that you ask for", p.plan.freeze)
-		}
-	}
-}
-
-func exclusionAt(now time.Time, specs ...*slipwayv1.ClusterSpec) *slipwayv1.Maintenance_Exclusion {
-	for _, s := range specs {
-		for _, e := range s.GetMaintenance().GetExclusions() {
-			if !now.Before(e.GetStartTime().AsTime()) && now.Before(e.GetEndTime().AsTime()) {
-				return e
-			}
-		}
-	}
-	return nil
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
@@ -15,41 +13,82 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
+// A Creation is the making of the request for a new cluster or pool.
+type Creation[S, G proto.Message] struct {
+	*Planner
+	// GKE is the message that is being filled in. It may share lists and maps with Spec.
+	Spec S
+	GKE  G
+	// ClusterSpec is the cluster's whole spec, which a pool joins.
+	ClusterSpec *slipwayv1.ClusterSpec
+	// Step is the step that sends the request.
+	Step *Draft
+	// Replaced is the cluster that a new one replaces, or nil.
+	Replaced *Live
+	// Beside holds the pools that are there before a new pool. WithCluster reports
+	// that it is made together with its cluster.
+	Beside      []*containerpb.NodePool
+	WithCluster bool
+}
+
+type (
+	clusterCreation = Creation[*slipwayv1.ClusterSpec, *containerpb.Cluster]
+	poolCreation    = Creation[*slipwayv1.NodePool, *containerpb.NodePool]
+)
+
+func (c *Creation[S, G]) run(settings []*Setting[S, G]) {
+	for _, set := range settings {
+		if set.Create != nil && (set.AlwaysCreated || slices.ContainsFunc(set.Fields, func(f *spec.Field) bool { return f.IsSet(c.Spec) })) {
+			set.Create(c)
+		}
+	}
+}
+
+// newCluster returns the cluster of a create request, with its real pools.
+func newCluster(c clusterCreation) *containerpb.Cluster {
+	c.ClusterSpec, c.GKE = c.Spec, &containerpb.Cluster{
+		Name:       c.Name.Cluster,
+		MasterAuth: &containerpb.MasterAuth{ClientCertificateConfig: &containerpb.ClientCertificateConfig{}},
+	}
+	c.run(c.Catalog.cluster)
+	for _, pool := range c.Catalog.ordinaryFirst(c.Spec) {
+		g := newPool(poolCreation{Planner: c.Planner, Spec: pool, ClusterSpec: c.Spec, Step: c.Step, Beside: c.GKE.GetNodePools(), WithCluster: true})
+		c.GKE.NodePools = append(c.GKE.NodePools, g)
+	}
+	return c.GKE
+}
+
+func newPool(c poolCreation) *containerpb.NodePool {
+	c.GKE = &containerpb.NodePool{Name: c.Spec.GetName(), Config: &containerpb.NodeConfig{}, NodeDrainConfig: respectBudgets(nil)}
+	c.run(c.Catalog.pool)
+	return c.GKE
+}
+
 // create adds the step that creates the cluster, and returns it.
-func (p *planner) create(predecessor *Live) *draft {
-	s := p.declared
+func (p *Planner) create(predecessor *Live) *Draft {
+	s := p.Declared
 	if predecessor != nil {
 		s = p.carryOver(*predecessor)
 	}
-	s = forCreation(s)
-	toCome := project(p.Name, s)
-	observed := Observe(p.Name, toCome)
-	p.report(creationConflicts(p.Name, s, observed, p.Now))
+	s = p.Catalog.forCreation(s)
+	toCome := p.Catalog.project(p.Name, s)
+	observed := p.Catalog.Observe(toCome)
+	p.report(p.Catalog.Conflicts(p.Name, field.Merge(observed, s), spec.AsCreated, p.Now))
 
-	cluster := newCluster(p.Name, s)
-	cluster.InitialClusterVersion = p.initialVersion(s, predecessor)
-	if p.UID != "" {
-		cluster.ResourceLabels = withEntry(cluster.GetResourceLabels(), OwnerLabel, p.UID)
-	}
-	// Only a declared topic is looked for. One that the old cluster published to is there.
-	var topic *draft
-	if name := topicFor(p.Name, s, nil); name == topicFor(p.Name, p.declared, p.Live.Cluster) {
-		topic = p.addTopic(name)
-	}
-	create := p.draft(Step{
+	create := p.Draft(Step{
 		Key: "create", Description: "Create cluster " + p.Name.Cluster, Impact: inPlace,
-		Changes: mapped(field.Select(s, field.Set{field.Spec}), func(l field.Leaf) *slipwayv1.FieldChange { return fieldChange(l.Path, "", l.Text) }),
-		Request: Request{GKE: &containerpb.CreateClusterRequest{Parent: p.Name.Parent(), Cluster: cluster}},
+		Changes: mapped(field.Select(s, field.Set{field.Spec}), func(l field.Leaf) *slipwayv1.FieldChange { return FieldChange(l.Path, "", l.Text) }),
 	})
-	create.behind = topic
+	cluster := newCluster(clusterCreation{Planner: p, Spec: p.Catalog.WithoutAutopilotsOwn(s), Step: create, Replaced: predecessor})
+	create.Request.GKE = &containerpb.CreateClusterRequest{Parent: p.Name.Parent(), Cluster: cluster}
 
 	// Planning against the cluster to come shows what GKE ignores at creation,
 	// and what cannot apply.
-	next := newPlanner(Input{Name: p.Name, Want: p.declared, Scope: field.Set{field.Spec}, Live: toCome, Now: p.Now}, p.declared)
+	next := p.Catalog.newPlanner(Input{Name: p.Name, Want: p.Declared, Scope: field.Set{field.Spec}, Live: toCome, Now: p.Now}, p.Declared)
 	next.compare(observed)
-	next.cluster.addSteps(where(clusterSettings, func(set clusterSetting) bool { return set.late }))
+	next.Cluster.addSteps(where(p.Catalog.cluster, func(set *ClusterSetting) bool { return set.Late }))
 	for _, d := range next.drafts {
-		d.behind = cmp.Or(d.behind, create)
+		d.Behind = cmp.Or(d.Behind, create)
 	}
 	p.drafts = append(p.drafts, next.drafts...)
 	p.plan.Warnings = append(p.plan.Warnings, next.plan.Warnings...)
@@ -57,61 +96,38 @@ func (p *planner) create(predecessor *Live) *draft {
 }
 
 // forCreation completes a resolved spec as a create request needs it.
-func forCreation(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+func (c *Catalog) forCreation(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	if len(s.GetNodePools()) == 0 {
 		s = spec.WithDefaultPool(s)
 	}
-	return spec.WithCreationDefaults(s)
+	return c.WithCreationDefaults(s)
 }
 
-// creationConflicts checks s together with what GKE would choose for the rest,
-// as the projected cluster shows it.
-func creationConflicts(name spec.Name, s, projected *slipwayv1.ClusterSpec, now time.Time) []spec.Conflict {
-	whole := field.Merge(projected, s)
-	if len(whole.GetNodeLocations()) == 0 {
-		for i := range spec.ZoneCount(name, s, nil) {
-			whole.NodeLocations = append(whole.NodeLocations, strconv.Itoa(i)) // only their number matters
+// Projected returns roughly what GKE will hold once s is created, so that
+// changes can be planned meanwhile. What GKE has yet to choose, such as zones
+// and address blocks, is empty, and never counts as an immutable difference.
+func (c *Catalog) Projected(name spec.Name, s *slipwayv1.ClusterSpec) Live {
+	return c.project(name, c.forCreation(c.Resolve(name, s)))
+}
+
+// project takes a create request, with GKE's defaults in it, for the cluster that it makes.
+func (c *Catalog) project(name spec.Name, s *slipwayv1.ClusterSpec) Live {
+	s = c.WithGKEDefaults(name, s)
+	cluster := newCluster(clusterCreation{Planner: &Planner{Input: Input{Name: name}, Catalog: c}, Spec: s, Step: &Draft{}})
+	cluster.Location, cluster.Status, cluster.CurrentMasterVersion = name.Location, containerpb.Cluster_RUNNING, cluster.GetInitialClusterVersion()
+	live, pools := Live{Cluster: cluster, GroupSizes: map[string]int32{}, projected: true}, spec.PoolsByName(s)
+	for _, g := range cluster.GetNodePools() {
+		g.Status, g.Version = containerpb.NodePool_RUNNING, cluster.GetCurrentMasterVersion()
+		if len(g.GetLocations()) == 0 {
+			g.Locations = cluster.GetLocations()
+		}
+		for zone := range spec.ZoneCount(name, s, pools[g.GetName()]) {
+			group := g.GetName() + "/" + strconv.Itoa(zone)
+			g.InstanceGroupUrls = append(g.InstanceGroupUrls, group)
+			live.GroupSizes[group] = g.GetInitialNodeCount()
 		}
 	}
-	n, home := whole.GetNetworking(), "projects/"+name.Project+"/"
-	n.Network = spec.Network(name, whole)
-	conflicts := spec.Conflicts(name, whole, now)
-	if !strings.HasPrefix(n.GetNetwork(), home) && n.GetPodRange() == "" && n.GetPodCidr() == "" {
-		conflicts = append(conflicts, spec.Conflict{
-			Field: "spec.networking.podRange", Message: "GKE cannot make ranges in a Shared VPC: name an existing secondary range of the subnetwork",
-		})
-	}
-	return conflicts
-}
-
-// newCluster returns the cluster of a create request, with its real pools.
-func newCluster(name spec.Name, s *slipwayv1.ClusterSpec) *containerpb.Cluster {
-	c := &containerpb.Cluster{
-		Name:       name.Cluster,
-		MasterAuth: &containerpb.MasterAuth{ClientCertificateConfig: &containerpb.ClientCertificateConfig{}},
-	}
-	if s.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT {
-		ruled := mapped(spec.AutopilotRules(), func(r spec.AutopilotRule) field.Path { return r.Field })
-		s = field.Overlay(s, nil, ruled)
-		c.IpAllocationPolicy = &containerpb.IPAllocationPolicy{UseIpAliases: true}
-		// Autopilot ignores the count, but has been known to insist on one.
-		c.InitialNodeCount = 1 //nolint:staticcheck // there is no other way to say it
-	}
-	build(clusterSettings, name, s, c)
-	besideCPUs := false
-	for _, pool := range ordinaryFirst(s.GetNodePools()) {
-		c.NodePools = append(c.NodePools, newPool(name, s, pool, besideCPUs))
-		besideCPUs = besideCPUs || len(pool.GetAccelerators()) == 0
-	}
-	return c
-}
-
-func build[S, G proto.Message](settings []setting[S, G], name spec.Name, s S, g G) {
-	for _, set := range settings {
-		if set.create != nil && slices.ContainsFunc(set.fields, func(f string) bool { return has(s, f) }) {
-			set.create(name, s, g)
-		}
-	}
+	return live
 }
 
 // Deletion returns the plan that deletes a cluster.

@@ -22,17 +22,18 @@ type Field struct {
 	// that Slipway sends it.
 	Default        string
 	SlipwayDefault bool
-	// Change says what a change costs, and Note what else there is to know. Both
-	// are empty if no setting declares the field.
-	Change, Note string
+	// Change says what a change costs; it is empty if no setting declares the field.
+	Change string
+	// Note and Autopilot are from its rule, or from that of a message that it is in.
+	Note, Autopilot string
 }
 
 // Fields returns every field of a spec that holds a value, in the order of the API.
-func Fields() []Field {
+func (c *Catalog) Fields() []Field {
 	const example = "example"
 	name := spec.Name{Project: example, Location: "europe-west1", Cluster: example}
-	ours := spec.WithCreationDefaults(&slipwayv1.ClusterSpec{NodePools: []*slipwayv1.NodePool{{Name: example}}})
-	sent, held := field.FlattenSpec(ours), field.FlattenSpec(Observe(name, project(name, ours)))
+	ours := c.WithCreationDefaults(&slipwayv1.ClusterSpec{NodePools: []*slipwayv1.NodePool{{Name: example}}})
+	sent, held := field.FlattenSpec(ours), field.FlattenSpec(c.Observe(c.project(name, ours)))
 
 	var fields []Field
 	var visit func(protoreflect.MessageDescriptor, field.Path)
@@ -40,16 +41,21 @@ func Fields() []Field {
 		for i := range message.Fields().Len() {
 			fd := message.Fields().Get(i)
 			switch path := at.Child(fd.JSONName()); {
-			case path == "spec.nodePools", path == exclusionsPath:
+			case path == spec.NodePools.Path(), path == field.Exclusions:
 				visit(fd.Message(), path.Key(example))
 			case fd.Message() != nil && fd.Cardinality() != protoreflect.Repeated && fd.Message().ParentFile().Package() != "google.protobuf":
 				visit(fd.Message(), path)
-			case path == field.Pool(example).Child("name"):
-				fields = append(fields, Field{Path: "spec.nodePools.name", Descriptor: fd, Change: "`" + deleteNodePool.String() + "`", Note: "The new pool runs before the old one is drained."})
 			default:
 				f := Field{Path: field.Path(strings.ReplaceAll(string(path), "["+example+"]", "")), Descriptor: fd, Default: held[path], SlipwayDefault: sent[path] != ""}
-				describe(&f, clusterSettings, field.Spec, path, "`"+replaceCluster.String()+"`")
-				describe(&f, poolSettings, field.Pool(example), path, "New pool")
+				f.Change = cmp.Or(changeOf(c.cluster, "", path, "`"+replaceCluster.String()+"`"), changeOf(c.pool, example, path, "New pool"))
+				if path == field.Pool(example).Child("name") {
+					f.Change, f.Default = "`"+deleteNodePool.String()+"`", ""
+				}
+				for _, rule := range c.Rules() {
+					if rule.Field.In(example).Covers(path) {
+						f.Note, f.Autopilot = cmp.Or(rule.Note, f.Note), cmp.Or(rule.OnAutopilot(), f.Autopilot)
+					}
+				}
 				fields = append(fields, f)
 			}
 		}
@@ -58,23 +64,19 @@ func Fields() []Field {
 	return fields
 }
 
-func describe[S, G proto.Message](f *Field, settings []setting[S, G], base, path field.Path, immutable string) {
+func changeOf[S, G proto.Message](settings []*Setting[S, G], pool string, path field.Path, immutable string) string {
 	for _, set := range settings {
-		if !set.paths(base).Covers(path) {
-			continue
-		}
-		if base.Child(cmp.Or(set.noteOn, set.fields[0])).Covers(path) {
-			f.Note = set.note
-		}
 		switch {
-		case set.recordOnly:
-			f.Change = "Kept in the record only"
-		case set.change == nil:
-			f.Change = immutable
-		case set.deferred:
-			f.Change = "`" + set.stepImpact().String() + "`, in the window"
+		case !spec.Paths(pool, set.Fields...).Covers(path):
+		case set.RecordOnly:
+			return "Kept in the record only"
+		case set.Change == nil:
+			return immutable
+		case set.Deferred:
+			return "`" + set.stepImpact().String() + "`, in the window"
 		default:
-			f.Change = "`" + set.stepImpact().String() + "`"
+			return "`" + set.stepImpact().String() + "`"
 		}
 	}
+	return ""
 }

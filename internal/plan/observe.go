@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"cmp"
-	"slices"
+	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
@@ -16,144 +15,115 @@ import (
 // Observe returns the live cluster in the shape of a spec, or nil if there is
 // none. It leaves out what changes by itself: the sizes of autoscaled pools,
 // and Autopilot's pools.
-func Observe(name spec.Name, live Live) *slipwayv1.ClusterSpec {
+func (c *Catalog) Observe(live Live) *slipwayv1.ClusterSpec {
 	if live.Cluster == nil {
 		return nil
 	}
 	s := &slipwayv1.ClusterSpec{}
-	read(clusterSettings, live, live.Cluster, s)
-	for _, g := range visiblePools(live.Cluster) {
+	read(c.cluster, live, live.Cluster, s)
+	for _, g := range live.Pools() {
 		pool := &slipwayv1.NodePool{Name: g.GetName()}
-		read(poolSettings, live, g, pool)
+		read(c.pool, live, g, pool)
 		s.NodePools = append(s.NodePools, pool)
 	}
-	return spec.Normalize(name, s)
+	return c.Normalize(s)
 }
 
-func read[S, G proto.Message](settings []setting[S, G], live Live, g G, s S) {
+func read[S, G proto.Message](settings []*Setting[S, G], live Live, g G, s S) {
 	for _, set := range settings {
 		if set.legible(g) {
-			set.read(live, g, s)
+			set.Read(live, g, s)
 		}
 	}
 }
 
-// visiblePools returns the pools of a Standard cluster, by name.
-func visiblePools(c *containerpb.Cluster) []*containerpb.NodePool {
-	if c.GetAutopilot().GetEnabled() {
-		return nil
+// Illegible returns the fields for which GKE reports a value that our client does not know.
+func (c *Catalog) Illegible(live Live) field.Set {
+	unknown := illegible(c.cluster, "", live.Cluster)
+	for _, g := range live.Pools() {
+		unknown = append(unknown, illegible(c.pool, g.GetName(), g)...)
 	}
-	return slices.SortedFunc(slices.Values(c.GetNodePools()), func(a, b *containerpb.NodePool) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return unknown
 }
 
-// Pools returns the status of every pool. Those in owned are Slipway's.
-func Pools(live Live, owned *slipwayv1.ClusterSpec) []*slipwayv1.NodePoolStatus {
-	ours := byName(owned.GetNodePools())
-	return mapped(visiblePools(live.Cluster), func(g *containerpb.NodePool) *slipwayv1.NodePoolStatus {
-		status := &slipwayv1.NodePoolStatus{
-			Name: g.GetName(), Managed: ours[g.GetName()] != nil,
-			State: g.GetStatus().String(), Message: poolComplaint(g), Version: g.GetVersion(),
-			MachineType: g.GetConfig().GetMachineType(), Zones: union(g.GetLocations(), nil),
+func illegible[S, G proto.Message](settings []*Setting[S, G], pool string, g G) field.Set {
+	return fieldsWhere(settings, pool, func(set *Setting[S, G]) []*spec.Field {
+		if set.legible(g) {
+			return nil
 		}
-		for _, group := range g.GetInstanceGroupUrls() {
-			status.TotalNodes += live.GroupSizes[group]
-		}
-		return status
+		return set.Fields
 	})
 }
 
-// Drift returns where the live cluster differs from in.Want, which is what was
-// applied. An empty in.Scope means all of it.
-func Drift(in Input) []Difference {
-	if in.Live.Cluster == nil {
+// A Derivation is the cluster or one pool, on its way to a spec to adopt it by.
+type Derivation[S, G proto.Message] struct {
+	Live Live
+	GKE  G
+	// Spec starts as what was read. ClusterSpec is the cluster's so far, and Observed what that started as.
+	Spec                  S
+	ClusterSpec, Observed *slipwayv1.ClusterSpec
+}
+
+// Drop leaves the fields out of the spec.
+func (d *Derivation[S, G]) Drop(fields ...*spec.Field) { spec.Clear(d.Spec, fields...) }
+
+func (d *Derivation[S, G]) run(settings []*Setting[S, G]) {
+	for _, set := range settings {
+		if set.Derive != nil {
+			set.Derive(d)
+		}
+	}
+}
+
+// Derive returns a valid spec that the live cluster already matches, to adopt
+// it by. It leaves out what GKE and other tools own, what is over in time
+// (versions, exclusions), and whatever a spec could not say.
+func (c *Catalog) Derive(name spec.Name, live Live) *slipwayv1.ClusterSpec {
+	observed := c.Observe(live)
+	if observed == nil {
 		return nil
 	}
-	in.UID, in.Owned, in.NeverRan, in.AllowPreview, in.Applied = "", nil, false, false, in.Want
-	if len(in.Scope) == 0 {
-		in.Scope = field.Set{field.Spec}
-	}
-	p := newPlanner(in, resolveWant(in))
-	p.compare(Observe(in.Name, in.Live))
-	if len(p.differences) == 0 {
-		return nil
-	}
-	p.addSteps()
-	impacts := make(map[field.Path]slipwayv1.Plan_Impact, len(p.differences))
-	for _, step := range p.drafts {
-		for _, c := range step.Changes {
-			at := field.Path(c.GetField())
-			impacts[at] = max(impacts[at], step.Impact)
-		}
-	}
-	obstacleTo := firstOverlapping(p.obstacles())
-	return mapped(p.differences, func(d difference) Difference {
-		impact, hasStep := impacts[d.field]
-		out := Difference{Drift: &slipwayv1.Drift{Field: string(d.field), Desired: d.to, Actual: d.from}, Impact: max(impact, inPlace)}
-		if v, ok := obstacleTo(d.field); ok {
-			out.Obstacle = v.Message
-		} else if !hasStep {
-			out.Obstacle = "GKE has no call that changes it back"
-		}
-		if _, inPool := d.field.PoolName(); d.immutable {
-			out.Impact = choose(inPool, deleteNodePool, replaceCluster)
-		}
-		return out
+	s, livePools := field.Clone(observed), livePoolsByName(live.Cluster)
+	(&Derivation[*slipwayv1.ClusterSpec, *containerpb.Cluster]{live, live.Cluster, s, s, observed}).run(c.cluster)
+	s.NodePools = where(s.GetNodePools(), func(pool *slipwayv1.NodePool) bool {
+		return !livePools[pool.GetName()].GetAutoscaling().GetAutoprovisioned()
 	})
+	for _, pool := range s.GetNodePools() {
+		(&Derivation[*slipwayv1.NodePool, *containerpb.NodePool]{live, livePools[pool.GetName()], pool, s, observed}).run(c.pool)
+	}
+	return c.withoutInvalid(name, c.WithoutAutopilotsOwn(s))
 }
 
-// firstOverlapping returns a search for the first violation whose field overlaps a path.
-func firstOverlapping(list fault.List) func(field.Path) (fault.Violation, bool) {
-	// The position of the first violation that is at each path, and at or inside it.
-	at, within := map[field.Path]int{}, map[field.Path]int{}
-	for i, v := range slices.Backward(list) {
-		at[v.Field] = i
-		for outer := range v.Field.Lineage() {
-			within[outer] = i
+// withoutInvalid drops the settings that GKE allows, or once did, and we refuse.
+// It drops each whole: authorized networks without their ranges would revoke them.
+func (c *Catalog) withoutInvalid(name spec.Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	s = c.Normalize(s)
+	for {
+		violations, _ := c.Validate(name, s, time.Time{})
+		if len(violations) == 0 {
+			return s
 		}
-	}
-	return func(path field.Path) (fault.Violation, bool) {
-		first, found := within[path]
-		for outer := range path.Lineage() {
-			if i, ok := at[outer]; ok && (!found || i < first) {
-				first, found = i, true
-			}
+		invalid := mapped(violations, func(v fault.Violation) field.Path { return c.unitOf(v.Field) })
+		valid := field.Overlay(s, nil, wholeEntries(invalid))
+		if len(field.Diff(s, valid)) == 0 {
+			return s
 		}
-		if !found {
-			return fault.Violation{}, false
-		}
-		return list[first], true
+		s = valid
 	}
 }
 
-// obstacles returns the fields whose steps, if they have any, would be refused, and why.
-func (p *planner) obstacles() fault.List {
-	changed, found := fieldsOf(p.differences), slices.Clone(p.plan.Refusals)
-	block := func(why string, fields ...field.Path) {
-		for _, at := range fields {
-			found.Addf(fault.WrongState, at, "%s", why)
+// unitOf returns the part of a spec that stands or falls with the path.
+func (c *Catalog) unitOf(path field.Path) field.Path {
+	for _, set := range c.cluster {
+		if unit, ok := set.unit(field.Spec, path); ok {
+			return unit
 		}
 	}
-	if changed.Covers("spec.mode") {
-		block("the cluster's mode has changed", field.Spec)
-		return found
-	}
-	for _, c := range conflictsInvolving(changed, spec.Conflicts(p.Name, p.cluster.target, p.Now)) {
-		if !c.Doubtful && !p.leftToGKE(c.Field) {
-			block(string(c.Field)+": "+c.Message, append(field.Set{c.Field}, c.With...)...)
+	pool, _ := path.PoolName()
+	for _, set := range c.pool {
+		if unit, ok := set.unit(field.Pool(pool), path); ok {
+			return unit
 		}
 	}
-	if changed.Covers(dataplanePath) {
-		block("the cluster's dataplane has changed", append(spec.NeedDataplaneV2(), networkPolicyPath)...)
-	}
-	return found
-}
-
-// Reads returns what a plan for want needs beside the cluster, which may be nil.
-func Reads(name spec.Name, want *slipwayv1.ClusterSpec, cluster *containerpb.Cluster) Extras {
-	want = spec.Resolve(name, field.WithoutPools(want))
-	extras := Extras{Topic: topicFor(name, want, cluster)}
-	if routes := want.GetControlPlane().GetPeeringRoutes(); routes != nil && peeringName(cluster) != "" {
-		extras.Network, extras.Peering = peeredNetwork(name, routes, cluster), peeringName(cluster)
-	}
-	return extras
+	return path
 }

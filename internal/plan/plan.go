@@ -1,6 +1,6 @@
 // Package plan decides, without I/O, which calls to Google Cloud make a cluster
-// match a spec. Previews, execution, verification, drift and adoption all use
-// it, and all of it comes from one declaration per setting.
+// match a spec. Previews, execution, verification, drift and adoption all use it.
+// It knows clusters and pools, but no setting: package settings declares those.
 package plan
 
 import (
@@ -16,35 +16,17 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// OwnerLabel is the cluster label that holds the uid of Slipway's record.
-const OwnerLabel = spec.OwnerLabel
-
-// Live is what was read from Google Cloud.
-type Live struct {
-	Cluster *containerpb.Cluster // nil if there is none
-	// GroupSizes holds each instance group's targetSize, by its URL in
-	// NodePool.InstanceGroupUrls. Autopilot has none.
-	GroupSizes  map[string]int32
-	Peering     *Peering // read only if Reads asks for it; nil if there is none
-	TopicExists bool     // read only if Reads asks for it
-
-	projected bool // made by Projected, so that much of it is unknown
-}
-
-// Peering is the state of the peering between a network and a control plane.
-type Peering struct{ ImportRoutes, ExportRoutes bool }
-
-// Extras names what must be read beside the cluster. Each may be empty.
-type Extras struct {
-	Network string // projects/P/global/networks/N, which has the Peering
-	Peering string
-	Topic   string // projects/P/topics/T
-}
+const (
+	inPlace        = slipwayv1.Plan_IN_PLACE
+	recreateNodes  = slipwayv1.Plan_RECREATE_NODES
+	deleteNodePool = slipwayv1.Plan_DELETE_NODE_POOL
+	replaceCluster = slipwayv1.Plan_REPLACE_CLUSTER
+)
 
 // Input is everything that a plan depends on.
 type Input struct {
 	Name spec.Name
-	// UID is the value of OwnerLabel, which every plan puts back if it is
+	// UID is the value of the label that marks the cluster as ours, which every plan puts back if it is
 	// missing. If it is empty, the label is ignored.
 	UID  string
 	Want *slipwayv1.ClusterSpec
@@ -69,6 +51,9 @@ type Input struct {
 	Versions     *containerpb.ServerConfig // nil leaves versions unchecked and unresolved
 	Rolls        []Roll                    // node recreations that GKE still owes
 	AllowPreview bool
+	// MayReplace reports that the request allows a new cluster. A plan can show one
+	// without it, but not in place of a Preview that was asked for.
+	MayReplace bool
 	// Repairs makes the plan answer for the health of pools that it does not change.
 	Repairs bool
 	Now     time.Time
@@ -82,7 +67,8 @@ type Plan struct {
 	Steps    []Step
 	Warnings []*slipwayv1.Warning
 	Refusals fault.List
-	// Unhealthy lists what GKE reports broken and no step mends.
+	// Unhealthy lists what no step mends and keeps the plan from being verified: what
+	// GKE reports broken, and what cannot be read.
 	Unhealthy fault.List
 	// Settling, if not empty, says what GKE is still working on.
 	Settling string
@@ -93,7 +79,8 @@ type Plan struct {
 	Replaces bool
 
 	immutable fault.List // why the cluster is replaced, and the ways forward
-	freeze    string     // the maintenance exclusion in force, described
+	frozenBy  field.Path // the field whose freeze is in force, if any
+	freeze    string     // that freeze, described
 }
 
 // A Step is one call. It vanishes from the plan once it has taken effect.
@@ -121,6 +108,9 @@ type Step struct {
 	Tidies field.Path
 	// PendingEffect, if not empty, says what is still to happen after the step.
 	PendingEffect string
+	// NeedsNewVersion reports that recreating nodes is not enough for that: each
+	// pool must move to another version.
+	NeedsNewVersion bool
 }
 
 // A Request is a call to Google Cloud. Exactly one field is set.
@@ -158,17 +148,6 @@ type UpdatePeering struct {
 
 // CreateTopic makes the Pub/Sub topic projects/P/topics/T.
 type CreateTopic struct{ Name string }
-
-// A Roll is a recreation of nodes that GKE owes for a change that it has accepted.
-type Roll struct {
-	Field  field.Path `json:"field"`
-	Effect string     `json:"effect"`
-	Since  time.Time  `json:"since"`
-	Pools  []string   `json:"pools"`
-	// Versions, if set, holds the version that each pool must leave: recreating
-	// its nodes at the same one is not enough.
-	Versions map[string]string `json:"versions,omitempty"`
-}
 
 // Consent is what a request allows.
 type Consent struct {

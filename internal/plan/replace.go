@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
-	"strconv"
+
+	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
@@ -10,165 +12,124 @@ import (
 )
 
 // replace plans a new cluster in place of one with an immutable difference.
-func (p *planner) replace() {
+func (p *Planner) replace() {
 	p.plan.Replaces = true
 	p.deleteAndCreate(&p.Live, replaceCluster)
-	p.warn(p.plan.immutable[0].Field, "the cluster is deleted with all its workloads and data, and comes back empty, with a new endpoint and certificate; "+
+	p.Warnf(p.plan.immutable[0].Field, "the cluster is deleted with all its workloads and data, and comes back empty, with a new endpoint and certificate; "+
 		"settings that Slipway has no field for are not carried over")
 }
 
 // startOver clears away a cluster that never ran. Nothing in it is worth
 // keeping, least of all the choices that made it fail.
-func (p *planner) startOver() {
+func (p *Planner) startOver() {
 	p.deleteAndCreate(p.Predecessor, inPlace).Description = "Delete what is left of cluster " + p.Name.Cluster + ", which never ran"
 }
 
-func (p *planner) deleteAndCreate(predecessor *Live, impact slipwayv1.Plan_Impact) *draft {
+func (p *Planner) deleteAndCreate(predecessor *Live, impact slipwayv1.Plan_Impact) *Draft {
 	// What stood in the way of changing the old cluster does not matter to a new one.
-	p.plan.Refusals, p.plan.Warnings = nil, nil
+	p.plan.Refusals, p.plan.Warnings, p.plan.Unhealthy = nil, nil, nil
 	step := deletion(p.Name)
 	step.Impact = impact
 	step.Changes = changesOf(where(p.differences, func(d difference) bool { return d.immutable }))
 	create := p.create(predecessor)
-	remove := p.draft(step)
-	remove.behind, create.behind = create.behind, remove
+	remove := p.Draft(step)
+	remove.Behind, create.Behind = create.Behind, remove
 	return remove
 }
 
-// displaces lists, for a field, those whose old values make no sense beside a new value of it.
-var displaces = map[field.Path][]string{
-	"spec.networking.network": {
-		"networking.subnetwork", "networking.podRange", "networking.serviceRange", "networking.podCidr", "networking.serviceCidr",
-	},
-	"spec.networking.subnetwork":      {"networking.podRange", "networking.serviceRange"},
-	"spec.networking.podRange":        {"networking.podCidr"},
-	"spec.networking.podCidr":         {"networking.podRange"},
-	"spec.networking.serviceRange":    {"networking.serviceCidr"},
-	"spec.networking.serviceCidr":     {"networking.serviceRange"},
-	"spec.networking.dns.provider":    {"networking.dns"},
-	"spec.networking.dns.scope":       {"networking.dns.domain"},
-	"spec.maintenance.dailyStartTime": windowKinds,
-	"spec.maintenance.recurring":      windowKinds,
-	"spec.maintenance.anytime":        windowKinds,
+// A Succession is the passing of a cluster's or a pool's settings to the one that replaces it.
+type Succession[S proto.Message] struct {
+	*Planner
+	// Declared is laid over Carried, which starts as the spec that the old one would
+	// be adopted by. Both may be changed. Observed is all of the old one, and Owned
+	// what was declared for it.
+	Declared, Carried, Observed, Owned S
+	// Pool is its name, if it is a pool.
+	Pool string
+
+	declared, observed *slipwayv1.ClusterSpec // of the whole cluster
+}
+
+// DropWith carries nothing of a field if any of the causes is declared otherwise
+// than the old one has it, as its value would then make no sense.
+func (s *Succession[S]) DropWith(f *spec.Field, causes ...*spec.Field) {
+	paths := spec.Paths(s.Pool, causes...)
+	had := field.Select(s.observed, paths)
+	if slices.ContainsFunc(field.Select(s.declared, paths), func(leaf field.Leaf) bool { return !slices.Contains(had, leaf) }) {
+		spec.Clear(s.Carried, f)
+	}
+}
+
+func carry[S, G proto.Message](settings []*Setting[S, G], s *Succession[S]) {
+	for _, set := range settings {
+		if set.Carry != nil {
+			set.Carry(s)
+		}
+	}
 }
 
 // carryOver returns the declared spec, completed from the cluster that it replaces.
-func (p *planner) carryOver(old Live) *slipwayv1.ClusterSpec {
-	carried := p.portable(old)
+func (p *Planner) carryOver(old Live) *slipwayv1.ClusterSpec {
+	c := p.Catalog
+	declared, carried, observed, owned := field.Clone(p.Declared), c.Derive(p.Name, old), c.Observe(old), c.Resolve(p.Name, p.Owned)
 	was := field.Clone(carried)
-	for cause, displaced := range displaces {
-		differs := func(leaf field.Leaf) bool { return field.TextAt(was, leaf.Path) != leaf.Text }
-		if slices.ContainsFunc(field.Select(p.declared, field.Set{cause}), differs) {
-			unset(carried, displaced...)
-		}
-	}
-	declared := field.Clone(p.declared)
-	ours := byName(declared.GetNodePools())
+	c.Displace(carried, declared)
+	carry(c.cluster, &Succession[*slipwayv1.ClusterSpec]{p, declared, carried, observed, owned, "", declared, observed})
+
+	// What was ours is either declared again, or meant to go.
+	released := ownedFields(c.cluster, "")
+	declaredPools, observedPools, ownedPools := spec.PoolsByName(declared), spec.PoolsByName(observed), spec.PoolsByName(owned)
 	for _, pool := range carried.GetNodePools() {
-		if twin := ours[pool.GetName()]; twin != nil {
-			completePool(twin, pool)
+		name := pool.GetName()
+		if declaredPools[name] == nil {
+			released = append(released, field.Pool(name))
+			continue
 		}
+		carry(c.pool, &Succession[*slipwayv1.NodePool]{p, declaredPools[name], pool, observedPools[name], ownedPools[name], name, declared, observed})
+		released = append(released, ownedFields(c.pool, name)...)
 	}
+	released = wholeEntries(field.Leaves(owned).Within(released))
 
-	// A block that GKE chose is free for the next cluster once the old one is gone.
-	if n := carried.GetNetworking(); n != nil {
-		n.PodCidr = p.sizeOnly("spec.networking.podCidr", n.GetPodCidr(), p.declared.GetNetworking().GetPodCidr())
-		n.ServiceCidr = p.sizeOnly("spec.networking.serviceCidr", n.GetServiceCidr(), p.declared.GetNetworking().GetServiceCidr())
-	}
+	s := p.mergeWhatFits(field.Overlay(carried, nil, released), declared)
+	p.warnOfLosses(field.Overlay(field.Merge(carried, was), nil, released), s)
+	return s
+}
 
-	// Drop what is carried, but does not go with what is declared.
-	for {
-		s := spec.Resolve(p.Name, field.Merge(carried, declared))
-		whole := forCreation(s)
+// mergeWhatFits lays declared over carried, less what does not go with it.
+func (p *Planner) mergeWhatFits(carried, declared *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	for c := p.Catalog; ; {
+		s := c.Resolve(p.Name, field.Merge(carried, declared))
+		whole := c.forCreation(s)
 		var refused field.Set
-		for _, c := range creationConflicts(p.Name, whole, Observe(p.Name, project(p.Name, whole)), p.Now) {
-			if !c.Doubtful && c.Field != "spec.mode" {
-				refused = append(refused, c.Field)
+		for _, conflict := range c.Conflicts(p.Name, field.Merge(c.Observe(c.project(p.Name, whole)), whole), spec.AsCreated, p.Now) {
+			// Nobody asked for a carried value, so one that Autopilot may refuse is not worth trying.
+			if (conflict.Verdict != spec.Doubtful || conflict.With.Covers(spec.Mode.Path())) && conflict.Field != spec.Mode.Path() {
+				refused = append(refused, conflict.Field)
 			}
 		}
 		unfit := field.Select(carried, refused)
 		if len(unfit) == 0 {
-			p.warnOfLosses(was, s)
 			return s
 		}
 		carried = field.Overlay(carried, nil, wholeEntries(mapped(unfit, func(leaf field.Leaf) field.Path { return leaf.Path })))
 	}
 }
 
-// sizeOnly returns the size of a carried block that nobody declared.
-func (p *planner) sizeOnly(at field.Path, carried, declared string) string {
-	bits, ok := spec.BlockSize(carried)
-	if !ok || declared != "" || spec.ManagedServiceRange(carried) {
-		return carried
-	}
-	p.warn(at, "GKE chooses a new block of the same size; set this to %s to ask for the old one", carried)
-	return "/" + strconv.Itoa(bits)
-}
-
-// portable returns what a new cluster can take over from an old one.
-func (p *planner) portable(old Live) *slipwayv1.ClusterSpec {
-	s, observed := Derive(p.Name, old), Observe(p.Name, old)
-	s.Labels = observed.GetLabels()
-	ensure(&s.Maintenance).Exclusions = where(observed.GetMaintenance().GetExclusions(), func(e *slipwayv1.Maintenance_Exclusion) bool {
-		return e.GetEndTime().AsTime().After(p.Now)
-	})
-	owned := spec.Resolve(p.Name, p.Owned)
-	released := ownedFields(clusterSettings, field.Spec)
-	ownedPools := byName(owned.GetNodePools())
-	for _, pool := range s.GetNodePools() {
-		at, ours := field.Pool(pool.GetName()), ownedPools[pool.GetName()]
-		if p.declaredPools[pool.GetName()] == nil {
-			released = append(released, at)
-		}
-		released = append(released, at.Child("labels"), at.Child("resourceLabels"))
-		pool.Taints = mergeTaints(pool.GetTaints(), ours.GetTaints(), nil)
-		pool.NetworkTags = minus(pool.GetNetworkTags(), ours.GetNetworkTags())
-	}
-	// What was ours is either declared again, or meant to go.
-	return field.Overlay(s, nil, wholeEntries(field.Leaves(owned).Within(released)))
-}
-
-// completePool readies a carried pool to have the declared one laid over it.
-func completePool(declared, carried *slipwayv1.NodePool) {
-	if a := declared.GetAutoscaling(); a != nil {
-		carried.Autoscaling = nil
-		if a.GetEnabled() {
-			carried.NodeCount = nil
-		}
-	}
-	if declared.GetMachineType() != "" && declared.GetMachineType() != carried.GetMachineType() {
-		carried.DiskType = "" // its default depends on the machine
-	}
-	declared.Taints = mergeTaints(carried.GetTaints(), nil, declared.GetTaints())
-	declared.NetworkTags = union(carried.GetNetworkTags(), declared.GetNetworkTags())
-}
-
-// wholeEntries widens the path of a pool's or exclusion's name to the whole of it.
-func wholeEntries(paths field.Set) field.Set {
-	return mapped(paths, func(path field.Path) field.Path {
-		if element, ok := namedBy(path); ok {
-			return element
-		}
-		return path
-	})
-}
-
 // warnOfLosses names what the old cluster had and the new one will not.
-func (p *planner) warnOfLosses(was, kept *slipwayv1.ClusterSpec) {
-	warn := func(path field.Path, value string) {
-		if byDefault := choose(path == persistentDiskPath, "true", "false"); value != byDefault {
-			p.warn(path, "the old cluster has %s, which is not carried over", value)
+func (p *Planner) warnOfLosses(was, kept *slipwayv1.ClusterSpec) {
+	lost := field.Additions(kept, was)
+	// GKE ignores these at creation, and afterwards only what is declared is applied.
+	for _, set := range where(p.Catalog.cluster, func(set *ClusterSetting) bool { return set.Late }) {
+		for _, f := range set.Fields {
+			if f.IsSet(was) && !f.IsSet(p.Declared) {
+				lost = append(lost, field.Change{Path: f.Path(), To: f.Text(was)})
+			}
 		}
 	}
-	for _, lost := range field.Additions(kept, was) {
-		warn(lost.Path, lost.To)
-	}
-	// GKE ignores these at creation, and afterwards only what is declared is applied.
-	for _, set := range where(clusterSettings, func(set clusterSetting) bool { return set.late }) {
-		for _, leaf := range field.Select(was, set.paths(field.Spec)) {
-			if field.TextAt(p.declared, leaf.Path) == "" {
-				warn(leaf.Path, leaf.Text)
-			}
+	byDefault := field.FlattenSpec(p.Catalog.WithGKEDefaults(p.Name, &slipwayv1.ClusterSpec{Mode: kept.GetMode()}))
+	for _, c := range lost {
+		if c.To != cmp.Or(byDefault[c.Path], "false") {
+			p.Warnf(c.Path, "the old cluster has %s, which is not carried over", c.To)
 		}
 	}
 }

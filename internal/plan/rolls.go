@@ -1,27 +1,44 @@
 package plan
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 
-	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
 )
 
+// A Roll is a recreation of nodes that GKE owes for a change that it has accepted.
+type Roll struct {
+	Field field.Path `json:"field"`
+	// To is the field's new value, if it is known.
+	To     string    `json:"to,omitempty"`
+	Effect string    `json:"effect"`
+	Since  time.Time `json:"since"`
+	Pools  []string  `json:"pools"`
+	// Versions, if set, holds the version that each pool must leave: recreating
+	// its nodes at the same one is not enough.
+	Versions map[string]string `json:"versions,omitempty"`
+	// Unseen is set if the change was not ours. It was made between After and Since,
+	// and the nodes may have been recreated for it already.
+	Unseen bool `json:"unseen,omitempty"`
+	// After is when the cluster was last read without the change; zero if it never was.
+	After time.Time `json:"after,omitzero"`
+}
+
 // NewRoll returns what GKE owes after a step with a PendingEffect, whose
 // operation began at since.
-func NewRoll(step Step, cluster *containerpb.Cluster, since time.Time) Roll {
-	roll := Roll{Field: step.Tidies, Effect: step.PendingEffect, Since: since, Pools: mapped(visiblePools(cluster), (*containerpb.NodePool).GetName)}
+func NewRoll(step Step, live Live, since time.Time) Roll {
+	roll := Roll{Field: step.Tidies, Effect: step.PendingEffect, Since: since, Pools: mapped(live.Pools(), (*containerpb.NodePool).GetName)}
 	if len(step.Changes) > 0 {
-		roll.Field = field.Path(step.Changes[0].GetField())
+		roll.Field, roll.To = field.Path(step.Changes[0].GetField()), step.Changes[0].GetNewValue()
 	}
-	if dnsPath.Covers(roll.Field) && len(roll.Pools) > 0 {
+	if step.NeedsNewVersion && len(roll.Pools) > 0 {
 		roll.Versions = map[string]string{}
-		for _, g := range visiblePools(cluster) {
+		for _, g := range live.Pools() {
 			roll.Versions[g.GetName()] = g.GetVersion()
 		}
 	}
@@ -31,7 +48,7 @@ func NewRoll(step Step, cluster *containerpb.Cluster, since time.Time) Roll {
 // Outstanding returns the rolls without the pools that are gone or have been
 // recreated, and without the rolls that this leaves empty.
 func Outstanding(rolls []Roll, cluster *containerpb.Cluster, operations []*containerpb.Operation) []Roll {
-	pools, byTarget := byName(cluster.GetNodePools()), map[string][]*containerpb.Operation{}
+	pools, byTarget := livePoolsByName(cluster), map[string][]*containerpb.Operation{}
 	for _, op := range operations {
 		if pool, ok := targetPool(op, cluster); ok {
 			byTarget[pool] = append(byTarget[pool], op)
@@ -39,6 +56,7 @@ func Outstanding(rolls []Roll, cluster *containerpb.Cluster, operations []*conta
 	}
 	var left []Roll
 	for _, roll := range rolls {
+		since := roll.began(cluster, operations)
 		roll.Pools = where(roll.Pools, func(name string) bool {
 			g := pools[name]
 			version, mustMove := roll.Versions[name]
@@ -47,7 +65,7 @@ func Outstanding(rolls []Roll, cluster *containerpb.Cluster, operations []*conta
 			}
 			return !slices.ContainsFunc(byTarget[name], func(op *containerpb.Operation) bool {
 				renewed := op.GetOperationType() == containerpb.Operation_CREATE_NODE_POOL || !mustMove && recreatedNodes(op)
-				return renewed && succeededSince(op, roll.Since)
+				return renewed && succeededSince(op, since)
 			})
 		})
 		if len(roll.Pools) > 0 {
@@ -55,6 +73,19 @@ func Outstanding(rolls []Roll, cluster *containerpb.Cluster, operations []*conta
 		}
 	}
 	return left
+}
+
+// began returns the time from which a recreation of nodes brings the roll's change. GKE does
+// not say what an update changed, so an unseen change is put down to the last one that can have made it.
+func (r Roll) began(cluster *containerpb.Cluster, operations []*containerpb.Operation) time.Time {
+	var latest time.Time
+	for _, op := range operations {
+		isUpdate := op.GetOperationType() == containerpb.Operation_UPDATE_CLUSTER && strings.HasSuffix(op.GetTargetLink(), clusterLink(cluster))
+		if start := startOf(op); r.Unseen && isUpdate && start.After(r.After) && start.Before(r.Since) && start.After(latest) {
+			latest = start
+		}
+	}
+	return cmp.Or(latest, r.Since)
 }
 
 // recreatedNodes tells a real roll from a change of labels or taints, which is
@@ -68,80 +99,33 @@ func recreatedNodes(op *containerpb.Operation) bool {
 	return op.GetOperationType() == containerpb.Operation_UPGRADE_NODES && (done || !total)
 }
 
-func succeededSince(op *containerpb.Operation, since time.Time) bool {
-	start, err := time.Parse(time.RFC3339Nano, op.GetStartTime())
-	return err == nil && !start.Before(since) && op.GetStatus() == containerpb.Operation_DONE && op.GetError() == nil
+// startOf returns the zero time if the operation does not say.
+func startOf(op *containerpb.Operation) time.Time {
+	start, _ := time.Parse(time.RFC3339Nano, op.GetStartTime())
+	return start
 }
 
-// targetPool returns the cluster's pool that an operation works on. It matches on
-// the end of the link, which names the project by number.
+func succeededSince(op *containerpb.Operation, since time.Time) bool {
+	return !startOf(op).Before(since) && op.GetStatus() == containerpb.Operation_DONE && op.GetError() == nil
+}
+
+// clusterLink returns the end of a link to the cluster. The start names the project by number.
+func clusterLink(cluster *containerpb.Cluster) string {
+	return "/" + cluster.GetLocation() + "/clusters/" + cluster.GetName()
+}
+
+// targetPool returns the cluster's pool that an operation works on.
 func targetPool(op *containerpb.Operation, cluster *containerpb.Cluster) (pool string, ok bool) {
-	_, pool, ok = strings.Cut(op.GetTargetLink(), "/"+cluster.GetLocation()+"/clusters/"+cluster.GetName()+"/nodePools/")
+	_, pool, ok = strings.Cut(op.GetTargetLink(), clusterLink(cluster)+"/nodePools/")
 	return pool, ok
 }
 
-// owed returns the latest roll for the field.
-func owed(rolls []Roll, at field.Path) (latest Roll, ok bool) {
+// Owed returns the latest roll for the field.
+func Owed(rolls []Roll, at field.Path) (latest Roll, ok bool) {
 	for _, roll := range rolls {
 		if roll.Field == at && (!ok || roll.Since.After(latest.Since)) {
 			latest, ok = roll, true
 		}
 	}
 	return latest, ok
-}
-
-// Conditions returns what the live cluster and its rolls say, without times.
-func Conditions(live Live, rolls []Roll) []*slipwayv1.Condition {
-	if live.Cluster == nil {
-		return nil
-	}
-	conditions := []*slipwayv1.Condition{networkPolicyEnforced(live.Cluster, rolls), nodesUpToDate(rolls)}
-	var unknown field.Set
-	for _, set := range clusterSettings {
-		if !set.legible(live.Cluster) {
-			unknown = append(unknown, set.paths(field.Spec)...)
-		}
-	}
-	for _, g := range visiblePools(live.Cluster) {
-		for _, set := range poolSettings {
-			if !set.legible(g) {
-				unknown = append(unknown, set.paths(field.Pool(g.GetName()))...)
-			}
-		}
-	}
-	if len(unknown) > 0 {
-		conditions = append(conditions, condition("SettingsUnderstood", slipwayv1.Condition_FALSE, "UnknownValue",
-			"GKE reports a value that this version of Slipway does not know, so these are neither compared nor written: "+unknown.String()))
-	}
-	return conditions
-}
-
-func networkPolicyEnforced(c *containerpb.Cluster, rolls []Roll) *slipwayv1.Condition {
-	const kind = "NetworkPolicyEnforced"
-	roll, waiting := owed(rolls, networkPolicyPath)
-	switch {
-	case migrating(c):
-		return condition(kind, slipwayv1.Condition_UNKNOWN, "DataplaneMigrating", MigrationUnderWay)
-	case dataplaneV2(c):
-		return condition(kind, slipwayv1.Condition_TRUE, "DataplaneV2", "Dataplane V2 always enforces network policy")
-	case !calicoAddon(c) || !c.GetNetworkPolicy().GetEnabled():
-		return condition(kind, slipwayv1.Condition_FALSE, "Disabled", "network policy is off")
-	case waiting:
-		return condition(kind, slipwayv1.Condition_FALSE, "NodesNotRecreated", "Calico is on, but GKE has yet to recreate the nodes of "+strings.Join(roll.Pools, ", "))
-	default:
-		return condition(kind, slipwayv1.Condition_TRUE, "Calico", "Calico enforces network policy")
-	}
-}
-
-func nodesUpToDate(rolls []Roll) *slipwayv1.Condition {
-	const kind = "NodesUpToDate"
-	if len(rolls) == 0 {
-		return condition(kind, slipwayv1.Condition_TRUE, "NothingPending", "no change waits for nodes to be recreated")
-	}
-	effects := mapped(rolls, func(r Roll) string { return fmt.Sprintf("%s (still to do: %s)", r.Effect, strings.Join(r.Pools, ", ")) })
-	return condition(kind, slipwayv1.Condition_FALSE, "NodesNotRecreated", strings.Join(effects, "; "))
-}
-
-func condition(kind string, status slipwayv1.Condition_Status, reason, message string) *slipwayv1.Condition {
-	return &slipwayv1.Condition{Type: kind, Status: status, Reason: reason, Message: message}
 }

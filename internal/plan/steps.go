@@ -8,101 +8,111 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// A draft is a step whose place in the plan is still open.
-type draft struct {
+// A Draft is a step whose place in the plan is still open.
+type Draft struct {
 	Step
-	fields field.Set // what it works on
-	after  field.Set // it comes after the drafts that work on these
-	behind *draft    // and after this one
+	WorksOn field.Set
+	Follows field.Set // it comes after the drafts that work on these
+	Behind  *Draft    // and after this one
 }
 
-// as tells the step from others of the same setting.
-func (d *draft) as(qualifier, description string) *draft {
+// As tells the step from others of the same setting.
+func (d *Draft) As(qualifier, description string) *Draft {
 	d.Key += ":" + qualifier
 	d.Description = description
 	return d
 }
 
-func (p *planner) draft(step Step, fields ...field.Path) *draft {
-	d := &draft{Step: step, fields: fields}
+// Draft adds a step that works on the fields.
+func (p *Planner) Draft(step Step, fields ...field.Path) *Draft {
+	d := &Draft{Step: step, WorksOn: fields}
 	p.drafts = append(p.drafts, d)
 	return d
 }
 
-// An edit is the work of one setting on one subject.
-type edit[S, G proto.Message] struct {
-	*subject[S, G]
-	traits
-	key         string
+// Drafts returns the steps so far, in the order that they were added.
+func (p *Planner) Drafts() []*Draft { return p.drafts }
+
+// An Edit is the work of one setting on one subject.
+type Edit[S, G proto.Message] struct {
+	*Subject[S, G]
+	// Last is the step that the next one comes behind, or nil.
+	Last *Draft
+
+	setting     *Setting[S, G]
 	differences []difference
-	last        *draft
 }
 
-func (s *subject[S, G]) addSteps(settings []setting[S, G]) {
+func (s *Subject[S, G]) addSteps(settings []*Setting[S, G]) {
 	for _, set := range settings {
-		differences := s.toChange[set.fields[0]]
-		if len(differences) == 0 && set.upkeep == nil {
+		differences := s.toChange[set]
+		if len(differences) == 0 && set.Upkeep == nil {
 			continue
 		}
-		e := &edit[S, G]{subject: s, traits: set.traits, key: string(s.at.Child(set.fields[0])), differences: differences}
-		if len(e.differences) > 0 {
-			set.change(e)
-			if set.caution != "" {
-				s.warn(e.differences[0].field, "%s", set.caution)
+		e := &Edit[S, G]{Subject: s, setting: set, differences: differences}
+		if len(differences) > 0 {
+			set.Change(e)
+			if set.Caution != "" {
+				s.Warnf(differences[0].field, "%s", set.Caution)
 			}
 		}
-		if set.upkeep != nil && set.legible(s.gke) {
-			set.upkeep(e)
+		if set.Upkeep != nil && set.legible(s.GKE) {
+			set.Upkeep(e)
 		}
 	}
 }
 
-// changes reports whether any of the fields is among the edit's differences.
-func (e *edit[S, G]) changes(fields ...string) bool {
-	return slices.ContainsFunc(children(e.at, fields), fieldsOf(e.differences).Overlaps)
-}
+// Changed returns the paths of the edit's differences.
+func (e *Edit[S, G]) Changed() field.Set { return fieldsOf(e.differences) }
 
-// add adds a step that makes all of the edit's changes, after any added before.
-func (e *edit[S, G]) add(request proto.Message) *draft {
-	d := e.draft(Step{
-		Key: e.key, Description: e.describe(), Changes: changesOf(e.differences),
-		Impact: e.stepImpact(), Pool: e.pool, Request: e.address(e.pool, request),
-	}, fieldsOf(e.differences)...)
-	d.after, d.behind, e.last = slices.Clone(e.after), e.last, d
-	if e.deferred {
-		d.PendingEffect = "GKE recreates every node to " + choose(e.turns("false"), "turn off ", "turn on ") + e.title + ", in the maintenance window if there is one"
-	}
-	if e.pool != "" && d.Impact >= recreateNodes {
-		d.after = append(d.after, e.at.Child("upgradeSettings"))
+// Touches reports whether the field is among the edit's differences.
+func (e *Edit[S, G]) Touches(f *spec.Field) bool { return e.Changed().Overlaps(e.Path(f)) }
+
+// Add adds a step that makes all of the edit's changes, after any added before.
+// The request is a ClusterUpdate or any request, and need not name the cluster or pool.
+func (e *Edit[S, G]) Add(request proto.Message) *Draft {
+	set := e.setting
+	d := e.Draft(Step{
+		Key: string(e.Path(set.Fields[0])), Description: e.describe(), Changes: changesOf(e.differences),
+		Impact: set.stepImpact(), Pool: e.Pool, Request: e.Address(e.Pool, request),
+	}, e.Changed()...)
+	d.Follows, d.Behind, e.Last = spec.Paths(e.Pool, set.After...), e.Last, d
+	if set.Deferred {
+		verb := "turn on "
+		if e.turns("false") {
+			verb = "turn off "
+		}
+		d.PendingEffect = "GKE recreates every node to " + verb + set.Title + ", in the maintenance window if there is one"
 	}
 	return d
 }
 
 // turns reports whether the edit is of one switch, to the given position.
-func (e *edit[S, G]) turns(to string) bool {
-	return len(e.differences) == 1 && e.differences[0].to == to && e.key == string(e.differences[0].field)
+func (e *Edit[S, G]) turns(to string) bool {
+	return len(e.differences) == 1 && e.differences[0].to == to && e.Path(e.setting.Fields[0]) == e.differences[0].field
 }
 
-func (e *edit[S, G]) describe() string {
+func (e *Edit[S, G]) describe() string {
 	verb := "Change "
 	if e.turns("true") {
 		verb = "Turn on "
 	} else if e.turns("false") {
 		verb = "Turn off "
 	}
-	if e.pool != "" {
-		return verb + e.title + " in pool " + e.pool
+	if e.Pool != "" {
+		return verb + e.setting.Title + " in pool " + e.Pool
 	}
-	return verb + e.title
+	return verb + e.setting.Title
 }
 
-// address completes a request with the name of the cluster or pool, and with the
+// Address completes a request with the name of the cluster or pool, and with the
 // etag that stops it from overwriting a change made since our read.
-func (p *planner) address(pool string, request proto.Message) Request {
+func (p *Planner) Address(pool string, request proto.Message) Request {
 	name := p.Name.String()
 	if pool != "" {
 		name += "/nodePools/" + pool
@@ -121,23 +131,40 @@ func (p *planner) address(pool string, request proto.Message) Request {
 	return Request{GKE: request}
 }
 
-// orderDependencies turns a switch on before those that need it, and off after them.
-func (p *planner) orderDependencies() {
-	for _, dependency := range spec.Dependencies() {
-		first, second := dependency.Needs, dependency.Field
-		if !get[bool](p.cluster.target, relative(dependency.Needs)) {
-			first, second = second, first
-		}
-		for _, d := range p.drafts {
-			if d.fields.Overlaps(second) {
-				d.after = append(d.after, first)
+// orderNeeds brings about what a cluster's field needs before that field, and ends it after.
+func (p *Planner) orderNeeds() {
+	if len(p.drafts) < 2 {
+		return
+	}
+	for _, rule := range p.Catalog.Rules() {
+		for _, need := range rule.Needs {
+			if rule.Field.InPool() {
+				continue
+			}
+			first, second := need.Field.Path(), rule.Field.Path()
+			if !need.Holds(p.Cluster.Target) {
+				first, second = second, first
+			}
+			for _, d := range p.drafts {
+				if d.Pool == "" && d.WorksOn.Overlaps(second) {
+					d.Follows = append(d.Follows, first)
+				}
 			}
 		}
 	}
 }
 
+func (p *Planner) orderRecreations() {
+	governing := where(p.Catalog.pool, func(set *PoolSetting) bool { return set.GovernsRecreation })
+	for _, d := range p.drafts {
+		if d.Pool != "" && d.Impact == recreateNodes {
+			d.Follows = append(d.Follows, fieldsWhere(governing, d.Pool, func(set *PoolSetting) []*spec.Field { return set.Fields })...)
+		}
+	}
+}
+
 // finish puts the drafts in order: as they were added, but each after those it needs.
-func (p *planner) finish() Plan {
+func (p *Planner) finish() Plan {
 	needs := prerequisites(p.drafts)
 	placed := make([]bool, len(p.drafts))
 	var place func(int)
@@ -157,21 +184,22 @@ func (p *planner) finish() Plan {
 		place(i)
 	}
 	p.plan.Warnings = firstOfEach(p.plan.Warnings, func(w *slipwayv1.Warning) [2]string { return [2]string{w.GetField(), w.GetMessage()} })
+	p.plan.Refusals = firstOfEach(p.plan.Refusals, func(v fault.Violation) fault.Violation { return v })
 	return p.plan
 }
 
 // prerequisites returns, for each draft, the positions of those that it comes after, in order.
-func prerequisites(drafts []*draft) [][]int {
-	position := make(map[*draft]int, len(drafts))
+func prerequisites(drafts []*Draft) [][]int {
+	position := make(map[*Draft]int, len(drafts))
 	workingOn := map[field.Path][]int{} // only for the paths that some draft comes after
 	for i, d := range drafts {
 		position[d] = i
-		for _, path := range d.after {
+		for _, path := range d.Follows {
 			workingOn[path] = nil
 		}
 	}
 	for i, d := range drafts {
-		for _, path := range d.fields {
+		for _, path := range d.WorksOn {
 			for outer := range path.Lineage() {
 				if others, awaited := workingOn[outer]; awaited && (len(others) == 0 || others[len(others)-1] != i) {
 					workingOn[outer] = append(others, i)
@@ -182,10 +210,10 @@ func prerequisites(drafts []*draft) [][]int {
 	needs := make([][]int, len(drafts))
 	for i, d := range drafts {
 		var earlier []int
-		if d.behind != nil {
-			earlier = append(earlier, position[d.behind])
+		if d.Behind != nil {
+			earlier = append(earlier, position[d.Behind])
 		}
-		for _, path := range d.after {
+		for _, path := range d.Follows {
 			earlier = append(earlier, workingOn[path]...)
 		}
 		slices.Sort(earlier)

@@ -7,7 +7,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -142,7 +142,7 @@ func releaseBlocks(ctx context.Context, tx *store.Tx, out cluster.Outcome) error
 	case r.Phase == cluster.Deleted: // an abandoned cluster may have the name
 		return tx.ReleaseUnabandonedBlocks(ctx, r.Name)
 	case remade && len(r.Queue) == 0:
-		keep := slices.Concat(spec.AddressReservations(r.Name, r.Resource.GetEffectiveSpec()), spec.AddressReservations(r.Name, r.Status.GetObserved()))
+		keep := slices.Concat(settings.AddressReservations(r.Name, r.Resource.GetEffectiveSpec()), settings.AddressReservations(r.Name, r.Status.GetObserved()))
 		return tx.ReleaseBlocks(ctx, r.Name, keep)
 	default:
 		return nil

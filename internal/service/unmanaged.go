@@ -8,7 +8,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -28,7 +28,7 @@ func (s *Service) ListUnmanagedClusters(ctx context.Context, r *slipwayv1.ListUn
 	}
 	for _, record := range records {
 		// A record may have the name and not the cluster, when the name was taken.
-		if cluster := listing.Clusters[record.Name]; cluster.GetId() == record.GKEID || cluster.GetResourceLabels()[plan.OwnerLabel] == record.UID {
+		if cluster := listing.Clusters[record.Name]; cluster.GetId() == record.GKEID || cluster.GetResourceLabels()[settings.OwnerLabel] == record.UID {
 			delete(listing.Clusters, record.Name)
 		}
 	}
@@ -37,7 +37,7 @@ func (s *Service) ListUnmanagedClusters(ctx context.Context, r *slipwayv1.ListUn
 		cluster := listing.Clusters[name]
 		reply.Clusters = append(reply.Clusters, &slipwayv1.ListUnmanagedClustersResponse_UnmanagedCluster{
 			Name: name, State: cluster.GetStatus().String(), ControlPlaneVersion: cluster.GetCurrentMasterVersion(),
-			Claimed: cluster.GetResourceLabels()[plan.OwnerLabel] != "",
+			Claimed: cluster.GetResourceLabels()[settings.OwnerLabel] != "",
 		})
 	}
 	return reply, nil

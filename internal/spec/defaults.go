@@ -18,30 +18,56 @@ func WithDefaultPool(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	return s
 }
 
-// WithCreationDefaults returns a copy of s with Slipway's choices for what it
-// leaves unset. They apply when a cluster is created, and are never recorded.
-func WithCreationDefaults(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	s = field.Merge(&slipwayv1.ClusterSpec{
-		Mode:           slipwayv1.ClusterSpec_STANDARD,
-		ReleaseChannel: slipwayv1.ClusterSpec_REGULAR,
-		Networking:     &slipwayv1.Networking{IpMode: slipwayv1.Networking_VPC_NATIVE, Dataplane: slipwayv1.Networking_V2},
-		Security:       &slipwayv1.Security{WorkloadIdentity: new(true), ShieldedNodes: new(true)},
-	}, s)
-	if n := s.GetNetworking(); n.GetDataplane() == slipwayv1.Networking_V2 && n.NetworkPolicy == nil {
-		n.NetworkPolicy = new(true)
-	}
-	for _, p := range s.GetNodePools() {
-		if len(p.GetOauthScopes()) == 0 {
-			p.OauthScopes = DefaultScopes()
+// WithCreationDefaults returns a copy of a spec with Slipway's choices for what it
+// leaves unset. They apply when a cluster or a pool is created, and are never recorded.
+func (s *Schema) WithCreationDefaults(cluster *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	cluster = field.Clone(cluster)
+	for r, part := range each(s.rules, Name{}, cluster) {
+		if r.Default != nil && !r.Field.IsSet(part.holder(r.Field)) {
+			r.Default(part, r.Field)
 		}
 	}
-	return s
+	return cluster
 }
 
-// DefaultScopes returns the scopes that let nodes pull images and report logs
-// and metrics. Left to itself, GKE may grant only the last two.
-func DefaultScopes() []string {
-	return scopeURLs([]string{
-		"devstorage.read_only", "logging.write", "monitoring", "service.management.readonly", "servicecontrol", "trace.append",
-	})
+// WithGKEDefaults returns a copy of a new cluster's spec with what GKE is known
+// to choose for the rest.
+func (s *Schema) WithGKEDefaults(name Name, cluster *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	cluster = field.Clone(cluster)
+	for r, part := range each(s.rules, name, cluster) {
+		limited := part.Autopilot() && r.Autopilot.kind != unlimited
+		switch {
+		case !limited && r.GKEDefault == nil || r.Field.IsSet(part.holder(r.Field)):
+		case !limited:
+			r.GKEDefault(part, r.Field)
+		case r.Autopilot.kind != forbidden:
+			r.onAutopilot().apply(cluster)
+		}
+	}
+	return cluster
+}
+
+// WithoutAutopilotsOwn returns a spec without what Autopilot decides, if it is for Autopilot.
+func (s *Schema) WithoutAutopilotsOwn(cluster *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	if cluster.GetMode() != slipwayv1.ClusterSpec_AUTOPILOT {
+		return cluster
+	}
+	cluster = field.Clone(cluster)
+	for _, r := range s.combining {
+		if kind := r.Autopilot.kind; kind == forbidden || kind == always || kind == usually && r.onAutopilot().Holds(cluster) {
+			Clear(cluster, r.Field)
+		}
+	}
+	field.Prune(cluster)
+	return cluster
+}
+
+// FixedOnAutopilot returns the paths of the fields that have one value on Autopilot.
+func (s *Schema) FixedOnAutopilot() (paths field.Set) {
+	for _, r := range s.combining {
+		if r.Autopilot.kind == always {
+			paths = append(paths, r.Field.Path())
+		}
+	}
+	return paths
 }

@@ -1,5 +1,5 @@
-// Package spec normalises and validates what users ask for. It knows nothing of
-// any live cluster and does no I/O.
+// Package spec normalises and validates what users ask for, by the rules that package
+// settings declares. It knows nothing of any live cluster and does no I/O.
 package spec
 
 import (
@@ -19,6 +19,12 @@ var (
 const (
 	projectRule   = "use the project's id, not its number: up to 30 lowercase letters, digits and hyphens, starting with a letter"
 	shortNameRule = "use up to 40 lowercase letters, digits and hyphens, starting with a letter and not ending in a hyphen"
+)
+
+// The formats of a project's id, and of the name of a cluster or a pool.
+var (
+	ProjectID = Format{projectID, projectRule}
+	ShortName = Format{shortName, shortNameRule}
 )
 
 // A Name identifies a cluster, in Slipway and in GKE alike.
@@ -54,15 +60,23 @@ func (n Name) String() string { return n.Parent() + "/clusters/" + n.Cluster }
 func (n Name) Parent() string { return "projects/" + n.Project + "/locations/" + n.Location }
 
 // Region returns the location, or the region of its zone.
-func (n Name) Region() string { return regionOf(n.Location) }
+func (n Name) Region() string { return RegionOf(n.Location) }
 
 // Zonal reports whether the control plane runs in one zone.
 func (n Name) Zonal() bool { return n.Location != n.Region() }
 
-// regionOf returns "" for what is neither a region nor a zone.
-func regionOf(place string) string {
+// RegionOf returns a region, or that of a zone; "" for anything else.
+func RegionOf(place string) string {
 	if m := location.FindStringSubmatch(place); m != nil {
 		return m[1]
+	}
+	return ""
+}
+
+// ProjectOf returns the P of projects/P/..., or "".
+func ProjectOf(path string) string {
+	if parts := strings.Split(path, "/"); len(parts) > 2 && parts[0] == "projects" {
+		return parts[1]
 	}
 	return ""
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,134 +12,48 @@ import (
 	"github.com/slipway/slipway/internal/field"
 )
 
-// ScopePrefix begins the URL of every OAuth scope.
-const ScopePrefix = "https://www.googleapis.com/auth/"
-
-var (
-	computeURL = regexp.MustCompile(`^(https:)?//(www|compute)\.googleapis\.com/(compute/\w+/)?projects/`)
-	shortTime  = regexp.MustCompile(`^\d:\d\d$`)
-	vPrefixed  = regexp.MustCompile(`^v\d`)
-)
-
-// Normalize returns a copy of s without its empty parts, and with one spelling
+// Normalize returns a copy of a spec without its empty parts, and with one spelling
 // and one order for what means the same. It adds no defaults.
-func Normalize(_ Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	s = field.Clone(s)
-	s.NodeLocations = set(s.NodeLocations)
-	s.MinVersion = bareVersion(s.MinVersion)
-	if n := s.GetNetworking(); n != nil {
-		n.Network = computeURL.ReplaceAllString(n.Network, "projects/")
-		n.Subnetwork = computeURL.ReplaceAllString(n.Subnetwork, "projects/")
-		n.ExtraPodRanges = set(n.ExtraPodRanges)
-	}
-	if a := s.GetControlPlane().GetAuthorizedNetworks(); a != nil {
-		a.Ranges = setBy(a.Ranges, (*slipwayv1.AuthorizedNetworks_Range).GetCidr)
-	}
-	if a := s.GetAutoscaling().GetNodeAutoprovisioning(); a != nil {
-		a.Limits = setBy(a.Limits, (*slipwayv1.NodeAutoprovisioning_Limit).GetResource)
-	}
-	if id := s.GetAutoscaling().GetAutoCreatedNodes(); id != nil {
-		id.OauthScopes = scopeURLs(id.OauthScopes)
-	}
-	if m := s.GetMaintenance(); shortTime.MatchString(m.GetDailyStartTime()) {
-		m.DailyStartTime = "0" + m.DailyStartTime
-	}
-	if r := s.GetMaintenance().GetRecurring(); r != nil {
-		r.Recurrence = strings.ReplaceAll(strings.ToUpper(r.Recurrence), "RRULE:", "")
-	}
-	if l := s.GetObservability().GetLogging(); l != nil {
-		l.Components = set(l.Components)
-	}
-	if m := s.GetObservability().GetMonitoring(); m != nil {
-		m.Components = set(m.Components)
-	}
-	for _, p := range s.GetNodePools() {
-		p.ImageType = strings.ToUpper(p.ImageType)
-		p.MinVersion = bareVersion(p.MinVersion)
-		p.NodeLocations = set(p.NodeLocations)
-		p.NetworkTags = set(p.NetworkTags)
-		p.OauthScopes = scopeURLs(p.OauthScopes)
-		p.Taints = setBy(p.Taints, TaintID)
-		p.Accelerators = setBy(p.Accelerators, (*slipwayv1.Accelerator).GetType)
-	}
-	field.Prune(s)
-	return s
-}
-
-// TaintID returns what tells a taint from the others on a node.
-func TaintID(t *slipwayv1.Taint) string { return t.GetKey() + ":" + t.GetEffect().String() }
-
-// Resolve returns s normalised and with what it implies spelt out: details turn
-// their feature on, a feature that is off has no details, and short names are
-// full paths. Checks and plans work on this form; records never hold it.
-func Resolve(name Name, s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	s = Normalize(name, s)
-	spellOut(name, s)
-	return s
-}
-
-// spellOut resolves, in place, a spec that is normalised.
-func spellOut(name Name, s *slipwayv1.ClusterSpec) {
-	walk(s.ProtoReflect(), field.Spec, func(m protoreflect.Message, _ field.Path) bool {
-		settleSwitch(m)
-		return true
-	})
-	if n := s.GetNetworking(); n != nil {
-		n.Network = qualify("projects/"+name.Project+"/global/networks/", n.Network)
-		// A subnetwork lives in its network's project, which under Shared VPC is not the cluster's.
-		n.Subnetwork = qualify("projects/"+cmp.Or(projectOf(n.Network), name.Project)+"/regions/"+name.Region()+"/subnetworks/", n.Subnetwork)
-	}
-	switch dns := s.GetNetworking().GetDns(); {
-	case dns.GetProvider() == slipwayv1.Dns_KUBE_DNS:
-		dns.Scope, dns.Domain = 0, ""
-	case dns != nil:
-		dns.Provider = slipwayv1.Dns_CLOUD_DNS
-	}
-	if n := s.GetObservability().GetNotifications(); n != nil {
-		n.Topic = qualify("projects/"+name.Project+"/topics/", n.Topic)
-	}
-	if m := s.GetMaintenance(); m != nil && !m.GetAnytime() {
-		m.Anytime = nil
-	}
-	for _, e := range s.GetMaintenance().GetExclusions() {
-		e.Scope = cmp.Or(e.Scope, slipwayv1.Maintenance_Exclusion_NO_UPGRADES)
-	}
-	for _, p := range s.GetNodePools() {
-		if u := p.GetUpgradeSettings(); u.GetStrategy() == slipwayv1.UpgradeSettings_BLUE_GREEN {
-			u.MaxSurge, u.MaxUnavailable = nil, nil
-		} else if u != nil {
-			u.Strategy = slipwayv1.UpgradeSettings_SURGE
+func (s *Schema) Normalize(cluster *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	cluster = field.Clone(cluster)
+	for r, part := range eachSet(s.normalizing, Name{}, cluster) {
+		m, fd := part.holder(r.Field), r.Field.descriptor()
+		switch {
+		case r.Normalize != nil:
+			r.Normalize(part)
+		case fd.Enum() != nil:
+			sortEnums(r.Field.value(m).List())
+		case fd.Kind() == protoreflect.StringKind:
+			r.respell(m)
 		}
 	}
-	field.Prune(s)
+	field.Prune(cluster)
+	return cluster
 }
 
-// settleSwitch applies "details imply enabled" to a message that has that field.
-func settleSwitch(m protoreflect.Message) {
-	enabled := m.Descriptor().Fields().ByName("enabled")
-	if enabled == nil {
-		return
-	}
-	if !m.Has(enabled) && hasDetails(m) {
-		m.Set(enabled, protoreflect.ValueOfBool(true))
-	}
-	if !m.Get(enabled).Bool() {
-		for fd := range m.Range {
-			if fd != enabled {
-				m.Clear(fd)
-			}
+func (r *Rule) respell(m proto.Message) {
+	texts := r.Field.texts(m)
+	for i := range texts {
+		if r.Spelling != nil {
+			texts[i] = r.Spelling(texts[i])
 		}
+	}
+	if r.Field.descriptor().IsList() {
+		Put(m, r.Field, set(texts))
+	} else {
+		Put(m, r.Field, texts[0])
 	}
 }
 
-// hasDetails ignores false and 0, which forms send for a feature that nobody touched.
-func hasDetails(m protoreflect.Message) bool {
-	for fd, value := range m.Range {
-		if fd.Name() != "enabled" && (fd.IsList() || !value.Equal(fd.Default())) {
-			return true
-		}
+func sortEnums(list protoreflect.List) {
+	numbers := make([]protoreflect.EnumNumber, list.Len())
+	for i := range numbers {
+		numbers[i] = list.Get(i).Enum()
 	}
-	return false
+	list.Truncate(0)
+	for _, number := range set(numbers) {
+		list.Append(protoreflect.ValueOfEnum(number))
+	}
 }
 
 // set sorts a list and drops its repeats and empty members.
@@ -151,8 +64,9 @@ func set[T cmp.Ordered](list []T) []T {
 	return slices.Compact(list)
 }
 
-// setBy is set for messages. Members that share a key but differ stay, for Validate to refuse.
-func setBy[M proto.Message](list []M, key func(M) string) []M {
+// SetBy sorts messages by a key, and drops the repeats and the empty ones. Those
+// that share a key but differ stay, for Distinct to refuse.
+func SetBy[M proto.Message](list []M, key func(M) string) []M {
 	type member struct {
 		key     string
 		message M
@@ -171,32 +85,65 @@ func setBy[M proto.Message](list []M, key func(M) string) []M {
 	return list
 }
 
-func scopeURLs(scopes []string) []string {
-	for i, scope := range scopes {
-		scopes[i] = qualify(ScopePrefix, scope)
-	}
-	return set(scopes)
+// Resolve returns a spec normalised and with what it implies spelt out: details turn
+// their feature on, a feature that is off has no details, and short names are
+// full paths. Checks and plans work on this form; records never hold it.
+func (s *Schema) Resolve(name Name, cluster *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	cluster = s.Normalize(cluster)
+	s.spellOut(name, cluster)
+	return cluster
 }
 
-func bareVersion(v string) string {
-	if vPrefixed.MatchString(v) {
-		return v[1:]
+// spellOut resolves, in place, a spec that is normalised.
+func (s *Schema) spellOut(name Name, cluster *slipwayv1.ClusterSpec) {
+	walk(cluster.ProtoReflect(), field.Spec, func(m protoreflect.Message, _ field.Path) bool {
+		settleSwitch(m)
+		return true
+	})
+	for r, part := range eachSet(s.resolving, name, cluster) {
+		switch m := part.holder(r.Field); {
+		case r.Resolve != nil:
+			r.Resolve(part)
+		case r.Implies.Contradicted(m):
+			Clear(m, r.Field)
+		default:
+			r.Implies.apply(m)
+		}
 	}
-	return v
+	field.Prune(cluster)
 }
 
-// qualify puts the prefix before a short name, and leaves a path as it is.
-func qualify(prefix, name string) string {
-	if name == "" || strings.Contains(name, "/") {
-		return name
-	}
-	return prefix + name
+// switchOf returns the field that turns a message's feature on, or nil.
+func switchOf(m protoreflect.Message) protoreflect.FieldDescriptor {
+	return m.Descriptor().Fields().ByName("enabled")
 }
 
-// projectOf returns the P of projects/P/..., or "".
-func projectOf(path string) string {
-	if parts := strings.Split(path, "/"); len(parts) > 2 && parts[0] == "projects" {
-		return parts[1]
+// settleSwitch applies "details imply enabled" to a message that has that field.
+func settleSwitch(m protoreflect.Message) {
+	switch enabled := switchOf(m); {
+	case enabled == nil:
+	case turnedOff(m):
+		for fd := range m.Range {
+			if fd != enabled {
+				m.Clear(fd)
+			}
+		}
+	case hasDetails(m):
+		m.Set(enabled, protoreflect.ValueOfBool(true))
 	}
-	return ""
+}
+
+func turnedOff(m protoreflect.Message) bool {
+	enabled := switchOf(m)
+	return enabled != nil && m.Has(enabled) && !m.Get(enabled).Bool()
+}
+
+// hasDetails ignores false and 0, which forms send for a feature that nobody touched.
+func hasDetails(m protoreflect.Message) bool {
+	for fd, value := range m.Range {
+		if fd != switchOf(m) && !isZero(fd, value) {
+			return true
+		}
+	}
+	return false
 }

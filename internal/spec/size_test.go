@@ -9,6 +9,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -41,7 +42,7 @@ func TestWhatIsTooLargeIsRefusedInTheSameWords(t *testing.T) {
 		if len(got) != 1 || got[0].Reason != fault.InvalidSpec || got[0].Field != field.Spec.Child(c.field) || !strings.Contains(got[0].Message, c.words) {
 			t.Errorf("got %v\nwant %s: %s", got, c.field, c.words)
 		}
-		if validated, _ := spec.Validate(regional, s, now); !slices.Equal(validated, got) {
+		if validated, _ := settings.All.Validate(regional, s, now); !slices.Equal(validated, got) {
 			t.Errorf("Validate says %v, and CheckSize %v", validated, got)
 		}
 	}
@@ -63,7 +64,7 @@ func TestAListIsCountedWithoutItsEmptyAndRepeatedMembers(t *testing.T) {
 	for distinct, refusals := range map[int]int{100: 0, 101: 1} {
 		tags := numbered(distinct, "t%d")
 		s := parse(t, pool(`networkTags: ["", `+tags+", "+tags+"]"))
-		if violations, _ := spec.Validate(regional, s, now); len(violations) != refusals || len(spec.CheckSize(s)) > 0 {
+		if violations, _ := settings.All.Validate(regional, s, now); len(violations) != refusals || len(spec.CheckSize(s)) > 0 {
 			t.Errorf("of %d tags, Validate says %v, and CheckSize %v", distinct, violations, spec.CheckSize(s))
 		}
 	}
@@ -71,7 +72,7 @@ func TestAListIsCountedWithoutItsEmptyAndRepeatedMembers(t *testing.T) {
 
 func TestCheckSizeStopsAfterAFew(t *testing.T) {
 	s := parse(t, "labels: {"+numbered(50, "k%d: "+strings.Repeat("a", 1025))+"}")
-	if all, _ := spec.Validate(regional, s, now); len(all) != 50 || len(spec.CheckSize(s)) != 5 {
+	if all, _ := settings.All.Validate(regional, s, now); len(all) != 50 || len(spec.CheckSize(s)) != 5 {
 		t.Errorf("Validate finds %d, and CheckSize %d", len(all), len(spec.CheckSize(s)))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -65,8 +66,8 @@ func TestNormalize(t *testing.T) {
 		`networking: {privateNodes: false}, nodePools: [{name: a, nodeCount: 0}]`:                     `networking: {privateNodes: false}, nodePools: [{name: a, nodeCount: 0}]`,
 	} {
 		s := parse(t, before)
-		got := spec.Normalize(regional, s)
-		if !proto.Equal(got, parse(t, after)) || !proto.Equal(spec.Normalize(regional, got), got) || !proto.Equal(s, parse(t, before)) {
+		got := settings.All.Normalize(s)
+		if !proto.Equal(got, parse(t, after)) || !proto.Equal(settings.All.Normalize(got), got) || !proto.Equal(s, parse(t, before)) {
 			t.Errorf("%s gives %v", before, got)
 		}
 	}
@@ -76,12 +77,12 @@ func TestDetailsImplyEnabled(t *testing.T) {
 	for before, after := range map[string]string{
 		`fleet: {project: p}`:                                                `fleet: {enabled: true, project: p}`,
 		`fleet: {enabled: false, project: p}`:                                `fleet: {enabled: false}`,
-		`observability: {usageExport: {networkEgress: false}}`:               ``,
+		`observability: {usageExport: {networkEgress: false}}`:               `observability: {usageExport: {networkEgress: false}}`,
 		`nodePools: [{name: a, autoscaling: {maxNodes: 0}}]`:                 `nodePools: [{name: a}]`,
 		`networking: {dns: {scope: CLUSTER}}`:                                `networking: {dns: {provider: CLOUD_DNS, scope: CLUSTER}}`,
 		`networking: {network: projects/h/global/networks/n, subnetwork: s}`: `networking: {network: projects/h/global/networks/n, subnetwork: projects/h/regions/europe-west1/subnetworks/s}`,
 	} {
-		if got := spec.Resolve(zonal, parse(t, before)); !proto.Equal(got, parse(t, after)) {
+		if got := settings.All.Resolve(zonal, parse(t, before)); !proto.Equal(got, parse(t, after)) {
 			t.Errorf("%s gives %v", before, got)
 		}
 	}
@@ -93,7 +94,7 @@ func TestAddressReservations(t *testing.T) {
 		`networking: {podCidr: 10.64.0.0/16}`: `[{spec.networking.podCidr projects/acme-dev/global/networks/default 10.64.0.0/16}]`,
 		`networking: {network: n, privateNodes: true, serviceCidr: 10.1.0.0/20}, controlPlane: {cidr: 172.16.0.0/28}`: `[{spec.networking.serviceCidr projects/acme-dev/global/networks/n 10.1.0.0/20} {spec.controlPlane.cidr projects/acme-dev/global/networks/n 172.16.0.0/28}]`,
 	} {
-		if got := fmt.Sprint(spec.AddressReservations(regional, parse(t, text))); got != want {
+		if got := fmt.Sprint(settings.AddressReservations(regional, parse(t, text))); got != want {
 			t.Errorf("%s claims %s", text, got)
 		}
 	}
@@ -156,7 +157,7 @@ func TestNextMaintenance(t *testing.T) {
 		{`dailyStartTime: "22:00", exclusions: [` + exclusion(0, 26) + "]", 2, 46},
 		{"exclusions: [" + exclusion(0, 9000) + "]", 0, 30 * 24},
 	} {
-		if got := spec.NextMaintenance(parse(t, "maintenance: {"+c.policy+"}").GetMaintenance(), at(c.from)); !got.Equal(at(c.want)) {
+		if got := settings.NextMaintenance(parse(t, "maintenance: {"+c.policy+"}").GetMaintenance(), at(c.from)); !got.Equal(at(c.want)) {
 			t.Errorf("%+v: got hour %v", c, got.Sub(now).Hours())
 		}
 	}

@@ -1,9 +1,8 @@
 package spec
 
 import (
-	"fmt"
+	"cmp"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,104 +16,124 @@ import (
 	"github.com/slipway/slipway/internal/field"
 )
 
-// OwnerLabel is the cluster label that Slipway keeps for itself.
-const OwnerLabel = "slipway-uid"
-
-// Validate returns everything wrong with s that can be known from s alone, and
+// Validate returns everything wrong with a spec that can be known from it alone, and
 // warnings where the evidence is too weak to refuse. An unset field is unknown
 // here: the planner checks it, once it knows the default or the live value.
-func Validate(name Name, s *slipwayv1.ClusterSpec, now time.Time) (fault.List, []*slipwayv1.Warning) {
-	s = Normalize(name, s)
-	if tooLarge := oversized(s, maxEntries, math.MaxInt); len(tooLarge) > 0 {
-		return tooLarge, nil // it is not worth checking further, or quoting
-	}
-	c := &checker{name: name}
-	walk(s.ProtoReflect(), field.Spec, c.shape)
-	c.ignoredDetails(s)
-	spellOut(name, s)
-	c.basics(s)
-	c.networking(s.GetNetworking())
-	c.controlPlane(s.GetControlPlane())
-	c.addons(s.GetAddons())
-	c.security(s.GetSecurity())
-	c.autoscaling(s.GetAutoscaling())
-	c.maintenance(s.GetMaintenance())
-	c.observability(s.GetObservability())
-	c.pools(s.GetNodePools())
-	for _, conflict := range Conflicts(name, s, now) {
-		if conflict.Doubtful {
-			c.warn(conflict.Field, "%s", conflict.Message)
+func (s *Schema) Validate(name Name, cluster *slipwayv1.ClusterSpec, now time.Time) (violations fault.List, warnings []*slipwayv1.Warning) {
+	for _, f := range s.findings(name, cluster, now) {
+		if f.Verdict == Doubtful {
+			warnings = append(warnings, &slipwayv1.Warning{Field: string(f.Field), Message: f.Message})
 		} else {
-			c.refuse(conflict.Field, "%s", conflict.Message)
+			violations.Addf(fault.InvalidSpec, f.Field, "%s", f.Message)
 		}
 	}
-	return c.violations, c.warnings
+	return violations, warnings
 }
 
-type checker struct {
-	name       Name
-	violations fault.List
-	warnings   []*slipwayv1.Warning
-}
-
-func (c *checker) refuse(at field.Path, format string, args ...any) {
-	c.violations.Addf(fault.InvalidSpec, at, format, args...)
-}
-
-func (c *checker) warn(at field.Path, format string, args ...any) {
-	c.warnings = append(c.warnings, &slipwayv1.Warning{Field: string(at), Message: fmt.Sprintf(format, args...)})
-}
-
-// A format is a rule for a piece of text.
-type format struct {
-	pattern *regexp.Regexp
-	advice  string
-}
-
-func newFormat(pattern, advice string) format {
-	return format{regexp.MustCompile(`^(?:` + pattern + `)$`), advice}
-}
-
-// allows reports whether the value is unset or has the format. The zero format allows anything.
-func (f format) allows(value string) bool {
-	return value == "" || f.pattern == nil || f.pattern.MatchString(value)
-}
-
-// match refuses each value that is set and does not have the format.
-func (c *checker) match(at field.Path, f format, values ...string) (ok bool) {
-	ok = true
-	for _, value := range values {
-		if !f.allows(value) {
-			c.refuse(at, "%q is not valid: %s", value, f.advice)
-			ok = false
+// ValidateSent returns what is wrong with a spec as it was sent, and would not show once it is normalised.
+func (s *Schema) ValidateSent(sent *slipwayv1.ClusterSpec) (violations fault.List) {
+	var found []Finding
+	for r, part := range each(s.rules, Name{}, sent) {
+		if r.CheckSent != nil && r.Field.IsSet(part.holder(r.Field)) {
+			r.CheckSent(Checker{Part: part, rule: r, findings: &found})
 		}
 	}
-	return ok
-}
-
-func (c *checker) between(at field.Path, value *int32, least, most int32) {
-	if value != nil && (*value < least || *value > most) {
-		c.refuse(at, "%d is out of range: use %d to %d", *value, least, most)
+	for _, f := range found {
+		violations.Addf(fault.InvalidSpec, f.Field, "%s", f.Message)
 	}
+	return violations
 }
 
-// distinct refuses the members of a list whose key is empty or not their own.
-func distinct[T any](c *checker, at field.Path, list []T, keyName string, key func(T) string) {
-	seen := map[string]int{}
-	for i, member := range list {
-		k := key(member)
-		if seen[k]++; k == "" {
-			c.refuse(at, "entry %d has no %s: give it one, or remove it", i+1, keyName)
-		} else if seen[k] == 2 {
-			c.refuse(at, "two entries have the %s %q: keep one", keyName, k)
+// ValidateClass returns what is wrong with the fields that a class sets, wherever
+// its clusters are and whatever else they set.
+func (s *Schema) ValidateClass(class *slipwayv1.ClusterSpec, now time.Time) (violations fault.List) {
+	// What depends on the place is told differently in two places.
+	home := cmp.Or(ProjectOf(class.GetNetworking().GetNetwork()), "here")
+	there := s.findings(Name{Project: "there", Location: "there-east1", Cluster: "any"}, class, now)
+	given := field.Leaves(class).Index()
+	for _, f := range s.findings(Name{Project: home, Location: "here-west1", Cluster: "any"}, class, now) {
+		same := func(other Finding) bool { return other.Field == f.Field && other.Message == f.Message }
+		if f.Verdict == Refused && given.Overlaps(f.Field) && slices.ContainsFunc(there, same) {
+			violations.Addf(fault.InvalidSpec, f.Field, "%s", f.Message)
 		}
 	}
+	return violations
+}
+
+func (s *Schema) findings(name Name, cluster *slipwayv1.ClusterSpec, now time.Time) (found []Finding) {
+	written, c := s.Normalize(cluster), Checker{Now: now, findings: &found}
+	for _, v := range oversized(written, maxEntries, math.MaxInt) {
+		c.At(v.Field).Refusef("%s", v.Message)
+	}
+	if len(found) > 0 {
+		return found // it is not worth checking further, or quoting
+	}
+	walk(written.ProtoReflect(), field.Spec, c.shape)
+	resolved := field.Clone(written)
+	s.spellOut(name, resolved)
+	for i, pool := range append([]*slipwayv1.NodePool{nil}, resolved.GetNodePools()...) {
+		c.Part, c.Written = Part{name, resolved, pool}, Part{Name: name, Cluster: written}
+		if pool != nil { // by position, as the names may be wrong
+			c.Written.Pool = written.GetNodePools()[i-1]
+		}
+		for _, c.rule = range s.checking {
+			if c.rule.Field.inPool == (pool != nil) {
+				c.checkField()
+			}
+		}
+	}
+	return append(found, s.Conflicts(name, resolved, AsWritten, now)...)
+}
+
+func (c Checker) checkField() {
+	r, f := c.rule, c.rule.Field
+	m, written := c.holder(f), c.Written.holder(f)
+	if r.Required && !f.IsSet(m) && f.parent(m).Get(switchOf(f.parent(m))).Bool() {
+		c.Refusef("it is required unless `enabled` is false: %s", r.Format.advice)
+	}
+	if !f.IsSet(written) || turnedOff(f.parent(written)) {
+		return
+	}
+	if r.Implies.Field != nil && r.Implies.Contradicted(written) {
+		if f.InUse(written) {
+			c.Warnf("it has no effect with %s", r.Implies.Field.Text(written))
+		}
+		return
+	}
+	if r.Format.pattern != nil && !c.Match(r.Format, f.texts(m)...) {
+		return
+	}
+	if r.Range != (Range{}) {
+		if n := Get[int32](m, f); n < r.Range.Min || n > r.Range.Max {
+			c.Refusef("%d is out of range: use %d to %d", n, r.Range.Min, r.Range.Max)
+		}
+	}
+	if used := r.optionsInUse(c.Part); len(used) > 1 {
+		c.Refusef("the spec has both %s and %s: set only one of them", used[0], used[1])
+	}
+	if r.Check != nil {
+		r.Check(c)
+	}
+}
+
+// optionsInUse returns one field of each group in OneOf that the part uses.
+func (r *Rule) optionsInUse(p Part) (used []*Field) {
+	for _, group := range r.OneOf {
+		if i := slices.IndexFunc(group, func(f *Field) bool { return f.InUse(p.holder(f)) }); i >= 0 {
+			used = append(used, group[i])
+		}
+	}
+	return used
 }
 
 // shape checks what holds for any field: plain text and known enum values.
-func (c *checker) shape(m protoreflect.Message, at field.Path) (descend bool) {
+func (c Checker) shape(m protoreflect.Message, at field.Path) (descend bool) {
 	if len(m.GetUnknown()) > 0 {
-		c.refuse(at, "it has a field that this server does not know: remove it, or upgrade the server")
+		c.At(at).Refusef("it has a field that this server does not know: remove it, or upgrade the server")
+	}
+	// Refusing this would fail a patch of `enabled: false` on the details that the record has.
+	if turnedOff(m) && hasDetails(m) {
+		c.At(at).Warnf("`enabled` is false, so its other fields have no effect")
 	}
 	for fd := range setFields(m) {
 		switch {
@@ -131,7 +150,7 @@ func (c *checker) shape(m protoreflect.Message, at field.Path) (descend bool) {
 	return true
 }
 
-func (c *checker) knownValue(parent field.Path, fd protoreflect.FieldDescriptor, number protoreflect.EnumNumber) {
+func (c Checker) knownValue(parent field.Path, fd protoreflect.FieldDescriptor, number protoreflect.EnumNumber) {
 	values := fd.Enum().Values()
 	if values.ByNumber(number) != nil {
 		return
@@ -140,57 +159,18 @@ func (c *checker) knownValue(parent field.Path, fd protoreflect.FieldDescriptor,
 	for i := 1; i < values.Len(); i++ {
 		names = append(names, string(values.Get(i).Name()))
 	}
-	c.refuse(parent.Child(fd.JSONName()), "%d is not a known value: use one of %s", number, strings.Join(names, ", "))
+	c.At(parent.Child(fd.JSONName())).Refusef("%d is not a known value: use one of %s", number, strings.Join(names, ", "))
 }
 
 var lineBreaks = strings.NewReplacer("\n", "", "\r", "", "\t", "")
 
-func (c *checker) plainText(t text) {
-	if !printable(lineBreaks.Replace(t.content)) {
-		c.refuse(t.path(), "it holds a control character, or is not UTF-8: use plain text")
+func (c Checker) plainText(t text) {
+	if !Printable(lineBreaks.Replace(t.content)) {
+		c.At(t.path()).Refusef("it holds a control character, or is not UTF-8: use plain text")
 	}
 }
 
-func printable(text string) bool {
+// Printable reports whether the text is UTF-8 without control characters.
+func Printable(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
-}
-
-// ignoredDetails warns of what Resolve drops. Refusing it would make a patch of
-// `enabled: false` fail on the details that the record already has.
-func (c *checker) ignoredDetails(s *slipwayv1.ClusterSpec) {
-	walk(s.ProtoReflect(), field.Spec, func(m protoreflect.Message, at field.Path) bool {
-		if enabled := m.Descriptor().Fields().ByName("enabled"); enabled != nil && m.Has(enabled) && !m.Get(enabled).Bool() && hasDetails(m) {
-			c.warn(at, "`enabled` is false, so its other fields have no effect")
-		}
-		return true
-	})
-	if dns := s.GetNetworking().GetDns(); dns.GetProvider() == slipwayv1.Dns_KUBE_DNS && (dns.GetScope() != 0 || dns.GetDomain() != "") {
-		c.warn("spec.networking.dns", "`scope` and `domain` have no effect with KUBE_DNS")
-	}
-	for _, p := range s.GetNodePools() {
-		if u := p.GetUpgradeSettings(); u.GetStrategy() == slipwayv1.UpgradeSettings_BLUE_GREEN && u.GetMaxSurge()+u.GetMaxUnavailable() != 0 {
-			c.warn(poolPath(p).Child("upgradeSettings"), "`maxSurge` and `maxUnavailable` have no effect with BLUE_GREEN")
-		}
-	}
-}
-
-// entries checks the keys and values of a map, in a stable order.
-func (c *checker) entries(at field.Path, m map[string]string, keys, values format) {
-	for _, key := range keysWhere(m, func(key string) bool { return !keys.pattern.MatchString(key) || !values.allows(m[key]) }) {
-		if !keys.pattern.MatchString(key) {
-			c.refuse(entry(at, key), "the key %q is not valid: %s", key, keys.advice)
-		}
-		c.match(entry(at, key), values, m[key])
-	}
-}
-
-// keysWhere returns the keys that pass the test, sorted.
-func keysWhere(m map[string]string, test func(key string) bool) (keys []string) {
-	for key := range m {
-		if test(key) {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	return keys
 }

@@ -11,7 +11,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
-	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 func pool(fields string) string { return "nodePools: [{name: a, " + fields + "}]" }
@@ -106,13 +106,13 @@ var refusals = []struct{ spec, field, words string }{
 	{`nodePools: [{name: a}, {name: a}]`, "nodePools", "two entries"},
 	{`nodePools: [{spot: true}]`, "nodePools", "no name"},
 	{`nodePools: [{name: "a]b"}]`, "nodePools.name", "lowercase"},
-	{`networking: {privateNodes: true}, controlPlane: {cidr: 172.16.0.0/28}, ` + pool("privateNodes: false"), "nodePools[a].privateNodes", "controlPlane.cidr"},
+	{pool("autoscaling: {minNodes: 0, maxNodes: 0}"), "nodePools[a].autoscaling", "no upper bound"},
 	{pool("nodeCount: -1"), "nodePools[a].nodeCount", "0 to 1000"},
 	{pool("diskSizeGb: 5"), "nodePools[a].diskSizeGb", "10 to"},
 	{pool("imageType: cos"), "nodePools[a].imageType", "COS_CONTAINERD"},
 	{pool("autoscaling: {minNodes: 1}"), "nodePools[a].autoscaling", "no upper bound"},
 	{pool("autoscaling: {minNodes: 3, maxNodes: 2}"), "nodePools[a].autoscaling", "above the maximum"},
-	{pool("autoscaling: {maxNodes: 2, totalMaxNodes: 4}"), "nodePools[a].autoscaling", "one pair"},
+	{pool("autoscaling: {maxNodes: 2, totalMaxNodes: 4}"), "nodePools[a].autoscaling", "only one"},
 	{pool("upgradeSettings: {maxSurge: 0, maxUnavailable: 0}"), "nodePools[a].upgradeSettings", "1 to 100"},
 	{pool(`labels: {"-a": b}`), "nodePools[a].labels[-a]", "DOMAIN/"},
 	{pool("resourceLabels: {goog-gke-node: b}"), "nodePools[a].resourceLabels[goog-gke-node]", "GKE sets"},
@@ -126,7 +126,7 @@ var refusals = []struct{ spec, field, words string }{
 
 func TestRefusals(t *testing.T) {
 	for _, c := range refusals {
-		got, _ := spec.Validate(regional, parse(t, c.spec), now)
+		got, _ := settings.All.Validate(regional, parse(t, c.spec), now)
 		if len(got) != 1 || got[0].Reason != fault.InvalidSpec || got[0].Field != field.Spec.Child(c.field) || !strings.Contains(got[0].Message, c.words) {
 			t.Errorf("%.200s\n got %v\nwant %s: %s", c.spec, got, c.field, c.words)
 		}
@@ -136,7 +136,7 @@ func TestRefusals(t *testing.T) {
 func TestAllViolationsComeAtOnce(t *testing.T) {
 	s := parse(t, `mode: AUTOPILOT, nodeLocations: [europe-west1-c], labels: {A: b}, addons: {istio: true}`)
 	s.ReleaseChannel = 99
-	violations, _ := spec.Validate(zonal, s, now)
+	violations, _ := settings.All.Validate(zonal, s, now)
 	var got field.Set
 	for _, v := range violations {
 		got = append(got, v.Field)
@@ -148,20 +148,28 @@ func TestAllViolationsComeAtOnce(t *testing.T) {
 
 func TestWeakEvidenceOnlyWarns(t *testing.T) {
 	for text, at := range map[string]field.Path{
-		``:                                   "",
-		`labels: {größe: "", 名前: 値}`:         "",
-		`networking: {networkPolicy: false}`: "", // the planner knows the dataplane
-		window(4, "FREQ=DAILY;BYSETPOS=9,1"): "",
-		window(4, "FREQ=DAILY"):              "",
-		window(4, "FREQ=WEEKLY;BYDAY=SA"):    "spec.maintenance",
-		exclusions("02-01", "04-01"):         "spec.maintenance",
-		`addons: {cloudRun: true}`:           "spec.addons.cloudRun",
+		``:                                                   "",
+		`labels: {größe: "", 名前: 値}`:                         "",
+		`networking: {networkPolicy: false}`:                 "", // the planner knows the dataplane
+		window(4, "FREQ=DAILY;BYSETPOS=9,1"):                 "",
+		window(4, "FREQ=DAILY"):                              "",
+		window(4, "FREQ=WEEKLY;BYDAY=SA"):                    "spec.maintenance",
+		exclusions("02-01", "04-01"):                         "spec.maintenance",
+		`security: {posture: {vulnerabilityScanning: true}}`: "spec.security.posture.vulnerabilityScanning",
+		`mode: AUTOPILOT, addons: {filestoreCsi: false}`:     "spec.addons.filestoreCsi",
+		`mode: AUTOPILOT, observability: {logging: {components: [SYSTEM_COMPONENTS]}}`:                          "spec.observability.logging.components",
+		`networking: {privateNodes: true}, controlPlane: {cidr: 172.16.0.0/28}, ` + pool("privateNodes: false"): "spec.nodePools[a].privateNodes",
+		`networking: {privateNodes: false}, controlPlane: {privateEndpointOnly: true}`:                          "",
+		`imageStreaming: true, ` + pool("imageType: UBUNTU_CONTAINERD"):                                         "",
+		pool("autoscaling: {enabled: false, minNodes: 0, maxNodes: 0}"):                                         "",
+		pool("labels: {cloud.google.com/compute-class: a}"):                                                     "",
+		`addons: {cloudRun: true}`:                                                               "spec.addons.cloudRun",
 		`security: {secretsEncryption: {enabled: false, key: old}}`:                              "spec.security.secretsEncryption",
 		`security: {workloadIdentity: false}, addons: {secretManager: true}`:                     "spec.addons.secretManager",
 		`releaseChannel: STABLE, ` + pool("autoUpgrade: false"):                                  "spec.nodePools[a].autoUpgrade",
 		`networking: {podCidr: /21, maxPodsPerNode: 110}, ` + pool("autoscaling: {maxNodes: 9}"): "spec.networking.podCidr",
 	} {
-		violations, warnings := spec.Validate(regional, parse(t, text), now)
+		violations, warnings := settings.All.Validate(regional, parse(t, text), now)
 		var got field.Set
 		for _, w := range warnings {
 			got = append(got, field.Path(w.GetField()))
@@ -185,10 +193,10 @@ func FuzzValidate(f *testing.F) {
 		if proto.Unmarshal(wire, s) != nil {
 			return
 		}
-		if once := spec.Normalize(regional, s); !proto.Equal(once, spec.Normalize(regional, once)) {
+		if once := settings.All.Normalize(s); !proto.Equal(once, settings.All.Normalize(once)) {
 			t.Errorf("Normalize is not idempotent on %v", s)
 		}
-		violations, _ := spec.Validate(regional, s, now)
+		violations, _ := settings.All.Validate(regional, s, now)
 		for _, v := range violations {
 			if strings.ContainsAny(v.String(), "\x00\x1b\n") {
 				t.Errorf("a violation repeats a control character: %q", v)

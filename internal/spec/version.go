@@ -9,6 +9,9 @@ import (
 
 var versionPattern = regexp.MustCompile(`^1\.(\d{1,3})(?:\.(\d{1,3})(?:-gke\.(\d{1,9}))?)?$`)
 
+// VersionFormat is what ParseVersion reads.
+var VersionFormat = Format{versionPattern, `write a version such as "1.34", "1.34.2" or "1.34.2-gke.1200000"`}
+
 // A Version is a GKE version, 1.MINOR.PATCH-gke.BUILD. Parts that were left out
 // are 0, which makes a short version the lowest of those that it stands for.
 type Version struct{ Minor, Patch, Build int }

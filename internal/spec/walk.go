@@ -30,9 +30,9 @@ func walk(m protoreflect.Message, at field.Path, visit func(protoreflect.Message
 			element := list.Get(j).Message()
 			switch named := element.Interface().(type) {
 			case *slipwayv1.NodePool:
-				walk(element, entry(path, named.GetName()), visit)
+				walk(element, Entry(path, named.GetName()), visit)
 			case *slipwayv1.Maintenance_Exclusion:
-				walk(element, entry(path, named.GetName()), visit)
+				walk(element, Entry(path, named.GetName()), visit)
 			default:
 				walk(element, path, visit)
 			}
@@ -40,9 +40,9 @@ func walk(m protoreflect.Message, at field.Path, visit func(protoreflect.Message
 	}
 }
 
-// entry returns the path of an entry, or of its container if the key cannot stand in a path.
-func entry(container field.Path, key string) field.Path {
-	if key == "" || len(key) > maxText || strings.ContainsAny(key, "[]") || !printable(key) {
+// Entry returns the path of an entry, or of its container if the key cannot stand in a path.
+func Entry(container field.Path, key string) field.Path {
+	if key == "" || len(key) > maxText || strings.ContainsAny(key, "[]") || !Printable(key) {
 		return container
 	}
 	return container.Key(key)
@@ -71,7 +71,7 @@ type text struct {
 }
 
 // path is a method because few texts are ever refused, and paths cost memory.
-func (t text) path() field.Path { return entry(t.parent.Child(t.fd.JSONName()), t.key) }
+func (t text) path() field.Path { return Entry(t.parent.Child(t.fd.JSONName()), t.key) }
 
 // eachText visits the strings in one field of m, which is at the path.
 func eachText(m protoreflect.Message, at field.Path, fd protoreflect.FieldDescriptor, visit func(text)) {

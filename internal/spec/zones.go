@@ -6,6 +6,6 @@ import "slices"
 // regions may have left the cluster out.
 func (n Name) LiesIn(places []string) bool {
 	return slices.ContainsFunc(places, func(place string) bool {
-		return place == n.Location || place == n.Region() || regionOf(place) == n.Location
+		return place == n.Location || place == n.Region() || RegionOf(place) == n.Location
 	})
 }

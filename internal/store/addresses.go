@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store/db"
 )
@@ -20,7 +21,7 @@ func (s Reader) ReservedBlocks(ctx context.Context, network string, overlapping 
 func (t *Tx) LockNetwork(ctx context.Context, network string) error { return t.q.LockKey(ctx, network) }
 
 // ReserveBlock reserves a block for a cluster, unless some cluster holds part of it.
-func (t *Tx) ReserveBlock(ctx context.Context, name spec.Name, r spec.AddressReservation) error {
+func (t *Tx) ReserveBlock(ctx context.Context, name spec.Name, r settings.AddressReservation) error {
 	if err := t.LockNetwork(ctx, r.Network); err != nil {
 		return err
 	}
@@ -28,7 +29,7 @@ func (t *Tx) ReserveBlock(ctx context.Context, name spec.Name, r spec.AddressRes
 }
 
 // ReleaseBlocks gives back all of a cluster's blocks but those to keep.
-func (t *Tx) ReleaseBlocks(ctx context.Context, name spec.Name, keep []spec.AddressReservation) error {
+func (t *Tx) ReleaseBlocks(ctx context.Context, name spec.Name, keep []settings.AddressReservation) error {
 	keys := make([]string, len(keep))
 	for i, r := range keep {
 		keys[i] = r.Network + " " + r.Block.String()

@@ -19,7 +19,7 @@ func TestAskingToMigrateShowsNoReplacementUnlessAllowed(t *testing.T) {
 }
 
 func TestTheClientShowsAMigration(t *testing.T) {
-	w := newWorld(t, built)
+	w := newWorld(t, built, sweeping)
 	migration := w.createAndMigrate("shop")
 	w.contains("the list", w.slipway(0, "", "list"), "LEGACY (migrating)")
 	w.contains("the cluster", w.slipway(0, "", "get", "shop"), "LEGACY (migrating)")

@@ -1,5 +1,4 @@
-// Settingsdoc writes docs/settings.md from the planner's declarations, the limits of
-// Autopilot and the comments of the API.
+// Settingsdoc writes docs/settings.md from the settings' declarations and the comments of the API.
 package main
 
 import (
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -47,6 +47,16 @@ type section struct {
 	Rows []row
 }
 
+// contents is what the page is made from.
+type contents struct {
+	Sections   []section
+	Exceptions []*spec.Rule
+}
+
+func exceptions() []*spec.Rule {
+	return slices.DeleteFunc(slices.Clone(settings.All.Rules()), func(r *spec.Rule) bool { return r.Exception == "" })
+}
+
 type row struct{ Field, Meaning, Default, Change, Autopilot string }
 
 // api is the part of the OpenAPI document that holds the comments of fields.
@@ -66,7 +76,7 @@ func render() ([]byte, error) {
 		return nil, fmt.Errorf("read the OpenAPI document: %w", err)
 	}
 	var sections []section
-	for _, f := range plan.Fields() {
+	for _, f := range settings.All.Fields() {
 		group, name, nested := strings.Cut(strings.TrimPrefix(string(f.Path), "spec."), ".")
 		if !nested {
 			group, name = "spec", group
@@ -76,12 +86,12 @@ func render() ([]byte, error) {
 			i, sections = len(sections), append(sections, section{Name: group})
 		}
 		sections[i].Rows = append(sections[i].Rows, row{
-			Field: name, Meaning: comments.meaning(f.Descriptor), Default: initial(f), Autopilot: onAutopilot(f),
+			Field: name, Meaning: comments.meaning(f.Descriptor), Default: initial(f), Autopilot: cmp.Or(f.Autopilot, "Yes"),
 			Change: f.Change + when(f.Note != "", ". "+f.Note),
 		})
 	}
 	var out bytes.Buffer
-	err = template.Must(template.New("").Parse(page)).Execute(&out, sections)
+	err = template.Must(template.New("").Parse(page)).Execute(&out, contents{sections, exceptions()})
 	return out.Bytes(), err
 }
 
@@ -106,21 +116,12 @@ func (a api) meaning(fd protoreflect.FieldDescriptor) string {
 }
 
 func initial(f plan.Field) string {
-	value := strings.ReplaceAll(strings.Trim(f.Default, "[]"), spec.ScopePrefix, "")
+	value := strings.ReplaceAll(strings.Trim(f.Default, "[]"), settings.ScopePrefix, "")
 	if value == "" {
 		return ""
 	}
 	bold := when(f.SlipwayDefault, "**")
 	return bold + "`" + strings.ReplaceAll(value, ", ", "`, `") + "`" + bold
-}
-
-func onAutopilot(f plan.Field) string {
-	for _, rule := range spec.AutopilotRules() {
-		if rule.Field.Covers(f.Path) {
-			return cmp.Or(when(rule.Fixed != "", "Only `"+rule.Fixed+"`"), "No")
-		}
-	}
-	return "Yes"
 }
 
 func when(condition bool, text string) string {

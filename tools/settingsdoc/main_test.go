@@ -5,11 +5,11 @@ import (
 	"os"
 	"testing"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 func TestEveryFieldIsDeclared(t *testing.T) {
-	for _, f := range plan.Fields() {
+	for _, f := range settings.All.Fields() {
 		if f.Change == "" {
 			t.Errorf("no setting in internal/plan declares %s: see CONTRIBUTING.md", f.Path)
 		}

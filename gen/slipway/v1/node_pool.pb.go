@@ -291,6 +291,8 @@ const (
 	UpgradeSettings_SURGE UpgradeSettings_Strategy = 1
 	// A whole new set of nodes first.
 	UpgradeSettings_BLUE_GREEN UpgradeSettings_Strategy = 2
+	// None: nodes are replaced as they expire. For flex-start and queued provisioning.
+	UpgradeSettings_SHORT_LIVED UpgradeSettings_Strategy = 3
 )
 
 // Enum value maps for UpgradeSettings_Strategy.
@@ -299,11 +301,13 @@ var (
 		0: "STRATEGY_UNSPECIFIED",
 		1: "SURGE",
 		2: "BLUE_GREEN",
+		3: "SHORT_LIVED",
 	}
 	UpgradeSettings_Strategy_value = map[string]int32{
 		"STRATEGY_UNSPECIFIED": 0,
 		"SURGE":                1,
 		"BLUE_GREEN":           2,
+		"SHORT_LIVED":          3,
 	}
 )
 
@@ -1086,16 +1090,17 @@ const file_slipway_v1_node_pool_proto_rawDesc = "" +
 	"\aSharing\x12\x17\n" +
 	"\x13SHARING_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fTIME_SHARING\x10\x01\x12\a\n" +
-	"\x03MPS\x10\x02\"\x86\x02\n" +
+	"\x03MPS\x10\x02\"\x97\x02\n" +
 	"\x0fUpgradeSettings\x12@\n" +
 	"\bstrategy\x18\x01 \x01(\x0e2$.slipway.v1.UpgradeSettings.StrategyR\bstrategy\x12 \n" +
 	"\tmax_surge\x18\x02 \x01(\x05H\x00R\bmaxSurge\x88\x01\x01\x12,\n" +
-	"\x0fmax_unavailable\x18\x03 \x01(\x05H\x01R\x0emaxUnavailable\x88\x01\x01\"?\n" +
+	"\x0fmax_unavailable\x18\x03 \x01(\x05H\x01R\x0emaxUnavailable\x88\x01\x01\"P\n" +
 	"\bStrategy\x12\x18\n" +
 	"\x14STRATEGY_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05SURGE\x10\x01\x12\x0e\n" +
 	"\n" +
-	"BLUE_GREEN\x10\x02B\f\n" +
+	"BLUE_GREEN\x10\x02\x12\x0f\n" +
+	"\vSHORT_LIVED\x10\x03B\f\n" +
 	"\n" +
 	"_max_surgeB\x12\n" +
 	"\x10_max_unavailableB;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"

@@ -1106,9 +1106,11 @@ type AuthorizedNetworks struct {
 	// Whether access is restricted. Only `false` opens a closed control plane.
 	Enabled *bool `protobuf:"varint,1,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
 	// The blocks that may connect.
-	Ranges        []*AuthorizedNetworks_Range `protobuf:"bytes,2,rep,name=ranges,proto3" json:"ranges,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ranges []*AuthorizedNetworks_Range `protobuf:"bytes,2,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	// Whether any address in Google Cloud may connect too, and so anybody's VM.
+	GoogleCloudAccess *bool `protobuf:"varint,3,opt,name=google_cloud_access,json=googleCloudAccess,proto3,oneof" json:"google_cloud_access,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *AuthorizedNetworks) Reset() {
@@ -1153,6 +1155,13 @@ func (x *AuthorizedNetworks) GetRanges() []*AuthorizedNetworks_Range {
 		return x.Ranges
 	}
 	return nil
+}
+
+func (x *AuthorizedNetworks) GetGoogleCloudAccess() bool {
+	if x != nil && x.GoogleCloudAccess != nil {
+		return *x.GoogleCloudAccess
+	}
+	return false
 }
 
 // Custom routes on the peering between the network and the control plane.
@@ -1570,7 +1579,7 @@ type SecurityPosture struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whether workloads' configuration is audited.
 	ConfigAuditing *bool `protobuf:"varint,1,opt,name=config_auditing,json=configAuditing,proto3,oneof" json:"config_auditing,omitempty"`
-	// Whether workloads are scanned for vulnerabilities.
+	// Whether workloads are scanned for vulnerabilities. Google has shut that down: use Artifact Analysis.
 	VulnerabilityScanning *bool `protobuf:"varint,2,opt,name=vulnerability_scanning,json=vulnerabilityScanning,proto3,oneof" json:"vulnerability_scanning,omitempty"`
 	unknownFields         protoimpl.UnknownFields
 	sizeCache             protoimpl.SizeCache
@@ -1627,7 +1636,7 @@ type Autoscaling struct {
 	VerticalPodAutoscaling *bool `protobuf:"varint,1,opt,name=vertical_pod_autoscaling,json=verticalPodAutoscaling,proto3,oneof" json:"vertical_pod_autoscaling,omitempty"`
 	// Pools that GKE creates as workloads need them.
 	NodeAutoprovisioning *NodeAutoprovisioning `protobuf:"bytes,2,opt,name=node_autoprovisioning,json=nodeAutoprovisioning,proto3" json:"node_autoprovisioning,omitempty"`
-	// The identity of nodes that GKE creates, by auto-provisioning or on Autopilot.
+	// The identity of nodes that GKE creates, by auto-provisioning, for a ComputeClass or on Autopilot.
 	AutoCreatedNodes *NodeIdentity `protobuf:"bytes,3,opt,name=auto_created_nodes,json=autoCreatedNodes,proto3" json:"auto_created_nodes,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -2627,15 +2636,17 @@ const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\x16_private_endpoint_onlyB\x10\n" +
 	"\x0e_global_accessB\x0f\n" +
 	"\r_dns_endpointB\x0f\n" +
-	"\r_ip_endpoints\"\xae\x01\n" +
+	"\r_ip_endpoints\"\xfb\x01\n" +
 	"\x12AuthorizedNetworks\x12\x1d\n" +
 	"\aenabled\x18\x01 \x01(\bH\x00R\aenabled\x88\x01\x01\x12<\n" +
-	"\x06ranges\x18\x02 \x03(\v2$.slipway.v1.AuthorizedNetworks.RangeR\x06ranges\x1a/\n" +
+	"\x06ranges\x18\x02 \x03(\v2$.slipway.v1.AuthorizedNetworks.RangeR\x06ranges\x123\n" +
+	"\x13google_cloud_access\x18\x03 \x01(\bH\x01R\x11googleCloudAccess\x88\x01\x01\x1a/\n" +
 	"\x05Range\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidrB\n" +
 	"\n" +
-	"\b_enabled\"\xa1\x01\n" +
+	"\b_enabledB\x16\n" +
+	"\x14_google_cloud_access\"\xa1\x01\n" +
 	"\rPeeringRoutes\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12(\n" +
 	"\rimport_routes\x18\x02 \x01(\bH\x00R\fimportRoutes\x88\x01\x01\x12(\n" +

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/admission/policy"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -145,7 +146,7 @@ func (c *checker) classes(classes []*slipwayv1.ClusterClass) (checked []admissio
 		for _, path := range field.Duplicates(class.GetSpec()) {
 			c.require(false, at+string(path), "this name is used twice; give each a name of its own")
 		}
-		for _, violation := range spec.ValidatePart(class.GetSpec(), time.Now()) {
+		for _, violation := range settings.All.ValidateClass(class.GetSpec(), time.Now()) {
 			c.require(false, at+string(violation.Field), "%s", violation.Message)
 		}
 		checked = append(checked, admission.Class{ClusterClass: class, Digest: digest(class.GetSpec())})

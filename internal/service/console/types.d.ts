@@ -29,6 +29,7 @@ declare namespace API {
   };
   type AuthorizedNetworks = {
     "enabled"?: boolean;
+    "googleCloudAccess"?: boolean;
     "ranges"?: AuthorizedNetworksRange[];
   };
   type AuthorizedNetworksRange = {
@@ -477,7 +478,7 @@ declare namespace API {
     "maxUnavailable"?: number;
     "strategy"?: UpgradeSettingsStrategy;
   };
-  type UpgradeSettingsStrategy = "SURGE" | "BLUE_GREEN";
+  type UpgradeSettingsStrategy = "SURGE" | "BLUE_GREEN" | "SHORT_LIVED";
   type UsageExport = {
     "dataset"?: string;
     "enabled"?: boolean;
