@@ -40,12 +40,13 @@ func (d *decider) allocate(old, next *slipwayv1.Cluster) (allocated field.Set, e
 	return allocated, nil
 }
 
-// placed returns c's effective spec without its pools, and with the network that it really is in.
+// placed returns c's effective spec with the network that it really is in.
 func (d *decider) placed(c *slipwayv1.Cluster) *slipwayv1.ClusterSpec {
 	s := field.WithoutPools(c.GetEffectiveSpec())
 	if s.GetNetworking().GetNetwork() == "" {
-		return field.Overlay(s, field.WithoutPools(d.Record.Status.GetObserved()), field.Set{settings.Network.Path()})
+		s = field.Overlay(s, field.WithoutPools(d.Record.Status.GetObserved()), field.Set{settings.Network.Path()})
 	}
+	s.NodePools = c.GetEffectiveSpec().GetNodePools()
 	return s
 }
 

@@ -46,6 +46,9 @@ func parseEdit(patch *slipwayv1.Cluster, mask []string) (edit, error) {
 	var problems fault.List
 	for _, raw := range mask {
 		path, err := field.Parse(raw)
+		if err == nil {
+			path, err = settings.CheckMask(path)
+		}
 		if err != nil {
 			problems.Addf(fault.InvalidRequest, "updateMask", "%.200q: %v", raw, err)
 		} else if writable.Covers(path) { // output-only fields are ignored, so that a GET can be sent back

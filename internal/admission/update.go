@@ -181,6 +181,9 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 	if err := problems.Err(); err != nil {
 		return rev, err
 	}
+	if err := d.checkGuards(old, next); err != nil {
+		return rev, err
+	}
 	if specNamed || old.GetTeam() != next.GetTeam() {
 		if err := d.checkProjects(next); err != nil {
 			return rev, err

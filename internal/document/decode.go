@@ -239,12 +239,7 @@ func (d *decoder) mapEntries(n *yaml.Node, path string, field protoreflect.Field
 // listItems leaves out null items but keeps other empty ones for validation to
 // refuse: an allowed range that came out blank must not silently disappear.
 func (d *decoder) listItems(n *yaml.Node, path string, field protoreflect.FieldDescriptor, into protoreflect.List) bool {
-	if !d.expect(n, path, yaml.SequenceNode, "a list") {
-		return false
-	}
-	if d.items += len(n.Content); d.items > maxItems {
-		d.fail(n, path, fmt.Sprintf("with this one, the lists have more than %d items in all, counting what aliases repeat; shorten it", maxItems))
-		d.stopped = true
+	if !d.expect(n, path, yaml.SequenceNode, "a list") || !d.count(n, path) {
 		return false
 	}
 	for _, written := range n.Content {
@@ -263,10 +258,23 @@ func (d *decoder) listItems(n *yaml.Node, path string, field protoreflect.FieldD
 	return into.Len() > 0
 }
 
+// count adds a list's items to the document's, and reports whether there is room for them.
+func (d *decoder) count(list *yaml.Node, path string) bool {
+	if d.items += len(list.Content); d.items > maxItems {
+		d.fail(list, path, fmt.Sprintf("with this one, the lists have more than %d items in all, counting what aliases repeat; shorten it", maxItems))
+		d.stopped = true
+	}
+	return d.items <= maxItems
+}
+
 // value reads a single value of field's type. A message is read into blank.
 func (d *decoder) value(n *yaml.Node, path string, field protoreflect.FieldDescriptor, blank protoreflect.Value) (protoreflect.Value, bool) {
 	if isEmpty(n) {
 		return blank, false
+	}
+	if m := field.Message(); m != nil && m.FullName() == "google.protobuf.Struct" {
+		object := d.object(n, path)
+		return protoreflect.ValueOfMessage(object.ProtoReflect()), len(object.GetFields()) > 0
 	}
 	want, isScalar := scalarForm(field)
 	if !isScalar {

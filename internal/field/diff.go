@@ -75,6 +75,8 @@ func (c *comparison) messages(at Path, from, to protoreflect.Message) {
 			c.entries(at.Child(fd.JSONName()), entryText(fd), Entries(from, fd), Entries(to, fd))
 		case isNamedList(fd):
 			c.elements(at.Child(fd.JSONName()), from.Get(fd).List(), to.Get(fd).List())
+		case IsObject(fd):
+			c.objects(at.Child(fd.JSONName()), ObjectIn(from, fd), ObjectIn(to, fd))
 		case isBranch(fd):
 			c.messages(at.Child(fd.JSONName()), from.Get(fd).Message(), to.Get(fd).Message())
 		case !c.skipChanged || !from.Has(fd):

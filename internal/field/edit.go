@@ -33,6 +33,8 @@ func merge(dst, src protoreflect.Message, joinLists bool) {
 			dst.Set(fd, value)
 		case fd.IsMap():
 			copyEntries(dst, src, fd, func(string) bool { return true })
+		case IsObject(fd):
+			mergeObjects(ObjectIn(dst, fd), ObjectIn(src, fd))
 		case isBranch(fd):
 			merge(dst.Mutable(fd).Message(), value.Message(), joinLists)
 		case isNamedList(fd):
@@ -125,6 +127,8 @@ func spliceFields(base, from protoreflect.Message, at Path, paths *Index) protor
 			copyEntries(out, from, fd, func(key string) bool { return paths.Covers(path.Key(key)) })
 		case isNamedList(fd):
 			spliceElements(out.Mutable(fd).List(), base.Get(fd).List(), from.Get(fd).List(), path, paths)
+		case IsObject(fd):
+			out.Set(fd, protoreflect.ValueOfMessage(spliceObjects(ObjectIn(base, fd), ObjectIn(from, fd), path, paths).ProtoReflect()))
 		case isBranch(fd):
 			out.Set(fd, protoreflect.ValueOfMessage(splice(base.Get(fd).Message(), from.Get(fd).Message(), path, paths)))
 		default: // a path into something that is one value
@@ -182,7 +186,7 @@ func prune(m protoreflect.Message) (empty bool) {
 					prune(element)
 				}
 			}
-		case isBranch(fd) && prune(m.Get(fd).Message()):
+		case isBranch(fd) && prune(m.Get(fd).Message()), IsObject(fd) && len(ObjectIn(m, fd).GetFields()) == 0:
 			m.Clear(fd)
 		default:
 			empty = false

@@ -30,6 +30,9 @@ func Parse(raw string) (Path, error) {
 			return "", fmt.Errorf("%s has no field %q; it has %s", message.Name(), name, fieldNames(message))
 		}
 		path, rest = path.Child(fd.JSONName()), rest[len(name):]
+		if IsObject(fd) {
+			return parseMembers(path, rest)
+		}
 		named := isNamedList(fd)
 		if rest != "" && (named || fd.IsMap()) {
 			key, after, err := cutKey(rest, named)
@@ -46,6 +49,25 @@ func Parse(raw string) (Path, error) {
 		}
 		message, rest = fd.Message(), rest[1:]
 	}
+}
+
+// parseMembers reads the rest of a path inside a JSON object, whose names it cannot check.
+func parseMembers(path Path, rest string) (Path, error) {
+	for rest != "" {
+		if rest[0] != '.' && rest[0] != '[' {
+			return "", fmt.Errorf("a dot is missing after %s", path)
+		}
+		key, after, err := cutKey(rest, true)
+		if bracket := strings.IndexByte(rest, '['); rest[0] == '.' && bracket > 1 && !strings.ContainsAny(rest[1:bracket], ".`") {
+			key, after, err = cutKey(rest[:bracket], true)
+			after += rest[bracket:]
+		}
+		if err != nil {
+			return "", err
+		}
+		path, rest = path.Member(key), after
+	}
+	return path, nil
 }
 
 // cutKey reads the key at the start of s. A bare map key runs to the end, as

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -133,6 +134,8 @@ func eachLeaf(m protoreflect.Message, at Path, wanted func(Path) bool, visit fun
 					eachLeaf(element, path, wanted, visit)
 				}
 			}
+		case IsObject(fd):
+			eachMember(ObjectIn(m, fd), path, wanted, func(at Path, member *structpb.Value) { visit(at, memberField, valueOfMember(member)) })
 		case isBranch(fd):
 			eachLeaf(value.Message(), path, wanted, visit)
 		default:
@@ -191,6 +194,10 @@ func messageText(m protoreflect.Message) string {
 		return known.AsTime().Format(time.RFC3339Nano)
 	case *durationpb.Duration:
 		return known.AsDuration().String()
+	case *structpb.Struct:
+		return MemberText(structpb.NewStructValue(known))
+	case *structpb.Value:
+		return MemberText(known)
 	}
 	out, separator := append(make([]byte, 0, 128), '{'), ""
 	fields := m.Descriptor().Fields()

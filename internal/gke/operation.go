@@ -94,6 +94,7 @@ var operationTypes = map[string][]containerpb.Operation_Type{
 	"UpdateCluster":          {containerpb.Operation_UPDATE_CLUSTER, containerpb.Operation_UPGRADE_MASTER},
 	"SetLabels":              {containerpb.Operation_UPDATE_CLUSTER},
 	"SetNetworkPolicy":       {containerpb.Operation_UPDATE_CLUSTER},
+	"SetLegacyAbac":          {containerpb.Operation_UPDATE_CLUSTER},
 	"SetMaintenancePolicy":   {containerpb.Operation_UPDATE_CLUSTER},
 	plan.CreateNodePool:      {containerpb.Operation_CREATE_NODE_POOL},
 	"DeleteNodePool":         {containerpb.Operation_DELETE_NODE_POOL},

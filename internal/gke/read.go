@@ -100,6 +100,9 @@ func (c *connection) cluster(ctx context.Context, name spec.Name) (*containerpb.
 func dropKeys(g *containerpb.Cluster) {
 	if auth := g.GetMasterAuth(); auth != nil {
 		g.MasterAuth = &containerpb.MasterAuth{ClusterCaCertificate: auth.GetClusterCaCertificate()}
+		if auth.GetClientCertificate() != "" { // the only sign that one was asked for
+			g.MasterAuth.ClientCertificateConfig = &containerpb.ClientCertificateConfig{IssueClientCertificate: true}
+		}
 	}
 }
 

@@ -52,6 +52,8 @@ func (c *connection) write(ctx context.Context, request proto.Message) (op *cont
 		op, err = c.container.SetLabels(ctx, r)
 	case *containerpb.SetNetworkPolicyRequest:
 		op, err = c.container.SetNetworkPolicy(ctx, r)
+	case *containerpb.SetLegacyAbacRequest:
+		op, err = c.container.SetLegacyAbac(ctx, r)
 	case *containerpb.SetMaintenancePolicyRequest:
 		op, err = c.container.SetMaintenancePolicy(ctx, r)
 	case *containerpb.CreateNodePoolRequest:

@@ -76,6 +76,8 @@ func (p *Planner) noteDropped() {
 			p.unmanaged = append(p.unmanaged, c.Path)
 		case strings.HasSuffix(string(c.Path), "]"):
 			p.removals = append(p.removals, c.Path)
+		case c.Path.InObject():
+			p.unmanaged = append(p.unmanaged, c.Path)
 		}
 	}
 }
@@ -127,8 +129,13 @@ func (s *Subject[S, G]) judge(settings []*Setting[S, G], all []difference) {
 		case !set.legible(s.GKE):
 			s.cannotJudge(found)
 		case set.Change != nil && (set.OneWay == nil || !set.OneWay(s)):
-			s.toChange[set] = found
-			s.differences = append(s.differences, found...)
+			for _, d := range found {
+				if set.Immutable != nil && set.Immutable(s, d.field) {
+					s.cannotChange(set, d)
+				} else {
+					s.toChange[set], s.differences = append(s.toChange[set], d), append(s.differences, d)
+				}
+			}
 		default:
 			for _, d := range found {
 				s.cannotChange(set, d)

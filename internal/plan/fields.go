@@ -68,6 +68,8 @@ func changeOf[S, G proto.Message](settings []*Setting[S, G], pool string, path f
 	for _, set := range settings {
 		switch {
 		case !spec.Paths(pool, set.Fields...).Covers(path):
+		case set.Immutable != nil:
+			return "Varies"
 		case set.RecordOnly:
 			return "Kept in the record only"
 		case set.Change == nil:

@@ -98,6 +98,11 @@ func respectBudgets(current *containerpb.NodePool_NodeDrainConfig) *containerpb.
 	return config
 }
 
+// decidesOnBudgets reports whether a pool's own spec says if budgets are to be respected.
+func decidesOnBudgets(pool *slipwayv1.NodePool) bool {
+	return pool.GetGke().GetFields()["nodeDrainConfig"].GetStructValue().GetFields()["respectPdbDuringNodePoolDeletion"] != nil
+}
+
 // removePools deletes pools once those that take over their work are running.
 func (p *Planner) removePools() {
 	if len(p.wholePools) == 0 {
@@ -134,7 +139,7 @@ func (p *Planner) removePools() {
 			step.WaitsFor = "GKE to finish deleting pool " + name
 		case p.failedAtCreation(name):
 			step.Description, step.Impact = "Delete what is left of pool "+name+", which never ran", inPlace
-		case !g.GetNodeDrainConfig().GetRespectPdbDuringNodePoolDeletion() && g.GetStatus() != containerpb.NodePool_ERROR:
+		case !g.GetNodeDrainConfig().GetRespectPdbDuringNodePoolDeletion() && !decidesOnBudgets(p.ownedPools[name]) && g.GetStatus() != containerpb.NodePool_ERROR:
 			drain = p.Draft(Step{
 				Key: string(at) + ":drain", Description: "Have GKE respect disruption budgets when it drains pool " + name, Impact: inPlace, Pool: name,
 				Request: p.Address(name, &containerpb.UpdateNodePoolRequest{NodeDrainConfig: respectBudgets(g.GetNodeDrainConfig())}),

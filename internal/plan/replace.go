@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,8 +16,7 @@ import (
 func (p *Planner) replace() {
 	p.plan.Replaces = true
 	p.deleteAndCreate(&p.Live, replaceCluster)
-	p.Warnf(p.plan.immutable[0].Field, "the cluster is deleted with all its workloads and data, and comes back empty, with a new endpoint and certificate; "+
-		"settings that Slipway has no field for are not carried over")
+	p.Warnf(p.plan.immutable[0].Field, "the cluster is deleted with all its workloads and data, and comes back empty, with a new endpoint and certificate")
 }
 
 // startOver clears away a cluster that never ran. Nothing in it is worth
@@ -50,12 +50,22 @@ type Succession[S proto.Message] struct {
 	declared, observed *slipwayv1.ClusterSpec // of the whole cluster
 }
 
-// DropWith carries nothing of a field if any of the causes is declared otherwise
-// than the old one has it, as its value would then make no sense.
-func (s *Succession[S]) DropWith(f *spec.Field, causes ...*spec.Field) {
-	paths := spec.Paths(s.Pool, causes...)
+// Old returns the old cluster as it was observed, with the pool if this is one.
+func (s *Succession[S]) Old() spec.Part {
+	pool, _ := any(s.Observed).(*slipwayv1.NodePool)
+	return spec.Part{Name: s.Name, Cluster: s.observed, Pool: pool}
+}
+
+// Differs reports whether any of the fields is declared otherwise than the old one has it.
+func (s *Succession[S]) Differs(fields ...*spec.Field) bool {
+	paths := spec.Paths(s.Pool, fields...)
 	had := field.Select(s.observed, paths)
-	if slices.ContainsFunc(field.Select(s.declared, paths), func(leaf field.Leaf) bool { return !slices.Contains(had, leaf) }) {
+	return slices.ContainsFunc(field.Select(s.declared, paths), func(leaf field.Leaf) bool { return !slices.Contains(had, leaf) })
+}
+
+// DropWith carries nothing of a field if any of the causes differs, as its value would then make no sense.
+func (s *Succession[S]) DropWith(f *spec.Field, causes ...*spec.Field) {
+	if s.Differs(causes...) {
 		spec.Clear(s.Carried, f)
 	}
 }
@@ -88,7 +98,9 @@ func (p *Planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 		carry(c.pool, &Succession[*slipwayv1.NodePool]{p, declaredPools[name], pool, observedPools[name], ownedPools[name], name, declared, observed})
 		released = append(released, ownedFields(c.pool, name)...)
 	}
-	released = wholeEntries(field.Leaves(owned).Within(released))
+	released = where(wholeEntries(field.Leaves(owned).Within(released)), func(path field.Path) bool {
+		return !path.InObject() || strings.HasSuffix(string(path), "]")
+	})
 
 	s := p.mergeWhatFits(field.Overlay(carried, nil, released), declared)
 	p.warnOfLosses(field.Overlay(field.Merge(carried, was), nil, released), s)
@@ -121,7 +133,7 @@ func (p *Planner) warnOfLosses(was, kept *slipwayv1.ClusterSpec) {
 	// GKE ignores these at creation, and afterwards only what is declared is applied.
 	for _, set := range where(p.Catalog.cluster, func(set *ClusterSetting) bool { return set.Late }) {
 		for _, f := range set.Fields {
-			if f.IsSet(was) && !f.IsSet(p.Declared) {
+			if !f.IsObject() && f.IsSet(was) && !f.IsSet(p.Declared) {
 				lost = append(lost, field.Change{Path: f.Path(), To: f.Text(was)})
 			}
 		}

@@ -50,6 +50,8 @@ type Setting[S, G proto.Message] struct {
 	Change func(*Edit[S, G])
 	OneWay func(*Subject[S, G]) bool
 	Advice func(*Subject[S, G]) string
+	// Immutable is OneWay for each difference apart, where the fields are not changed together.
+	Immutable func(*Subject[S, G], field.Path) bool
 	// Upkeep adds steps that no difference calls for.
 	Upkeep func(*Edit[S, G])
 	// Review sees a plan for a cluster that exists, once it has all its steps.
@@ -113,7 +115,7 @@ func (s *Setting[S, G]) stepImpact() slipwayv1.Plan_Impact {
 }
 
 // unit returns the part of the setting that stands or falls with the path: the
-// entry of a map or named list, or else the whole declared field.
+// entry of a map or named list, a leaf of a JSON object, or else the whole declared field.
 func (s *Setting[S, G]) unit(base, path field.Path) (unit field.Path, ok bool) {
 	if len(path) <= len(base) || !base.Covers(path) {
 		return "", false
@@ -121,6 +123,9 @@ func (s *Setting[S, G]) unit(base, path field.Path) (unit field.Path, ok bool) {
 	start := len(base) + len(".")
 	for _, f := range s.Fields {
 		if name := f.String(); field.Path(name).Covers(path[start:]) {
+			if f.IsObject() {
+				return path, true
+			}
 			end := start + len(name)
 			if rest := string(path[end:]); strings.HasPrefix(rest, "[") {
 				end += strings.Index(rest, "]") + 1

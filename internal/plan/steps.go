@@ -92,6 +92,14 @@ func (e *Edit[S, G]) Add(request proto.Message) *Draft {
 	return d
 }
 
+// AddFor adds a step that makes only the changes inside a path, and depends on no other of the edit's.
+func (e *Edit[S, G]) AddFor(at field.Path, request proto.Message) *Draft {
+	part := Edit[S, G]{Subject: e.Subject, setting: e.setting, differences: inside(e.differences, at)}
+	d := part.Add(request)
+	d.Key = string(at)
+	return d
+}
+
 // turns reports whether the edit is of one switch, to the given position.
 func (e *Edit[S, G]) turns(to string) bool {
 	return len(e.differences) == 1 && e.differences[0].to == to && e.Path(e.setting.Fields[0]) == e.differences[0].field

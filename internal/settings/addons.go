@@ -11,6 +11,7 @@ var (
 	httpLoadBalancing = spec.ClusterField("addons.httpLoadBalancing")
 	dnsCache          = spec.ClusterField("addons.dnsCache")
 	cloudRun          = spec.ClusterField("addons.cloudRun")
+	secretManager     = spec.ClusterField("addons.secretManager")
 	tpu               = spec.ClusterField("addons.tpu")
 
 	needsLoadBalancing = on(httpLoadBalancing, "HTTP load balancing")
@@ -69,11 +70,13 @@ var backupSetting = addon(
 
 var secretManagerSetting = clusterFlag{
 	Title:  "the Secret Manager add-on",
-	Rule:   spec.Rule{Field: spec.ClusterField("addons.secretManager"), Needs: needs{needsWorkloadIdentity.Doubted()}},
+	Rule:   spec.Rule{Field: secretManager, Needs: needs{needsWorkloadIdentity.Doubted()}},
 	Read:   func(c *containerpb.Cluster) bool { return c.GetSecretManagerConfig().GetEnabled() },
 	Create: func(c *containerpb.Cluster, on bool) { ensure(&c.SecretManagerConfig).Enabled = &on },
-	Update: func(_ *containerpb.Cluster, on bool) proto.Message {
-		return &containerpb.ClusterUpdate{DesiredSecretManagerConfig: &containerpb.SecretManagerConfig{Enabled: &on}}
+	Update: func(c *containerpb.Cluster, on bool) proto.Message {
+		config := copyOf(choose(on, c.GetSecretManagerConfig(), nil))
+		config.Enabled = &on
+		return &containerpb.ClusterUpdate{DesiredSecretManagerConfig: config}
 	},
 }.setting()
 

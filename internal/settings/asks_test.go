@@ -220,6 +220,11 @@ var everyAsk = slices.Concat(
 	each("observability.notifications.topic", "notificationConfig.pubsub.enabled=true & notificationConfig.pubsub.topic~/topics/", "one", "two"),
 	onOff("observability.costAllocation", "costManagementConfig.enabled"),
 
+	each("gke.autoscaling.autoscalingProfile", "autoscaling.autoscalingProfile=", "OPTIMIZE_UTILIZATION", "BALANCED"),
+	onOff("gke.networkConfig.serviceExternalIpsConfig.enabled", "networkConfig.serviceExternalIpsConfig.enabled"),
+	onOff("pool.gke.config.gvnic.enabled", "config.gvnic.enabled"),
+	each("pool.gke.config.kubeletConfig.podPidsLimit", "config.kubeletConfig.podPidsLimit=", "2048", "4096"),
+
 	each("pool.nodeCount", "nodesPerZone=", "0", "2").except("autoscaling.enabled=true"),
 	onOff("pool.autoscaling.enabled", "autoscaling.enabled").needing(scaled),
 	values("pool.autoscaling.minNodes", "2", "autoscaling.enabled=true & autoscaling.minNodeCount=2", "0", "autoscaling.minNodeCount=").needing(scaled),

@@ -44,11 +44,19 @@ type AddressReservation struct {
 
 // AddressReservations returns the blocks that s takes from its network. Named secondary
 // ranges are not among them, as clusters may share those.
-func AddressReservations(name spec.Name, s *slipwayv1.ClusterSpec) (reserved []AddressReservation) {
-	network := NetworkOf(name, All.Normalize(field.WithoutPools(s)))
+func AddressReservations(name spec.Name, s *slipwayv1.ClusterSpec) []AddressReservation {
+	return reservations(NetworkOf(name, All.Normalize(field.WithoutPools(s))), s)
+}
+
+func reservations(network string, s *slipwayv1.ClusterSpec) (reserved []AddressReservation) {
 	for _, b := range AddressBlocks() {
 		if block, ok := b.taken(s); ok {
 			reserved = append(reserved, AddressReservation{b.Field.Path(), network, block})
+		}
+	}
+	for _, b := range gkeBlocks(s) {
+		if block, err := netip.ParsePrefix(b.Text); err == nil {
+			reserved = append(reserved, AddressReservation{b.Path, network, block.Masked()})
 		}
 	}
 	return reserved

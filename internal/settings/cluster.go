@@ -80,6 +80,7 @@ var fleetSetting = &clusterSetting{
 			e.Add(&containerpb.ClusterUpdate{DesiredFleet: &containerpb.Fleet{}}).As("leave", "Leave the fleet of "+e.Got.GetFleet().GetProject())
 		}
 		if fleet := fleetOf(e.Name, e.Target); e.Target.GetFleet().GetEnabled() {
+			fleet.MembershipType = e.GKE.GetFleet().GetMembershipType()
 			e.Add(&containerpb.ClusterUpdate{DesiredFleet: fleet}).As("join", "Join the fleet of "+fleet.GetProject())
 		}
 	},

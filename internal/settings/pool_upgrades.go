@@ -53,9 +53,9 @@ var upgradeSetting = &poolSetting{
 			s.UpgradeSettings.MaxSurge, s.UpgradeSettings.MaxUnavailable = new(u.GetMaxSurge()), new(u.GetMaxUnavailable())
 		}
 	},
-	Create: func(c *poolCreation) { c.GKE.UpgradeSettings = upgradeConfig(c.Spec) },
+	Create: func(c *poolCreation) { c.GKE.UpgradeSettings = upgradeConfig(c.Spec, nil) },
 	Change: func(e *poolEdit) {
-		e.Add(&containerpb.UpdateNodePoolRequest{UpgradeSettings: upgradeConfig(e.Target)})
+		e.Add(&containerpb.UpdateNodePoolRequest{UpgradeSettings: upgradeConfig(e.Target, e.GKE.GetUpgradeSettings())})
 		if e.Touches(strategy) && !strategy.IsSet(spec.PoolsByName(e.Input.Want)[e.Pool]) {
 			e.Warnf(e.Path(strategy), "maxSurge and maxUnavailable belong to SURGE, so the pool leaves %s", strategy.Text(e.Got))
 		}
@@ -63,9 +63,12 @@ var upgradeSetting = &poolSetting{
 }
 
 // upgradeConfig sends both numbers, since GKE resets one that is left out.
-func upgradeConfig(s *slipwayv1.NodePool) *containerpb.NodePool_UpgradeSettings {
-	u := s.GetUpgradeSettings()
-	config := &containerpb.NodePool_UpgradeSettings{Strategy: new(namesake[containerpb.NodePoolUpdateStrategy](u.GetStrategy()))}
+func upgradeConfig(s *slipwayv1.NodePool, current *containerpb.NodePool_UpgradeSettings) *containerpb.NodePool_UpgradeSettings {
+	u, config := s.GetUpgradeSettings(), copyOf(current)
+	config.Strategy, config.MaxSurge, config.MaxUnavailable = new(namesake[containerpb.NodePoolUpdateStrategy](u.GetStrategy())), 0, 0
+	if u.GetStrategy() != slipwayv1.UpgradeSettings_BLUE_GREEN {
+		config.BlueGreenSettings = nil
+	}
 	if surge.Holds(s) {
 		config.MaxSurge = *cmp.Or(u.MaxSurge, new(int32(1)))
 		config.MaxUnavailable = *cmp.Or(u.MaxUnavailable, new(choose[int32](config.GetMaxSurge() == 0, 1, 0)))

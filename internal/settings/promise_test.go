@@ -316,7 +316,7 @@ func TestEveryFieldIsAskedForOrListedAsAnException(t *testing.T) {
 		}
 	}
 	for _, f := range settings.All.Fields() {
-		if !asked.Covers(f.Path) && !slices.Contains(listed, f.Path) && f.Change != "Kept in the record only" {
+		if !asked.Overlaps(f.Path) && !slices.Contains(listed, f.Path) && f.Change != "Kept in the record only" {
 			t.Errorf("nothing asks for %s: add it to everyAsk", f.Path)
 		}
 	}

@@ -33,6 +33,7 @@ var All = plan.NewCatalog(
 		dataplaneSetting, networkPolicySetting, fqdnPolicySetting, clusterWidePolicySetting,
 		verticalAutoscalingSetting, autoprovisioningSetting,
 		monitoringSetting, loggingSetting, usageExportSetting, notificationsSetting, costAllocationSetting,
+		clusterGKESetting,
 	},
 	[]*poolSetting{
 		upgradeSetting, managementSetting, nodeLabelsSetting, taintsSetting, tagsSetting,
@@ -40,6 +41,7 @@ var All = plan.NewCatalog(
 		poolVersionSetting, imageSetting, machinesSetting, poolLabelsSetting, workloadMetadataSetting, poolPrivateNodesSetting, gpuSetting,
 		spotSetting, preemptibleSetting, gvisorSetting, shieldingSetting, serviceAccountSetting, scopesSetting, poolMaxPodsSetting,
 		poolPodRangeSetting, bootDiskKeySetting, localSSDSetting, cpuPlatformSetting, metadataSetting,
+		poolGKESetting,
 	},
 	poolRules...,
 )

@@ -175,6 +175,8 @@ var rows = []row{
 // apart lists the fields that do not go there and back, and the test of each.
 var apart = map[string]func(*testing.T){
 	"description":                TestDescriptionIsSentAtCreationOnly,
+	"gke":                        TestEveryGKEField,
+	"nodePools.gke":              TestEveryGKEField,
 	"minVersion":                 TestUpgradesGoOneMinorAtATime,
 	"nodePools.minVersion":       TestUpgradesGoOneMinorAtATime,
 	"controlPlane.peeringRoutes": TestPeeringRoutes,

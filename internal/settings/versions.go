@@ -189,7 +189,7 @@ func upgradeControlPlane(e *clusterEdit, o offer, floor spec.Version) (ok bool) 
 		}
 	}
 	keepPoolsWithin(e, next.Minor-maxSkew)
-	d := e.Add(&containerpb.ClusterUpdate{DesiredMasterVersion: next.String()})
+	d := e.Add(&containerpb.ClusterUpdate{DesiredMasterVersion: next.String(), DesiredRollbackSafeUpgrade: soakOf(e.Declared)})
 	d.Key, d.Description = fmt.Sprintf("%s:1.%d", at, next.Minor), "Upgrade the control plane to "+next.String()
 	d.WorksOn, d.Changes = field.Set{at}, []*slipwayv1.FieldChange{plan.FieldChange(at, running.shown, hop(next, floor).shown)}
 	e.Warnf(at, "an upgrade of the control plane cannot be undone%s", choose(e.Name.Zonal(), ", and in a zonal cluster the Kubernetes API is down for some minutes", ""))

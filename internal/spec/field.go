@@ -55,6 +55,9 @@ func (f *Field) String() string { return f.name }
 // InPool reports whether it is a field of a pool.
 func (f *Field) InPool() bool { return f.inPool }
 
+// IsObject reports whether it holds a JSON object.
+func (f *Field) IsObject() bool { return field.IsObject(f.descriptor()) }
+
 // Path returns the path of a cluster's field. For a pool's, it names no pool.
 func (f *Field) Path() field.Path { return f.In("") }
 

@@ -27,6 +27,9 @@ func (s *Schema) Displace(cluster, by *slipwayv1.ClusterSpec) {
 	pools := PoolsByName(cluster)
 	for r, chosen := range each(s.choosing, Name{}, by) {
 		used, part := r.optionsInUse(chosen), chosen.twin(cluster, pools)
+		if r.Displace != nil {
+			r.Displace(part, chosen)
+		}
 		for _, group := range r.OneOf {
 			if len(used) == 0 || slices.Contains(group, used[0]) {
 				continue

@@ -38,7 +38,9 @@ type Rule struct {
 	Implies State
 	Needs   []Need
 	// OneOf is groups of fields of which a spec may use only one.
-	OneOf [][]*Field
+	// Displace clears from one part what else another's choices exclude.
+	OneOf    [][]*Field
+	Displace func(part, by Part)
 	// Conflicts finds what else does not go with the value. It sees a spec as
 	// written and also the whole cluster as it would become.
 	Conflicts func(Checker)
@@ -178,7 +180,7 @@ func NewSchema(rules []Rule) *Schema {
 		addIf(r.Resolve != nil || r.Implies.Field != nil, &s.resolving)
 		addIf(r.Format.pattern != nil || r.Range != Range{} || r.Check != nil || r.OneOf != nil || r.Implies.Field != nil, &s.checking)
 		addIf(r.Needs != nil || r.Conflicts != nil || r.Autopilot.kind != unlimited, &s.combining)
-		addIf(r.OneOf != nil, &s.choosing)
+		addIf(r.OneOf != nil || r.Displace != nil, &s.choosing)
 	}
 	return s
 }

@@ -9,6 +9,7 @@ package slipwayv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -404,7 +405,9 @@ type NodePool struct {
 	// The name of the secondary range for this pool's pods.
 	PodRange string `protobuf:"bytes,31,opt,name=pod_range,json=podRange,proto3" json:"pod_range,omitempty"`
 	// Whether pods can run in the gVisor sandbox.
-	Gvisor        *bool `protobuf:"varint,32,opt,name=gvisor,proto3,oneof" json:"gvisor,omitempty"`
+	Gvisor *bool `protobuf:"varint,32,opt,name=gvisor,proto3,oneof" json:"gvisor,omitempty"`
+	// Any field of GKE's own NodePool that has no field here, in GKE's JSON.
+	Gke           *structpb.Struct `protobuf:"bytes,33,opt,name=gke,proto3" json:"gke,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -661,6 +664,13 @@ func (x *NodePool) GetGvisor() bool {
 		return *x.Gvisor
 	}
 	return false
+}
+
+func (x *NodePool) GetGke() *structpb.Struct {
+	if x != nil {
+		return x.Gke
+	}
+	return nil
 }
 
 // Bounds for the cluster autoscaler: per zone or in total, not both.
@@ -978,7 +988,7 @@ var File_slipway_v1_node_pool_proto protoreflect.FileDescriptor
 const file_slipway_v1_node_pool_proto_rawDesc = "" +
 	"\n" +
 	"\x1aslipway/v1/node_pool.proto\x12\n" +
-	"slipway.v1\"\xf1\x0e\n" +
+	"slipway.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x9c\x0f\n" +
 	"\bNodePool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fmachine_type\x18\x02 \x01(\tR\vmachineType\x12\"\n" +
@@ -1019,7 +1029,8 @@ const file_slipway_v1_node_pool_proto_rawDesc = "" +
 	"R\rlocalSsdCount\x88\x01\x01\x12(\n" +
 	"\x10min_cpu_platform\x18\x1e \x01(\tR\x0eminCpuPlatform\x12\x1b\n" +
 	"\tpod_range\x18\x1f \x01(\tR\bpodRange\x12\x1b\n" +
-	"\x06gvisor\x18  \x01(\bH\vR\x06gvisor\x88\x01\x01\x1a9\n" +
+	"\x06gvisor\x18  \x01(\bH\vR\x06gvisor\x88\x01\x01\x12)\n" +
+	"\x03gke\x18! \x01(\v2\x17.google.protobuf.StructR\x03gke\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
@@ -1134,6 +1145,7 @@ var file_slipway_v1_node_pool_proto_goTypes = []any{
 	nil,                                 // 11: slipway.v1.NodePool.LabelsEntry
 	nil,                                 // 12: slipway.v1.NodePool.ResourceLabelsEntry
 	nil,                                 // 13: slipway.v1.NodePool.MetadataEntry
+	(*structpb.Struct)(nil),             // 14: google.protobuf.Struct
 }
 var file_slipway_v1_node_pool_proto_depIdxs = []int32{
 	7,  // 0: slipway.v1.NodePool.autoscaling:type_name -> slipway.v1.PoolAutoscaling
@@ -1144,16 +1156,17 @@ var file_slipway_v1_node_pool_proto_depIdxs = []int32{
 	10, // 5: slipway.v1.NodePool.upgrade_settings:type_name -> slipway.v1.UpgradeSettings
 	0,  // 6: slipway.v1.NodePool.workload_metadata:type_name -> slipway.v1.NodePool.WorkloadMetadata
 	13, // 7: slipway.v1.NodePool.metadata:type_name -> slipway.v1.NodePool.MetadataEntry
-	1,  // 8: slipway.v1.PoolAutoscaling.location_policy:type_name -> slipway.v1.PoolAutoscaling.LocationPolicy
-	2,  // 9: slipway.v1.Taint.effect:type_name -> slipway.v1.Taint.Effect
-	3,  // 10: slipway.v1.Accelerator.driver:type_name -> slipway.v1.Accelerator.Driver
-	4,  // 11: slipway.v1.Accelerator.sharing:type_name -> slipway.v1.Accelerator.Sharing
-	5,  // 12: slipway.v1.UpgradeSettings.strategy:type_name -> slipway.v1.UpgradeSettings.Strategy
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	14, // 8: slipway.v1.NodePool.gke:type_name -> google.protobuf.Struct
+	1,  // 9: slipway.v1.PoolAutoscaling.location_policy:type_name -> slipway.v1.PoolAutoscaling.LocationPolicy
+	2,  // 10: slipway.v1.Taint.effect:type_name -> slipway.v1.Taint.Effect
+	3,  // 11: slipway.v1.Accelerator.driver:type_name -> slipway.v1.Accelerator.Driver
+	4,  // 12: slipway.v1.Accelerator.sharing:type_name -> slipway.v1.Accelerator.Sharing
+	5,  // 13: slipway.v1.UpgradeSettings.strategy:type_name -> slipway.v1.UpgradeSettings.Strategy
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_node_pool_proto_init() }

@@ -9,6 +9,7 @@ package slipwayv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -590,8 +591,10 @@ type ClusterSpec struct {
 	Fleet *Fleet `protobuf:"bytes,15,opt,name=fleet,proto3" json:"fleet,omitempty"`
 	// Whether nodes start containers while their images are still downloading.
 	ImageStreaming *bool `protobuf:"varint,16,opt,name=image_streaming,json=imageStreaming,proto3,oneof" json:"image_streaming,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Any field of GKE's own Cluster that has no field here, in GKE's JSON.
+	Gke           *structpb.Struct `protobuf:"bytes,17,opt,name=gke,proto3" json:"gke,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterSpec) Reset() {
@@ -734,6 +737,13 @@ func (x *ClusterSpec) GetImageStreaming() bool {
 		return *x.ImageStreaming
 	}
 	return false
+}
+
+func (x *ClusterSpec) GetGke() *structpb.Struct {
+	if x != nil {
+		return x.Gke
+	}
+	return nil
 }
 
 // Networks, addresses and the dataplane.
@@ -2532,7 +2542,7 @@ var File_slipway_v1_spec_proto protoreflect.FileDescriptor
 const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"\x15slipway/v1/spec.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aslipway/v1/node_pool.proto\"\xbe\b\n" +
+	"slipway.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aslipway/v1/node_pool.proto\"\xe9\b\n" +
 	"\vClusterSpec\x120\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x1c.slipway.v1.ClusterSpec.ModeR\x04mode\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12;\n" +
@@ -2554,7 +2564,8 @@ const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"node_pools\x18\x0e \x03(\v2\x14.slipway.v1.NodePoolR\tnodePools\x12'\n" +
 	"\x05fleet\x18\x0f \x01(\v2\x11.slipway.v1.FleetR\x05fleet\x12,\n" +
-	"\x0fimage_streaming\x18\x10 \x01(\bH\x00R\x0eimageStreaming\x88\x01\x01\x1a9\n" +
+	"\x0fimage_streaming\x18\x10 \x01(\bH\x00R\x0eimageStreaming\x88\x01\x01\x12)\n" +
+	"\x03gke\x18\x11 \x01(\v2\x17.google.protobuf.StructR\x03gke\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
@@ -2882,7 +2893,8 @@ var file_slipway_v1_spec_proto_goTypes = []any{
 	(*Maintenance_Recurring)(nil),      // 33: slipway.v1.Maintenance.Recurring
 	(*Maintenance_Exclusion)(nil),      // 34: slipway.v1.Maintenance.Exclusion
 	(*NodePool)(nil),                   // 35: slipway.v1.NodePool
-	(*timestamppb.Timestamp)(nil),      // 36: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),            // 36: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil),      // 37: google.protobuf.Timestamp
 }
 var file_slipway_v1_spec_proto_depIdxs = []int32{
 	0,  // 0: slipway.v1.ClusterSpec.mode:type_name -> slipway.v1.ClusterSpec.Mode
@@ -2897,38 +2909,39 @@ var file_slipway_v1_spec_proto_depIdxs = []int32{
 	24, // 9: slipway.v1.ClusterSpec.observability:type_name -> slipway.v1.Observability
 	35, // 10: slipway.v1.ClusterSpec.node_pools:type_name -> slipway.v1.NodePool
 	29, // 11: slipway.v1.ClusterSpec.fleet:type_name -> slipway.v1.Fleet
-	2,  // 12: slipway.v1.Networking.ip_mode:type_name -> slipway.v1.Networking.IpMode
-	3,  // 13: slipway.v1.Networking.dataplane:type_name -> slipway.v1.Networking.Dataplane
-	11, // 14: slipway.v1.Networking.dns:type_name -> slipway.v1.Dns
-	4,  // 15: slipway.v1.Dns.provider:type_name -> slipway.v1.Dns.Provider
-	5,  // 16: slipway.v1.Dns.scope:type_name -> slipway.v1.Dns.Scope
-	13, // 17: slipway.v1.ControlPlane.authorized_networks:type_name -> slipway.v1.AuthorizedNetworks
-	14, // 18: slipway.v1.ControlPlane.peering_routes:type_name -> slipway.v1.PeeringRoutes
-	31, // 19: slipway.v1.AuthorizedNetworks.ranges:type_name -> slipway.v1.AuthorizedNetworks.Range
-	17, // 20: slipway.v1.Security.security_group:type_name -> slipway.v1.SecurityGroup
-	18, // 21: slipway.v1.Security.secrets_encryption:type_name -> slipway.v1.SecretsEncryption
-	19, // 22: slipway.v1.Security.posture:type_name -> slipway.v1.SecurityPosture
-	21, // 23: slipway.v1.Autoscaling.node_autoprovisioning:type_name -> slipway.v1.NodeAutoprovisioning
-	22, // 24: slipway.v1.Autoscaling.auto_created_nodes:type_name -> slipway.v1.NodeIdentity
-	32, // 25: slipway.v1.NodeAutoprovisioning.limits:type_name -> slipway.v1.NodeAutoprovisioning.Limit
-	33, // 26: slipway.v1.Maintenance.recurring:type_name -> slipway.v1.Maintenance.Recurring
-	34, // 27: slipway.v1.Maintenance.exclusions:type_name -> slipway.v1.Maintenance.Exclusion
-	25, // 28: slipway.v1.Observability.logging:type_name -> slipway.v1.Logging
-	26, // 29: slipway.v1.Observability.monitoring:type_name -> slipway.v1.Monitoring
-	27, // 30: slipway.v1.Observability.usage_export:type_name -> slipway.v1.UsageExport
-	28, // 31: slipway.v1.Observability.notifications:type_name -> slipway.v1.Notifications
-	7,  // 32: slipway.v1.Logging.components:type_name -> slipway.v1.Logging.Component
-	8,  // 33: slipway.v1.Monitoring.components:type_name -> slipway.v1.Monitoring.Component
-	36, // 34: slipway.v1.Maintenance.Recurring.start_time:type_name -> google.protobuf.Timestamp
-	36, // 35: slipway.v1.Maintenance.Recurring.end_time:type_name -> google.protobuf.Timestamp
-	36, // 36: slipway.v1.Maintenance.Exclusion.start_time:type_name -> google.protobuf.Timestamp
-	36, // 37: slipway.v1.Maintenance.Exclusion.end_time:type_name -> google.protobuf.Timestamp
-	6,  // 38: slipway.v1.Maintenance.Exclusion.scope:type_name -> slipway.v1.Maintenance.Exclusion.Scope
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	36, // 12: slipway.v1.ClusterSpec.gke:type_name -> google.protobuf.Struct
+	2,  // 13: slipway.v1.Networking.ip_mode:type_name -> slipway.v1.Networking.IpMode
+	3,  // 14: slipway.v1.Networking.dataplane:type_name -> slipway.v1.Networking.Dataplane
+	11, // 15: slipway.v1.Networking.dns:type_name -> slipway.v1.Dns
+	4,  // 16: slipway.v1.Dns.provider:type_name -> slipway.v1.Dns.Provider
+	5,  // 17: slipway.v1.Dns.scope:type_name -> slipway.v1.Dns.Scope
+	13, // 18: slipway.v1.ControlPlane.authorized_networks:type_name -> slipway.v1.AuthorizedNetworks
+	14, // 19: slipway.v1.ControlPlane.peering_routes:type_name -> slipway.v1.PeeringRoutes
+	31, // 20: slipway.v1.AuthorizedNetworks.ranges:type_name -> slipway.v1.AuthorizedNetworks.Range
+	17, // 21: slipway.v1.Security.security_group:type_name -> slipway.v1.SecurityGroup
+	18, // 22: slipway.v1.Security.secrets_encryption:type_name -> slipway.v1.SecretsEncryption
+	19, // 23: slipway.v1.Security.posture:type_name -> slipway.v1.SecurityPosture
+	21, // 24: slipway.v1.Autoscaling.node_autoprovisioning:type_name -> slipway.v1.NodeAutoprovisioning
+	22, // 25: slipway.v1.Autoscaling.auto_created_nodes:type_name -> slipway.v1.NodeIdentity
+	32, // 26: slipway.v1.NodeAutoprovisioning.limits:type_name -> slipway.v1.NodeAutoprovisioning.Limit
+	33, // 27: slipway.v1.Maintenance.recurring:type_name -> slipway.v1.Maintenance.Recurring
+	34, // 28: slipway.v1.Maintenance.exclusions:type_name -> slipway.v1.Maintenance.Exclusion
+	25, // 29: slipway.v1.Observability.logging:type_name -> slipway.v1.Logging
+	26, // 30: slipway.v1.Observability.monitoring:type_name -> slipway.v1.Monitoring
+	27, // 31: slipway.v1.Observability.usage_export:type_name -> slipway.v1.UsageExport
+	28, // 32: slipway.v1.Observability.notifications:type_name -> slipway.v1.Notifications
+	7,  // 33: slipway.v1.Logging.components:type_name -> slipway.v1.Logging.Component
+	8,  // 34: slipway.v1.Monitoring.components:type_name -> slipway.v1.Monitoring.Component
+	37, // 35: slipway.v1.Maintenance.Recurring.start_time:type_name -> google.protobuf.Timestamp
+	37, // 36: slipway.v1.Maintenance.Recurring.end_time:type_name -> google.protobuf.Timestamp
+	37, // 37: slipway.v1.Maintenance.Exclusion.start_time:type_name -> google.protobuf.Timestamp
+	37, // 38: slipway.v1.Maintenance.Exclusion.end_time:type_name -> google.protobuf.Timestamp
+	6,  // 39: slipway.v1.Maintenance.Exclusion.scope:type_name -> slipway.v1.Maintenance.Exclusion.Scope
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_spec_proto_init() }

@@ -131,6 +131,7 @@ declare namespace API {
     "controlPlane"?: ControlPlane;
     "description"?: string;
     "fleet"?: Fleet;
+    "gke"?: object;
     "imageStreaming"?: boolean;
     "labels"?: Record<string, string>;
     "maintenance"?: Maintenance;
@@ -319,6 +320,7 @@ declare namespace API {
     "bootDiskKmsKey"?: string;
     "diskSizeGb"?: number;
     "diskType"?: string;
+    "gke"?: object;
     "gvisor"?: boolean;
     "imageType"?: string;
     "integrityMonitoring"?: boolean;
@@ -360,6 +362,7 @@ declare namespace API {
     "enabled"?: boolean;
     "topic"?: string;
   };
+  type NullValue = string;
   type Observability = {
     "costAllocation"?: boolean;
     "dataplaneMetrics"?: boolean;

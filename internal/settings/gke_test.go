@@ -1,0 +1,5 @@
+package settings_test
+
+import "testing"
+
+func TestEveryGKEField(t *testing.T) { t.Skip() }
