@@ -39,10 +39,11 @@ type edit struct {
 	// paths is the parts that become as they are in patch; masked is those of
 	// them that the request's mask named.
 	paths, masked field.Set
+	hasMask       bool
 }
 
 func parseEdit(patch *slipwayv1.Cluster, mask []string) (edit, error) {
-	e := edit{patch: field.Replace(&slipwayv1.Cluster{}, cmp.Or(patch, &slipwayv1.Cluster{}), writable)}
+	e := edit{patch: field.Replace(&slipwayv1.Cluster{}, cmp.Or(patch, &slipwayv1.Cluster{}), writable), hasMask: len(mask) > 0}
 	var problems fault.List
 	for _, raw := range mask {
 		path, err := field.Parse(raw)
@@ -59,7 +60,7 @@ func parseEdit(patch *slipwayv1.Cluster, mask []string) (edit, error) {
 	// A list whose entries are all blank is unset, and so must not name its field.
 	e.sent, e.patch.Spec = e.patch.GetSpec(), settings.All.Normalize(e.patch.GetSpec())
 	switch {
-	case len(mask) == 0:
+	case !e.hasMask:
 		e.paths = field.Flatten(e.patch).Paths()
 	case e.masked.Covers(field.Spec):
 		e.paths = e.masked.Union(field.Flatten(fieldsBesideSpec(e.patch)).Paths())
@@ -71,7 +72,7 @@ func parseEdit(patch *slipwayv1.Cluster, mask []string) (edit, error) {
 
 // asks returns the part of s, which is the patch's spec in either form, that the request is about.
 func (e edit) asks(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	if len(e.masked) == 0 || e.paths.Covers(field.Spec) {
+	if !e.hasMask || e.paths.Covers(field.Spec) {
 		return s
 	}
 	return field.Overlay(nil, s, e.paths)

@@ -3,6 +3,7 @@ package admission
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/spec"
 )
 
 func (d *decider) create() error {
@@ -196,18 +198,25 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 // validate returns what is wrong with the revision's effective spec, and adds its warnings.
 // A stored value that time or a stricter release has made invalid only warns, until it is changed.
 func (d *decider) validate(rev *revision) (invalid fault.List) {
-	if invalid, rev.warnings = settings.All.Validate(d.name, rev.next.GetEffectiveSpec(), d.now); len(invalid) == 0 || d.before == nil {
-		return invalid
-	}
-	stored, _ := settings.All.Validate(d.name, rev.old.GetEffectiveSpec(), d.now)
-	changed := rev.changed.Index()
-	return slices.DeleteFunc(invalid, func(v fault.Violation) bool {
-		kept := !changed.Overlaps(v.Field) && slices.Contains(stored, v)
-		if kept {
-			rev.warnings = append(rev.warnings, warning(v.Field, "it is left as it was stored, but would now be refused: %s", v.Message))
-		}
-		return kept
+	stored := sync.OnceValue(func() fault.List {
+		violations, _ := settings.All.Validate(d.name, rev.old.GetEffectiveSpec(), d.now)
+		return violations
 	})
+	changed := sync.OnceValue(rev.changed.Index)
+	for _, f := range settings.All.Findings(d.name, rev.next.GetEffectiveSpec(), d.now) {
+		v := fault.Violation{Reason: fault.InvalidSpec, Field: f.Field, Message: f.Message}
+		// A class and an earlier revision were stored too.
+		fromElsewhere := f.Verdict == spec.NewlyRefused && (d.is(changev1.Change_ROLLBACK) || len(field.Select(rev.next.GetSpec(), field.Set{f.Field})) == 0)
+		switch {
+		case f.Verdict == spec.Doubtful:
+			rev.warnings = append(rev.warnings, warning(f.Field, "%s", f.Message))
+		case fromElsewhere, d.before != nil && !changed().Overlaps(f.Field) && slices.Contains(stored(), v):
+			rev.warnings = append(rev.warnings, warning(f.Field, "it is left as it was stored, but would now be refused: %s", f.Message))
+		default:
+			invalid = append(invalid, v)
+		}
+	}
+	return invalid
 }
 
 // creates reports whether the change asks for a new cluster, as opposed to adopting or changing one.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/plan"
 )
 
 // Timing is how long things take.
@@ -44,7 +45,7 @@ func (o Outcome) After(first Outcome) Outcome {
 // The record need only be stored before a Write and when there is no effect. All
 // other effects can be repeated, so a pass that is lost on the way costs nothing.
 func Advance(r *Record, said Answer, now time.Time, timing Timing) Outcome {
-	a := &advance{r: r.Clone(), now: now, askedAt: now, timing: timing}
+	a := &advance{r: r.Clone(), lastRead: r.Live, now: now, askedAt: now, timing: timing}
 	a.endCancelled()
 	a.op = a.r.Current()
 	switch said := said.(type) {
@@ -90,6 +91,8 @@ type advance struct {
 	askedAt time.Time
 	// reading is what GKE has just shown, or nil.
 	reading *Reading
+	// lastRead is the cluster as it was known before that.
+	lastRead plan.Live
 }
 
 // begin starts a pass with the first effect that the operation's phase calls for.

@@ -20,7 +20,7 @@ func (r *Record) Input(want *slipwayv1.ClusterSpec, fields field.Set, now time.T
 		Name: r.Name, UID: r.UID(), Scope: scope, Now: now,
 		Want:    field.Overlay(r.Applied, want, scope),
 		Owned:   field.Overlay(nil, r.Owned, scope),
-		Applied: r.Applied, Live: r.Live, Predecessor: r.Predecessor, Rolls: r.Rolls,
+		Applied: r.Applied, Unchecked: r.Unchecked, Live: r.Live, Predecessor: r.Predecessor, Rolls: r.Rolls,
 		NeverRan: !r.Phase.HasRun(), FailedPools: r.FailedPools,
 	}
 }
@@ -74,7 +74,7 @@ func (r *Record) Drift(versions *containerpb.ServerConfig, now time.Time) []plan
 	if r.Applied == nil {
 		return nil
 	}
-	return settings.All.Drift(plan.Input{Name: r.Name, Want: r.Applied, Live: r.Live, Rolls: r.Rolls, Versions: versions, Now: now})
+	return settings.All.Drift(plan.Input{Name: r.Name, Want: r.Applied, Unchecked: r.Unchecked, Live: r.Live, Rolls: r.Rolls, Versions: versions, Now: now})
 }
 
 // ShowDrift returns differences as the status shows them.

@@ -92,6 +92,9 @@ type Memory struct {
 	// FailedChanges is what operations did not apply, and nothing has since, oldest first.
 	FailedChanges []FailedChange `json:"failedChanges,omitempty"`
 
+	// Unchecked is the fields that format 2 took as applied without reading them back, and that GKE lacks.
+	Unchecked field.Set `json:"unchecked,omitempty"`
+
 	// Rolls is the node recreations that GKE still owes.
 	Rolls []plan.Roll `json:"rolls,omitempty"`
 	// FollowUps is the fields with steps left to do once those are over.

@@ -125,6 +125,9 @@ func (v *review) describe() {
 }
 
 func (v *review) findDrift() {
+	if r := v.r; len(r.Unchecked) > 0 { // one that has come right, or has left the spec, is like any other from now on
+		r.Unchecked = r.Unchecked.Within(settings.Unchecked(r.Name, r.Applied, r.Live))
+	}
 	awaited, known := v.r.awaitedAhead(nil).Index(), map[[3]string]bool{}
 	v.drift = slices.DeleteFunc(v.r.Drift(v.reading.Versions, v.now), func(d plan.Difference) bool {
 		return awaited.Overlaps(field.Path(d.GetField())) // GKE has done what an operation waits for
@@ -175,9 +178,11 @@ func (v *review) unexplained(changed field.Set) field.Set {
 // noteOutsideChanges notes those that drift does not cover.
 func (v *review) noteOutsideChanges() {
 	before, after := v.r.Status.GetObserved(), v.status.GetObserved()
-	if before == nil || after == nil || !v.r.Phase.HasRun() {
+	if before == nil || after == nil || !v.r.Phase.HasRun() || proto.Equal(before, after) {
 		return
 	}
+	// The stored status may be from a version that read fewer fields, so look at the old read afresh.
+	before = cmp.Or(settings.All.Observe(v.lastRead), before)
 	changed := v.unexplained(field.Diff(before, after))
 	if len(changed) == 0 {
 		return

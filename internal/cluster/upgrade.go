@@ -7,6 +7,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // Format2Memory is the flags that a record of format 2 has in place of a phase.
@@ -90,6 +91,7 @@ func (r *Record) Upgrade(old Format2Memory) {
 	}
 	r.recoverFailedCreation()
 	r.notePoolSizes()
+	r.Unchecked = settings.Unchecked(r.Name, r.Applied, r.Live)
 }
 
 // failedCreation matches format 2's error for a create that GKE reported as failed.

@@ -260,6 +260,10 @@ func (d *decoder) listItems(n *yaml.Node, path string, field protoreflect.FieldD
 			d.source.items[pathKey(path+"."+name)] = pathKey(itemPath)
 		}
 	}
+	// A bare dash, as from an empty variable in a template, must not read as no restriction.
+	if into.Len() == 0 && field.FullName() == "slipway.v1.AuthorizedNetworks.ranges" {
+		into.Append(into.NewElement())
+	}
 	return into.Len() > 0
 }
 

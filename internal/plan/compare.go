@@ -122,7 +122,7 @@ func (s *Subject[S, G]) judge(settings []*Setting[S, G], all []difference) {
 				return !s.scope.Overlaps(unit)
 			})
 		}
-		switch {
+		switch found = slices.DeleteFunc(found, s.setAside); {
 		case len(found) == 0:
 		case !set.legible(s.GKE):
 			s.cannotJudge(found)
@@ -137,6 +137,21 @@ func (s *Subject[S, G]) judge(settings []*Setting[S, G], all []difference) {
 	}
 }
 
+// setAside reports whether a difference must not be acted on, and says why.
+func (p *Planner) setAside(d difference) bool {
+	feature, isSwitch := strings.CutSuffix(string(d.field), ".enabled")
+	switch {
+	case p.excused(d):
+		p.Warnf(d.field, "it has no effect: an earlier version of Slipway stored it, and GKE has not made it %s; send it alone to have it applied, or remove it", d.to)
+	case isSwitch && d.to == "false" && !p.scope.Overlaps(d.field) && p.scope.Overlaps(field.Path(feature)):
+		// A request for a detail must not turn its feature off.
+		p.Refusef(fault.WrongState, d.field, "the record has it false, but GKE has it on, and the request names only a detail: send `enabled` too")
+	default:
+		return false
+	}
+	return true
+}
+
 // incomplete reports whether an empty value may mean that GKE has yet to choose one.
 func (p *Planner) incomplete() bool {
 	return p.Live.projected || p.Live.Cluster.GetStatus() == containerpb.Cluster_PROVISIONING
@@ -146,11 +161,6 @@ func (s *Subject[S, G]) cannotChange(set *Setting[S, G], d difference) {
 	if d.from == "" && s.incomplete() {
 		return
 	}
-	// An earlier release took these as applied unread, and a record that has one must stay usable.
-	if s.Live.Autopilot() && s.Catalog.FixedOnAutopilot().Covers(d.field) && s.incidental(d.field) {
-		s.Warnf(d.field, "it has no effect: on Autopilot GKE decides it, and has not made it %s in this cluster", d.to)
-		return
-	}
 	d.immutable = true
 	s.differences = append(s.differences, d)
 	change := "from " + cmp.Or(d.from, "unset") + " to " + cmp.Or(d.to, "unset")
@@ -158,7 +168,7 @@ func (s *Subject[S, G]) cannotChange(set *Setting[S, G], d difference) {
 		s.Refusef(fault.Immutable, d.field, "GKE cannot change it %s in an existing pool: give the pool a new name, and the new one will run before the old one is deleted", change)
 		return
 	}
-	advice := "keep it as it is, or"
+	advice := "leave it unset or as GKE has it, or"
 	if set.Advice != nil && set.Advice(s) != "" {
 		advice = "either " + set.Advice(s) + "; or"
 	}
@@ -170,7 +180,7 @@ func (s *Subject[S, G]) cannotChange(set *Setting[S, G], d difference) {
 func (p *Planner) cannotJudge(wanted []difference) {
 	const unknown = "GKE reports a value that this version of Slipway does not know"
 	for _, d := range wanted {
-		if p.incidental(d.field) {
+		if p.unasked(d.field) {
 			p.Warnf(d.field, "it is left as it is: %s", unknown)
 		} else {
 			p.Refusef(fault.WrongState, d.field, "%s, so it can be neither changed nor verified: try again later, or upgrade Slipway", unknown)

@@ -20,7 +20,6 @@ func (c *Catalog) Drift(in Input) []Difference {
 		in.Scope = field.Set{field.Spec}
 	}
 	p := c.newPlanner(in, c.Resolve(in.Name, in.Want))
-	p.findsDrift = true
 	p.compare(c.Observe(in.Live))
 	if len(p.differences) == 0 {
 		return nil

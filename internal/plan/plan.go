@@ -35,6 +35,9 @@ type Input struct {
 	Owned *slipwayv1.ClusterSpec
 	// Applied is what was verified earlier, or nil.
 	Applied *slipwayv1.ClusterSpec
+	// Unchecked is the fields that an earlier release took as applied though GKE lacks their
+	// values. They go on meaning nothing, with a warning, until a request is about them.
+	Unchecked field.Set
 	// FailedPools names the pools that we asked for and GKE failed to create. Only
 	// these may be deleted without consent, and only while they are broken.
 	FailedPools []string

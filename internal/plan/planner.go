@@ -25,8 +25,6 @@ type Planner struct {
 
 	scope *field.Index   // Scope, and the fields that must change together with it
 	pools []*poolSubject // those that are both declared and live
-	// findsDrift is set where no request is being planned.
-	findsDrift bool
 	// changed is where Want differs from Applied, both resolved; nil until it is needed.
 	changed *field.Index
 
@@ -92,6 +90,9 @@ func (p *Planner) Changes(f *spec.Field) []*slipwayv1.FieldChange {
 // DeclaredPool returns a pool of Declared, or nil.
 func (p *Planner) DeclaredPool(name string) *slipwayv1.NodePool { return p.declaredPools[name] }
 
+// WantedPool returns a pool of Want, which is not resolved, or nil.
+func (p *Planner) WantedPool(name string) *slipwayv1.NodePool { return p.wantPools[name] }
+
 // AppliedPool returns a pool of Applied, or nil.
 func (p *Planner) AppliedPool(name string) *slipwayv1.NodePool { return p.appliedPools[name] }
 
@@ -116,9 +117,13 @@ func (p *Planner) RequestChanges(at field.Path) bool {
 	return p.changed.Overlaps(at)
 }
 
-// incidental reports whether the value at a path only comes along: it is as it was
-// applied, and the request is for the whole spec or changes something else. If
-// such a value cannot be had, that must not stop the rest.
-func (p *Planner) incidental(at field.Path) bool {
-	return !p.findsDrift && !p.RequestChanges(at) && (slices.Contains(p.Scope, field.Spec) || p.RequestChanges(field.Spec))
+// unasked reports whether the value at a path is as it was applied, and is in the plan only
+// because the request is for the whole spec, or for something that may unsettle it.
+func (p *Planner) unasked(at field.Path) bool {
+	return !p.RequestChanges(at) && (slices.Contains(p.Scope, field.Spec) || !p.Scope.Overlaps(at))
+}
+
+// excused reports whether a difference is in Unchecked, and the request is about something else.
+func (p *Planner) excused(d difference) bool {
+	return p.Unchecked.Covers(d.field) && (p.unasked(d.field) || !p.RequestChanges(d.field) && p.RequestChanges(field.Spec))
 }

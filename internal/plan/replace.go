@@ -15,6 +15,9 @@ import (
 func (p *Planner) replace() {
 	p.plan.Replaces = true
 	p.deleteAndCreate(&p.Live, replaceCluster)
+	for i := range p.plan.Refusals {
+		p.plan.Refusals[i].Message += " (this is about a new cluster, which the change of " + string(p.plan.immutable[0].Field) + " takes)"
+	}
 	p.Warnf(p.plan.immutable[0].Field, "the cluster is deleted with all its workloads and data, and comes back empty, with a new endpoint and certificate; "+
 		"settings that Slipway has no field for are not carried over")
 }

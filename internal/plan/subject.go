@@ -63,11 +63,11 @@ func (c *Catalog) exceptionOf(f *spec.Field) string {
 }
 
 // Unverifiable forgets a field that cannot be read back just now. That fails the
-// operation, unless the value only comes along with others.
+// operation, unless the value only comes along, unchanged, with the whole spec.
 func (s *Subject[S, G]) Unverifiable(f *spec.Field, why string) {
 	switch at := s.Path(f); {
 	case !f.IsSet(s.Want) || !s.InScope(f):
-	case s.incidental(at):
+	case s.unasked(at):
 		s.Warnf(at, "it was not checked: %s", why)
 	default:
 		s.plan.Unhealthy.Addf(fault.GKEFailed, at, "it cannot be verified: %s", why)

@@ -164,6 +164,15 @@ func TestCalicoFromOutsideIsEnforcedOnceItsNodesAreSeenRecreated(t *testing.T) {
 	}
 }
 
+func TestAMoveFromAFleetThatGKENamesByNumberIsNotVerified(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := running(t, "fleet: {enabled: true}")
+		w.tamper(func(c *containerpb.Cluster) { c.Fleet.Project = "123456" })
+		w.nothingLeft(w.input(w.with("fleet: {project: acme-dev}")))
+		refused(t, w.plan(w.with("fleet: {project: acme-two}")).Unhealthy.Err(), fault.GKEFailed, "spec.fleet.project", "by its number")
+	})
+}
+
 func TestAutopilot(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		w := running(t, "mode: AUTOPILOT")

@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -56,7 +57,7 @@ var fleetSetting = &clusterSetting{
 	Title: "the fleet", Fields: fields{fleet},
 	Rules: rules{{
 		Field: fleetProject, Format: spec.ProjectID, Note: "Moving to another fleet leaves the old one first.",
-		Exception: "it cannot be compared where GKE answers with the project's number; a move to another fleet then fails",
+		Exception: "it cannot be compared in a cluster that is in a fleet already, if GKE gives that project by its number",
 	}},
 	Read: func(_ plan.Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 		s.Fleet = &slipwayv1.Fleet{Enabled: new(c.GetFleet().GetProject() != ""), Project: c.GetFleet().GetProject()}
@@ -67,9 +68,14 @@ var fleetSetting = &clusterSetting{
 		}
 	},
 	AdjustWant: func(s *clusterSubject) {
-		switch project := s.Got.GetFleet().GetProject(); {
-		case project == "" || strings.Trim(project, "0123456789") != "":
-		case fleetProject.IsSet(s.Applied) && s.Catalog.Resolve(s.Name, s.Applied).GetFleet().GetEnabled() && s.RequestChanges(fleetProject.Path()):
+		project := s.Got.GetFleet().GetProject()
+		if project == "" || strings.Trim(project, "0123456789") != "" {
+			return
+		}
+		switch applied := s.Catalog.Resolve(s.Name, field.WithoutPools(s.Applied)); {
+		case !applied.GetFleet().GetEnabled():
+			s.Inapplicable(fleetProject)
+		case fleetOf(s.Name, applied).GetProject() != fleetOf(s.Name, s.Want).GetProject():
 			s.Unverifiable(fleetProject, "GKE names the fleet's project by its number, "+project+"; set fleet.enabled to false first, and then join the new one")
 		default:
 			s.Forget(fleetProject)

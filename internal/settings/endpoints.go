@@ -46,6 +46,13 @@ var endpointsSetting = &clusterSetting{
 		},
 		{
 			Field: googleCloudAccess, Exception: "it applies only while authorized networks restrict access",
+			// Taken to ask for the restriction, it would revoke every range.
+			ImpliesNothing: true,
+			Check: func(c spec.Checker) {
+				if written := c.Written.Cluster; googleCloudAccess.InUse(written) && !restricted.IsSet(written) && !authorizedRanges.IsSet(written) {
+					c.Refusef("it needs the restriction in the spec: give the `ranges`, or set `enabled` to true for none")
+				}
+			},
 			Note: "Turning the restriction on makes it `false`, unless it is set. A cluster that is already restricted keeps what it has.",
 			Default: func(p spec.Part, f *spec.Field) {
 				if restricted.InUse(p.Cluster) || !restricted.IsSet(p.Cluster) && authorizedRanges.IsSet(p.Cluster) {
@@ -74,7 +81,7 @@ var endpointsSetting = &clusterSetting{
 	Read: readEndpoints,
 	Derive: func(d *clusterDerivation) {
 		if googleCloudAccess.InUse(d.Spec) {
-			d.Drop(googleCloudAccess) // nobody may have chosen it, so plans go on warning of it
+			d.Drop(googleCloudAccess) // it is GKE's default, so leave it unset for plans to warn of
 		}
 	},
 	Create: func(c *clusterCreation) { c.GKE.ControlPlaneEndpointsConfig = endpoints(c.Spec, nil) },
@@ -199,6 +206,9 @@ func changeEndpoints(e *clusterEdit) {
 	if networks := config.GetIpEndpointsConfig().GetAuthorizedNetworksConfig(); networks != nil && !closes && !e.Touches(googleCloudAccess) {
 		// What was read may stand for a value that GKE left out, and would refuse.
 		networks.GcpPublicCidrsAccessEnabled = copyOf(ipEndpointsOf(e.GKE).GetAuthorizedNetworksConfig()).GcpPublicCidrsAccessEnabled
+	}
+	if e.Touches(authorizedNetworks) && restricted.InUse(e.Target) && !authorizedRanges.IsSet(e.Target) {
+		e.Warnf(authorizedRanges.Path(), "access is restricted and no range is left, so nobody outside can connect by IP; to lift the restriction, set `enabled` to false")
 	}
 	d := e.Add(&containerpb.ClusterUpdate{DesiredControlPlaneEndpointsConfig: config})
 	if closes {

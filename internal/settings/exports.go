@@ -14,6 +14,7 @@ import (
 var (
 	usageExport   = spec.ClusterField("observability.usageExport")
 	usageEnabled  = usageExport.Child("enabled")
+	usageDataset  = usageExport.Child("dataset")
 	networkEgress = usageExport.Child("networkEgress")
 	notifications = spec.ClusterField("observability.notifications")
 	topic         = notifications.Child("topic")
@@ -24,7 +25,7 @@ const defaultTopic = "gke-pubsub-notifications"
 var usageExportSetting = &clusterSetting{
 	Title: "the export of usage", Fields: fields{usageExport},
 	Rules: rules{
-		{Field: usageExport.Child("dataset"), Required: true, Format: spec.NewFormat(`\w+`, "write the dataset's id alone: letters, digits and `_`")},
+		{Field: usageDataset, Required: true, Format: spec.NewFormat(`\w+`, "write the dataset's id alone: letters, digits and `_`")},
 		{Field: networkEgress},
 	},
 	Read: func(_ plan.Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {

@@ -55,11 +55,13 @@ var imageSetting = &poolSetting{
 	Change: func(e *poolEdit) {
 		requireImage(e.Planner, e.Target)
 		d := e.Add(&containerpb.UpdateNodePoolRequest{ImageType: e.Target.GetImageType()})
-		if isWindows(e.Target) { // the Linux pool that must remain may be a new one
-			for _, pool := range e.Declared.GetNodePools() {
-				if e.ComesOrGoes(pool.GetName()) {
-					d.Follows = append(d.Follows, field.Pool(pool.GetName()))
-				}
+		if !isWindows(e.Target) {
+			return
+		}
+		// The Linux pool that must remain may be a new one, or one that is on its way from Windows.
+		for _, pool := range e.Declared.GetNodePools() {
+			if name := pool.GetName(); !isWindows(pool) {
+				d.Follows = append(d.Follows, choose(e.ComesOrGoes(name), field.Pool(name), imageType.In(name)))
 			}
 		}
 	},

@@ -135,9 +135,9 @@ func removeCalicoAddon(e *clusterEdit) {
 	}
 }
 
-// NoteUnseen returns the rolls after a read, with one for Calico if that was turned on
-// by someone else. GKE shows it as on long before any node has it. The read before
-// was of before, at the time lastRead; for an adopted cluster both are zero.
+// NoteUnseen returns the rolls after a read, with one for Calico if someone else has turned
+// that on: GKE shows it as on long before any node has it. before is what the previous
+// read showed, and lastRead its time; for a cluster that is being adopted both are zero.
 func NoteUnseen(rolls []plan.Roll, before, after plan.Live, lastRead, now time.Time) []plan.Roll {
 	at := NetworkPolicy.Path()
 	owed, _ := plan.Owed(rolls, at)

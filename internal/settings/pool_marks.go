@@ -33,7 +33,8 @@ var (
 
 	systemDomain = regexp.MustCompile(`^([^/]+\.)?(kubernetes\.io|k8s\.io|gke\.io|cloud\.google\.com)/`)
 	// These are in those domains, but documented as the user's to set.
-	usersKey = regexp.MustCompile(`^(cloud\.google\.com/compute-class$|([^/]+\.)?node-restriction\.kubernetes\.io/)`)
+	usersKey = regexp.MustCompile(`^(cloud\.google\.com/compute-class$|components\.gke\.io/gke-managed-components$|` +
+		`node\.kubernetes\.io/exclude-from-external-load-balancers$|(app|([^/]+\.)?node-restriction)\.kubernetes\.io/)`)
 	// GKE is known to put these on a pool itself.
 	addedByGKE = regexp.MustCompile(`^(sandbox\.gke\.io/|cloud\.google\.com/gke-|kubernetes\.io/arch$|node\.kubernetes\.io/os$)`)
 )

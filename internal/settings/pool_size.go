@@ -66,8 +66,22 @@ var poolAutoscalingSetting = &poolSetting{
 	Change: func(e *poolEdit) {
 		config := autoscalingConfig(e.Target)
 		config.Autoprovisioned = config.GetEnabled() && e.GKE.GetAutoscaling().GetAutoprovisioned()
-		e.Add(&containerpb.SetNodePoolAutoscalingRequest{Autoscaling: config})
+		d := e.Add(&containerpb.SetNodePoolAutoscalingRequest{Autoscaling: config})
+		if d.Evicts = exceedsMaximum(e.Live.Sizes(e.GKE), config); d.Evicts {
+			e.Warnf(e.Path(poolAutoscaling), "the pool has more nodes than the new maximum, so the autoscaler may drain and delete some")
+		}
 	},
+}
+
+func exceedsMaximum(sizes []int32, config *containerpb.NodePoolAutoscaling) bool {
+	var total, largest int32
+	for _, size := range sizes {
+		total, largest = total+size, max(largest, size)
+	}
+	if config.GetTotalMaxNodeCount() > 0 {
+		return total > config.GetTotalMaxNodeCount()
+	}
+	return config.GetEnabled() && largest > config.GetMaxNodeCount()
 }
 
 func checkUpperBound(c spec.Checker) {

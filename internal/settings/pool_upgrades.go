@@ -56,7 +56,7 @@ var upgradeSetting = &poolSetting{
 	Create: func(c *poolCreation) { c.GKE.UpgradeSettings = upgradeConfig(c.Spec) },
 	Change: func(e *poolEdit) {
 		e.Add(&containerpb.UpdateNodePoolRequest{UpgradeSettings: upgradeConfig(e.Target)})
-		if e.Touches(strategy) && !strategy.IsSet(spec.PoolsByName(e.Input.Want)[e.Pool]) {
+		if e.Touches(strategy) && !strategy.IsSet(e.WantedPool(e.Pool)) {
 			e.Warnf(e.Path(strategy), "maxSurge and maxUnavailable belong to SURGE, so the pool leaves %s", strategy.Text(e.Got))
 		}
 	},

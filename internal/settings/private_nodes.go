@@ -79,6 +79,16 @@ var poolPrivateNodesSetting = &poolSetting{
 	Change: func(e *poolEdit) {
 		d := e.Add(&containerpb.UpdateNodePoolRequest{NodeNetworkConfig: &containerpb.NodeNetworkConfig{EnablePrivateNodes: e.Target.PrivateNodes}})
 		follow(e, d, poolPrivateNodes, privateNodes)
+		if e.Target.GetPrivateNodes() || !controlPlaneCIDR.IsSet(e.Cluster.Got) {
+			return
+		}
+		// GKE may refuse this, so it goes first: else the cluster's default would be left changed.
+		d.Follows = nil
+		for _, other := range e.Drafts() {
+			if other.WorksOn.Covers(privateNodes.Path()) {
+				other.Follows = append(other.Follows, e.Path(poolPrivateNodes))
+			}
+		}
 	},
 }
 

@@ -37,10 +37,12 @@ var (
 // A start brings a world to where an ask begins. It reports false if there is no such place.
 type start func(*world, ask) bool
 
+const plainUpdate = "created with another value"
+
 var starts = map[string]start{
 	"nothing": func(*world, ask) bool { return true },
 	"created": created(""),
-	"created with another value": func(w *world, a ask) bool {
+	plainUpdate: func(w *world, a ask) bool {
 		return w.send(changev1.Change_CREATE, w.withPool(a.given, a.other().fragment(a.other().a, "work")))
 	},
 	"adopted":                adopted(created("")),
@@ -59,14 +61,10 @@ var starts = map[string]start{
 		return w.refresh()
 	},
 	"new Autopilot": autopilot,
-	"old Autopilot": adopted(func(w *world, a ask) bool {
-		autopilot(w, a)
-		w.tamper(func(c *containerpb.Cluster) {
-			c.NetworkConfig.DatapathProvider, c.NetworkConfig.DnsConfig = containerpb.DatapathProvider_LEGACY_DATAPATH, nil
-			c.AddonsConfig.GcsFuseCsiDriverConfig, c.MonitoringConfig.AdvancedDatapathObservabilityConfig = nil, nil
-		})
-		return true
-	}),
+	"old Autopilot": adopted(oldAutopilot),
+	"old Autopilot, adopted with the value": func(w *world, a ask) bool {
+		return oldAutopilot(w, a) && w.send(changev1.Change_ABANDON, nil) && w.send(changev1.Change_ADOPT, &slipwayv1.Cluster{Spec: parse(w.t, a.fragment(a.a, "work"))})
+	},
 	"given by a class": func(w *world, a ask) bool {
 		class := &slipwayv1.ClusterClass{Name: "standard", Spec: parse(w.t, thingsOff, a.other().fragment(a.other().a, "work"))}
 		w.Config.Classes = []admission.Class{{ClusterClass: class, Digest: "1"}}
@@ -108,6 +106,15 @@ func created(more string) start {
 
 func autopilot(w *world, _ ask) bool {
 	return w.send(changev1.Change_CREATE, &slipwayv1.Cluster{Spec: parse(w.t, "mode: AUTOPILOT"), DeletionProtection: new(false)})
+}
+
+func oldAutopilot(w *world, a ask) bool {
+	ok := autopilot(w, a)
+	w.tamper(func(c *containerpb.Cluster) {
+		c.NetworkConfig.DatapathProvider, c.NetworkConfig.DnsConfig = containerpb.DatapathProvider_LEGACY_DATAPATH, nil
+		c.AddonsConfig.GcsFuseCsiDriverConfig, c.MonitoringConfig.AdvancedDatapathObservabilityConfig = nil, nil
+	})
+	return ok
 }
 
 // adopted gives the cluster up, and adopts it with no spec.
@@ -191,10 +198,10 @@ func (w *world) localised(text string) string {
 }
 
 // send submits a change that allows anything, and reports whether it succeeds.
-func (w *world) send(verb changev1.Change_Verb, patch *slipwayv1.Cluster) bool {
+func (w *world) send(verb changev1.Change_Verb, patch *slipwayv1.Cluster, mask ...string) bool {
 	w.t.Helper()
 	consent := &changev1.Consent{MaxImpact: replace, AllowPreview: true, IgnoreFreeze: true}
-	decision, err := w.Submit(w.t.Context(), &changev1.Change{Verb: verb, Patch: patch, Consent: consent})
+	decision, err := w.Submit(w.t.Context(), &changev1.Change{Verb: verb, Patch: patch, Mask: mask, Consent: consent})
 	if err != nil {
 		return false
 	}
@@ -234,11 +241,39 @@ func (w *world) document(pool string) map[string]any {
 	return document
 }
 
-// sampled picks the same pairs in every run: about one in n.
-func sampled(n uint32, start string, a ask) bool {
+// A form is one way to send an ask. It returns the request and its mask.
+type form func(*world, ask) (*slipwayv1.Cluster, []string)
+
+var forms = []form{
+	func(w *world, a ask) (*slipwayv1.Cluster, []string) { return w.patch(a), nil },
+	func(w *world, a ask) (*slipwayv1.Cluster, []string) { // beside another change
+		return &slipwayv1.Cluster{Spec: field.Merge(w.patch(a).GetSpec(), parse(w.t, "labels: {beside: it}"))}, nil
+	},
+	func(w *world, a ask) (*slipwayv1.Cluster, []string) { // as the whole spec
+		patch := w.patch(a)
+		if w.Record != nil {
+			patch.Spec = settings.All.Honour(patch.GetSpec(), nil, nil, field.Merge(w.Record.Resource.GetSpec(), patch.GetSpec()))
+		}
+		return patch, []string{"*"}
+	},
+}
+
+// formsFor returns the forms to try an ask in from a start, the same in every run. The
+// sample always has creations, plain updates, and the fields that have gone wrong before.
+func formsFor(start string, a ask) []form {
 	h := fnv.New32a()
 	h.Write([]byte(start + a.field + a.a))
-	return *everyPair || h.Sum32()/7%n == 0
+	drawn, isReal := h.Sum32()/7, strings.HasPrefix(start, "real ")
+	switch {
+	case !isReal && slices.Contains([]string{"networking.networkPolicy", "controlPlane.authorizedNetworks.ranges", "pool.nodeCount"}, a.field):
+		return forms
+	case start == "nothing" || start == plainUpdate:
+		return forms[:1]
+	case *everyPair, isReal && drawn/3%50 == 0, !isReal && drawn/3%10 == 0:
+		return forms[drawn%3:][:1]
+	default:
+		return nil
+	}
 }
 
 func TestWhatSucceedsReadsBackAsAsked(t *testing.T) {
@@ -247,38 +282,43 @@ func TestWhatSucceedsReadsBackAsAsked(t *testing.T) {
 	var (
 		mu       sync.Mutex
 		outcomes = map[string]int{}
-		verified = map[ask]bool{}
+		verified = map[string]bool{}
 	)
 	t.Run("from", func(t *testing.T) {
 		for label, begin := range all {
 			t.Run(label, func(t *testing.T) {
 				t.Parallel()
 				for _, a := range everyAsk {
-					if label != "nothing" && !sampled(map[bool]uint32{false: 8, true: 50}[names[label] != ""], label, a) {
-						continue
-					}
-					t.Run(a.field+"="+a.a, func(t *testing.T) {
-						inBubble(t, func(t *testing.T) {
-							outcome := a.try(newWorld(t, cmp.Or(names[label], regional), gkesim.Options{}), begin)
-							mu.Lock()
-							defer mu.Unlock()
-							outcomes[outcome]++
-							verified[a] = verified[a] || outcome == "read back"
+					for _, send := range formsFor(label, a) {
+						t.Run(a.field+"="+a.a, func(t *testing.T) {
+							inBubble(t, func(t *testing.T) {
+								outcome := a.try(newWorld(t, cmp.Or(names[label], regional), gkesim.Options{}), begin, send)
+								mu.Lock()
+								defer mu.Unlock()
+								outcomes[outcome]++
+								if a.unless == "" && (label == "nothing" || label == plainUpdate && !takesANewPool(a)) {
+									verified[label+": "+a.field] = verified[label+": "+a.field] || outcome == "read back"
+								}
+							})
 						})
-					})
+					}
 				}
 			})
 		}
 	})
 	t.Log(len(everyAsk), "values from", len(all), "starts:", outcomes)
-	for _, a := range everyAsk {
-		if _, tried := verified[a]; tried && !verified[a] && (*everyPair || a.unless == "") {
-			t.Errorf("%s: %s never succeeds, so nothing checks it", a.field, a.a)
+	for what, ok := range verified {
+		if !ok {
+			t.Errorf("from %s never succeeds, so nothing checks it", what)
 		}
 	}
 }
 
-func (a ask) try(w *world, begin start) (outcome string) {
+func takesANewPool(a ask) bool {
+	return slices.ContainsFunc(rows, func(r row) bool { return r.field == a.field && r.there == immutable })
+}
+
+func (a ask) try(w *world, begin start, send form) (outcome string) {
 	if !begin(w, a) {
 		return "no such start"
 	}
@@ -286,7 +326,7 @@ func (a ask) try(w *world, begin start) (outcome string) {
 	if strings.HasPrefix(a.field, "pool.") {
 		pool = w.firstPool()
 	}
-	if !w.send(changev1.Change_APPLY, w.patch(a)) {
+	if patch, mask := send(w, a); !w.send(changev1.Change_APPLY, patch, mask...) {
 		return "refused or failed"
 	}
 	switch document := w.document(pool); {
@@ -331,10 +371,10 @@ var faults = map[string]struct {
 		{File: "internal/spec/merge.go", Old: "			implied.apply(m)\n", New: ""},
 	}},
 	"what Autopilot fixes is not read back": {"old_Autopilot", []devtest.Edit{
-		{File: "internal/plan/compare.go", Old: "Covers(d.field) && s.incidental(d.field) {", New: "Covers(d.field) {"},
+		{File: "internal/plan/compare.go", Old: "case p.excused(d):", New: "case p.Live.Autopilot() && p.Catalog.FixedOnAutopilot().Covers(d.field):"},
 	}},
 	"a size that cannot be read counts as verified": {"without_Compute", []devtest.Edit{
-		{File: "internal/plan/subject.go", Old: "case s.incidental(at):", New: "case true:"},
+		{File: "internal/plan/subject.go", Old: "case s.unasked(at):", New: "case true:"},
 		{File: "internal/plan/health.go", Old: "(p.Repairs || p.changesPool(pool.Pool))", New: "false"},
 	}},
 }
@@ -346,7 +386,7 @@ func TestThePropertyFindsFaults(t *testing.T) {
 	for name, f := range faults {
 		t.Run(name, func(t *testing.T) {
 			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", devtest.Overlay(t, f.edits...), "-count=1",
-				"-run", "TestWhatSucceeds/from/"+f.from, ".", "-args", "-every-pair").CombinedOutput() // it is meant to fail
+				"-run", "TestWhatSucceeds/from/"+f.from, ".").CombinedOutput() // it is meant to fail
 			n := strings.Count(string(output), "it succeeded, but GKE does not show")
 			if t.Logf("%d values are taken as verified, and are not there", n); n == 0 {
 				t.Errorf("the property did not find it:\n%s", output)

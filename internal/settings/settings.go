@@ -14,6 +14,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -83,6 +84,26 @@ func Conditions(live plan.Live, rolls []plan.Roll) []*slipwayv1.Condition {
 			"GKE reports a value that this version of Slipway does not know, so these are neither compared nor written: "+unknown.String()))
 	}
 	return conditions
+}
+
+// Unchecked returns the fields that a record of format 2 has as applied, though that
+// release never compared them and the cluster does not have their values.
+func Unchecked(name spec.Name, applied *slipwayv1.ClusterSpec, live plan.Live) field.Set {
+	var skipped field.Set
+	if live.Autopilot() {
+		skipped = All.FixedOnAutopilot()
+	} else if !live.Cluster.GetAutoscaling().GetEnableNodeAutoprovisioning() {
+		skipped = field.Set{autoCreatedNodes.Path()}
+	}
+	if networkEgress.Off(applied) && !usageEnabled.IsSet(applied) && !usageDataset.IsSet(applied) {
+		skipped = append(skipped, networkEgress.Path())
+	}
+	stored := mapped(field.Select(applied, skipped), func(leaf field.Leaf) field.Path { return leaf.Path })
+	if len(stored) == 0 {
+		return nil
+	}
+	drift := All.Drift(plan.Input{Name: name, Want: field.WithoutPools(applied), Scope: stored, Live: live})
+	return field.Set(mapped(drift, func(d plan.Difference) field.Path { return field.Path(d.GetField()) })).Within(skipped)
 }
 
 func nodesUpToDate(rolls []plan.Roll) *slipwayv1.Condition {

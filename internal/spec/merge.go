@@ -50,11 +50,12 @@ func (s *Schema) Honour(request, class, stored, own *slipwayv1.ClusterSpec) *sli
 	ownPools, classPools, storedPools := PoolsByName(own), PoolsByName(class), PoolsByName(stored)
 	for r, asked := range eachSet(s.rules, Name{}, request) {
 		f, implied := r.Field, r.implied()
-		if implied.Field == nil || implied.Field.IsSet(asked.holder(f)) {
+		if r.ImpliesNothing || implied.Field == nil || implied.Field.IsSet(asked.holder(f)) {
 			continue
 		}
-		// A form sends false for what nobody touched, and an earlier release stored 0 as meaning nothing.
-		if f.Off(asked.holder(f)) && (f.descriptor().Kind() == protoreflect.BoolKind || f.Off(asked.twin(stored, storedPools).holder(f))) {
+		// A form sends false for what nobody touched, and an earlier release stored 0 without a switch as meaning nothing.
+		was := asked.twin(stored, storedPools).holder(f)
+		if f.Off(asked.holder(f)) && (f.descriptor().Kind() == protoreflect.BoolKind || f.Off(was) && !implied.Field.IsSet(was)) {
 			continue
 		}
 		m := asked.twin(own, ownPools).holder(f)

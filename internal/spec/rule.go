@@ -34,9 +34,10 @@ type Rule struct {
 	Check, CheckSent func(Checker)
 
 	// Implies is the choice that the field is a detail of. The fields beside an
-	// `enabled` imply that without saying so.
-	Implies State
-	Needs   []Need
+	// `enabled` imply that without saying so, unless ImpliesNothing is set.
+	Implies        State
+	ImpliesNothing bool
+	Needs          []Need
 	// OneOf is groups of fields of which a spec may use only one.
 	OneOf [][]*Field
 	// Conflicts finds what else does not go with the value. It sees a spec as

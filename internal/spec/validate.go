@@ -20,7 +20,7 @@ import (
 // warnings where the evidence is too weak to refuse. An unset field is unknown
 // here: the planner checks it, once it knows the default or the live value.
 func (s *Schema) Validate(name Name, cluster *slipwayv1.ClusterSpec, now time.Time) (violations fault.List, warnings []*slipwayv1.Warning) {
-	for _, f := range s.findings(name, cluster, now) {
+	for _, f := range s.Findings(name, cluster, now) {
 		if f.Verdict == Doubtful {
 			warnings = append(warnings, &slipwayv1.Warning{Field: string(f.Field), Message: f.Message})
 		} else {
@@ -45,22 +45,27 @@ func (s *Schema) ValidateSent(sent *slipwayv1.ClusterSpec) (violations fault.Lis
 }
 
 // ValidateClass returns what is wrong with the fields that a class sets, wherever
-// its clusters are and whatever else they set.
-func (s *Schema) ValidateClass(class *slipwayv1.ClusterSpec, now time.Time) (violations fault.List) {
+// its clusters are and whatever else they set; and apart, what an earlier release let pass.
+func (s *Schema) ValidateClass(class *slipwayv1.ClusterSpec, now time.Time) (violations, tolerated fault.List) {
 	// What depends on the place is told differently in two places.
 	home := cmp.Or(ProjectOf(class.GetNetworking().GetNetwork()), "here")
-	there := s.findings(Name{Project: "there", Location: "there-east1", Cluster: "any"}, class, now)
+	there := s.Findings(Name{Project: "there", Location: "there-east1", Cluster: "any"}, class, now)
 	given := field.Leaves(class).Index()
-	for _, f := range s.findings(Name{Project: home, Location: "here-west1", Cluster: "any"}, class, now) {
+	for _, f := range s.Findings(Name{Project: home, Location: "here-west1", Cluster: "any"}, class, now) {
 		same := func(other Finding) bool { return other.Field == f.Field && other.Message == f.Message }
-		if f.Verdict == Refused && given.Overlaps(f.Field) && slices.ContainsFunc(there, same) {
+		switch {
+		case !given.Overlaps(f.Field) || !slices.ContainsFunc(there, same):
+		case f.Verdict == Refused:
 			violations.Addf(fault.InvalidSpec, f.Field, "%s", f.Message)
+		case f.Verdict == NewlyRefused:
+			tolerated.Addf(fault.InvalidSpec, f.Field, "%s", f.Message)
 		}
 	}
-	return violations
+	return violations, append(tolerated, s.ValidateSent(class)...)
 }
 
-func (s *Schema) findings(name Name, cluster *slipwayv1.ClusterSpec, now time.Time) (found []Finding) {
+// Findings is Validate with the verdict on each.
+func (s *Schema) Findings(name Name, cluster *slipwayv1.ClusterSpec, now time.Time) (found []Finding) {
 	written, c := s.Normalize(cluster), Checker{Now: now, findings: &found}
 	for _, v := range oversized(written, maxEntries, math.MaxInt) {
 		c.At(v.Field).Refusef("%s", v.Message)
@@ -133,7 +138,7 @@ func (c Checker) shape(m protoreflect.Message, at field.Path) (descend bool) {
 	}
 	// Refusing this would fail a patch of `enabled: false` on the details that the record has.
 	if turnedOff(m) && hasDetails(m) {
-		c.At(at).Warnf("`enabled` is false, so its other fields have no effect")
+		c.At(at).Warnf("`enabled` is false, so its other fields have no effect: to use them, set it to true")
 	}
 	for fd := range setFields(m) {
 		switch {

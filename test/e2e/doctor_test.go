@@ -84,7 +84,7 @@ func TestDoctorNamesEachPermission(t *testing.T) {
 		}
 	}
 	w.deny(gke.ActAsPermission)
-	w.contains("the report", w.doctor(0), "warning  iam.serviceAccounts.actAs", "--node-account")
+	w.contains("the report", w.doctor(1), "unknown  iam.serviceAccounts.actAs", "--node-account")
 	w.contains("the report", w.doctor(1, "--node-account", nodeAccount), "missing  iam.serviceAccounts.actAs on "+nodeAccount, "roles/iam.serviceAccountUser")
 }
 

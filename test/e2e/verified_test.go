@@ -58,6 +58,23 @@ func TestDetailsInARequestWinOverTheRecord(t *testing.T) {
 	equal(w, "window", w.inGKE("shop").GetMaintenancePolicy().GetWindow().GetDailyMaintenanceWindow().GetStartTime(), "03:00")
 }
 
+func TestADetailNeitherLiftsARestrictionNorBringsOneAbout(t *testing.T) {
+	w := newWorld(t, built)
+	const admitted = `spec: {controlPlane: {authorizedNetworks: {googleCloudAccess: %t}}}`
+	w.create("shop", onePoolOfTwo)
+	w.refused(w.update("shop", fmt.Sprintf(admitted, true))).with(codes.InvalidArgument, "INVALID_SPEC", "googleCloudAccess", "ranges")
+	w.readopt("shop")
+	w.succeeds(w.update("shop", fmt.Sprintf(admitted, true)))
+	w.succeeds(w.update("shop", office, mask("status")))
+	w.wantWrites()
+
+	w.changeOutside("shop", func(c *containerpb.Cluster) {
+		c.ControlPlaneEndpointsConfig.IpEndpointsConfig.AuthorizedNetworksConfig.Enabled = true
+	})
+	w.outcome(w.update("shop", fmt.Sprintf(admitted, false))).with(codes.FailedPrecondition, "WRONG_STATE", "authorizedNetworks.enabled")
+	w.wantWrites()
+}
+
 func TestDetailsInARequestWinOverTheClass(t *testing.T) {
 	w := newWorld(t, configured(`classes: [{name: open, spec: {controlPlane: {authorizedNetworks: {enabled: false}}}}]`), built)
 	const file = `{class: open, ` + office + `}`
@@ -70,6 +87,8 @@ func TestDetailsInARequestWinOverTheClass(t *testing.T) {
 func TestABlankEntryIsNotAnEmptyList(t *testing.T) {
 	w := newWorld(t, built)
 	w.refused(w.tryCreate("shop", blankRange)).with(codes.InvalidArgument, "INVALID_SPEC", "authorizedNetworks.ranges", "blank")
+	status, body := w.curl("POST", "/v1/"+parent+"/clusters?clusterId=shop", `{"spec": {"controlPlane": {"authorizedNetworks": {"ranges": [null]}}}}`)
+	w.contains("the answer to a null entry", fmt.Sprint(status, body), "400", "blank")
 	w.create("open", `spec: {controlPlane: {authorizedNetworks: {enabled: false, ranges: [{cidr: ""}]}}}`)
 
 	w.create("shop", `spec: {controlPlane: {authorizedNetworks: {ranges: [{cidr: 10.1.0.0/16}, {}]}}, nodePools: [{name: web, networkTags: [edge], taints: [{key: a, effect: NO_SCHEDULE}]}]}`)
@@ -166,7 +185,8 @@ func TestStepsSayWhetherTheyEvictPods(t *testing.T) {
 	w := newWorld(t, built)
 	w.create("shop", onePoolOfTwo)
 	for change, want := range map[string]string{
-		"nodeCount: 0": "IN_PLACE true", "nodeCount: 3": "IN_PLACE false", "machineType: e2-small": "RECREATE_NODES true",
+		"nodeCount: 0": "IN_PLACE true", "nodeCount: 3": "IN_PLACE false", "autoscaling: {maxNodes: 1}": "IN_PLACE true", "autoscaling: {maxNodes: 2}": "IN_PLACE false",
+		"machineType: e2-small":                  "RECREATE_NODES true",
 		"taints: [{key: a, effect: NO_EXECUTE}]": "IN_PLACE true", "taints: [{key: a, effect: NO_SCHEDULE}]": "IN_PLACE false",
 	} {
 		plan := w.plan("shop", "spec: {nodePools: [{name: web, "+change+"}]}")
@@ -180,12 +200,20 @@ func TestAValueThatIsNowRefusedStaysInItsRecord(t *testing.T) {
 	const autopilotWithPolicy = `spec: {mode: AUTOPILOT, networking: {networkPolicy: true}}`
 	w.createAll(map[string]string{"zeros": zeroBounds, "odd": "class: odd", "blank": "class: blank", "auto": anAutopilot})
 	w.changeOutside("auto", makeOldAutopilot)
-	w.succeeds(w.update("auto", policyOn))
+	w.succeeds(w.update("auto", `spec: {networking: {networkPolicy: true}, addons: {gcsFuseCsi: true}}`))
+	w.succeeds(w.update("zeros", `spec: {autoscaling: {autoCreatedNodes: {serviceAccount: nodes@example.com}}}`))
+	w.create("guarded", office)
+	w.refresh("auto")
 
 	w.restart(built)
-	for _, id := range []string{"zeros", "odd", "blank", "auto"} {
+	for _, id := range []string{"zeros", "odd", "blank", "auto", "guarded"} {
+		equal(w, "the drift of "+id, drift(w.settle(id)), "")
 		w.succeeds(w.update(id, relabelled))
+		equal(w, "the writes to "+id, w.carriedOut(id), "SetLabels")
 	}
+	w.lacks("the events", w.events("guarded"), "googleCloudAccess")
+	w.refused(w.update("auto", policyOn)).with(codes.FailedPrecondition, "IMPACT_EXCEEDED", "networkPolicy")
+	w.contains("the warnings", w.warnings(w.succeeds(w.tryCreate("odd-too", "class: odd"))), "would now be refused")
 	w.contains("the warnings", w.warnings(w.succeeds(w.update("zeros", zeroBounds, mask("*")))), "would now be refused")
 	w.contains("the warnings", w.warnings(w.succeeds(w.update("auto", autopilotWithPolicy, mask("*")))), "it has no effect")
 	equal(w, "autoscaling", pool(w.inGKE("zeros"), "web").GetAutoscaling().GetEnabled(), false)
@@ -219,6 +247,9 @@ func TestWindowsPoolsNeedALinuxPool(t *testing.T) {
 	w.refused(w.update("shop", `spec: {nodePools: [{name: web, imageType: WINDOWS_LTSC_CONTAINERD}]}`, deleting)).with(codes.InvalidArgument, "INVALID_SPEC", "Linux")
 	w.wantWrites()
 	w.succeeds(w.update("shop", `spec: {nodePools: [`+windows+`, {name: next}]}`, mask("spec.nodePools"), deleting))
+	swap := `spec: {nodePools: [{name: %s, imageType: WINDOWS_LTSC_CONTAINERD}, {name: %s, imageType: COS_CONTAINERD}]}`
+	w.succeeds(w.update("shop", fmt.Sprintf(swap, "next", "a-win"), recreating))
+	w.succeeds(w.update("shop", fmt.Sprintf(swap, "a-win", "next"), recreating))
 }
 
 func TestGKEsOwnKeysAreNotSentBack(t *testing.T) {
@@ -277,4 +308,5 @@ func TestWhatGKEAcceptsIsNotRefused(t *testing.T) {
 	plan := w.plan("private", `spec: {networking: {privateNodes: false}}`)
 	equal(w, "the impact of public nodes", plan.GetImpact(), slipwayv1.Plan_RECREATE_NODES)
 	w.contains("the warnings", fmt.Sprint(plan.GetWarnings()), "GKE has refused public nodes")
+	w.contains("the first step, which GKE may refuse", plan.GetSteps()[0].GetDescription(), "in pool")
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/gke"
@@ -49,7 +50,8 @@ type Slipway struct {
 	NextSlot    time.Time
 	Corrections int
 
-	ids int
+	ids       int
+	revisions map[admission.RevisionKey]*slipwayv1.Cluster
 }
 
 // New returns a Slipway whose calls of the Container API go to call, which may be
@@ -68,7 +70,10 @@ func New(name spec.Name, sim *gkesim.Sim, call Call) (*Slipway, error) {
 		return nil, err
 	}
 	runner := reconcile.NewRunner(client, slog.New(slog.DiscardHandler), reconcile.Options{SweepInterval: SweepInterval})
-	return &Slipway{Name: name, Config: &admission.Config{}, GKE: client, Runner: runner, Ended: map[string]*cluster.Operation{}}, nil
+	return &Slipway{
+		Name: name, Config: &admission.Config{}, GKE: client, Runner: runner, Ended: map[string]*cluster.Operation{},
+		revisions: map[admission.RevisionKey]*slipwayv1.Cluster{},
+	}, nil
 }
 
 // Close lets go of the client.
@@ -94,6 +99,8 @@ func (s *Slipway) Decide(ctx context.Context, change *changev1.Change) (admissio
 		case need.GKE != nil:
 			versions, _ := s.GKE.Versions(ctx, s.Name.Project, s.Name.Location)
 			facts.GKE = &admission.GKEFacts{Versions: versions}
+		case need.Revision != nil:
+			facts.Revisions = map[admission.RevisionKey]*slipwayv1.Cluster{*need.Revision: s.revisions[*need.Revision]}
 		case need.Usage != "":
 			facts.Usage[need.Usage] = admission.Usage{Nodes: s.OtherNodes}
 		}
@@ -113,6 +120,7 @@ func (s *Slipway) Submit(ctx context.Context, change *changev1.Change) (admissio
 		s.Ended[op.ID] = op
 	}
 	s.Record, s.Due = decision.Record, time.Now()
+	s.revisions[admission.RevisionKey{UID: s.Record.UID(), Number: s.Record.Resource.GetRevision()}] = s.Record.Resource
 	return decision, nil
 }
 

@@ -146,8 +146,12 @@ func (c *checker) classes(classes []*slipwayv1.ClusterClass) (checked []admissio
 		for _, path := range field.Duplicates(class.GetSpec()) {
 			c.require(false, at+string(path), "this name is used twice; give each a name of its own")
 		}
-		for _, violation := range settings.All.ValidateClass(class.GetSpec(), time.Now()) {
+		violations, tolerated := settings.All.ValidateClass(class.GetSpec(), time.Now())
+		for _, violation := range violations {
 			c.require(false, at+string(violation.Field), "%s", violation.Message)
+		}
+		for _, violation := range tolerated {
+			c.warn(at+string(violation.Field), "%s", violation.Message)
 		}
 		checked = append(checked, admission.Class{ClusterClass: class, Digest: digest(class.GetSpec())})
 	}

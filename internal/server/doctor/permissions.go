@@ -92,7 +92,7 @@ func (g *google) checkNodeAccounts(ctx context.Context, lacking map[string]bool)
 		g.report(Finding{Verdict: OK, Subject: gke.ActAsPermission + " on every service account of " + g.Project})
 	} else if len(g.NodeAccounts) == 0 {
 		g.report(Finding{
-			Warning, gke.ActAsPermission + " on the nodes' service account",
+			Unknown, gke.ActAsPermission + " on the nodes' service account",
 			[]string{"no cluster can be created without it; to check it, name the account with --node-account"},
 			[]string{g.grantOnAccount("NODES_ACCOUNT", gke.AccountUserRole)},
 		})
