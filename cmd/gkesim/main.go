@@ -32,6 +32,7 @@ func run(ctx context.Context, args []string, getenv func(string) string, log io.
 	flags.SetOutput(log)
 	addr := flags.String("addr", "127.0.0.1:8085", "`host:port` for gRPC and HTTP (SLIPWAY_ADDR)")
 	opTime := flags.Duration("op-time", 3*time.Second, "how long an operation takes (SLIPWAY_OP_TIME)")
+	noChannel := flags.Bool("allow-no-channel", false, "be an older customer, whose clusters may have no release channel (SLIPWAY_ALLOW_NO_CHANNEL)")
 	if err := parse(flags, args, getenv); err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func run(ctx context.Context, args []string, getenv func(string) string, log io.
 		return fmt.Errorf("%w; choose another address with --addr", err)
 	}
 	_, _ = fmt.Fprintf(log, "Simulating GKE on %s. Nothing here is real.\n", listener.Addr())
-	return gkesim.New(gkesim.Options{OpTime: *opTime}).Serve(ctx, listener)
+	return gkesim.New(gkesim.Options{OpTime: *opTime, AllowNoChannel: *noChannel}).Serve(ctx, listener)
 }
 
 // parse reads each flag from its SLIPWAY_* variable, and then from the arguments, which win.
@@ -62,7 +63,7 @@ func parse(flags *flag.FlagSet, args []string, getenv func(string) string) (err 
 		return err
 	}
 	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q: there are only the flags --addr and --op-time", flags.Arg(0))
+		return fmt.Errorf("unexpected argument %q: there are only the flags --addr, --op-time and --allow-no-channel", flags.Arg(0))
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ import (
 type dev struct {
 	config  server.Config
 	simAddr string
-	opTime  time.Duration
+	sim     gkesim.Options
 	apply   string
 }
 
@@ -56,15 +56,16 @@ func devCommand() *cobra.Command {
 	commonFlags(flags, &d.config)
 	logs.register(flags, "text", "warn")
 	flags.StringVar(&d.simAddr, "sim-addr", "127.0.0.1:8085", "the address of the simulator")
-	flags.DurationVar(&d.opTime, "op-time", 3*time.Second, "how long a simulated GKE operation takes")
+	flags.DurationVar(&d.sim.OpTime, "op-time", 3*time.Second, "how long a simulated GKE operation takes")
+	flags.BoolVar(&d.sim.AllowNoChannel, "allow-no-channel", false, "simulate an older customer, whose clusters may have no release channel")
 	flags.StringVar(&d.apply, "apply", "", "a file or folder of clusters to create at the start")
 	return cmd
 }
 
 // check refuses bad flags before the database takes its seconds to start.
 func (d dev) check() error {
-	if d.opTime < 0 {
-		return fmt.Errorf("--op-time is %s; it must not be negative", d.opTime)
+	if d.sim.OpTime < 0 {
+		return fmt.Errorf("--op-time is %s; it must not be negative", d.sim.OpTime)
 	}
 	if d.apply != "" {
 		if _, err := os.Stat(d.apply); err != nil {
@@ -82,7 +83,7 @@ func (d dev) run(ctx context.Context, out io.Writer) (err error) {
 	}
 	simCtx, stopSim := context.WithCancel(context.WithoutCancel(ctx))
 	simDone := make(chan error, 1)
-	go func() { simDone <- gkesim.New(gkesim.Options{OpTime: d.opTime}).Serve(simCtx, simListener) }()
+	go func() { simDone <- gkesim.New(d.sim).Serve(simCtx, simListener) }()
 	defer func() { stopSim(); err = errors.Join(err, <-simDone) }()
 
 	fmt.Fprintln(out, "Starting PostgreSQL. If none is installed, the first run downloads it.")
