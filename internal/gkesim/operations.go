@@ -39,7 +39,7 @@ type Operation struct {
 	Pool      string `json:"pool,omitempty"`
 	// ByGKE says that no call started it.
 	ByGKE bool `json:"byGke"`
-	// RecreatesNodes says that it replaces the pool's nodes. It is false if a fault had it ignored.
+	// RecreatesNodes says that it replaces nodes of its pool or cluster. It is false if a fault had it ignored.
 	RecreatesNodes bool `json:"recreatesNodes"`
 	// DefersRecreation says that it leaves GKE to recreate nodes in later operations of its own.
 	DefersRecreation bool      `json:"defersRecreation"`

@@ -2,8 +2,9 @@
 package model
 
 import (
+	"slices"
+
 	pb "cloud.google.com/go/container/apiv1/containerpb"
-	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 const dnsCacheDefaultSince = "1.34.1-gke.3720000"
@@ -41,10 +42,7 @@ func updateAddons(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 		}
 	}
 	addons := ensure(&c.AddonsConfig)
-	u.DesiredAddonsConfig.ProtoReflect().Range(func(addon protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		addons.ProtoReflect().Set(addon, value)
-		return true
-	})
+	mergeFields(addons, u.DesiredAddonsConfig)
 	defaultCloudRun(addons)
 	return nil
 }
@@ -55,5 +53,19 @@ func checkAddons(_ Env, c *Cluster) error {
 	if cloudRun && (addons.GetHttpLoadBalancing().GetDisabled() || !c.systemLogs() || !c.systemMetrics()) {
 		return invented("cloud-run-needs", "The Cloud Run addon requires HTTP load balancing, and system logging and monitoring.")
 	}
+	return nil
+}
+
+// addBetaAPIs takes only the names that are new: none can be turned off, or turned on twice.
+func addBetaAPIs(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
+	apis := ensure(&c.EnableK8SBetaApis)
+	for _, name := range u.DesiredK8SBetaApis.EnabledApis {
+		if slices.Contains(apis.EnabledApis, name) {
+			return invented("beta-apis-add-only", "Kubernetes beta API %q is already enabled.", name)
+		}
+		apis.EnabledApis = append(apis.EnabledApis, name)
+	}
+	reorder(apis.EnabledApis)
+	mergeUnknown(apis, u.DesiredK8SBetaApis)
 	return nil
 }

@@ -73,7 +73,8 @@ func createAddresses(env Env, c *Cluster) error {
 		return err
 	}
 	policy.UseIpAliases = !policy.UseRoutes // ip-mode-server-default
-	policy.AdditionalPodRangesConfig = nil  // Output only.
+	// Only an update can add ranges and subnets.
+	policy.AdditionalPodRangesConfig, policy.AdditionalIpRangesConfigs = nil, nil
 	if err := c.assignPods(env); err != nil {
 		return err
 	}
@@ -86,7 +87,7 @@ func createAddresses(env Env, c *Cluster) error {
 		c.NodeIpv4CidrSize = nodeBlockBits(defaultMaxPods)
 		return nil
 	}
-	if err := c.assignServices(env); err != nil {
+	if err := cmp.Or(c.assignServices(env), c.assignNodes(env)); err != nil {
 		return err
 	}
 	policy.ClusterIpv4Cidr, policy.ClusterIpv4CidrBlock = c.ClusterIpv4Cidr, c.ClusterIpv4Cidr
@@ -189,6 +190,19 @@ func (c *Cluster) assignServices(env Env) error {
 	return nil
 }
 
+// assignNodes turns the size of a subnet that GKE is to create into a block.
+func (c *Cluster) assignNodes(env Env) error {
+	policy := c.IpAllocationPolicy
+	if policy.NodeIpv4CidrBlock == "" {
+		return nil
+	}
+	want, err := parseRange(policy.NodeIpv4CidrBlock, 0)
+	if err == nil {
+		policy.NodeIpv4CidrBlock = env.allocate(c, want, nil)
+	}
+	return err
+}
+
 // allocate returns the network that was asked for, or a free one of the size; "" if none is left.
 //
 // GKE runs out after a few dozen default ranges in one network. So that a fleet can be tried out
@@ -219,8 +233,8 @@ func (c *Cluster) managedRanges() []netip.Prefix {
 		cidrs = append(cidrs, c.ServicesIpv4Cidr)
 	}
 	for _, p := range c.NodePools {
-		if p.GetNetworkConfig().GetCreatePodRange() {
-			cidrs = append(cidrs, p.NetworkConfig.PodIpv4CidrBlock)
+		if c.ownsPodRange[p.Name] {
+			cidrs = append(cidrs, p.GetNetworkConfig().GetPodIpv4CidrBlock())
 		}
 	}
 	return prefixes(cidrs...)

@@ -57,10 +57,21 @@ func checkAutopilotRequest(c *Cluster) error {
 	case c.DefaultMaxPodsConstraint != nil && c.DefaultMaxPodsConstraint.MaxPodsPerNode != autopilotMaxPods:
 		return observed("ap-max-pods", "Max pods constraint on node pools for Autopilot clusters should be 32.")
 	case c.GetNodePoolDefaults().GetNodeConfigDefaults().GetNodeKubeletConfig() != nil:
-		return observed("ap-kubelet-defaults", "Setting node_pool_defaults.node_config_defaults.node_kubelet_config is not allowed on GKE Autopilot clusters.")
+		return errAutopilotKubelet
 	case disk != nil && !disk.Enabled:
 		return requiredAddon("gce-persistent-disk-csi-driver")
 	}
+	return nil
+}
+
+var errAutopilotKubelet = observed("ap-kubelet-defaults",
+	"Setting node_pool_defaults.node_config_defaults.node_kubelet_config is not allowed on GKE Autopilot clusters.")
+
+func updateKubeletDefaults(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
+	if c.autopilot() {
+		return errAutopilotKubelet
+	}
+	ensure(&ensure(&c.NodePoolDefaults).NodeConfigDefaults).NodeKubeletConfig = u.DesiredNodeKubeletConfig
 	return nil
 }
 

@@ -20,7 +20,7 @@ type Change struct {
 	Type pb.Operation_Type
 	// Pool is the operation's target, or empty if that is the whole cluster.
 	Pool string
-	// RecreatesNodes says that the pool's nodes are replaced at once, whatever the maintenance policy.
+	// RecreatesNodes says that the target's nodes are replaced at once, whatever the maintenance policy.
 	RecreatesNodes bool
 
 	// admit checks what only has to hold when the request arrives, such as its etag.
@@ -75,6 +75,7 @@ func (ch Change) Accept(env Env, c *Cluster) (Accepted, error) {
 			return Accepted{}, err
 		}
 	}
+	ch.RecreatesNodes = ch.RecreatesNodes || recreatesAtOnce(c, after)
 	accepted := Accepted{Change: ch, During: c, After: after, Doom: doom(env, c, after)}
 	if ch.Type == pb.Operation_CREATE_NODE_POOL {
 		accepted.During = after

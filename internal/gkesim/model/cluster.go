@@ -48,7 +48,9 @@ type Cluster struct {
 	// Stale lists, by pool, the settings that its nodes will get only when they are recreated.
 	Stale map[string][]string
 
-	rotatingIP bool
+	// ownsPodRange holds the pools for which GKE made a range, as replies never show create_pod_range.
+	ownsPodRange map[string]bool
+	rotatingIP   bool
 }
 
 // Clone returns a copy that may be changed.
@@ -57,11 +59,15 @@ func (c *Cluster) Clone() *Cluster {
 	clone.Cluster = proto.CloneOf(c.Cluster)
 	clone.Sizes = maps.Clone(c.Sizes)
 	clone.Stale = maps.Clone(c.Stale)
+	clone.ownsPodRange = maps.Clone(c.ownsPodRange)
 	return &clone
 }
 
 func newCluster(ref Name, api *pb.Cluster) *Cluster {
-	return &Cluster{Cluster: proto.CloneOf(api), Ref: ref, Sizes: map[string]int32{}, Stale: map[string][]string{}}
+	return &Cluster{
+		Cluster: proto.CloneOf(api), Ref: ref,
+		Sizes: map[string]int32{}, Stale: map[string][]string{}, ownsPodRange: map[string]bool{},
+	}
 }
 
 // Pool returns the named pool, or nil.
@@ -85,6 +91,7 @@ func (c *Cluster) FindPool(name string) (*pb.NodePool, error) {
 func (c *Cluster) removePool(name string) {
 	c.NodePools = slices.DeleteFunc(c.NodePools, func(p *pb.NodePool) bool { return p.Name == name })
 	delete(c.Stale, name)
+	delete(c.ownsPodRange, name)
 }
 
 // mirrorPools refreshes the cluster's own fields that repeat what its pools say.

@@ -20,7 +20,7 @@ func Create(env Env, ref Name, sent *pb.Cluster) (Accepted, error) {
 	for _, step := range []func(Env, *Cluster) error{
 		checkCreateRequest, createLocations, createVersion, createAutopilot, createAddons, createDataplane,
 		createAddresses, createEndpoints, createObservability, createSecurity, createAutoscaling,
-		createMaintenance, createFixedDefaults, createPools,
+		createMaintenance, createFixedDefaults, createRespellings, createPools,
 	} {
 		if err := step(env, c); err != nil {
 			return Accepted{}, err
@@ -154,6 +154,7 @@ func createPools(env Env, c *Cluster) error {
 	}
 	if confidential := c.ConfidentialNodes; confidential.GetEnabled() {
 		fill(&confidential.ConfidentialInstanceType, c.NodePools[0].Config.GetConfidentialNodes().GetConfidentialInstanceType())
+		defaultConfidential(confidential)
 	}
 	return nil
 }

@@ -166,6 +166,8 @@ func updateEndpoints(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 	}
 	legacy, wasOff := c.legacyPublic(), !ip.GetEnabled()
 	overlay(&ensure(&c.NetworkConfig).DefaultEnablePrivateNodes, u.DesiredDefaultEnablePrivateNodes)
+	mergeUnknown(c.ControlPlaneEndpointsConfig, u.DesiredControlPlaneEndpointsConfig)
+	mergeUnknown(ip, sent)
 	overlay(&ip.Enabled, sent.Enabled)
 	overlay(&ip.EnablePublicEndpoint, sent.EnablePublicEndpoint)
 	overlay(&ip.GlobalAccess, sent.GlobalAccess)
@@ -189,6 +191,7 @@ func updateEndpoints(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 	}
 	if sent := u.GetDesiredControlPlaneEndpointsConfig().GetDnsEndpointConfig(); sent != nil {
 		dns := ensure(&c.ControlPlaneEndpointsConfig.DnsEndpointConfig)
+		mergeUnknown(dns, sent)
 		overlay(&dns.AllowExternalTraffic, sent.AllowExternalTraffic)
 		overlay(&dns.EnableK8STokensViaDns, sent.EnableK8STokensViaDns)
 		overlay(&dns.EnableK8SCertsViaDns, sent.EnableK8SCertsViaDns)

@@ -70,11 +70,19 @@ func (c *Cluster) trackEndOfSupport(env Env) {
 			exclusion.EndTime = timestamppb.New(c.endOfSupport(env))
 		}
 	}
-	policy.ResourceVersion = resourceVersion(policy.Window)
+	policy.ResourceVersion = resourceVersion(policy)
 }
 
-func resourceVersion(window *pb.MaintenanceWindow) string {
-	content, _ := proto.MarshalOptions{Deterministic: true}.Marshal(window) // It was just unmarshalled.
+// datePoolExclusion fills in the times of a pool's own exclusion, which are GKE's.
+func (c *Cluster) datePoolExclusion(env Env, p *pb.NodePool) {
+	if exclusion := p.GetMaintenancePolicy().GetExclusionUntilEndOfSupport(); exclusion.GetEnabled() {
+		exclusion.StartTime, exclusion.EndTime = timestamppb.New(env.Now), timestamppb.New(c.endOfSupport(env))
+	}
+}
+
+func resourceVersion(policy *pb.MaintenancePolicy) string {
+	versioned := &pb.MaintenancePolicy{Window: policy.GetWindow(), DisruptionBudget: policy.GetDisruptionBudget()}
+	content, _ := proto.MarshalOptions{Deterministic: true}.Marshal(versioned) // It was just unmarshalled.
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:4])
 }

@@ -98,6 +98,17 @@ func addMissingTaints(config *pb.NodeConfig, taints []*pb.NodeTaint) {
 	}
 }
 
+// retaint makes a change to a pool, and lets GKE's own taints follow it.
+func retaint(p *pb.NodePool, change func()) {
+	old := systemTaints(p)
+	change()
+	current := systemTaints(p)
+	p.Config.Taints = slices.DeleteFunc(p.Config.Taints, func(t *pb.NodeTaint) bool {
+		return taintIndex(old, t.Key) >= 0 && taintIndex(current, t.Key) < 0
+	})
+	addMissingTaints(p.Config, current)
+}
+
 // addSystemTaints taints a new pool. GPUs are tainted only if ordinary pods have somewhere else to
 // go already, so the order of pools in a request matters.
 func (c *Cluster) addSystemTaints(p *pb.NodePool) error {

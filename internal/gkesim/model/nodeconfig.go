@@ -14,6 +14,7 @@ const (
 	defaultAccount     = "default"
 	scopePrefix        = "https://www.googleapis.com/auth/"
 	cloudPlatformScope = scopePrefix + "cloud-platform"
+	customImage        = "CUSTOM_CONTAINERD"
 	minDiskGB          = 10
 )
 
@@ -45,8 +46,15 @@ func (c *Cluster) defaultNodeConfig(env Env, p *pb.NodePool) error {
 		fill(&ensure(&config.WorkloadMetadataConfig).Mode, pb.WorkloadMetadataConfig_GKE_METADATA)
 	}
 	c.defaultKubelet(config, c.firstParallelPulls(config))
+	defaultConfidential(config.ConfidentialNodes)
 	addSystemLabels(config)
 	return cmp.Or(setImage(env, config, cmp.Or(config.ImageType, defaultImage)), defaultDisk(config), c.addSystemTaints(p))
+}
+
+func defaultConfidential(nodes *pb.ConfidentialNodes) {
+	if nodes.GetEnabled() {
+		fill(&nodes.ConfidentialInstanceType, pb.ConfidentialNodes_SEV)
+	}
 }
 
 func put(m *map[string]string, key, value string) {
@@ -94,12 +102,27 @@ func (c *Cluster) defaultKubelet(config *pb.NodeConfig, parallelPulls int32) {
 func setImage(env Env, config *pb.NodeConfig, image string) error {
 	config.ImageType = strings.ToUpper(image)
 	switch {
+	case config.ImageType == customImage: // The server config does not list it.
 	case !slices.Contains(env.Versions.ValidImageTypes, config.ImageType):
 		return invented("image-type", "Image type %q is not one of %v.", image, env.Versions.ValidImageTypes)
 	case !strings.HasSuffix(config.ImageType, "_CONTAINERD"):
 		return observed("image-type", "Creation of node pools using node images based on Docker container runtimes is not supported.")
 	}
 	return nil
+}
+
+// showOwnImage names GKE's image on a pool that has no custom one, from the versions that were recorded to.
+// The name's form is GKE's, but not its build.
+func showOwnImage(p *pb.NodePool) {
+	const project = "gke-node-images"
+	if image := p.GetConfig().GetNodeImageConfig(); image != nil && image.ImageProject != project {
+		return
+	}
+	ensure(&p.Config).NodeImageConfig = nil
+	since := func(version string) bool { return compareVersions(p.Version, version) >= 0 }
+	if p.Config.ImageType == defaultImage && (since("1.35.3") || since("1.34.8") && !since("1.35")) {
+		p.Config.NodeImageConfig = &pb.CustomImageConfig{Image: "gke-" + strings.ReplaceAll(p.Version, ".", "") + "-cos", ImageProject: project}
+	}
 }
 
 func runsWindows(p *pb.NodePool) bool {
@@ -121,7 +144,7 @@ func defaultDisk(config *pb.NodeConfig) error {
 		kind = "hyperdisk-balanced"
 	}
 	kindSent, sizeSent, boot := config.DiskType, int64(config.DiskSizeGb), config.BootDisk
-	config.DiskType, config.DiskSizeGb = kind, 100
+	config.DiskType, config.DiskSizeGb, config.BootDisk = kind, 100, nil
 	return setDisk(config, kindSent, sizeSent, boot)
 }
 
@@ -136,8 +159,8 @@ func setDisk(config *pb.NodeConfig, kind string, sizeGB int64, boot *pb.BootDisk
 	}
 	overlay(&config.DiskType, kind)
 	overlay(&config.DiskSizeGb, int32(sizeGB))
-	overlay(&config.BootDisk, boot)
 	disk := ensure(&config.BootDisk)
+	mergeFields(disk, boot)
 	disk.DiskType, disk.SizeGb = config.DiskType, int64(config.DiskSizeGb)
 	return nil
 }

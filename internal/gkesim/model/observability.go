@@ -47,7 +47,7 @@ func (c *Cluster) managedPrometheus() bool {
 }
 
 func (c *Cluster) setLogs(components ...logComponent) {
-	c.LoggingConfig = &pb.LoggingConfig{ComponentConfig: &pb.LoggingComponentConfig{EnableComponents: components}}
+	ensure(&ensure(&c.LoggingConfig).ComponentConfig).EnableComponents = components
 	c.LoggingService = noService
 	if c.systemLogs() {
 		c.LoggingService = loggingService
@@ -55,7 +55,7 @@ func (c *Cluster) setLogs(components ...logComponent) {
 }
 
 func (c *Cluster) setMetrics(components ...metricComponent) {
-	ensure(&c.MonitoringConfig).ComponentConfig = &pb.MonitoringComponentConfig{EnableComponents: components}
+	ensure(&ensure(&c.MonitoringConfig).ComponentConfig).EnableComponents = components
 	c.MonitoringService = noService
 	if c.systemMetrics() {
 		c.MonitoringService = monitoringService
@@ -86,6 +86,7 @@ func createObservability(_ Env, c *Cluster) error {
 		return err
 	}
 	sent := &pb.ClusterUpdate{DesiredLoggingConfig: c.LoggingConfig, DesiredMonitoringConfig: c.MonitoringConfig}
+	c.LoggingConfig = nil
 	c.MonitoringConfig = &pb.MonitoringConfig{
 		ManagedPrometheusConfig: cmp.Or(c.GetMonitoringConfig().GetManagedPrometheusConfig(),
 			&pb.ManagedPrometheusConfig{Enabled: true}),
@@ -160,24 +161,18 @@ func updateComponents(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
 // applyComponents replaces each part of the logging and monitoring configuration that was sent.
 func (c *Cluster) applyComponents(u *pb.ClusterUpdate) error {
 	if sent := u.GetDesiredLoggingConfig().GetComponentConfig(); sent != nil {
+		c.LoggingConfig = u.DesiredLoggingConfig
 		c.setLogs(sent.EnableComponents...)
 		if len(sent.EnableComponents) > 0 && !c.systemLogs() {
 			return invented("system-components-first", "Logging of any component requires SYSTEM_COMPONENTS.")
 		}
 	}
-	monitoring := u.DesiredMonitoringConfig
-	if sent := monitoring.GetComponentConfig(); sent != nil {
+	mergeFields(ensure(&c.MonitoringConfig), u.DesiredMonitoringConfig)
+	if sent := u.DesiredMonitoringConfig.GetComponentConfig(); sent != nil {
 		c.setMetrics(sent.EnableComponents...)
 		if len(sent.EnableComponents) > 0 && !c.systemMetrics() {
 			return invented("system-components-first", "Monitoring of any component requires SYSTEM_COMPONENTS.")
 		}
-	}
-	overlay(&ensure(&c.MonitoringConfig).ManagedPrometheusConfig, monitoring.GetManagedPrometheusConfig())
-	if sent := monitoring.GetAdvancedDatapathObservabilityConfig(); sent != nil {
-		current := ensure(&c.MonitoringConfig.AdvancedDatapathObservabilityConfig)
-		current.EnableMetrics = sent.EnableMetrics
-		overlay(&current.EnableRelay, sent.EnableRelay)
-		overlay(&current.RelayMode, sent.RelayMode)
 	}
 	return nil
 }

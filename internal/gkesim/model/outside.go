@@ -47,13 +47,14 @@ func (c *Cluster) continueFrom(old *Cluster) {
 	if c.LabelFingerprint == old.LabelFingerprint && !maps.Equal(c.ResourceLabels, old.ResourceLabels) {
 		c.LabelFingerprint = labelFingerprint(c.ResourceLabels)
 	}
-	if policy := c.MaintenancePolicy; policy != nil && !proto.Equal(policy.Window, old.GetMaintenancePolicy().GetWindow()) {
-		policy.ResourceVersion = resourceVersion(policy.Window)
+	if policy := c.MaintenancePolicy; policy != nil && resourceVersion(policy) != resourceVersion(old.MaintenancePolicy) {
+		policy.ResourceVersion = resourceVersion(policy)
 	}
 	for _, p := range c.NodePools {
 		if was := old.Pool(p.Name); was != nil && p.Etag == was.Etag && !proto.Equal(p, was) {
 			p.Etag = uuid.NewString()
 		}
+		c.ownsPodRange[p.Name] = old.ownsPodRange[p.Name]
 		if causes := old.Stale[p.Name]; causes != nil {
 			c.Stale[p.Name] = causes
 		}
@@ -113,6 +114,7 @@ func UpgradeControlPlane(version string) Change {
 func UpgradePool(pool, version string) Change {
 	ch := poolChange(pb.Operation_UPGRADE_NODES, pool, func(env Env, c *Cluster, p *pb.NodePool) (err error) {
 		p.Version, err = env.resolveNodes(c, p.Version, version)
+		showOwnImage(p)
 		return err
 	})
 	ch.RecreatesNodes, ch.admit = true, nil

@@ -53,6 +53,8 @@ func (c *Cluster) addPool(env Env, p *pb.NodePool) (err error) {
 	fill(&p.UpgradeSettings, defaultUpgradeSettings(p))
 	defaultStrategy(p.UpgradeSettings)
 	defaultPoolAutoscaling(p)
+	showOwnImage(p)
+	c.datePoolExclusion(env, p)
 	if len(p.Locations) == 0 {
 		p.Locations = c.Locations
 	}
@@ -103,7 +105,13 @@ func (c *Cluster) defaultPoolNetwork(env Env, p *pb.NodePool) error {
 	if c.privateNodes() {
 		fill(&network.EnablePrivateNodes, new(true))
 	}
-	return c.assignPoolPods(env, network)
+	if network.AcceleratorNetworkProfile != "" && len(network.AdditionalNodeNetworkConfigs) == 0 {
+		name := c.managedRangeName("accelerators")
+		network.AdditionalNodeNetworkConfigs = []*pb.AdditionalNodeNetworkConfig{{Network: name, Subnetwork: name}}
+	}
+	err := c.assignPoolPods(env, network)
+	c.ownsPodRange[p.Name], network.CreatePodRange = network.CreatePodRange, false
+	return err
 }
 
 func (c *Cluster) assignPoolPods(env Env, network *pb.NodeNetworkConfig) (err error) {

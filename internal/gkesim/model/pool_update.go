@@ -33,11 +33,20 @@ func rolling(assign func(poolEdit)) poolUpdate {
 
 // poolUpdates holds every field of UpdateNodePoolRequest that is modelled.
 var poolUpdates = map[string]poolUpdate{
-	"labels":            live(func(e poolEdit) { e.config.Labels = e.Labels.Labels }),
-	"locations":         live(func(e poolEdit) { e.cluster.spread(e.pool, e.Locations) }),
-	"node_drain_config": live(func(e poolEdit) { e.pool.NodeDrainConfig = e.NodeDrainConfig }),
-	"tags":              live(func(e poolEdit) { e.config.Tags = e.Tags.Tags }),
-	"taints":            live(poolEdit.replaceTaints),
+	"consolidation_delay":   live(func(e poolEdit) { e.config.ConsolidationDelay = e.ConsolidationDelay }),
+	"labels":                live(func(e poolEdit) { e.config.Labels = e.Labels.Labels }),
+	"locations":             live(func(e poolEdit) { e.cluster.spread(e.pool, e.Locations) }),
+	"node_drain_config":     live(func(e poolEdit) { e.pool.NodeDrainConfig = e.NodeDrainConfig }),
+	"resource_manager_tags": live(func(e poolEdit) { e.config.ResourceManagerTags = e.ResourceManagerTags }),
+	"tags":                  live(func(e poolEdit) { e.config.Tags = e.Tags.Tags }),
+	"taints":                live(poolEdit.replaceTaints),
+	"maintenance_policy": live(func(e poolEdit) {
+		e.pool.MaintenancePolicy = e.MaintenancePolicy
+		e.cluster.datePoolExclusion(e.env, e.pool)
+	}),
+	"taint_config": live(func(e poolEdit) {
+		retaint(e.pool, func() { e.config.TaintConfig = e.TaintConfig })
+	}),
 	"upgrade_settings": live(func(e poolEdit) {
 		fill(&e.UpgradeSettings.Strategy, ensure(&e.pool.UpgradeSettings).Strategy)
 		e.pool.UpgradeSettings = e.UpgradeSettings
@@ -46,23 +55,37 @@ var poolUpdates = map[string]poolUpdate{
 
 	"accelerators":             rolling(func(e poolEdit) { e.config.Accelerators = e.Accelerators }),
 	"containerd_config":        rolling(func(e poolEdit) { e.config.ContainerdConfig = e.ContainerdConfig }),
+	"fast_socket":              rolling(func(e poolEdit) { e.config.FastSocket = e.FastSocket }),
+	"flex_start":               rolling(func(e poolEdit) { e.config.FlexStart = e.FlexStart }),
 	"gcfs_config":              rolling(func(e poolEdit) { e.config.GcfsConfig = e.GcfsConfig }),
 	"gvnic":                    rolling(func(e poolEdit) { e.config.Gvnic = e.Gvnic }),
 	"linux_node_config":        rolling(func(e poolEdit) { e.config.LinuxNodeConfig = e.LinuxNodeConfig }),
 	"logging_config":           rolling(func(e poolEdit) { e.config.LoggingConfig = e.LoggingConfig }),
 	"machine_type":             rolling(func(e poolEdit) { e.config.MachineType = e.MachineType }),
+	"max_run_duration":         rolling(func(e poolEdit) { e.config.MaxRunDuration = e.MaxRunDuration }),
 	"resource_labels":          rolling(func(e poolEdit) { e.config.ResourceLabels = e.ResourceLabels.Labels }),
+	"storage_pools":            rolling(func(e poolEdit) { e.config.StoragePools = e.StoragePools }),
+	"windows_node_config":      rolling(func(e poolEdit) { e.config.WindowsNodeConfig = e.WindowsNodeConfig }),
 	"workload_metadata_config": rolling(func(e poolEdit) { e.config.WorkloadMetadataConfig = e.WorkloadMetadataConfig }),
+	"image":                    rolling(poolEdit.replaceCustomImage),
+	"image_project":            rolling(poolEdit.replaceCustomImage),
+	"node_network_config":      rolling(poolEdit.mergeNetwork),
+	"confidential_nodes": rolling(func(e poolEdit) {
+		e.config.ConfidentialNodes = e.ConfidentialNodes
+		defaultConfidential(e.config.ConfidentialNodes)
+	}),
+	"queued_provisioning": rolling(func(e poolEdit) {
+		retaint(e.pool, func() { e.pool.QueuedProvisioning = e.QueuedProvisioning })
+	}),
 	"kubelet_config": rolling(func(e poolEdit) {
 		e.config.KubeletConfig = e.KubeletConfig
 		e.cluster.defaultKubelet(e.config, 3) // Recorded: an update has another default than a creation.
 	}),
-	"boot_disk":           {recreates: true, apply: poolEdit.changeDisk},
-	"disk_size_gb":        {recreates: true, apply: poolEdit.changeDisk},
-	"disk_type":           {recreates: true, apply: poolEdit.changeDisk},
-	"image_type":          {recreates: true, apply: poolEdit.changeImage},
-	"node_network_config": {recreates: true, apply: poolEdit.changeNetwork},
-	"node_version":        {recreates: true, apply: poolEdit.changeVersion},
+	"boot_disk":    {recreates: true, apply: poolEdit.changeDisk},
+	"disk_size_gb": {recreates: true, apply: poolEdit.changeDisk},
+	"disk_type":    {recreates: true, apply: poolEdit.changeDisk},
+	"image_type":   {recreates: true, apply: poolEdit.changeImage},
+	"node_version": {recreates: true, apply: poolEdit.changeVersion},
 }
 
 func (e poolEdit) replaceTaints() {
@@ -76,21 +99,31 @@ func (e poolEdit) replaceTaints() {
 
 func (e poolEdit) changeDisk() error { return setDisk(e.config, e.DiskType, e.DiskSizeGb, e.BootDisk) }
 
-func (e poolEdit) changeImage() error { return setImage(e.env, e.config, e.ImageType) }
-
-func (e poolEdit) changeVersion() (err error) {
-	e.pool.Version, err = e.env.resolveNodes(e.cluster, e.pool.Version, e.NodeVersion)
+func (e poolEdit) changeImage() error {
+	err := setImage(e.env, e.config, e.ImageType)
+	if e.Image+e.ImageProject == "" && e.config.ImageType != customImage {
+		e.config.NodeImageConfig = nil
+	}
+	showOwnImage(e.pool)
 	return err
 }
 
-func (e poolEdit) changeNetwork() error {
-	// Clients send back the rest of the message as they read it; GKE cannot change those parts.
-	fixed := []string{"create_pod_range", "pod_range", "pod_ipv4_cidr_block", "pod_ipv4_range_utilization", "subnetwork", "network_tier_config"}
-	if other := setFields(e.NodeNetworkConfig, append(fixed, "enable_private_nodes")...); len(other) > 0 {
-		return Unmodelled("UpdateNodePoolRequest.node_network_config." + other[0])
-	}
-	overlay(&ensure(&e.pool.NetworkConfig).EnablePrivateNodes, e.NodeNetworkConfig.EnablePrivateNodes)
-	return nil
+func (e poolEdit) changeVersion() (err error) {
+	e.pool.Version, err = e.env.resolveNodes(e.cluster, e.pool.Version, e.NodeVersion)
+	showOwnImage(e.pool)
+	return err
+}
+
+func (e poolEdit) replaceCustomImage() {
+	e.config.NodeImageConfig = &pb.CustomImageConfig{Image: e.Image, ImageProject: e.ImageProject}
+}
+
+// mergeNetwork ignores the parts that cannot change, which clients send back as they read them.
+func (e poolEdit) mergeNetwork() {
+	network, sent := ensure(&e.pool.NetworkConfig), e.NodeNetworkConfig
+	overlay(&network.EnablePrivateNodes, sent.EnablePrivateNodes)
+	overlay(&network.NetworkPerformanceConfig, sent.NetworkPerformanceConfig)
+	mergeUnknown(network, sent)
 }
 
 // UpdatePool returns the change that an UpdateNodePool request asks for.

@@ -4,16 +4,20 @@ import (
 	"slices"
 
 	pb "cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/protobuf/proto"
 )
 
 // The settings that reach nodes only when GKE recreates them, in the maintenance window.
 const (
 	causeCalico     = "network policy"
+	causeContainerd = "containerd defaults"
 	causeDataplane  = "dataplane"
 	causeDNSCache   = "DNS cache"
 	causeIntranode  = "intranode visibility"
 	causeIPRotation = "IP rotation"
+	causeLustre     = "Lustre"
 	causeShielded   = "shielded nodes"
+	causeStackType  = "stack type"
 	causeStreaming  = "image streaming"
 )
 
@@ -24,7 +28,9 @@ var nodeSettings = []struct {
 	{causeCalico, (*Cluster).calico},
 	{causeDNSCache, (*Cluster).dnsCache},
 	{causeIntranode, (*Cluster).intranodeVisibility},
+	{causeLustre, (*Cluster).lustre},
 	{causeShielded, (*Cluster).shielded},
+	{causeStackType, (*Cluster).dualStack},
 	{causeStreaming, (*Cluster).imageStreaming},
 }
 
@@ -33,6 +39,8 @@ func (c *Cluster) dnsCache() bool { return c.GetAddonsConfig().GetDnsCacheConfig
 func (c *Cluster) intranodeVisibility() bool {
 	return c.GetNetworkConfig().GetEnableIntraNodeVisibility()
 }
+
+func (c *Cluster) lustre() bool { return c.GetAddonsConfig().GetLustreCsiDriverConfig().GetEnabled() }
 
 func (c *Cluster) shielded() bool { return c.GetShieldedNodes().GetEnabled() }
 
@@ -54,13 +62,42 @@ func (c *Cluster) deferRecreation(before *Cluster) {
 	for _, cause := range c.changedNodeSettings(before) {
 		c.markStale(cause)
 	}
+	if proto.Equal(before.containerdDefaults(), c.containerdDefaults()) {
+		return
+	}
+	for _, p := range c.NodePools {
+		if p.GetConfig().GetContainerdConfig() == nil && p.GetManagement().GetAutoUpgrade() {
+			c.markPoolStale(p.Name, causeContainerd)
+		}
+	}
+}
+
+func (c *Cluster) containerdDefaults() *pb.ContainerdConfig {
+	return c.GetNodePoolDefaults().GetNodeConfigDefaults().GetContainerdConfig()
+}
+
+// recreatesAtOnce reports whether a change to the cluster replaces nodes whatever the maintenance policy.
+func recreatesAtOnce(before, after *Cluster) bool {
+	settings := func(c *Cluster) [3]any {
+		auto := c.GetNodePoolAutoConfig()
+		return [...]any{
+			c.GetNetworkConfig().GetInTransitEncryptionConfig() == pb.InTransitEncryptionConfig_IN_TRANSIT_ENCRYPTION_INTER_NODE_TRANSPARENT,
+			auto.GetNodeKubeletConfig().GetInsecureKubeletReadonlyPortEnabled(),
+			auto.GetLinuxNodeConfig().GetCgroupMode(),
+		}
+	}
+	return settings(before) != settings(after)
 }
 
 func (c *Cluster) markStale(cause string) {
 	for _, p := range c.NodePools {
-		// Earlier copies of the cluster share the slice.
-		c.Stale[p.Name] = append(slices.Clip(c.Stale[p.Name]), cause)
+		c.markPoolStale(p.Name, cause)
 	}
+}
+
+func (c *Cluster) markPoolStale(pool, cause string) {
+	// Earlier copies of the cluster share the slice.
+	c.Stale[pool] = append(slices.Clip(c.Stale[pool]), cause)
 }
 
 func (c *Cluster) awaits(cause string) bool {

@@ -92,12 +92,6 @@ var keyPair = sync.OnceValues(func() (encodedPair, error) {
 	return encodedPair{encode("CERTIFICATE", certificate), encode("PRIVATE KEY", key)}, err
 })
 
-// updateWorkloadIdentity leaves existing pools as they are.
-func updateWorkloadIdentity(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
-	c.WorkloadIdentityConfig = u.DesiredWorkloadIdentityConfig
-	return nil
-}
-
 func checkIdentity(_ Env, c *Cluster) error {
 	groups := c.GetAuthenticatorGroupsConfig()
 	switch {
@@ -136,6 +130,7 @@ func updateEncryption(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
 		next.DecryptionKeys = []string{old}
 	}
 	next.CurrentState = &current
+	mergeUnknown(next, u.DesiredDatabaseEncryption)
 	c.DatabaseEncryption = next
 	return nil
 }
@@ -166,13 +161,6 @@ func checkEncryption(_ Env, c *Cluster) error {
 	return nil
 }
 
-func updateSecurityPosture(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
-	posture := ensure(&c.SecurityPostureConfig)
-	overlay(&posture.Mode, u.DesiredSecurityPostureConfig.Mode)
-	overlay(&posture.VulnerabilityMode, u.DesiredSecurityPostureConfig.VulnerabilityMode)
-	return nil
-}
-
 func updateFleet(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
 	from, to := c.GetFleet().GetProject(), u.GetDesiredFleet().GetProject()
 	switch {
@@ -185,6 +173,7 @@ func updateFleet(_ Env, c *Cluster, u *pb.ClusterUpdate) error {
 			Project: to, MembershipType: u.DesiredFleet.MembershipType,
 			Membership: fmt.Sprintf("//gkehub.googleapis.com/projects/%s/locations/%s/memberships/%s", to, c.Ref.region(), c.Name),
 		}
+		mergeUnknown(c.Fleet, u.DesiredFleet)
 	}
 	return nil
 }

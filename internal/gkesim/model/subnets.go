@@ -114,9 +114,11 @@ func updatePodRanges(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 		}
 		names = append(names, name)
 	}
+	old := c.IpAllocationPolicy.AdditionalPodRangesConfig
 	c.IpAllocationPolicy.AdditionalPodRangesConfig = nil
 	for _, name := range names {
 		config := ensure(&c.IpAllocationPolicy.AdditionalPodRangesConfig)
+		mergeUnknown(config, old)
 		config.PodRangeNames = append(config.PodRangeNames, name)
 		config.PodRangeInfo = append(config.PodRangeInfo, &pb.RangeInfo{RangeName: name})
 	}
