@@ -2,6 +2,7 @@
 package model
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
@@ -56,7 +57,7 @@ func (c *Cluster) setMaintenance(env Env, policy *pb.MaintenancePolicy) error {
 		daily.StartTime, daily.Duration = start.Format("15:04"), "PT4H0M0S"
 	}
 	c.trackEndOfSupport(env)
-	if err := c.checkExclusions(env); err != nil {
+	if err := cmp.Or(c.checkExclusionScopes(), c.checkExclusions(env)); err != nil {
 		return err
 	}
 	return checkAvailability(policy.Window, env.Now)
@@ -91,6 +92,16 @@ func scope(exclusion *pb.TimeWindow) pb.MaintenanceExclusionOptions_Scope {
 	return exclusion.GetMaintenanceExclusionOptions().GetScope()
 }
 
+func (c *Cluster) checkExclusionScopes() error {
+	exclusions := c.MaintenancePolicy.Window.GetMaintenanceExclusions()
+	for _, name := range slices.Sorted(maps.Keys(exclusions)) {
+		if c.channel() == pb.ReleaseChannel_UNSPECIFIED && scope(exclusions[name]) != pb.MaintenanceExclusionOptions_NO_UPGRADES {
+			return invented("excl-scope-needs-channel", "The scope of maintenance exclusion %q requires a release channel.", name)
+		}
+	}
+	return nil
+}
+
 func (c *Cluster) checkExclusions(env Env) error {
 	exclusions, full := c.MaintenancePolicy.Window.GetMaintenanceExclusions(), 0
 	for _, name := range slices.Sorted(maps.Keys(exclusions)) {
@@ -104,8 +115,6 @@ func (c *Cluster) checkExclusions(env Env) error {
 			return invented("excl-limits", "Maintenance exclusion %q of scope NO_UPGRADES cannot be longer than 90 days.", name)
 		case noUpgrades:
 			full++
-		case c.channel() == pb.ReleaseChannel_UNSPECIFIED:
-			return invented("excl-scope-needs-channel", "The scope of maintenance exclusion %q requires a release channel.", name)
 		case period.end.After(c.endOfSupport(env)):
 			return invented("excl-end-of-support", "Maintenance exclusion %q cannot end after the minor version's end of support on %s.",
 				name, c.endOfSupport(env).Format(time.DateOnly))

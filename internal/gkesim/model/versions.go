@@ -198,7 +198,7 @@ func updateChannel(env Env, c *Cluster, u *pb.ClusterUpdate) error {
 			c.CurrentMasterVersion, c.channel(), standard)
 	}
 	c.trackEndOfSupport(env)
-	return nil
+	return c.checkExclusionScopes()
 }
 
 func updateMasterVersion(env Env, c *Cluster, u *pb.ClusterUpdate) error {
