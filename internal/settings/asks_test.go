@@ -112,6 +112,7 @@ var everyAsk = slices.Concat(
 	values("labels", "{env: dev}", "resourceLabels.env=dev", "{env: prod}", "resourceLabels.env=prod"),
 	values("nodeLocations", "[europe-west1-b]", "locations=[europe-west1-b]", "[europe-west1-d, europe-west1-c]", "locations=[europe-west1-c,europe-west1-d]"),
 	each("releaseChannel", "releaseChannel.channel=", "RAPID", "STABLE"),
+	values("releaseChannel", "NONE", "releaseChannel.channel="),
 	each("minVersion", "currentMasterVersion>=", "1.34", "1.36").needing("releaseChannel: RAPID"),
 	onOff("imageStreaming", "nodePoolDefaults.nodeConfigDefaults.gcfsConfig.enabled"),
 	values("fleet.enabled", "true", "fleet.project!=", "false", "fleet.project="),
@@ -205,6 +206,8 @@ var everyAsk = slices.Concat(
 	values("maintenance.anytime", "true", window+".dailyMaintenanceWindow= & "+window+".recurringWindow="),
 	values("maintenance.exclusions", "[{name: sales, startTime: DAY+40, endTime: DAY+41, scope: NO_MINOR_UPGRADES}]",
 		window+".maintenanceExclusions.sales={endTime:2027-01-31T00:00:00Z,maintenanceExclusionOptions:{scope:NO_MINOR_UPGRADES},startTime:2027-01-30T00:00:00Z}"),
+	values("maintenance.exclusions", "[{name: hold, startTime: DAY+40, endTimeBehavior: UNTIL_END_OF_SUPPORT, scope: NO_MINOR_UPGRADES}]",
+		window+".maintenanceExclusions.hold.maintenanceExclusionOptions={endTimeBehavior:UNTIL_END_OF_SUPPORT,scope:NO_MINOR_UPGRADES}"),
 
 	values("observability.logging.enabled", "true", logs+"~SYSTEM_COMPONENTS | loggingConfig= & loggingService~googleapis", "false", logs+"= & loggingService!~googleapis"),
 	values("observability.logging.components", "[SYSTEM_COMPONENTS]", logs+"=[SYSTEM_COMPONENTS]", "[WORKLOADS, KCP_HPA, SYSTEM_COMPONENTS]", logs+"=[KCP_HPA,SYSTEM_COMPONENTS,WORKLOADS]"),

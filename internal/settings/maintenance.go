@@ -1,8 +1,6 @@
 package settings
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -13,7 +11,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
@@ -50,17 +47,17 @@ var maintenanceSetting = &clusterSetting{
 				spec.Clear(p.Cluster, anytime)
 			}
 		}},
-		{Field: exclusions, Check: checkExclusions, Resolve: func(p spec.Part) {
-			for _, e := range exclusionsOf(p.Cluster) {
-				e.Scope = cmp.Or(e.GetScope(), slipwayv1.Maintenance_Exclusion_NO_UPGRADES)
-			}
-		}},
+		{
+			Field: exclusions, Check: checkExclusions, Conflicts: checkScopes, Resolve: resolveExclusions,
+			Exception: "`endTime` has no effect beside `endTimeBehavior`. If someone else set the behavior, it stays, and is no drift, until you change `endTime`",
+		},
 	},
-	Enums: func(c *containerpb.Cluster) (scopes []protoreflect.Enum) {
+	Enums: func(c *containerpb.Cluster) (enums []protoreflect.Enum) {
 		for _, w := range c.GetMaintenancePolicy().GetWindow().GetMaintenanceExclusions() {
-			scopes = append(scopes, w.GetMaintenanceExclusionOptions().GetScope())
+			options := w.GetMaintenanceExclusionOptions()
+			enums = append(enums, options.GetScope(), options.GetEndTimeBehavior())
 		}
-		return scopes
+		return enums
 	},
 	Read: readMaintenance,
 	Derive: func(d *clusterDerivation) {
@@ -73,17 +70,16 @@ var maintenanceSetting = &clusterSetting{
 		c.GKE.MaintenancePolicy = maintenancePolicy(c.Spec.GetMaintenance(), nil, func(field.Path) bool { return true })
 	},
 	Carry: func(s *clusterSuccession) {
-		ensure(&s.Carried.Maintenance).Exclusions = where(exclusionsOf(s.Observed), func(e *slipwayv1.Maintenance_Exclusion) bool {
-			return e.GetEndTime().AsTime().After(s.Now)
-		})
+		ensure(&s.Carried.Maintenance).Exclusions = mapped(where(exclusionsOf(s.Observed), func(e *exclusion) bool {
+			return endOf(e).After(s.Now)
+		}), withoutGKEsEnd)
 	},
-	AdjustWant: adjustMaintenance,
-	Change:     changeMaintenance,
-	Review:     noteFreeze,
-}
-
-func exclusionsOf(s *slipwayv1.ClusterSpec) []*slipwayv1.Maintenance_Exclusion {
-	return s.GetMaintenance().GetExclusions()
+	AdjustWant: func(s *clusterSubject) {
+		adjustWindow(s)
+		adjustEnds(s)
+	},
+	Change: changeMaintenance,
+	Review: noteFreeze,
 }
 
 func readMaintenance(_ plan.Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
@@ -97,15 +93,11 @@ func readMaintenance(_ plan.Live, c *containerpb.Cluster, s *slipwayv1.ClusterSp
 		m.Anytime = new(w.GetPolicy() == nil)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.GetMaintenanceExclusions())) {
-		x := w.GetMaintenanceExclusions()[name]
-		m.Exclusions = append(m.Exclusions, &slipwayv1.Maintenance_Exclusion{
-			Name: name, StartTime: x.GetStartTime(), EndTime: x.GetEndTime(),
-			Scope: namesake[slipwayv1.Maintenance_Exclusion_Scope](x.GetMaintenanceExclusionOptions().GetScope()),
-		})
+		m.Exclusions = append(m.Exclusions, readExclusion(name, w.GetMaintenanceExclusions()[name]))
 	}
 }
 
-func adjustMaintenance(s *clusterSubject) {
+func adjustWindow(s *clusterSubject) {
 	unwanted := where(windowKinds, func(kind *spec.Field) bool { return !kind.IsSet(s.Want) })
 	if len(unwanted) == len(windowKinds) || !s.InScope(windowKinds...) {
 		return
@@ -120,16 +112,12 @@ func adjustMaintenance(s *clusterSubject) {
 }
 
 func changeMaintenance(e *clusterEdit) {
-	changed := e.Changed().Index()
-	for _, x := range exclusionsOf(e.Target) {
-		at := field.Exclusions.Key(x.GetName())
-		if changed.Overlaps(at) && !stopsEverything(x) && !releaseChannel.IsSet(e.Target) {
-			e.Refusef(fault.InvalidSpec, at.Child("scope"), "%s needs a release channel: set releaseChannel, or use NO_UPGRADES", x.GetScope())
-		}
-	}
-	e.Add(&containerpb.SetMaintenancePolicyRequest{
-		MaintenancePolicy: maintenancePolicy(e.Target.GetMaintenance(), e.GKE.GetMaintenancePolicy(), changed.Overlaps),
+	d := e.Add(&containerpb.SetMaintenancePolicyRequest{
+		MaintenancePolicy: maintenancePolicy(e.Target.GetMaintenance(), e.GKE.GetMaintenancePolicy(), e.Changed().Index().Overlaps),
 	})
+	if e.Target.GetReleaseChannel() == noChannel {
+		d.Follows = nil // Leaving a channel waits for this step instead.
+	}
 }
 
 // maintenancePolicy returns the current policy, with the parts that have changed
@@ -154,9 +142,7 @@ func maintenancePolicy(m *slipwayv1.Maintenance, current *containerpb.Maintenanc
 	for _, x := range m.GetExclusions() {
 		window := w.GetMaintenanceExclusions()[x.GetName()]
 		if changed(field.Exclusions.Key(x.GetName())) {
-			window = &containerpb.TimeWindow{StartTime: x.GetStartTime(), EndTime: x.GetEndTime(), Options: &containerpb.TimeWindow_MaintenanceExclusionOptions{
-				MaintenanceExclusionOptions: &containerpb.MaintenanceExclusionOptions{Scope: namesake[containerpb.MaintenanceExclusionOptions_Scope](x.GetScope())},
-			}}
+			window = writeExclusion(x, window)
 		}
 		byName[x.GetName()] = window
 	}
@@ -164,17 +150,12 @@ func maintenancePolicy(m *slipwayv1.Maintenance, current *containerpb.Maintenanc
 	return policy
 }
 
-// noteFreeze finds the exclusion in force, whether GKE has it already or this
-// plan adds it. GKE itself lets calls to its API through.
+// noteFreeze holds disruptions back during an exclusion. GKE itself lets calls to its API through.
 func noteFreeze(p *plan.Planner) {
-	all := slices.Concat(exclusionsOf(p.Cluster.Got), exclusionsOf(p.Cluster.Target))
-	i := slices.IndexFunc(all, func(e *slipwayv1.Maintenance_Exclusion) bool {
-		return !p.Now.Before(e.GetStartTime().AsTime()) && p.Now.Before(e.GetEndTime().AsTime())
-	})
-	if i < 0 {
+	freeze, frozen := freezeInForce(p)
+	if !frozen {
 		return
 	}
-	freeze := fmt.Sprintf("the maintenance exclusion %q is in force until %s", all[i].GetName(), all[i].GetEndTime().AsTime().Format(time.RFC3339))
 	p.Freeze(exclusions.Path(), freeze)
 	for _, d := range p.Drafts() {
 		if d.Impact > inPlace {

@@ -35,7 +35,7 @@ func newOffer(name string, versions []string, preferred string) offer {
 }
 
 func offerOf(config *containerpb.ServerConfig, channel slipwayv1.ClusterSpec_ReleaseChannel) offer {
-	if channel == 0 {
+	if channel == 0 || channel == noChannel {
 		return newOffer("GKE", config.GetValidMasterVersions(), config.GetDefaultClusterVersion())
 	}
 	for _, c := range config.GetChannels() {

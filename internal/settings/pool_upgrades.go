@@ -85,7 +85,7 @@ var managementSetting = &poolSetting{
 
 func onInAChannel(f *spec.Field) spec.Rule {
 	return spec.Rule{Field: f, GKEDefault: spec.Const(true), Conflicts: func(c spec.Checker) {
-		if f.Off(c.Pool) && releaseChannel.IsSet(c.Cluster) {
+		if f.Off(c.Pool) && releaseChannel.IsSet(c.Cluster) && c.Cluster.GetReleaseChannel() != noChannel {
 			c.With(releaseChannel).Warnf("GKE has refused to turn this off on a release channel; a maintenance exclusion holds upgrades back for certain")
 		}
 	}}

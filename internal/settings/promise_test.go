@@ -259,7 +259,7 @@ func TestWhatSucceedsReadsBackAsAsked(t *testing.T) {
 					}
 					t.Run(a.field+"="+a.a, func(t *testing.T) {
 						inBubble(t, func(t *testing.T) {
-							outcome := a.try(newWorld(t, cmp.Or(names[label], regional), gkesim.Options{}), begin)
+							outcome := a.try(newWorld(t, cmp.Or(names[label], regional), gkesim.Options{AllowNoChannel: true}), begin)
 							mu.Lock()
 							defer mu.Unlock()
 							outcomes[outcome]++

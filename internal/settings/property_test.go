@@ -59,7 +59,7 @@ func TestFromAnySpecToAnyOther(t *testing.T) {
 	outcomes := map[string]int{}
 	property := func(t *rapid.T) {
 		sleepUntilToday()
-		w := newWorld(t, rapid.SampledFrom([]string{regional, zonal}).Draw(t, "name"), gkesim.Options{ReplaceAddons: rapid.Bool().Draw(t, "replaceAddons")})
+		w := newWorld(t, rapid.SampledFrom([]string{regional, zonal}).Draw(t, "name"), gkesim.Options{AllowNoChannel: true, ReplaceAddons: rapid.Bool().Draw(t, "replaceAddons")})
 		start := parse(t, rapid.SampledFrom([]string{"", "", legacy, `minVersion: "1.33"`, "mode: AUTOPILOT"}).Draw(t, "start"))
 		creatable := func(s *slipwayv1.ClusterSpec) bool {
 			return len(settings.All.Plan(plan.Input{Name: w.Name, Want: s, Versions: w.sim.Versions(), Now: time.Now()}).Refusals) == 0

@@ -54,6 +54,7 @@ var rows = []row{
 	change("labels", "{env: dev, old: x}", "{env: prod}", "resourceLabels:{env:prod,slipway-uid:uid-1}"),
 	change("nodeLocations", "[europe-west1-b]", "[europe-west1-b, europe-west1-d]", "zones/europe-west1-d").costs(inPlace, recreate),
 	change("nodeLocations", "[europe-west1-b]", "[europe-west1-c]", "zones/europe-west1-c").costs(recreate, recreate),
+	change("releaseChannel", "REGULAR", "NONE", "releaseChannel:{}"),
 	change("releaseChannel", "REGULAR", "STABLE", "channel:STABLE"),
 	toggle("imageStreaming", "gcfsConfig:{enabled:true}").costs(recreate, recreate),
 	change("fleet", "{enabled: false}", "{enabled: true}", "fleet:{project:acme-dev"),
@@ -119,6 +120,8 @@ var rows = []row{
 	change("maintenance", `{dailyStartTime: "04:00"}`, `{recurring: {startTime: DAY-7, endTime: DAY-6, recurrence: "FREQ=WEEKLY;BYDAY=SA"}}`, "recurrence:FREQ=WEEKLY;BYDAY=SA"),
 	change("maintenance.exclusions", "[{name: sales, startTime: DAY+60, endTime: DAY+65}, {name: old, startTime: DAY+70, endTime: DAY+71}]",
 		"[{name: sales, startTime: DAY+61, endTime: DAY+69, scope: NO_MINOR_UPGRADES}]", "scope:NO_MINOR_UPGRADES"),
+	change("maintenance.exclusions", "[{name: hold, startTime: DAY+59, endTime: DAY+65, scope: NO_MINOR_UPGRADES}]",
+		"[{name: hold, startTime: DAY+60, endTimeBehavior: UNTIL_END_OF_SUPPORT, scope: NO_MINOR_UPGRADES}]", "endTimeBehavior:UNTIL_END_OF_SUPPORT"),
 
 	change("observability.logging", "{enabled: false}", "{enabled: true}", "enableComponents:[SYSTEM_COMPONENTS,WORKLOADS]"),
 	change("observability.logging.components", "[SYSTEM_COMPONENTS]", "[KCP_HPA, WORKLOADS, SYSTEM_COMPONENTS]", "KCP_HPA"),
@@ -235,12 +238,12 @@ func (r row) thereAndBack(t *testing.T) {
 		}
 	}
 
-	w := newWorld(t, regional, gkesim.Options{ReplaceAddons: true})
+	w := newWorld(t, regional, gkesim.Options{ReplaceAddons: true, AllowNoChannel: true})
 	w.apply(a)
 	check(w, false)
 	move(w, b, r.there)
 
-	w = newWorld(t, regional, gkesim.Options{})
+	w = newWorld(t, regional, gkesim.Options{AllowNoChannel: true})
 	w.apply(b)
 	check(w, true)
 	move(w, a, r.back)

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,14 +30,15 @@ var (
 // maxSkew is how many minors GKE lets a pool lag behind the control plane.
 const maxSkew = 2
 
+const noChannel = slipwayv1.ClusterSpec_NONE
+
 var versionSetting = &clusterSetting{
 	Title: "the release channel", Fields: fields{releaseChannel, MinVersion},
 	Rules: rules{
-		{Field: releaseChannel, Default: spec.Const(slipwayv1.ClusterSpec_REGULAR), Conflicts: func(c spec.Checker) {
-			if c.Autopilot() && c.Cluster.GetReleaseChannel() == slipwayv1.ClusterSpec_EXTENDED {
-				c.With(spec.Mode).Refusef("Autopilot is not offered on the EXTENDED channel: use RAPID, REGULAR or STABLE")
-			}
-		}},
+		{
+			Field: releaseChannel, Default: spec.Const(slipwayv1.ClusterSpec_REGULAR), Conflicts: checkChannel,
+			Note: "GKE allows `NONE` only to older customers, and is ending it. Autopilot has neither `NONE` nor `EXTENDED`.",
+		},
 		{
 			Field: MinVersion, Spelling: bareVersion, Format: spec.VersionFormat,
 			Note: "The control plane is upgraded one minor at a time; pools that would fall more than two minors behind are upgraded on the way, which recreates their nodes. " +
@@ -47,10 +49,17 @@ var versionSetting = &clusterSetting{
 		return c.GetReleaseChannel().GetChannel()
 	}),
 	Read: func(_ plan.Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
-		s.ReleaseChannel = namesake[slipwayv1.ClusterSpec_ReleaseChannel](c.GetReleaseChannel().GetChannel())
+		s.ReleaseChannel = cmp.Or(namesake[slipwayv1.ClusterSpec_ReleaseChannel](c.GetReleaseChannel().GetChannel()), noChannel)
 		s.MinVersion = c.GetCurrentMasterVersion()
 	},
-	Derive: func(d *clusterDerivation) { d.Drop(MinVersion) },
+	Derive: func(d *clusterDerivation) {
+		d.Drop(MinVersion)
+		// GKE will move these clusters into a channel, which should not be drift.
+		if d.Spec.GetReleaseChannel() == noChannel {
+			d.Drop(releaseChannel)
+		}
+	},
+	Carry: func(s *clusterSuccession) { s.Carried.ReleaseChannel = s.Observed.GetReleaseChannel() },
 	Create: func(c *clusterCreation) {
 		c.GKE.ReleaseChannel, c.GKE.InitialClusterVersion = channelOf(c.Spec), initialVersion(c)
 	},
@@ -97,6 +106,19 @@ func bareVersion(v string) string {
 	return v
 }
 
+func checkChannel(c spec.Checker) {
+	switch channel := c.Cluster.GetReleaseChannel(); {
+	case c.Autopilot() && channel == slipwayv1.ClusterSpec_EXTENDED:
+		c.With(spec.Mode).Refusef("Autopilot is not offered on the EXTENDED channel: use RAPID, REGULAR or STABLE")
+	case c.Autopilot() && channel == noChannel:
+		c.With(spec.Mode).Refusef("an Autopilot cluster is always in a channel: use RAPID, REGULAR or STABLE")
+	case channel == noChannel:
+		c.Warnf("GKE allows a cluster without a channel only to older customers, and ends that on 2027-06-14: " +
+			"to hold upgrades back, use a channel with a maintenance exclusion")
+	}
+}
+
+// channelOf returns an empty message for NONE. Without a message GKE would choose a channel.
 func channelOf(s *slipwayv1.ClusterSpec) *containerpb.ReleaseChannel {
 	return &containerpb.ReleaseChannel{Channel: namesake[containerpb.ReleaseChannel_Channel](s.GetReleaseChannel())}
 }
@@ -159,6 +181,9 @@ func changeVersion(e *clusterEdit) {
 		if switching && (!running.known || e.Live.Projected() || to.has(running.Minor)) {
 			d := e.Add(&containerpb.ClusterUpdate{DesiredReleaseChannel: channelOf(e.Target)})
 			d.WorksOn, d.Changes = field.Set{releaseChannel.Path()}, e.Changes(releaseChannel)
+			if e.Target.GetReleaseChannel() == noChannel {
+				d.Follows = append(d.Follows, exclusions.Path()) // Those that need a channel must go first.
+			}
 			from, switching = to, false
 		}
 		if !upgrading || !running.Before(floor) {

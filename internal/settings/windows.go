@@ -40,43 +40,30 @@ func checkRecurring(c spec.Checker) {
 	}
 }
 
-func checkExclusions(c spec.Checker) {
-	spec.Distinct(c, exclusionsOf(c.Cluster), "name", (*slipwayv1.Maintenance_Exclusion).GetName)
-	for _, e := range exclusionsOf(c.Cluster) {
-		c := c.At(spec.Entry(c.Here(), e.GetName()))
-		c.Match(exclusionName, e.GetName())
-		if s, ok := checkSpan(c, e.GetStartTime(), e.GetEndTime()); ok && stopsEverything(e) && s.length() > longestFreeze {
-			c.At(c.Here().Child("endTime")).Refusef("GKE holds back all upgrades for 90 days at most: shorten it, or use the scope NO_MINOR_OR_NODE_UPGRADES")
-		}
+func checkSpan(c spec.Checker, start, end *timestamppb.Timestamp) (span, bool) {
+	s := span{start.AsTime(), end.AsTime()}
+	hasStart, hasEnd := requireTime(c, "startTime", start), requireTime(c, "endTime", end)
+	if hasStart && hasEnd && s.length() <= 0 {
+		c.At(c.Here().Child("endTime")).Refusef("it must be after startTime")
 	}
+	return s, hasStart && hasEnd && s.length() > 0
 }
 
-func checkSpan(c spec.Checker, start, end *timestamppb.Timestamp) (span, bool) {
-	const required = "it is required: write a time between %d and %d, such as 2027-01-02T01:00:00Z"
-	s := span{start.AsTime(), end.AsTime()}
-	if !plausible(start) {
-		c.At(c.Here().Child("startTime")).Refusef(required, firstYear, lastYear)
+func requireTime(c spec.Checker, name string, t *timestamppb.Timestamp) bool {
+	if !plausible(t) {
+		c.At(c.Here().Child(name)).Refusef("it is required: write a time between %d and %d, such as 2027-01-02T01:00:00Z", firstYear, lastYear)
 	}
-	if c = c.At(c.Here().Child("endTime")); !plausible(end) {
-		c.Refusef(required, firstYear, lastYear)
-	} else if plausible(start) && s.length() <= 0 {
-		c.Refusef("it must be after startTime")
-	}
-	return s, plausible(start) && plausible(end) && s.length() > 0
+	return plausible(t)
 }
 
 func plausible(t *timestamppb.Timestamp) bool {
 	return t.IsValid() && t.AsTime().Year() >= firstYear && t.AsTime().Year() <= lastYear
 }
 
-func stopsEverything(e *slipwayv1.Maintenance_Exclusion) bool {
-	return e.GetScope() == slipwayv1.Maintenance_Exclusion_NO_UPGRADES
-}
-
 // checkAvailability checks that the window and the exclusions leave GKE time to work.
 func checkAvailability(c spec.Checker) {
 	m, now := c.Cluster.GetMaintenance(), c.Now
-	freezes := slices.DeleteFunc(slices.Clone(m.GetExclusions()), func(e *slipwayv1.Maintenance_Exclusion) bool { return !stopsEverything(e) })
+	freezes := slices.DeleteFunc(slices.Clone(m.GetExclusions()), func(e *exclusion) bool { return !stopsEverything(e) })
 	if len(m.GetExclusions()) > maxExclusions || len(freezes) > maxFullFreezes {
 		c.At(exclusions.Path()).Refusef("there are %d exclusions, %d of them of scope NO_UPGRADES: GKE takes %d and %d, so remove some",
 			len(m.GetExclusions()), len(freezes), maxExclusions, maxFullFreezes)
@@ -106,7 +93,7 @@ func checkAvailability(c spec.Checker) {
 func NextMaintenance(m *slipwayv1.Maintenance, now time.Time) time.Time {
 	month := span{now, now.Add(30 * day)}
 	open, _ := windows(m, month)
-	exclusions := slices.SortedFunc(slices.Values(m.GetExclusions()), func(a, b *slipwayv1.Maintenance_Exclusion) int {
+	exclusions := slices.SortedFunc(slices.Values(m.GetExclusions()), func(a, b *exclusion) int {
 		return a.GetStartTime().AsTime().Compare(b.GetStartTime().AsTime())
 	})
 	for _, window := range open {
@@ -115,7 +102,7 @@ func NextMaintenance(m *slipwayv1.Maintenance, now time.Time) time.Time {
 			at = now
 		}
 		for _, e := range exclusions {
-			if end := e.GetEndTime().AsTime(); !at.Before(e.GetStartTime().AsTime()) && at.Before(end) {
+			if end := endOf(e); !at.Before(e.GetStartTime().AsTime()) && at.Before(end) {
 				at = end
 			}
 		}

@@ -80,6 +80,9 @@ func withoutWorker(w *world) { w.config.Worker = false }
 // sweeping makes sweeps frequent. Without it a test sees one, at the start.
 func sweeping(w *world) { w.config.Reconcile.SweepInterval = 100 * time.Millisecond }
 
+// olderCustomer lets clusters have no release channel.
+func olderCustomer(w *world) { w.sim = gkesim.New(gkesim.Options{AllowNoChannel: true}) }
+
 func newWorld(t *testing.T, options ...option) *world {
 	t.Helper()
 	t.Parallel()
@@ -87,10 +90,6 @@ func newWorld(t *testing.T, options ...option) *world {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	w.must(err)
 	w.simAddr = listener.Addr().String()
-	ctx, cancel := context.WithCancel(context.Background())
-	served := make(chan error, 1)
-	go func() { served <- w.sim.Serve(ctx, listener) }()
-	t.Cleanup(func() { cancel(); w.must(<-served) })
 
 	w.config = server.Config{
 		DatabaseURL: pgtest.New(t, migrations.Up), NoMigrate: true,
@@ -102,6 +101,10 @@ func newWorld(t *testing.T, options ...option) *world {
 	for _, option := range options {
 		option(w)
 	}
+	ctx, cancel := context.WithCancel(context.Background())
+	served := make(chan error, 1)
+	go func() { served <- w.sim.Serve(ctx, listener) }()
+	t.Cleanup(func() { cancel(); w.must(<-served) })
 	w.start()
 	t.Cleanup(func() { w.stop() })
 	return w

@@ -83,6 +83,8 @@ const (
 	ClusterSpec_REGULAR                     ClusterSpec_ReleaseChannel = 2
 	ClusterSpec_STABLE                      ClusterSpec_ReleaseChannel = 3
 	ClusterSpec_EXTENDED                    ClusterSpec_ReleaseChannel = 4
+	// No channel. GKE allows it only to older customers, and is ending it.
+	ClusterSpec_NONE ClusterSpec_ReleaseChannel = 5
 )
 
 // Enum value maps for ClusterSpec_ReleaseChannel.
@@ -93,6 +95,7 @@ var (
 		2: "REGULAR",
 		3: "STABLE",
 		4: "EXTENDED",
+		5: "NONE",
 	}
 	ClusterSpec_ReleaseChannel_value = map[string]int32{
 		"RELEASE_CHANNEL_UNSPECIFIED": 0,
@@ -100,6 +103,7 @@ var (
 		"REGULAR":                     2,
 		"STABLE":                      3,
 		"EXTENDED":                    4,
+		"NONE":                        5,
 	}
 )
 
@@ -388,6 +392,54 @@ func (Maintenance_Exclusion_Scope) EnumDescriptor() ([]byte, []int) {
 	return file_slipway_v1_spec_proto_rawDescGZIP(), []int{14, 1, 0}
 }
 
+// What decides the end, in place of a fixed time.
+type Maintenance_Exclusion_EndTimeBehavior int32
+
+const (
+	Maintenance_Exclusion_END_TIME_BEHAVIOR_UNSPECIFIED Maintenance_Exclusion_EndTimeBehavior = 0
+	// The end of support of the cluster's minor version, which GKE moves with each upgrade.
+	Maintenance_Exclusion_UNTIL_END_OF_SUPPORT Maintenance_Exclusion_EndTimeBehavior = 1
+)
+
+// Enum value maps for Maintenance_Exclusion_EndTimeBehavior.
+var (
+	Maintenance_Exclusion_EndTimeBehavior_name = map[int32]string{
+		0: "END_TIME_BEHAVIOR_UNSPECIFIED",
+		1: "UNTIL_END_OF_SUPPORT",
+	}
+	Maintenance_Exclusion_EndTimeBehavior_value = map[string]int32{
+		"END_TIME_BEHAVIOR_UNSPECIFIED": 0,
+		"UNTIL_END_OF_SUPPORT":          1,
+	}
+)
+
+func (x Maintenance_Exclusion_EndTimeBehavior) Enum() *Maintenance_Exclusion_EndTimeBehavior {
+	p := new(Maintenance_Exclusion_EndTimeBehavior)
+	*p = x
+	return p
+}
+
+func (x Maintenance_Exclusion_EndTimeBehavior) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Maintenance_Exclusion_EndTimeBehavior) Descriptor() protoreflect.EnumDescriptor {
+	return file_slipway_v1_spec_proto_enumTypes[7].Descriptor()
+}
+
+func (Maintenance_Exclusion_EndTimeBehavior) Type() protoreflect.EnumType {
+	return &file_slipway_v1_spec_proto_enumTypes[7]
+}
+
+func (x Maintenance_Exclusion_EndTimeBehavior) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Maintenance_Exclusion_EndTimeBehavior.Descriptor instead.
+func (Maintenance_Exclusion_EndTimeBehavior) EnumDescriptor() ([]byte, []int) {
+	return file_slipway_v1_spec_proto_rawDescGZIP(), []int{14, 1, 1}
+}
+
 // A source of logs.
 type Logging_Component int32
 
@@ -443,11 +495,11 @@ func (x Logging_Component) String() string {
 }
 
 func (Logging_Component) Descriptor() protoreflect.EnumDescriptor {
-	return file_slipway_v1_spec_proto_enumTypes[7].Descriptor()
+	return file_slipway_v1_spec_proto_enumTypes[8].Descriptor()
 }
 
 func (Logging_Component) Type() protoreflect.EnumType {
-	return &file_slipway_v1_spec_proto_enumTypes[7]
+	return &file_slipway_v1_spec_proto_enumTypes[8]
 }
 
 func (x Logging_Component) Number() protoreflect.EnumNumber {
@@ -533,11 +585,11 @@ func (x Monitoring_Component) String() string {
 }
 
 func (Monitoring_Component) Descriptor() protoreflect.EnumDescriptor {
-	return file_slipway_v1_spec_proto_enumTypes[8].Descriptor()
+	return file_slipway_v1_spec_proto_enumTypes[9].Descriptor()
 }
 
 func (Monitoring_Component) Type() protoreflect.EnumType {
-	return &file_slipway_v1_spec_proto_enumTypes[8]
+	return &file_slipway_v1_spec_proto_enumTypes[9]
 }
 
 func (x Monitoring_Component) Number() protoreflect.EnumNumber {
@@ -2461,12 +2513,14 @@ type Maintenance_Exclusion struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// When it begins.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	// When it ends.
+	// When it ends. With an end time behavior it is GKE's, and need not be set.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// What is held back.
-	Scope         Maintenance_Exclusion_Scope `protobuf:"varint,4,opt,name=scope,proto3,enum=slipway.v1.Maintenance_Exclusion_Scope" json:"scope,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Scope Maintenance_Exclusion_Scope `protobuf:"varint,4,opt,name=scope,proto3,enum=slipway.v1.Maintenance_Exclusion_Scope" json:"scope,omitempty"`
+	// Lets GKE set the end. It needs a scope other than NO_UPGRADES.
+	EndTimeBehavior Maintenance_Exclusion_EndTimeBehavior `protobuf:"varint,5,opt,name=end_time_behavior,json=endTimeBehavior,proto3,enum=slipway.v1.Maintenance_Exclusion_EndTimeBehavior" json:"end_time_behavior,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Maintenance_Exclusion) Reset() {
@@ -2527,12 +2581,19 @@ func (x *Maintenance_Exclusion) GetScope() Maintenance_Exclusion_Scope {
 	return Maintenance_Exclusion_SCOPE_UNSPECIFIED
 }
 
+func (x *Maintenance_Exclusion) GetEndTimeBehavior() Maintenance_Exclusion_EndTimeBehavior {
+	if x != nil {
+		return x.EndTimeBehavior
+	}
+	return Maintenance_Exclusion_END_TIME_BEHAVIOR_UNSPECIFIED
+}
+
 var File_slipway_v1_spec_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"\x15slipway/v1/spec.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aslipway/v1/node_pool.proto\"\xbe\b\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aslipway/v1/node_pool.proto\"\xc8\b\n" +
 	"\vClusterSpec\x120\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x1c.slipway.v1.ClusterSpec.ModeR\x04mode\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12;\n" +
@@ -2561,14 +2622,15 @@ const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\x04Mode\x12\x14\n" +
 	"\x10MODE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bSTANDARD\x10\x01\x12\r\n" +
-	"\tAUTOPILOT\x10\x02\"c\n" +
+	"\tAUTOPILOT\x10\x02\"m\n" +
 	"\x0eReleaseChannel\x12\x1f\n" +
 	"\x1bRELEASE_CHANNEL_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05RAPID\x10\x01\x12\v\n" +
 	"\aREGULAR\x10\x02\x12\n" +
 	"\n" +
 	"\x06STABLE\x10\x03\x12\f\n" +
-	"\bEXTENDED\x10\x04B\x12\n" +
+	"\bEXTENDED\x10\x04\x12\b\n" +
+	"\x04NONE\x10\x05B\x12\n" +
 	"\x10_image_streaming\"\xc6\b\n" +
 	"\n" +
 	"Networking\x12\x18\n" +
@@ -2724,7 +2786,7 @@ const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\b_enabled\"Z\n" +
 	"\fNodeIdentity\x12'\n" +
 	"\x0fservice_account\x18\x01 \x01(\tR\x0eserviceAccount\x12!\n" +
-	"\foauth_scopes\x18\x02 \x03(\tR\voauthScopes\"\xc0\x05\n" +
+	"\foauth_scopes\x18\x02 \x03(\tR\voauthScopes\"\xef\x06\n" +
 	"\vMaintenance\x12(\n" +
 	"\x10daily_start_time\x18\x01 \x01(\tR\x0edailyStartTime\x12?\n" +
 	"\trecurring\x18\x02 \x01(\v2!.slipway.v1.Maintenance.RecurringR\trecurring\x12\x1d\n" +
@@ -2738,18 +2800,22 @@ const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\bend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x1e\n" +
 	"\n" +
 	"recurrence\x18\x03 \x01(\tR\n" +
-	"recurrence\x1a\xb7\x02\n" +
+	"recurrence\x1a\xe6\x03\n" +
 	"\tExclusion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\n" +
 	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12=\n" +
-	"\x05scope\x18\x04 \x01(\x0e2'.slipway.v1.Maintenance.Exclusion.ScopeR\x05scope\"e\n" +
+	"\x05scope\x18\x04 \x01(\x0e2'.slipway.v1.Maintenance.Exclusion.ScopeR\x05scope\x12]\n" +
+	"\x11end_time_behavior\x18\x05 \x01(\x0e21.slipway.v1.Maintenance.Exclusion.EndTimeBehaviorR\x0fendTimeBehavior\"e\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vNO_UPGRADES\x10\x01\x12\x15\n" +
 	"\x11NO_MINOR_UPGRADES\x10\x02\x12\x1d\n" +
-	"\x19NO_MINOR_OR_NODE_UPGRADES\x10\x03B\n" +
+	"\x19NO_MINOR_OR_NODE_UPGRADES\x10\x03\"N\n" +
+	"\x0fEndTimeBehavior\x12!\n" +
+	"\x1dEND_TIME_BEHAVIOR_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14UNTIL_END_OF_SUPPORT\x10\x01B\n" +
 	"\n" +
 	"\b_anytime\"\x8a\x04\n" +
 	"\rObservability\x12-\n" +
@@ -2843,92 +2909,94 @@ func file_slipway_v1_spec_proto_rawDescGZIP() []byte {
 	return file_slipway_v1_spec_proto_rawDescData
 }
 
-var file_slipway_v1_spec_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
+var file_slipway_v1_spec_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
 var file_slipway_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_slipway_v1_spec_proto_goTypes = []any{
-	(ClusterSpec_Mode)(0),              // 0: slipway.v1.ClusterSpec.Mode
-	(ClusterSpec_ReleaseChannel)(0),    // 1: slipway.v1.ClusterSpec.ReleaseChannel
-	(Networking_IpMode)(0),             // 2: slipway.v1.Networking.IpMode
-	(Networking_Dataplane)(0),          // 3: slipway.v1.Networking.Dataplane
-	(Dns_Provider)(0),                  // 4: slipway.v1.Dns.Provider
-	(Dns_Scope)(0),                     // 5: slipway.v1.Dns.Scope
-	(Maintenance_Exclusion_Scope)(0),   // 6: slipway.v1.Maintenance.Exclusion.Scope
-	(Logging_Component)(0),             // 7: slipway.v1.Logging.Component
-	(Monitoring_Component)(0),          // 8: slipway.v1.Monitoring.Component
-	(*ClusterSpec)(nil),                // 9: slipway.v1.ClusterSpec
-	(*Networking)(nil),                 // 10: slipway.v1.Networking
-	(*Dns)(nil),                        // 11: slipway.v1.Dns
-	(*ControlPlane)(nil),               // 12: slipway.v1.ControlPlane
-	(*AuthorizedNetworks)(nil),         // 13: slipway.v1.AuthorizedNetworks
-	(*PeeringRoutes)(nil),              // 14: slipway.v1.PeeringRoutes
-	(*Addons)(nil),                     // 15: slipway.v1.Addons
-	(*Security)(nil),                   // 16: slipway.v1.Security
-	(*SecurityGroup)(nil),              // 17: slipway.v1.SecurityGroup
-	(*SecretsEncryption)(nil),          // 18: slipway.v1.SecretsEncryption
-	(*SecurityPosture)(nil),            // 19: slipway.v1.SecurityPosture
-	(*Autoscaling)(nil),                // 20: slipway.v1.Autoscaling
-	(*NodeAutoprovisioning)(nil),       // 21: slipway.v1.NodeAutoprovisioning
-	(*NodeIdentity)(nil),               // 22: slipway.v1.NodeIdentity
-	(*Maintenance)(nil),                // 23: slipway.v1.Maintenance
-	(*Observability)(nil),              // 24: slipway.v1.Observability
-	(*Logging)(nil),                    // 25: slipway.v1.Logging
-	(*Monitoring)(nil),                 // 26: slipway.v1.Monitoring
-	(*UsageExport)(nil),                // 27: slipway.v1.UsageExport
-	(*Notifications)(nil),              // 28: slipway.v1.Notifications
-	(*Fleet)(nil),                      // 29: slipway.v1.Fleet
-	nil,                                // 30: slipway.v1.ClusterSpec.LabelsEntry
-	(*AuthorizedNetworks_Range)(nil),   // 31: slipway.v1.AuthorizedNetworks.Range
-	(*NodeAutoprovisioning_Limit)(nil), // 32: slipway.v1.NodeAutoprovisioning.Limit
-	(*Maintenance_Recurring)(nil),      // 33: slipway.v1.Maintenance.Recurring
-	(*Maintenance_Exclusion)(nil),      // 34: slipway.v1.Maintenance.Exclusion
-	(*NodePool)(nil),                   // 35: slipway.v1.NodePool
-	(*timestamppb.Timestamp)(nil),      // 36: google.protobuf.Timestamp
+	(ClusterSpec_Mode)(0),                      // 0: slipway.v1.ClusterSpec.Mode
+	(ClusterSpec_ReleaseChannel)(0),            // 1: slipway.v1.ClusterSpec.ReleaseChannel
+	(Networking_IpMode)(0),                     // 2: slipway.v1.Networking.IpMode
+	(Networking_Dataplane)(0),                  // 3: slipway.v1.Networking.Dataplane
+	(Dns_Provider)(0),                          // 4: slipway.v1.Dns.Provider
+	(Dns_Scope)(0),                             // 5: slipway.v1.Dns.Scope
+	(Maintenance_Exclusion_Scope)(0),           // 6: slipway.v1.Maintenance.Exclusion.Scope
+	(Maintenance_Exclusion_EndTimeBehavior)(0), // 7: slipway.v1.Maintenance.Exclusion.EndTimeBehavior
+	(Logging_Component)(0),                     // 8: slipway.v1.Logging.Component
+	(Monitoring_Component)(0),                  // 9: slipway.v1.Monitoring.Component
+	(*ClusterSpec)(nil),                        // 10: slipway.v1.ClusterSpec
+	(*Networking)(nil),                         // 11: slipway.v1.Networking
+	(*Dns)(nil),                                // 12: slipway.v1.Dns
+	(*ControlPlane)(nil),                       // 13: slipway.v1.ControlPlane
+	(*AuthorizedNetworks)(nil),                 // 14: slipway.v1.AuthorizedNetworks
+	(*PeeringRoutes)(nil),                      // 15: slipway.v1.PeeringRoutes
+	(*Addons)(nil),                             // 16: slipway.v1.Addons
+	(*Security)(nil),                           // 17: slipway.v1.Security
+	(*SecurityGroup)(nil),                      // 18: slipway.v1.SecurityGroup
+	(*SecretsEncryption)(nil),                  // 19: slipway.v1.SecretsEncryption
+	(*SecurityPosture)(nil),                    // 20: slipway.v1.SecurityPosture
+	(*Autoscaling)(nil),                        // 21: slipway.v1.Autoscaling
+	(*NodeAutoprovisioning)(nil),               // 22: slipway.v1.NodeAutoprovisioning
+	(*NodeIdentity)(nil),                       // 23: slipway.v1.NodeIdentity
+	(*Maintenance)(nil),                        // 24: slipway.v1.Maintenance
+	(*Observability)(nil),                      // 25: slipway.v1.Observability
+	(*Logging)(nil),                            // 26: slipway.v1.Logging
+	(*Monitoring)(nil),                         // 27: slipway.v1.Monitoring
+	(*UsageExport)(nil),                        // 28: slipway.v1.UsageExport
+	(*Notifications)(nil),                      // 29: slipway.v1.Notifications
+	(*Fleet)(nil),                              // 30: slipway.v1.Fleet
+	nil,                                        // 31: slipway.v1.ClusterSpec.LabelsEntry
+	(*AuthorizedNetworks_Range)(nil),           // 32: slipway.v1.AuthorizedNetworks.Range
+	(*NodeAutoprovisioning_Limit)(nil),         // 33: slipway.v1.NodeAutoprovisioning.Limit
+	(*Maintenance_Recurring)(nil),              // 34: slipway.v1.Maintenance.Recurring
+	(*Maintenance_Exclusion)(nil),              // 35: slipway.v1.Maintenance.Exclusion
+	(*NodePool)(nil),                           // 36: slipway.v1.NodePool
+	(*timestamppb.Timestamp)(nil),              // 37: google.protobuf.Timestamp
 }
 var file_slipway_v1_spec_proto_depIdxs = []int32{
 	0,  // 0: slipway.v1.ClusterSpec.mode:type_name -> slipway.v1.ClusterSpec.Mode
-	30, // 1: slipway.v1.ClusterSpec.labels:type_name -> slipway.v1.ClusterSpec.LabelsEntry
+	31, // 1: slipway.v1.ClusterSpec.labels:type_name -> slipway.v1.ClusterSpec.LabelsEntry
 	1,  // 2: slipway.v1.ClusterSpec.release_channel:type_name -> slipway.v1.ClusterSpec.ReleaseChannel
-	10, // 3: slipway.v1.ClusterSpec.networking:type_name -> slipway.v1.Networking
-	12, // 4: slipway.v1.ClusterSpec.control_plane:type_name -> slipway.v1.ControlPlane
-	15, // 5: slipway.v1.ClusterSpec.addons:type_name -> slipway.v1.Addons
-	16, // 6: slipway.v1.ClusterSpec.security:type_name -> slipway.v1.Security
-	20, // 7: slipway.v1.ClusterSpec.autoscaling:type_name -> slipway.v1.Autoscaling
-	23, // 8: slipway.v1.ClusterSpec.maintenance:type_name -> slipway.v1.Maintenance
-	24, // 9: slipway.v1.ClusterSpec.observability:type_name -> slipway.v1.Observability
-	35, // 10: slipway.v1.ClusterSpec.node_pools:type_name -> slipway.v1.NodePool
-	29, // 11: slipway.v1.ClusterSpec.fleet:type_name -> slipway.v1.Fleet
+	11, // 3: slipway.v1.ClusterSpec.networking:type_name -> slipway.v1.Networking
+	13, // 4: slipway.v1.ClusterSpec.control_plane:type_name -> slipway.v1.ControlPlane
+	16, // 5: slipway.v1.ClusterSpec.addons:type_name -> slipway.v1.Addons
+	17, // 6: slipway.v1.ClusterSpec.security:type_name -> slipway.v1.Security
+	21, // 7: slipway.v1.ClusterSpec.autoscaling:type_name -> slipway.v1.Autoscaling
+	24, // 8: slipway.v1.ClusterSpec.maintenance:type_name -> slipway.v1.Maintenance
+	25, // 9: slipway.v1.ClusterSpec.observability:type_name -> slipway.v1.Observability
+	36, // 10: slipway.v1.ClusterSpec.node_pools:type_name -> slipway.v1.NodePool
+	30, // 11: slipway.v1.ClusterSpec.fleet:type_name -> slipway.v1.Fleet
 	2,  // 12: slipway.v1.Networking.ip_mode:type_name -> slipway.v1.Networking.IpMode
 	3,  // 13: slipway.v1.Networking.dataplane:type_name -> slipway.v1.Networking.Dataplane
-	11, // 14: slipway.v1.Networking.dns:type_name -> slipway.v1.Dns
+	12, // 14: slipway.v1.Networking.dns:type_name -> slipway.v1.Dns
 	4,  // 15: slipway.v1.Dns.provider:type_name -> slipway.v1.Dns.Provider
 	5,  // 16: slipway.v1.Dns.scope:type_name -> slipway.v1.Dns.Scope
-	13, // 17: slipway.v1.ControlPlane.authorized_networks:type_name -> slipway.v1.AuthorizedNetworks
-	14, // 18: slipway.v1.ControlPlane.peering_routes:type_name -> slipway.v1.PeeringRoutes
-	31, // 19: slipway.v1.AuthorizedNetworks.ranges:type_name -> slipway.v1.AuthorizedNetworks.Range
-	17, // 20: slipway.v1.Security.security_group:type_name -> slipway.v1.SecurityGroup
-	18, // 21: slipway.v1.Security.secrets_encryption:type_name -> slipway.v1.SecretsEncryption
-	19, // 22: slipway.v1.Security.posture:type_name -> slipway.v1.SecurityPosture
-	21, // 23: slipway.v1.Autoscaling.node_autoprovisioning:type_name -> slipway.v1.NodeAutoprovisioning
-	22, // 24: slipway.v1.Autoscaling.auto_created_nodes:type_name -> slipway.v1.NodeIdentity
-	32, // 25: slipway.v1.NodeAutoprovisioning.limits:type_name -> slipway.v1.NodeAutoprovisioning.Limit
-	33, // 26: slipway.v1.Maintenance.recurring:type_name -> slipway.v1.Maintenance.Recurring
-	34, // 27: slipway.v1.Maintenance.exclusions:type_name -> slipway.v1.Maintenance.Exclusion
-	25, // 28: slipway.v1.Observability.logging:type_name -> slipway.v1.Logging
-	26, // 29: slipway.v1.Observability.monitoring:type_name -> slipway.v1.Monitoring
-	27, // 30: slipway.v1.Observability.usage_export:type_name -> slipway.v1.UsageExport
-	28, // 31: slipway.v1.Observability.notifications:type_name -> slipway.v1.Notifications
-	7,  // 32: slipway.v1.Logging.components:type_name -> slipway.v1.Logging.Component
-	8,  // 33: slipway.v1.Monitoring.components:type_name -> slipway.v1.Monitoring.Component
-	36, // 34: slipway.v1.Maintenance.Recurring.start_time:type_name -> google.protobuf.Timestamp
-	36, // 35: slipway.v1.Maintenance.Recurring.end_time:type_name -> google.protobuf.Timestamp
-	36, // 36: slipway.v1.Maintenance.Exclusion.start_time:type_name -> google.protobuf.Timestamp
-	36, // 37: slipway.v1.Maintenance.Exclusion.end_time:type_name -> google.protobuf.Timestamp
+	14, // 17: slipway.v1.ControlPlane.authorized_networks:type_name -> slipway.v1.AuthorizedNetworks
+	15, // 18: slipway.v1.ControlPlane.peering_routes:type_name -> slipway.v1.PeeringRoutes
+	32, // 19: slipway.v1.AuthorizedNetworks.ranges:type_name -> slipway.v1.AuthorizedNetworks.Range
+	18, // 20: slipway.v1.Security.security_group:type_name -> slipway.v1.SecurityGroup
+	19, // 21: slipway.v1.Security.secrets_encryption:type_name -> slipway.v1.SecretsEncryption
+	20, // 22: slipway.v1.Security.posture:type_name -> slipway.v1.SecurityPosture
+	22, // 23: slipway.v1.Autoscaling.node_autoprovisioning:type_name -> slipway.v1.NodeAutoprovisioning
+	23, // 24: slipway.v1.Autoscaling.auto_created_nodes:type_name -> slipway.v1.NodeIdentity
+	33, // 25: slipway.v1.NodeAutoprovisioning.limits:type_name -> slipway.v1.NodeAutoprovisioning.Limit
+	34, // 26: slipway.v1.Maintenance.recurring:type_name -> slipway.v1.Maintenance.Recurring
+	35, // 27: slipway.v1.Maintenance.exclusions:type_name -> slipway.v1.Maintenance.Exclusion
+	26, // 28: slipway.v1.Observability.logging:type_name -> slipway.v1.Logging
+	27, // 29: slipway.v1.Observability.monitoring:type_name -> slipway.v1.Monitoring
+	28, // 30: slipway.v1.Observability.usage_export:type_name -> slipway.v1.UsageExport
+	29, // 31: slipway.v1.Observability.notifications:type_name -> slipway.v1.Notifications
+	8,  // 32: slipway.v1.Logging.components:type_name -> slipway.v1.Logging.Component
+	9,  // 33: slipway.v1.Monitoring.components:type_name -> slipway.v1.Monitoring.Component
+	37, // 34: slipway.v1.Maintenance.Recurring.start_time:type_name -> google.protobuf.Timestamp
+	37, // 35: slipway.v1.Maintenance.Recurring.end_time:type_name -> google.protobuf.Timestamp
+	37, // 36: slipway.v1.Maintenance.Exclusion.start_time:type_name -> google.protobuf.Timestamp
+	37, // 37: slipway.v1.Maintenance.Exclusion.end_time:type_name -> google.protobuf.Timestamp
 	6,  // 38: slipway.v1.Maintenance.Exclusion.scope:type_name -> slipway.v1.Maintenance.Exclusion.Scope
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	7,  // 39: slipway.v1.Maintenance.Exclusion.end_time_behavior:type_name -> slipway.v1.Maintenance.Exclusion.EndTimeBehavior
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_spec_proto_init() }
@@ -2961,7 +3029,7 @@ func file_slipway_v1_spec_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_spec_proto_rawDesc), len(file_slipway_v1_spec_proto_rawDesc)),
-			NumEnums:      9,
+			NumEnums:      10,
 			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -144,7 +144,7 @@ declare namespace API {
     "security"?: Security;
   };
   type ClusterSpecMode = "STANDARD" | "AUTOPILOT";
-  type ClusterSpecReleaseChannel = "RAPID" | "REGULAR" | "STABLE" | "EXTENDED";
+  type ClusterSpecReleaseChannel = "RAPID" | "REGULAR" | "STABLE" | "EXTENDED" | "NONE";
   type ClusterStatus = {
     "caCertificate"?: string;
     "conditions"?: Condition[];
@@ -261,10 +261,12 @@ declare namespace API {
   };
   type MaintenanceExclusion = {
     "endTime"?: string;
+    "endTimeBehavior"?: MaintenanceExclusionEndTimeBehavior;
     "name"?: string;
     "scope"?: MaintenanceExclusionScope;
     "startTime"?: string;
   };
+  type MaintenanceExclusionEndTimeBehavior = "UNTIL_END_OF_SUPPORT";
   type MaintenanceExclusionScope = "NO_UPGRADES" | "NO_MINOR_UPGRADES" | "NO_MINOR_OR_NODE_UPGRADES";
   type MaintenanceRecurring = {
     "endTime"?: string;
