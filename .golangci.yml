@@ -91,9 +91,11 @@ linters:
           files: ["**/internal/settings/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/slipway/slipway/internal/document
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/settings/gkejson
             - github.com/slipway/slipway/internal/spec
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}

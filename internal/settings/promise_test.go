@@ -292,7 +292,7 @@ func TestWhatSucceedsReadsBackAsAsked(t *testing.T) {
 					for _, send := range formsFor(label, a) {
 						t.Run(a.field+"="+a.a, func(t *testing.T) {
 							inBubble(t, func(t *testing.T) {
-								outcome := a.try(newWorld(t, cmp.Or(names[label], regional), gkesim.Options{}), begin, send)
+								outcome := a.try(newWorld(t, cmp.Or(names[label], regional), gkesim.Options{AllowNoChannel: true}), begin, send)
 								mu.Lock()
 								defer mu.Unlock()
 								outcomes[outcome]++
