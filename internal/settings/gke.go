@@ -107,7 +107,6 @@ func (t gkeFields[S, G]) read(_ plan.Live, g G, s S) {
 		}
 	}
 	setObject(s, object)
-	dropGKEsOwn(s)
 }
 
 func (t gkeFields[S, G]) create(c *plan.Creation[S, G]) {
@@ -115,6 +114,9 @@ func (t gkeFields[S, G]) create(c *plan.Creation[S, G]) {
 		if row := t.rows[leaf]; row != nil && !row.Late && row.Change != withUpgrades {
 			t.write(c.GKE, leaf, value)
 		}
+	}
+	if pool, ok := proto.Message(c.GKE).(*containerpb.NodePool); ok {
+		refuseUnusedBlock(c.Planner, pool)
 	}
 }
 
@@ -198,7 +200,8 @@ func (r *gkeRow) has(leaf *gkejson.Node, want, got *structpb.Value) bool {
 
 func (t gkeFields[S, G]) immutable(s *plan.Subject[S, G], at field.Path) bool {
 	leaf := t.leafAt(s.Pool, at)
-	return t.rows[leaf].Change == immutable || dropsBetaAPI(leaf, objectOf(s.Want), objectOf(s.Got))
+	row := t.rows[leaf]
+	return row.Change == immutable || row.Irreversible != nil && row.Irreversible(leaf.In(objectOf(s.Want)), leaf.In(objectOf(s.Got)))
 }
 
 // change adds a step for each field of GKE's requests that has a difference in it.

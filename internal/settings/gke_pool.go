@@ -54,7 +54,8 @@ var poolRows = []gkeRow{
 	{At: "config.secondaryBootDiskUpdateStrategy", Refusal: "it has no fields yet: remove it"},
 
 	// What runs on a node.
-	{At: "config.nodeImageConfig", Request: setNodeImage, Change: recreates, TiedTo: fields{imageType}, Guard: both, Note: "Only with a custom `imageType`."},
+	// On any other pool GKE names its own image here, and changes that with each upgrade.
+	{At: "config.nodeImageConfig", Request: setNodeImage, Change: recreates, Needs: spec.Need{State: spec.With(imageType, customImage), Name: "a custom image"}, TiedTo: fields{imageType}, Guard: both},
 	{At: "config.gcfsConfig", Via: "gcfsConfig", Change: recreates, Note: "The pool then no longer follows `imageStreaming`."},
 	{At: "config.loggingConfig", Via: "loggingConfig", Change: recreates},
 	{At: "config.windowsNodeConfig", Via: "windowsNodeConfig", Change: recreates, TiedTo: fields{imageType}},

@@ -11,8 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
-	"github.com/slipway/slipway/internal/settings/gkejson"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -84,20 +85,21 @@ func addBetaAPIs(live, edited proto.Message) proto.Message {
 	return &containerpb.ClusterUpdate{DesiredK8SBetaApis: &containerpb.K8SBetaAPIConfig{EnabledApis: added}}
 }
 
-func betaAPIsIn(object *structpb.Struct) []string {
-	return mapped(member(object, betaAPIs).GetListValue().GetValues(), (*structpb.Value).GetStringValue)
+func texts(list *structpb.Value) []string {
+	return mapped(list.GetListValue().GetValues(), (*structpb.Value).GetStringValue)
 }
 
 // keepBetaAPIs adds to those that are wanted the ones that someone else turned on.
 func keepBetaAPIs(want, got, owned *structpb.Struct) {
-	if list := member(want, betaAPIs).GetListValue(); list != nil {
-		list.Values = mapped(union(betaAPIsIn(want), minus(betaAPIsIn(got), betaAPIsIn(owned))), structpb.NewStringValue)
+	if wanted := member(want, betaAPIs); wanted.GetListValue() != nil {
+		others := minus(texts(member(got, betaAPIs)), texts(member(owned, betaAPIs)))
+		wanted.GetListValue().Values = mapped(union(texts(wanted), others), structpb.NewStringValue)
 	}
 }
 
-func dropsBetaAPI(leaf *gkejson.Node, want, got *structpb.Struct) bool {
-	return leaf.Path == betaAPIs && len(minus(betaAPIsIn(got), betaAPIsIn(want))) > 0
-}
+func dropsAnItem(want, got *structpb.Value) bool { return len(minus(texts(got), texts(want))) > 0 }
+
+func isSetAlready(_, got *structpb.Value) bool { return got != nil }
 
 // setBootDisk leaves out the disk's type and size, which have fields of their own.
 func setBootDisk(_, edited proto.Message) proto.Message {
@@ -125,17 +127,6 @@ func dropUnusedSwap(pool *slipwayv1.NodePool) {
 	swap := member(pool.GetGke(), linuxConfig+".swapConfig").GetStructValue()
 	if enabled := member(swap, "enabled"); enabled != nil && !enabled.GetBoolValue() {
 		swap.Fields = map[string]*structpb.Value{"enabled": enabled}
-	}
-}
-
-// dropGKEsOwn drops from what was read the values that GKE fills in from others.
-func dropGKEsOwn(s proto.Message) {
-	// GKE names its own image on an ordinary pool, and changes that with each upgrade.
-	if pool, ok := s.(*slipwayv1.NodePool); ok && !strings.HasPrefix(pool.GetImageType(), "CUSTOM") {
-		config := member(pool.GetGke(), "config").GetStructValue()
-		if delete(config.GetFields(), "nodeImageConfig"); config != nil && len(config.GetFields()) == 0 {
-			delete(pool.GetGke().GetFields(), "config")
-		}
 	}
 }
 
@@ -183,6 +174,14 @@ func gkeBlocks(s *slipwayv1.ClusterSpec) (blocks []field.Leaf) {
 		add(poolGKE.In(pool.GetName()), pool.GetGke(), "networkConfig", "createPodRange", "podIpv4CidrBlock")
 	}
 	return blocks
+}
+
+// refuseUnusedBlock refuses a new pool's block of addresses that GKE would ignore.
+func refuseUnusedBlock(p *plan.Planner, pool *containerpb.NodePool) {
+	if network := pool.GetNetworkConfig(); network.GetPodIpv4CidrBlock() != "" && !network.GetCreatePodRange() {
+		p.Refusef(fault.InvalidSpec, poolGKE.In(pool.GetName()).Child("networkConfig.podIpv4CidrBlock"),
+			"GKE ignores it in a new pool unless createPodRange is true: set that beside it, or remove it")
+	}
 }
 
 // checkGKEBlocks checks those of them that lie in the checker's field.

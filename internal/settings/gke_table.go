@@ -33,8 +33,11 @@ type gkeRow struct {
 	Request func(live, edited proto.Message) proto.Message
 
 	Change gkeChange
-	Guard  Guard
-	Needs  spec.Need
+	// Irreversible, if not nil, tells the changes that take a new cluster though others do not.
+	Irreversible func(want, got *structpb.Value) bool
+
+	Guard Guard
+	Needs spec.Need
 
 	// How GKE reads back: a list in any order; the value that it leaves out; and
 	// whether a text stands for the same as the one that was sent.

@@ -69,7 +69,13 @@ var imageSetting = &poolSetting{
 
 func isWindows(p *slipwayv1.NodePool) bool { return strings.HasPrefix(p.GetImageType(), "WINDOWS") }
 
+// customImage is the type of a pool that names an image of its own. GKE does not list it.
+const customImage = "CUSTOM_CONTAINERD"
+
 func requireImage(p *plan.Planner, pool *slipwayv1.NodePool) {
+	if pool.GetImageType() == customImage && member(pool.GetGke(), "config.nodeImageConfig") != nil {
+		return
+	}
 	if valid := p.Versions.GetValidImageTypes(); len(valid) > 0 && !slices.Contains(valid, pool.GetImageType()) {
 		p.Refusef(fault.InvalidSpec, imageType.In(pool.GetName()), "%s is not on offer: use one of %s", pool.GetImageType(), strings.Join(valid, ", "))
 	}

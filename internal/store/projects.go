@@ -12,7 +12,7 @@ type Fingerprint = db.ClusterFingerprintsRow
 
 // Fingerprints returns those of every cluster in a project.
 func (s *Store) Fingerprints(ctx context.Context, project string) ([]Fingerprint, error) {
-	return s.q.ClusterFingerprints(ctx, project)
+	return s.q.ClusterFingerprints(ctx, db.ClusterFingerprintsParams{Project: project, Format: format})
 }
 
 // NoteSweep records a sweep that began at start, and saw all of a project but the unlisted zones.

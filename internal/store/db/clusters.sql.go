@@ -188,8 +188,15 @@ func (q *Queries) ClusterCounters(ctx context.Context, uid string) (ClusterCount
 }
 
 const clusterFingerprints = `-- name: ClusterFingerprints :many
-SELECT uid, name, location, fingerprint, coalesce(memory ->> 'gkeId', '')::text AS gke_id FROM clusters WHERE project = $1
+SELECT uid, name, location, (CASE WHEN format >= $1::smallint THEN fingerprint ELSE '' END)::text AS fingerprint,
+    coalesce(memory ->> 'gkeId', '')::text AS gke_id
+FROM clusters WHERE project = $2
 `
+
+type ClusterFingerprintsParams struct {
+	Format  int16
+	Project string
+}
 
 type ClusterFingerprintsRow struct {
 	UID         string
@@ -199,8 +206,9 @@ type ClusterFingerprintsRow struct {
 	GKEID       string
 }
 
-func (q *Queries) ClusterFingerprints(ctx context.Context, project string) ([]ClusterFingerprintsRow, error) {
-	rows, err := q.db.Query(ctx, clusterFingerprints, project)
+// A record of an older format has none, so that it is read once more, for all that this version observes.
+func (q *Queries) ClusterFingerprints(ctx context.Context, arg ClusterFingerprintsParams) ([]ClusterFingerprintsRow, error) {
+	rows, err := q.db.Query(ctx, clusterFingerprints, arg.Format, arg.Project)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,10 @@ RETURNING uid;
 DELETE FROM clusters WHERE uid = $1;
 
 -- name: ClusterFingerprints :many
-SELECT uid, name, location, fingerprint, coalesce(memory ->> 'gkeId', '')::text AS gke_id FROM clusters WHERE project = $1;
+-- A record of an older format has none, so that it is read once more, for all that this version observes.
+SELECT uid, name, location, (CASE WHEN format >= @format::smallint THEN fingerprint ELSE '' END)::text AS fingerprint,
+    coalesce(memory ->> 'gkeId', '')::text AS gke_id
+FROM clusters WHERE project = @project;
 
 -- name: ClusterUIDs :many
 SELECT uid FROM clusters ORDER BY uid;
