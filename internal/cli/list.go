@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/encoding/protojson"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
@@ -163,44 +160,4 @@ func (a *app) showDrift(clusters []*slipwayv1.Cluster) {
 	}
 	a.talk.Table([]string{"CLUSTER", "FIELD", "DESIRED", "ACTUAL"}, rows)
 	a.talk.Line("\n'slipway reconcile CLUSTER' repairs it.")
-}
-
-func (a *app) exportCommand() *cobra.Command {
-	var filter string
-	cmd := &cobra.Command{
-		Use:               "export [CLUSTER...]",
-		Short:             "Print clusters as files that apply with no change",
-		Example:           "  slipway export payments > payments.yaml",
-		ValidArgsFunction: a.completeCluster,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			clusters, err := a.selectClusters(cmd.Context(), args, filter)
-			if err != nil {
-				return err
-			}
-			documents := make([][]byte, len(clusters))
-			for i, c := range clusters {
-				if documents[i], err = protojson.Marshal(writable(c)); err != nil {
-					return err
-				}
-			}
-			switch {
-			case a.output != formatJSON:
-				return a.data.YAML(documents...)
-			case len(args) == 1:
-				return a.data.JSON(documents[0])
-			default:
-				return a.data.JSON(slices.Concat([]byte("["), bytes.Join(documents, []byte(",")), []byte("]")))
-			}
-		},
-	}
-	cmd.Flags().StringVar(&filter, "filter", "", filterUsage)
-	return cmd
-}
-
-// writable returns the fields of a cluster that belong in its file.
-func writable(c *slipwayv1.Cluster) *slipwayv1.Cluster {
-	return &slipwayv1.Cluster{
-		Name: c.GetName(), Team: c.GetTeam(), Annotations: c.GetAnnotations(), Class: c.GetClass(), Ttl: c.GetTtl(),
-		DeletionProtection: c.DeletionProtection, DriftPolicy: c.GetDriftPolicy(), Spec: c.GetSpec(),
-	}
 }

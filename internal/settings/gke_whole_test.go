@@ -170,3 +170,21 @@ func TestSomeGKEFieldsChangeOnlyOneWay(t *testing.T) {
 		})
 	}
 }
+
+func TestGKEsThirdKindOfWindowTakesTurnsWithOurs(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		third := gkeNeeds[thirdWindow]
+		w := running(t, third)
+		for _, turn := range []struct{ text, shows string }{
+			{`maintenance: {exclusions: [{name: sale, startTime: DAY+1, endTime: DAY+3}]}`, "recurringMaintenanceWindow"},
+			{`maintenance: {dailyStartTime: "05:00"}`, "dailyMaintenanceWindow"},
+			{third, "recurringMaintenanceWindow"},
+		} {
+			if !w.send(changev1.Change_UPDATE, &slipwayv1.Cluster{Spec: parse(t, turn.text)}) {
+				t.Fatalf("%s failed", turn.text)
+			}
+			w.shows(turn.shows, "sale")
+			w.settled()
+		}
+	})
+}
