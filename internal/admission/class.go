@@ -27,11 +27,12 @@ func (d *decider) mergeClass(e edit, old, next *slipwayv1.Cluster) (problems fau
 			sent = field.Merge(r.ClassSpec, sent)
 		}
 	}
+	problems = append(problems, d.recordSuccessions(e, old, next)...)
 	if !d.is(changev1.Change_ROLLBACK) { // that brings back what a revision meant then
 		problems = append(problems, settings.All.ValidateSent(sent)...)
-		next.Spec = settings.All.Honour(e.asks(e.patch.GetSpec()), r.ClassSpec, old.GetSpec(), next.GetSpec())
+		next.Spec = settings.All.Honour(e.asks(e.patch.GetSpec()), inherited(r.ClassSpec, next), old.GetSpec(), next.GetSpec())
 	}
-	merged, before := field.Clone(settings.All.Over(r.ClassSpec, next.GetSpec())), old.GetEffectiveSpec()
+	merged, before := field.Clone(settings.All.Over(inherited(r.ClassSpec, next), next.GetSpec())), old.GetEffectiveSpec()
 	next.EffectiveSpec = merged
 	if len(merged.GetNodePools()) > 0 || merged.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT {
 		return problems
@@ -60,9 +61,10 @@ func (d *decider) checkMaskedPools(e edit, old, next *slipwayv1.Cluster) (proble
 		return names
 	}
 	own, ofClass, owned := poolsOf(old.GetSpec(), next.GetSpec()), poolsOf(d.Record.ClassSpec), poolsOf(d.Record.Owned)
+	replaced := byPredecessor(next.GetSuccessions())
 	for _, path := range e.masked {
 		switch name, inPool := path.PoolName(); {
-		case !inPool || own[name]:
+		case !inPool || own[name] || replaced[name] != nil:
 		case path == field.Pool(name) && ofClass[name]:
 			problems.Addf(fault.InvalidSpec, path, "the pool comes from the class %s; scale it to 0, or choose another class", next.GetClass())
 		case !ofClass[name] && !owned[name]:

@@ -66,6 +66,8 @@ type decider struct {
 	name   spec.Name
 	// before is the record as it was, or nil if the change makes it.
 	before *cluster.Record
+	// successionWarnings say what a new successor does not take over, and which pools were left out.
+	successionWarnings []*slipwayv1.Warning
 }
 
 func (d *decider) decide() error {

@@ -97,13 +97,14 @@ func (d *decider) classAsItWas(revision *slipwayv1.Cluster, failed field.Set) []
 	if name == d.before.Resource.GetClass() && configured.Digest != revision.GetClassDigest() {
 		nearest = d.before.ClassSpec
 	}
-	merged := settings.All.Over(nearest, revision.GetSpec())
+	merged := settings.All.Over(inherited(nearest, revision), revision.GetSpec())
 	differs := field.Diff(merged, then)
 	for _, b := range settings.AddressBlocks() {
 		if !b.Field.IsSet(merged) { // it came from an address pool, and stays with the record
 			differs = differs.Without(field.Set{b.Field.Path()})
 		}
 	}
+	nearest = field.Overlay(nearest, nil, inPredecessors(differs, revision.GetSuccessions()))
 	class := Class{ClusterClass: &slipwayv1.ClusterClass{Name: name, Spec: field.Overlay(nearest, then, differs)}}
 	if len(differs.Within(failed)) == 0 { // else it is no version that was ever configured
 		class.Digest = revision.GetClassDigest()

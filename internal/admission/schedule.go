@@ -118,7 +118,7 @@ func (d *decider) consultGKE(want *slipwayv1.ClusterSpec) (GKEFacts, error) {
 		return GKEFacts{}, nil
 	case d.is(changev1.Change_PLAN):
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now))})
-	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "":
+	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "", d.copiesAPool():
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now)), Optional: true})
 	case patch.GetClass() != "" || settings.NeedsVersions(patch.GetSpec()):
 		return d.askGKE(GKENeed{Optional: true})

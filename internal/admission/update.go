@@ -87,7 +87,7 @@ func (d *decider) accept(verb slipwayv1.OperationMetadata_Verb, e edit) error {
 	}
 
 	d.newOperation(verb, rev.warnings)
-	if named := d.namedFields(e, rev); len(named) == 0 { // the record alone, which takes effect at once
+	if named := d.withPredecessors(d.namedFields(e, rev)); len(named) == 0 { // the record alone, which takes effect at once
 		d.Plan = plan.Plan{Warnings: rev.warnings}.Proto()
 		d.Operation.End(nil, d.now)
 		d.Operation.Response = d.Record.Proto(d.now)
@@ -190,7 +190,7 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 		}
 	}
 	advice, err := d.checkPolicies(old, next, specNamed)
-	rev.warnings = append(rev.warnings, advice...)
+	rev.warnings = slices.Concat(rev.warnings, d.successionWarnings, advice)
 	rev.number(d.now)
 	d.Record.Resource = next
 	return rev, err

@@ -162,7 +162,7 @@ func (s *Subject[S, G]) cannotChange(set *Setting[S, G], d difference) {
 	s.differences = append(s.differences, d)
 	change := "from " + cmp.Or(d.from, "unset") + " to " + cmp.Or(d.to, "unset")
 	if s.Pool != "" {
-		s.Refusef(fault.Immutable, d.field, "GKE cannot change it %s in an existing pool: give the pool a new name, and the new one will run before the old one is deleted", change)
+		s.Refusef(fault.Immutable, d.field, "GKE cannot change it %s in an existing pool: %s", change, s.adviseSuccessor(s.Pool))
 		return
 	}
 	advice := "keep it as it is, or"

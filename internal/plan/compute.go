@@ -30,6 +30,7 @@ func (c *Catalog) Plan(in Input) Plan {
 		p.checkTarget()
 		p.warnOfUnset()
 		p.addSteps()
+		p.warnOfRenames()
 		p.noteHealth()
 	}
 	for _, set := range c.cluster {
@@ -114,6 +115,7 @@ func (p *Planner) addSteps() {
 		pool.addSteps(p.Catalog.pool)
 	}
 	p.removePools()
+	p.handOver()
 	p.orderNeeds()
 	p.orderRecreations()
 }

@@ -63,7 +63,11 @@ func (p *Planner) addPools() {
 		}
 		d := p.Draft(Step{Key: string(at) + ":create", Description: "Create pool " + name, Changes: changes, Impact: inPlace, Pool: name}, at)
 		d.Behind, d.Follows = wreck, fieldsWhere(p.Catalog.pool, name, func(set *PoolSetting) []*spec.Field { return set.After })
+		p.describeSuccessor(d, pool)
 		g := newPool(poolCreation{Planner: p, Spec: pool, ClusterSpec: p.Cluster.Target, Beside: beside, Step: d})
+		if size, ok := p.sizeToTakeOver(pool); ok {
+			g.InitialNodeCount = size
+		}
 		d.Request.GKE, beside = &containerpb.CreateNodePoolRequest{Parent: p.Name.String(), NodePool: g}, append(beside, g)
 		if p.Catalog.creationOrder(pool) > 0 {
 			d.Follows = append(d.Follows, ordinary...)

@@ -46,6 +46,9 @@ type Succession[S proto.Message] struct {
 	Declared, Carried, Observed, Owned S
 	// Pool is its name, if it is a pool.
 	Pool string
+	// Successor reports that the pool takes over from another in the same cluster.
+	// Carried then enters its spec, and changes to Declared are ignored.
+	Successor bool
 
 	declared, observed *slipwayv1.ClusterSpec // of the whole cluster
 }
@@ -84,7 +87,7 @@ func (p *Planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 	declared, carried, observed, owned := field.Clone(p.Declared), c.Derive(p.Name, old), c.Observe(old), c.Resolve(p.Name, p.Owned)
 	was := field.Clone(carried)
 	c.Displace(carried, declared)
-	carry(c.cluster, &Succession[*slipwayv1.ClusterSpec]{p, declared, carried, observed, owned, "", declared, observed})
+	carry(c.cluster, &Succession[*slipwayv1.ClusterSpec]{p, declared, carried, observed, owned, "", false, declared, observed})
 
 	// What was ours is either declared again, or meant to go.
 	released := ownedFields(c.cluster, "")
@@ -95,7 +98,7 @@ func (p *Planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 			released = append(released, field.Pool(name))
 			continue
 		}
-		carry(c.pool, &Succession[*slipwayv1.NodePool]{p, declaredPools[name], pool, observedPools[name], ownedPools[name], name, declared, observed})
+		carry(c.pool, &Succession[*slipwayv1.NodePool]{p, declaredPools[name], pool, observedPools[name], ownedPools[name], name, false, declared, observed})
 		released = append(released, ownedFields(c.pool, name)...)
 	}
 	released = where(wholeEntries(field.Leaves(owned).Within(released)), func(path field.Path) bool {

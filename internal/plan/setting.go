@@ -39,7 +39,7 @@ type Setting[S, G proto.Message] struct {
 	// CreationOrder, for a pool, is above 0 if it must be created after ordinary pools.
 	// The highest comes last.
 	CreationOrder func(S) int
-	// Carry adjusts what a new cluster takes over from the one that it replaces.
+	// Carry adjusts what a new cluster or pool takes over from the one that it replaces.
 	Carry func(*Succession[S])
 
 	// AdjustWant rewrites what is wanted into exactly what GKE should show: it

@@ -52,6 +52,13 @@ var scenarios = map[string]scenario{
 			return len(c.GetNodePools()) == 2 && c.GetNodePools()[0].GetName() == "nap-theirs" && c.GetNodePools()[1].GetName() == "new"
 		},
 	},
+	"succession": {
+		change: `spec: {nodePools: [{name: new, replaces: web, spot: true}]}`, writes: "CreateNodePool DeleteNodePool",
+		holds: func(c *containerpb.Cluster) bool {
+			last := c.GetNodePools()[len(c.GetNodePools())-1]
+			return last.GetName() == "new" && last.GetConfig().GetSpot() && last.GetConfig().GetMachineType() == "e2-standard-2"
+		},
+	},
 	"replacement": {
 		change: `spec: {networking: {dataplane: V2}}`, writes: "DeleteCluster CreateCluster",
 		holds: func(c *containerpb.Cluster) bool {

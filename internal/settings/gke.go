@@ -143,7 +143,7 @@ func (t gkeFields[S, G]) carry(s *plan.Succession[S]) {
 			why = "what suits one mode may be refused in the other"
 		case s.Differs(row.TiedTo...):
 			why = "it goes with the old value of " + spec.Paths(s.Pool, row.TiedTo...).String()
-		case row.Late:
+		case row.Late && !s.Successor:
 			why = "GKE takes it only after creation, so put it in the spec to have it set then"
 		}
 		if why != "" {

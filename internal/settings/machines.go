@@ -51,6 +51,11 @@ var spotSetting = poolFlag{
 	Rule:   spec.Rule{Field: spec.PoolField("spot")},
 	Read:   func(g *containerpb.NodePool) bool { return g.GetConfig().GetSpot() },
 	Create: func(g *containerpb.NodePool, on bool) { g.Config.Spot = on },
+	Carry: func(s *poolSuccession) {
+		if s.Declared.GetPreemptible() {
+			s.Carried.Spot = nil
+		}
+	},
 }.setting()
 
 var preemptibleSetting = poolFlag{
@@ -61,6 +66,11 @@ var preemptibleSetting = poolFlag{
 	}},
 	Read:   func(g *containerpb.NodePool) bool { return g.GetConfig().GetPreemptible() },
 	Create: func(g *containerpb.NodePool, on bool) { g.Config.Preemptible = on },
+	Carry: func(s *poolSuccession) {
+		if s.Declared.GetSpot() {
+			s.Carried.Preemptible = nil
+		}
+	},
 }.setting()
 
 var shieldingSetting = &poolSetting{

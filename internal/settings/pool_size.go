@@ -52,7 +52,9 @@ var poolAutoscalingSetting = &poolSetting{
 	Read:   readPoolAutoscaling,
 	Create: func(c *poolCreation) { c.GKE.Autoscaling = autoscalingConfig(c.Spec) },
 	Carry: func(s *poolSuccession) {
-		if poolAutoscaling.IsSet(s.Declared) {
+		// A successor may move one bound and keep the other.
+		keepsBounds := s.Successor && autoscaled.InUse(s.Carried) && !autoscaled.Off(s.Declared)
+		if poolAutoscaling.IsSet(s.Declared) && !keepsBounds {
 			s.Carried.Autoscaling = nil
 		}
 	},

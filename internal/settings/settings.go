@@ -40,7 +40,7 @@ var All = plan.NewCatalog(
 		poolAutoscalingSetting, poolZonesSetting, nodeCountSetting,
 		poolVersionSetting, imageSetting, machinesSetting, poolLabelsSetting, workloadMetadataSetting, poolPrivateNodesSetting, gpuSetting,
 		spotSetting, preemptibleSetting, gvisorSetting, shieldingSetting, serviceAccountSetting, scopesSetting, poolMaxPodsSetting,
-		poolPodRangeSetting, bootDiskKeySetting, localSSDSetting, cpuPlatformSetting, metadataSetting,
+		poolPodRangeSetting, bootDiskKeySetting, localSSDSetting, cpuPlatformSetting, metadataSetting, replacesSetting,
 		poolGKESetting,
 	},
 	poolRules...,

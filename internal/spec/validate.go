@@ -50,6 +50,11 @@ func (s *Schema) ValidateClass(class *slipwayv1.ClusterSpec, now time.Time) (vio
 	// What depends on the place is told differently in two places.
 	home := cmp.Or(ProjectOf(class.GetNetworking().GetNetwork()), "here")
 	there := s.findings(Name{Project: "there", Location: "there-east1", Cluster: "any"}, class, now)
+	for _, pool := range class.GetNodePools() {
+		if pool.GetReplaces() != "" {
+			violations.Addf(fault.InvalidSpec, Replaces.In(pool.GetName()), "a succession belongs to one cluster: remove it here, and set it in the cluster's own spec")
+		}
+	}
 	given := field.Leaves(class).Index()
 	for _, f := range s.findings(Name{Project: home, Location: "here-west1", Cluster: "any"}, class, now) {
 		same := func(other Finding) bool { return other.Field == f.Field && other.Message == f.Message }

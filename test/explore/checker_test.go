@@ -63,6 +63,9 @@ type request struct {
 	// protects is the ids of the clusters that deletion protection guarded when it was accepted.
 	protects map[string]bool
 
+	// successors is the spec's pools that replace another, by the name of that one.
+	successors map[string]successor
+
 	cancelled, steppedAside, wrote, ended bool
 	// overtaken is the facts that others have changed since it was accepted.
 	overtaken map[string]bool
@@ -123,6 +126,7 @@ func (w *world) noteRequest(change *changev1.Change, before *cluster.Record, dec
 		// A mask that unsets a field of a pool does not add that pool.
 		maps.DeleteFunc(r.wants, func(key, value string) bool { return value == there && now[key] == "" })
 	}
+	w.noteSuccessors(r, before)
 	if before == nil {
 		w.pausedUntil, w.replaced = time.Time{}, nil
 	} else if before.Resource.GetDeletionProtection() {
@@ -316,6 +320,8 @@ func (w *world) checkWrite(k *worker, r *request, sent proto.Message, before *pb
 		w.fail("%s has the impact %s, and its plan showed %s", r.id, impact, r.plan.GetImpact())
 	case impact == v1.Plan_DELETE_NODE_POOL && w.missingSuccessor(r, before) != "":
 		w.fail("%s deletes pool %s, though GKE lacks pool %s", r.id, op.Pool, w.missingSuccessor(r, before))
+	case impact == v1.Plan_DELETE_NODE_POOL && w.earlyHandOver(r, op.Pool, before) != "":
+		w.fail("%s deletes pool %s, though %s", r.id, op.Pool, w.earlyHandOver(r, op.Pool, before))
 	case frozen(before) && !r.consent.GetIgnoreFreeze() && len(r.disrupted) == 0:
 		w.fail("%s begins to disrupt in a freeze", r.id)
 	case what != "" && slices.Contains(r.disrupted, what):

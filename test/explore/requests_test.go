@@ -18,6 +18,7 @@ import (
 var requestEvents = []event{
 	{22, (*world).update},
 	{4, (*world).replace},
+	{6, (*world).succeed},
 	{3, (*world).migrate},
 	{3, (*world).changeRecord},
 	{6, (*world).reconcile},

@@ -196,7 +196,7 @@ func (x Condition_Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Condition_Status.Descriptor instead.
 func (Condition_Status) EnumDescriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{4, 0}
+	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // A GKE cluster that Slipway manages: what was asked for, and what is there.
@@ -229,7 +229,7 @@ type Cluster struct {
 	DriftPolicy Cluster_DriftPolicy `protobuf:"varint,10,opt,name=drift_policy,json=driftPolicy,proto3,enum=slipway.v1.Cluster_DriftPolicy" json:"drift_policy,omitempty"`
 	// What the cluster should be.
 	Spec *ClusterSpec `protobuf:"bytes,11,opt,name=spec,proto3" json:"spec,omitempty"`
-	// `spec` with the class and allocated address blocks merged in.
+	// `spec` with the class, its pools' successions and allocated address blocks merged in.
 	EffectiveSpec *ClusterSpec `protobuf:"bytes,12,opt,name=effective_spec,json=effectiveSpec,proto3" json:"effective_spec,omitempty"`
 	// Where the cluster is in its life.
 	State Cluster_State `protobuf:"varint,13,opt,name=state,proto3,enum=slipway.v1.Cluster_State" json:"state,omitempty"`
@@ -244,7 +244,9 @@ type Cluster struct {
 	// The pause in force, if any.
 	Pause *Pause `protobuf:"bytes,18,opt,name=pause,proto3" json:"pause,omitempty"`
 	// Identifies the version of the class that `effectiveSpec` was made from.
-	ClassDigest   string `protobuf:"bytes,19,opt,name=class_digest,json=classDigest,proto3" json:"class_digest,omitempty"`
+	ClassDigest string `protobuf:"bytes,19,opt,name=class_digest,json=classDigest,proto3" json:"class_digest,omitempty"`
+	// What each pool that replaces another has taken over from it.
+	Successions   []*Succession `protobuf:"bytes,20,rep,name=successions,proto3" json:"successions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +414,87 @@ func (x *Cluster) GetClassDigest() string {
 	return ""
 }
 
+func (x *Cluster) GetSuccessions() []*Succession {
+	if x != nil {
+		return x.Successions
+	}
+	return nil
+}
+
+// What a pool has taken over from the one that it replaces.
+type Succession struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The successor's name.
+	Pool string `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	// The pools that came before it, oldest first. They stay out of the effective
+	// spec, and a class's pools of these names apply to the successor.
+	Predecessors []string `protobuf:"bytes,2,rep,name=predecessors,proto3" json:"predecessors,omitempty"`
+	// The copied values that the class did not give. A class that comes to give one wins.
+	Defaults *NodePool `protobuf:"bytes,3,opt,name=defaults,proto3" json:"defaults,omitempty"`
+	// The copied values that differed from the class's. They win over a class.
+	Overrides     *NodePool `protobuf:"bytes,4,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Succession) Reset() {
+	*x = Succession{}
+	mi := &file_slipway_v1_cluster_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Succession) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Succession) ProtoMessage() {}
+
+func (x *Succession) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Succession.ProtoReflect.Descriptor instead.
+func (*Succession) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Succession) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *Succession) GetPredecessors() []string {
+	if x != nil {
+		return x.Predecessors
+	}
+	return nil
+}
+
+func (x *Succession) GetDefaults() *NodePool {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+func (x *Succession) GetOverrides() *NodePool {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
 // What GKE last showed of a cluster.
 type ClusterStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -443,7 +526,7 @@ type ClusterStatus struct {
 
 func (x *ClusterStatus) Reset() {
 	*x = ClusterStatus{}
-	mi := &file_slipway_v1_cluster_proto_msgTypes[1]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +538,7 @@ func (x *ClusterStatus) String() string {
 func (*ClusterStatus) ProtoMessage() {}
 
 func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_proto_msgTypes[1]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +551,7 @@ func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
 func (*ClusterStatus) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ClusterStatus) GetObserved() *ClusterSpec {
@@ -573,7 +656,7 @@ type NodePoolStatus struct {
 
 func (x *NodePoolStatus) Reset() {
 	*x = NodePoolStatus{}
-	mi := &file_slipway_v1_cluster_proto_msgTypes[2]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +668,7 @@ func (x *NodePoolStatus) String() string {
 func (*NodePoolStatus) ProtoMessage() {}
 
 func (x *NodePoolStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_proto_msgTypes[2]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +681,7 @@ func (x *NodePoolStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodePoolStatus.ProtoReflect.Descriptor instead.
 func (*NodePoolStatus) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodePoolStatus) GetName() string {
@@ -672,7 +755,7 @@ type Drift struct {
 
 func (x *Drift) Reset() {
 	*x = Drift{}
-	mi := &file_slipway_v1_cluster_proto_msgTypes[3]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +767,7 @@ func (x *Drift) String() string {
 func (*Drift) ProtoMessage() {}
 
 func (x *Drift) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_proto_msgTypes[3]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +780,7 @@ func (x *Drift) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drift.ProtoReflect.Descriptor instead.
 func (*Drift) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Drift) GetField() string {
@@ -740,7 +823,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_slipway_v1_cluster_proto_msgTypes[4]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +835,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_proto_msgTypes[4]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +848,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Condition) GetType() string {
@@ -818,7 +901,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_slipway_v1_cluster_proto_msgTypes[5]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +913,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_proto_msgTypes[5]
+	mi := &file_slipway_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +926,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_slipway_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Pause) GetEndTime() *timestamppb.Timestamp {
@@ -872,7 +955,7 @@ var File_slipway_v1_cluster_proto protoreflect.FileDescriptor
 const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x18slipway/v1/cluster.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/spec.proto\"\x8d\n" +
+	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aslipway/v1/node_pool.proto\x1a\x15slipway/v1/spec.proto\"\xcd\n" +
 	"\n" +
 	"\aCluster\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
@@ -897,7 +980,8 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"expireTime\x127\n" +
 	"\x06status\x18\x11 \x01(\v2\x19.slipway.v1.ClusterStatusB\x04\xe2A\x01\x03R\x06status\x12-\n" +
 	"\x05pause\x18\x12 \x01(\v2\x11.slipway.v1.PauseB\x04\xe2A\x01\x03R\x05pause\x12'\n" +
-	"\fclass_digest\x18\x13 \x01(\tB\x04\xe2A\x01\x03R\vclassDigest\x1a>\n" +
+	"\fclass_digest\x18\x13 \x01(\tB\x04\xe2A\x01\x03R\vclassDigest\x12>\n" +
+	"\vsuccessions\x18\x14 \x03(\v2\x16.slipway.v1.SuccessionB\x04\xe2A\x01\x03R\vsuccessions\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +
@@ -918,7 +1002,13 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\x06FAILED\x10\x05\x12\v\n" +
 	"\aMISSING\x10\x06:c\xeaA`\n" +
 	"\x0fslipway/Cluster\x12:projects/{project}/locations/{location}/clusters/{cluster}*\bclusters2\aclusterB\x16\n" +
-	"\x14_deletion_protection\"\xe5\x03\n" +
+	"\x14_deletion_protection\"\xaa\x01\n" +
+	"\n" +
+	"Succession\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\"\n" +
+	"\fpredecessors\x18\x02 \x03(\tR\fpredecessors\x120\n" +
+	"\bdefaults\x18\x03 \x01(\v2\x14.slipway.v1.NodePoolR\bdefaults\x122\n" +
+	"\toverrides\x18\x04 \x01(\v2\x14.slipway.v1.NodePoolR\toverrides\"\xe5\x03\n" +
 	"\rClusterStatus\x123\n" +
 	"\bobserved\x18\x01 \x01(\v2\x17.slipway.v1.ClusterSpecR\bobserved\x12'\n" +
 	"\x05drift\x18\x02 \x03(\v2\x11.slipway.v1.DriftR\x05drift\x125\n" +
@@ -978,47 +1068,52 @@ func file_slipway_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_slipway_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_slipway_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_slipway_v1_cluster_proto_goTypes = []any{
 	(Cluster_DriftPolicy)(0),      // 0: slipway.v1.Cluster.DriftPolicy
 	(Cluster_State)(0),            // 1: slipway.v1.Cluster.State
 	(Condition_Status)(0),         // 2: slipway.v1.Condition.Status
 	(*Cluster)(nil),               // 3: slipway.v1.Cluster
-	(*ClusterStatus)(nil),         // 4: slipway.v1.ClusterStatus
-	(*NodePoolStatus)(nil),        // 5: slipway.v1.NodePoolStatus
-	(*Drift)(nil),                 // 6: slipway.v1.Drift
-	(*Condition)(nil),             // 7: slipway.v1.Condition
-	(*Pause)(nil),                 // 8: slipway.v1.Pause
-	nil,                           // 9: slipway.v1.Cluster.AnnotationsEntry
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
-	(*ClusterSpec)(nil),           // 11: slipway.v1.ClusterSpec
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Succession)(nil),            // 4: slipway.v1.Succession
+	(*ClusterStatus)(nil),         // 5: slipway.v1.ClusterStatus
+	(*NodePoolStatus)(nil),        // 6: slipway.v1.NodePoolStatus
+	(*Drift)(nil),                 // 7: slipway.v1.Drift
+	(*Condition)(nil),             // 8: slipway.v1.Condition
+	(*Pause)(nil),                 // 9: slipway.v1.Pause
+	nil,                           // 10: slipway.v1.Cluster.AnnotationsEntry
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(*ClusterSpec)(nil),           // 12: slipway.v1.ClusterSpec
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*NodePool)(nil),              // 14: slipway.v1.NodePool
 }
 var file_slipway_v1_cluster_proto_depIdxs = []int32{
-	9,  // 0: slipway.v1.Cluster.annotations:type_name -> slipway.v1.Cluster.AnnotationsEntry
-	10, // 1: slipway.v1.Cluster.ttl:type_name -> google.protobuf.Duration
+	10, // 0: slipway.v1.Cluster.annotations:type_name -> slipway.v1.Cluster.AnnotationsEntry
+	11, // 1: slipway.v1.Cluster.ttl:type_name -> google.protobuf.Duration
 	0,  // 2: slipway.v1.Cluster.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
-	11, // 3: slipway.v1.Cluster.spec:type_name -> slipway.v1.ClusterSpec
-	11, // 4: slipway.v1.Cluster.effective_spec:type_name -> slipway.v1.ClusterSpec
+	12, // 3: slipway.v1.Cluster.spec:type_name -> slipway.v1.ClusterSpec
+	12, // 4: slipway.v1.Cluster.effective_spec:type_name -> slipway.v1.ClusterSpec
 	1,  // 5: slipway.v1.Cluster.state:type_name -> slipway.v1.Cluster.State
-	12, // 6: slipway.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
-	12, // 7: slipway.v1.Cluster.update_time:type_name -> google.protobuf.Timestamp
-	12, // 8: slipway.v1.Cluster.expire_time:type_name -> google.protobuf.Timestamp
-	4,  // 9: slipway.v1.Cluster.status:type_name -> slipway.v1.ClusterStatus
-	8,  // 10: slipway.v1.Cluster.pause:type_name -> slipway.v1.Pause
-	11, // 11: slipway.v1.ClusterStatus.observed:type_name -> slipway.v1.ClusterSpec
-	6,  // 12: slipway.v1.ClusterStatus.drift:type_name -> slipway.v1.Drift
-	7,  // 13: slipway.v1.ClusterStatus.conditions:type_name -> slipway.v1.Condition
-	5,  // 14: slipway.v1.ClusterStatus.node_pools:type_name -> slipway.v1.NodePoolStatus
-	12, // 15: slipway.v1.ClusterStatus.observe_time:type_name -> google.protobuf.Timestamp
-	2,  // 16: slipway.v1.Condition.status:type_name -> slipway.v1.Condition.Status
-	12, // 17: slipway.v1.Condition.transition_time:type_name -> google.protobuf.Timestamp
-	12, // 18: slipway.v1.Pause.end_time:type_name -> google.protobuf.Timestamp
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 6: slipway.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
+	13, // 7: slipway.v1.Cluster.update_time:type_name -> google.protobuf.Timestamp
+	13, // 8: slipway.v1.Cluster.expire_time:type_name -> google.protobuf.Timestamp
+	5,  // 9: slipway.v1.Cluster.status:type_name -> slipway.v1.ClusterStatus
+	9,  // 10: slipway.v1.Cluster.pause:type_name -> slipway.v1.Pause
+	4,  // 11: slipway.v1.Cluster.successions:type_name -> slipway.v1.Succession
+	14, // 12: slipway.v1.Succession.defaults:type_name -> slipway.v1.NodePool
+	14, // 13: slipway.v1.Succession.overrides:type_name -> slipway.v1.NodePool
+	12, // 14: slipway.v1.ClusterStatus.observed:type_name -> slipway.v1.ClusterSpec
+	7,  // 15: slipway.v1.ClusterStatus.drift:type_name -> slipway.v1.Drift
+	8,  // 16: slipway.v1.ClusterStatus.conditions:type_name -> slipway.v1.Condition
+	6,  // 17: slipway.v1.ClusterStatus.node_pools:type_name -> slipway.v1.NodePoolStatus
+	13, // 18: slipway.v1.ClusterStatus.observe_time:type_name -> google.protobuf.Timestamp
+	2,  // 19: slipway.v1.Condition.status:type_name -> slipway.v1.Condition.Status
+	13, // 20: slipway.v1.Condition.transition_time:type_name -> google.protobuf.Timestamp
+	13, // 21: slipway.v1.Pause.end_time:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_cluster_proto_init() }
@@ -1026,6 +1121,7 @@ func file_slipway_v1_cluster_proto_init() {
 	if File_slipway_v1_cluster_proto != nil {
 		return
 	}
+	file_slipway_v1_node_pool_proto_init()
 	file_slipway_v1_spec_proto_init()
 	file_slipway_v1_cluster_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
@@ -1034,7 +1130,7 @@ func file_slipway_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_cluster_proto_rawDesc), len(file_slipway_v1_cluster_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -407,7 +407,10 @@ type NodePool struct {
 	// Whether pods can run in the gVisor sandbox.
 	Gvisor *bool `protobuf:"varint,32,opt,name=gvisor,proto3,oneof" json:"gvisor,omitempty"`
 	// Any field of GKE's own NodePool that has no field here, in GKE's JSON.
-	Gke           *structpb.Struct `protobuf:"bytes,33,opt,name=gke,proto3" json:"gke,omitempty"`
+	Gke *structpb.Struct `protobuf:"bytes,33,opt,name=gke,proto3" json:"gke,omitempty"`
+	// The pool that this one succeeds. It starts as a copy of that pool, which is
+	// drained and deleted once this one runs at its size.
+	Replaces      string `protobuf:"bytes,34,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -671,6 +674,13 @@ func (x *NodePool) GetGke() *structpb.Struct {
 		return x.Gke
 	}
 	return nil
+}
+
+func (x *NodePool) GetReplaces() string {
+	if x != nil {
+		return x.Replaces
+	}
+	return ""
 }
 
 // Bounds for the cluster autoscaler: per zone or in total, not both.
@@ -988,7 +998,7 @@ var File_slipway_v1_node_pool_proto protoreflect.FileDescriptor
 const file_slipway_v1_node_pool_proto_rawDesc = "" +
 	"\n" +
 	"\x1aslipway/v1/node_pool.proto\x12\n" +
-	"slipway.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x9c\x0f\n" +
+	"slipway.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xb8\x0f\n" +
 	"\bNodePool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fmachine_type\x18\x02 \x01(\tR\vmachineType\x12\"\n" +
@@ -1030,7 +1040,8 @@ const file_slipway_v1_node_pool_proto_rawDesc = "" +
 	"\x10min_cpu_platform\x18\x1e \x01(\tR\x0eminCpuPlatform\x12\x1b\n" +
 	"\tpod_range\x18\x1f \x01(\tR\bpodRange\x12\x1b\n" +
 	"\x06gvisor\x18  \x01(\bH\vR\x06gvisor\x88\x01\x01\x12)\n" +
-	"\x03gke\x18! \x01(\v2\x17.google.protobuf.StructR\x03gke\x1a9\n" +
+	"\x03gke\x18! \x01(\v2\x17.google.protobuf.StructR\x03gke\x12\x1a\n" +
+	"\breplaces\x18\" \x01(\tR\breplaces\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +

@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// A PoolCopier works out what successors take over from the pools of one cluster.
+type PoolCopier struct {
+	catalog *Catalog
+	name    spec.Name
+	now     time.Time
+	live    Live
+	pools   map[string]*containerpb.NodePool
+	// cluster is the spec that the successors join, without its pools.
+	cluster *slipwayv1.ClusterSpec
+}
+
+// NewPoolCopier returns the copier for a cluster as it was last read, and as it is wanted.
+func (c *Catalog) NewPoolCopier(name spec.Name, live Live, want *slipwayv1.ClusterSpec, now time.Time) *PoolCopier {
+	return &PoolCopier{c, name, now, live, livePoolsByName(live.Cluster), field.WithoutPools(want)}
+}
+
+// An OldPool is what the record has of a pool that is to be copied.
+type OldPool struct {
+	Name string
+	// Expected is its spec once the open operations are done. Pending is the fields that those change.
+	Expected *slipwayv1.NodePool
+	Pending  field.Set
+	// LastSize is its nodes per zone when they could last be read, or nil.
+	LastSize *int32
+}
+
+// Copy returns the settings and size of a pool, less what does not go with
+// the fields that its successor declares, and warns of what is left out.
+func (pc *PoolCopier) Copy(old OldPool, successor *slipwayv1.NodePool) (*slipwayv1.NodePool, []*slipwayv1.Warning) {
+	c, name := pc.catalog, successor.GetName()
+	p := &Planner{Input: Input{Name: pc.name, Now: pc.now}, Catalog: c}
+	carried, observed := pc.read(old)
+	carried, observed.NodePools[0].Name = spec.PoolAs(name, carried.GetNodePools()[0]), name
+	declared := c.Resolve(pc.name, spec.PoolAs(name, successor))
+	pool := carried.GetNodePools()[0]
+	pool.Replaces = ""
+	c.Displace(carried, declared)
+	carry(c.pool, &Succession[*slipwayv1.NodePool]{
+		Planner: p, Declared: field.Clone(declared).GetNodePools()[0], Carried: pool, Observed: observed.GetNodePools()[0],
+		Pool: name, Successor: true, declared: declared, observed: observed,
+	})
+	pool = pc.withoutConflicts(p, carried, declared).GetNodePools()[0]
+	pc.copySize(old, pool, c.Layer(name, pool, successor), observed)
+	return pool, p.plan.Warnings
+}
+
+// read returns the old pool as a spec could say it, and all that is known of it.
+func (pc *PoolCopier) read(old OldPool) (derived, observed *slipwayv1.ClusterSpec) {
+	c, g := pc.catalog, pc.pools[old.Name]
+	expected := c.Resolve(pc.name, spec.PoolAs(old.Name, old.Expected))
+	if g == nil {
+		return expected, field.Clone(expected)
+	}
+	alone := pc.live
+	alone.Cluster = withOnly(pc.live.Cluster, g)
+	// The spec is beneath, for what GKE does not show and what an adoption would leave out.
+	complete := func(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+		return c.Resolve(pc.name, field.Overlay(c.Over(expected, s), expected, old.Pending))
+	}
+	return complete(c.Derive(pc.name, alone)), complete(c.Observe(alone))
+}
+
+func withOnly(cluster *containerpb.Cluster, g *containerpb.NodePool) *containerpb.Cluster {
+	cluster = field.ShallowCopy(cluster)
+	cluster.NodePools = []*containerpb.NodePool{g}
+	return cluster
+}
+
+// withoutConflicts drops the carried values that would have the successor refused.
+func (pc *PoolCopier) withoutConflicts(p *Planner, carried, declared *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+	for c := pc.catalog; ; {
+		var refused field.Set
+		whole := c.Resolve(pc.name, field.Merge(pc.cluster, field.Merge(carried, declared)))
+		for _, conflict := range c.Conflicts(pc.name, whole, spec.AsWritten, pc.now) {
+			pool, inPool := conflict.Field.PoolName()
+			if !inPool || conflict.Field == field.Pool(pool) || conflict.Verdict == spec.Doubtful {
+				continue
+			}
+			for _, leaf := range field.Select(carried, field.Set{conflict.Field}) {
+				p.Warnf(leaf.Path, "the old one has %s, which is not carried over: %s", leaf.Text, conflict.Message)
+				refused = append(refused, leaf.Path)
+			}
+		}
+		if len(refused) == 0 {
+			return carried
+		}
+		carried = field.Overlay(carried, nil, refused)
+	}
+}
+
+// copySize gives the copy for a successor of a fixed size as many nodes as the old pool has.
+// An autoscaled one takes its size when it is created.
+func (pc *PoolCopier) copySize(old OldPool, copied, successor *slipwayv1.NodePool, observed *slipwayv1.ClusterSpec) {
+	if pc.catalog.Autoscaled(successor) {
+		copied.NodeCount = nil
+		return
+	}
+	sizes, was := pc.live.Sizes(pc.pools[old.Name]), observed.GetNodePools()[0]
+	perZone, zones := cmp.Or(old.LastSize, was.NodeCount), spec.ZoneCount(pc.name, observed, was)
+	switch resized := old.Pending.Covers(field.Pool(old.Name).Child("nodeCount")) && was.NodeCount != nil; {
+	case resized:
+		sizes = slices.Repeat([]int32{was.GetNodeCount()}, zones)
+	case len(sizes) == 0 && perZone != nil:
+		sizes = slices.Repeat([]int32{*perZone}, zones)
+	case len(sizes) == 0:
+		return
+	}
+	// Without zones of its own it follows the cluster's, as the old pool does.
+	copied.NodeCount = new(spread(sum(sizes), cmp.Or(len(successor.GetNodeLocations()), len(sizes))))
+}
+
+func sum(sizes []int32) (total int32) {
+	for _, size := range sizes {
+		total += size
+	}
+	return total
+}
+
+// spread returns the nodes per zone that make at least the total.
+func spread(total int32, zones int) int32 { return (total + int32(zones) - 1) / int32(zones) }
