@@ -40,6 +40,9 @@ type Planner struct {
 	wholePools  map[string][]difference // the difference that adds or removes a pool, by its name
 	drafts      []*Draft
 	plan        Plan
+
+	// predecessors holds the pools that are handed over from, by the name of the one that takes over.
+	predecessors map[string]*containerpb.NodePool
 }
 
 func (c *Catalog) newPlanner(in Input, declared *slipwayv1.ClusterSpec) *Planner {

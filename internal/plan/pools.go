@@ -41,7 +41,10 @@ func (p *Planner) comparePools() {
 		name, _ := d.field.PoolName()
 		p.wholePools[name] = []difference{d}
 	}
-	p.differences = append(p.differences, found...)
+	if len(found) > 0 {
+		p.differences = append(p.differences, found...)
+		p.findPredecessors()
+	}
 }
 
 func (p *Planner) addPools() {

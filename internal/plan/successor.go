@@ -15,18 +15,29 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// predecessorOf returns the pool that a declared one replaces, if the plan removes it.
-func (p *Planner) predecessorOf(pool *slipwayv1.NodePool) *containerpb.NodePool {
-	if !slices.ContainsFunc(p.wholePools[pool.GetReplaces()], difference.removesPool) {
-		return nil
+// findPredecessors pairs each declared pool with the one that it takes over from, if the plan
+// removes that. A pool that comes back, as in a rollback, takes over from its own successor.
+func (p *Planner) findPredecessors() {
+	p.predecessors = map[string]*containerpb.NodePool{}
+	pair := func(pool, old string) {
+		if slices.ContainsFunc(p.wholePools[old], difference.removesPool) && !p.failedAtCreation(old) {
+			p.predecessors[pool] = p.livePools[old]
+		}
 	}
-	return p.livePools[pool.GetReplaces()]
+	for _, pool := range p.Applied.GetNodePools() {
+		if back := pool.GetReplaces(); p.declaredPools[back] != nil && p.appliedPools[back] == nil {
+			pair(back, pool.GetName())
+		}
+	}
+	for _, pool := range p.Declared.GetNodePools() {
+		pair(pool.GetName(), pool.GetReplaces())
+	}
 }
 
 // sizeToTakeOver returns the nodes per zone at which an autoscaled successor has as many
 // as its predecessor, or comes as near as its bounds allow. A size in its spec wins.
 func (p *Planner) sizeToTakeOver(pool *slipwayv1.NodePool) (size int32, ok bool) {
-	a, sizes := pool.GetAutoscaling(), p.Live.Sizes(p.predecessorOf(pool))
+	a, sizes := pool.GetAutoscaling(), p.Live.Sizes(p.predecessors[pool.GetName()])
 	if !a.GetEnabled() || pool.NodeCount != nil || len(sizes) == 0 {
 		return 0, false
 	}
@@ -37,10 +48,11 @@ func (p *Planner) sizeToTakeOver(pool *slipwayv1.NodePool) (size int32, ok bool)
 
 // describeSuccessor rewords the step that creates a pool, if that takes over from another.
 func (p *Planner) describeSuccessor(create *Draft, pool *slipwayv1.NodePool) {
-	if p.predecessorOf(pool) == nil {
+	old := p.predecessors[pool.GetName()]
+	if old == nil {
 		return
 	}
-	create.Description += " as the successor of " + pool.GetReplaces()
+	create.Description += " as the successor of " + old.GetName()
 	if size, ok := p.sizeToTakeOver(pool); ok {
 		create.Description += fmt.Sprintf(", starting at a size of %d per zone", size)
 	}
@@ -48,7 +60,7 @@ func (p *Planner) describeSuccessor(create *Draft, pool *slipwayv1.NodePool) {
 
 // handOver holds back the removal of each replaced pool until its successor runs at its size.
 func (p *Planner) handOver() {
-	if len(p.wholePools) == 0 {
+	if len(p.predecessors) == 0 {
 		return
 	}
 	steps := make(map[string]*Draft, len(p.drafts))
@@ -56,12 +68,11 @@ func (p *Planner) handOver() {
 		steps[d.Key] = d
 	}
 	for _, pool := range p.Declared.GetNodePools() {
-		old, name := p.predecessorOf(pool), pool.GetName()
-		remove := steps[string(field.Pool(old.GetName()))+":delete"]
-		if old == nil || remove.Impact != deleteNodePool || old.GetStatus() == containerpb.NodePool_STOPPING {
+		old, name := p.predecessors[pool.GetName()], pool.GetName()
+		if old == nil || old.GetStatus() == containerpb.NodePool_STOPPING {
 			continue
 		}
-		at, g := field.Pool(name), p.livePools[name]
+		at, g, remove := field.Pool(name), p.livePools[name], steps[string(field.Pool(old.GetName()))+":delete"]
 		first := cmp.Or(remove.Behind, remove) // so that the old pool stays untouched if the successor fails
 		first.Follows = append(slices.Clip(first.Follows), at)
 		remove.Description += ", once pool " + name + " runs at its size"
@@ -103,10 +114,15 @@ func (p *Planner) adviseSuccessor(pool string) string {
 // warnOfRenames names what the pools that a plan removes have, and those that it adds
 // will lack. Without `replaces` nothing is copied, which is easy to overlook.
 func (p *Planner) warnOfRenames() {
+	if len(p.wholePools) < 2 {
+		return
+	}
 	var added []*slipwayv1.NodePool
 	replaced := map[string]bool{}
 	for _, pool := range p.Declared.GetNodePools() {
-		if replaced[pool.GetReplaces()] = true; p.ComesOrGoes(pool.GetName()) && p.predecessorOf(pool) == nil {
+		if old := p.predecessors[pool.GetName()]; old != nil {
+			replaced[old.GetName()] = true
+		} else if p.ComesOrGoes(pool.GetName()) {
 			added = append(added, pool)
 		}
 	}
@@ -124,7 +140,7 @@ func (p *Planner) warnOfRenames() {
 		copied.NodeCount, copied.Autoscaling = nil, nil // the steps show the new pools' sizes
 		for _, leaf := range field.Select(spec.PoolAs(name, copied), field.Set{field.Pool(name)}) {
 			if at := insidePool(leaf.Path); !declared[at] && leaf.Text != cmp.Or(byDefault[at], "false") {
-				p.Warnf(leaf.Path, "the old pool has %s, which the new one will lack; to copy it, give the new pool `replaces: %s`", leaf.Text, name)
+				p.Warnf(leaf.Path, "the old pool has %s, which the new one will lack unless GKE chooses it; to copy it, give the new pool `replaces: %s`", leaf.Text, name)
 			}
 		}
 	}

@@ -177,6 +177,7 @@ var apart = map[string]func(*testing.T){
 	"description":                TestDescriptionIsSentAtCreationOnly,
 	"gke":                        TestEveryGKEField,
 	"nodePools.gke":              TestEveryGKEField,
+	"nodePools.replaces":         TestASuccessorTakesOverAtSize,
 	"minVersion":                 TestUpgradesGoOneMinorAtATime,
 	"nodePools.minVersion":       TestUpgradesGoOneMinorAtATime,
 	"controlPlane.peeringRoutes": TestPeeringRoutes,

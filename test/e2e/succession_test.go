@@ -155,6 +155,7 @@ func TestAChainOfSuccessions(t *testing.T) {
 	}
 	w.rollBackPools(2)
 	w.wantPools("[db-2]")
+	w.wantTuned("db-2", 7)
 	w.wantNothingPlanned(second)
 	w.wantNothingPlanned(`{name: db-2}`)
 
@@ -162,6 +163,12 @@ func TestAChainOfSuccessions(t *testing.T) {
 	w.succeeds(w.applyPools(`{name: db, replaces: db-2}`))
 	w.wantTuned("db", 6)
 	w.wantNothingPlanned(`{name: db, replaces: db-2}`)
+
+	w.rollBackPools(2)
+	w.rollBackPools(1)
+	w.wantPools("[db]")
+	w.wantTuned("db", 6)
+	w.wantNothingPlanned(tunedPool)
 }
 
 func TestASuccessorThatCannotComeUp(t *testing.T) {
@@ -215,6 +222,18 @@ func TestSuccessionsThatAreRefused(t *testing.T) {
 	w.refused(w.tryCreate("auto", `spec: {mode: AUTOPILOT, nodePools: [{name: b, replaces: a}]}`)).with(codes.InvalidArgument, "INVALID_SPEC", "none to replace")
 }
 
+func TestAnEditorsSuccessorInheritsGuardedValues(t *testing.T) {
+	sso := newIssuer(t)
+	w := newWorld(t, configured(`auth: {admins: ["user:admin@example.com"], issuers: [{url: "`+sso.url+`", audience: slipway, userClaim: email}]}
+teams: [{name: shop, projects: [acme-dev], editors: ["user:dev@example.com"]}]`))
+	const guarded = `gke: {config: {kubeletConfig: {allowedUnsafeSysctls: ["net.*"]}}}`
+	w.as(sso.token(claims{"email": "admin@example.com"})).create("shop", withPools(`{name: db, `+guarded+`}`))
+	editor := w.as(sso.token(nil))
+	editor.refused(editor.applyPools(`{name: db-2, `+guarded+`}`)).with(codes.PermissionDenied, "PERMISSION_DENIED")
+	editor.succeeds(editor.applyPools(`{name: db-2, replaces: db}`))
+	equal(w, "inherited", fmt.Sprint(pool(w.inGKE("shop"), "db-2").GetConfig().GetKubeletConfig().GetAllowedUnsafeSysctls()), "[net.*]")
+}
+
 func TestARenameWarnsOfWhatIsLost(t *testing.T) {
 	w := newWorld(t)
 	w.createTuned()
@@ -223,5 +242,6 @@ func TestARenameWarnsOfWhatIsLost(t *testing.T) {
 		w.contains("warning", warning.GetMessage(), "`replaces: db`")
 		fields = append(fields, strings.TrimPrefix(warning.GetField(), "spec.nodePools[db]."))
 	}
-	equal(w, "fields", fmt.Sprint(fields), "[gke.config.linuxNodeConfig.sysctls[net.core.somaxconn] taints]")
+	// The first two are GKE's choices, which a plan cannot foresee.
+	equal(w, "fields", fmt.Sprint(fields), "[diskType gke.config.kubeletConfig.maxParallelImagePulls gke.config.linuxNodeConfig.sysctls[net.core.somaxconn] taints]")
 }

@@ -43,6 +43,9 @@ var faults = map[string]struct {
 	"a paused operation keeps looking": {[]devtest.Edit{
 		{File: "internal/cluster/wait.go", Old: "a.r.Resource.GetPause().GetEndTime().AsTime()", New: "a.now.Add(20 * time.Second)"},
 	}, "in a pause"},
+	"a successor starts at its minimum": {[]devtest.Edit{
+		{File: "internal/plan/successor.go", Old: "min(spread(sum(sizes), zones), most)", New: "min(0, most)"},
+	}, "its successor . has"},
 	"a ttl never runs out": {[]devtest.Edit{
 		{File: "internal/cluster/ownwork.go", Old: "case v.expire():", New: ""},
 	}, "outlives its ttl"},

@@ -62,6 +62,7 @@ declare namespace API {
     "spec"?: ClusterSpec;
     "state"?: ClusterState;
     "status"?: ClusterStatus;
+    "successions"?: Succession[];
     "team"?: string;
     "ttl"?: string;
     "uid"?: string;
@@ -339,6 +340,7 @@ declare namespace API {
     "podRange"?: string;
     "preemptible"?: boolean;
     "privateNodes"?: boolean;
+    "replaces"?: string;
     "resourceLabels"?: Record<string, string>;
     "secureBoot"?: boolean;
     "serviceAccount"?: string;
@@ -464,6 +466,12 @@ declare namespace API {
     "state"?: StepState;
   };
   type StepState = "PENDING" | "RUNNING" | "DONE" | "FAILED" | "SKIPPED";
+  type Succession = {
+    "defaults"?: NodePool;
+    "overrides"?: NodePool;
+    "pool"?: string;
+    "predecessors"?: string[];
+  };
   type Taint = {
     "effect"?: TaintEffect;
     "key"?: string;
