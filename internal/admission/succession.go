@@ -55,7 +55,8 @@ func (d *decider) recordSuccessions(e edit, old, next *slipwayv1.Cluster) (probl
 		return nil
 	default:
 		s := d.newSuccessors(e, old, next)
-		next.Successions, problems = s.decide(), s.problems
+		next.Successions = s.decide()
+		problems = s.problems
 	}
 	next.Successions = slices.DeleteFunc(slices.Clone(next.GetSuccessions()), func(s *slipwayv1.Succession) bool { return own[s.GetPool()] == nil })
 	for _, s := range next.GetSuccessions() {

@@ -43,7 +43,7 @@ func (w *world) wantTuned(name string, size int32) {
 	config := pool(w.inGKE("shop"), name).GetConfig()
 	equal(w, "sysctl", config.GetLinuxNodeConfig().GetSysctls()["net.core.somaxconn"], "4096")
 	w.contains("taints", fmt.Sprint(config.GetTaints()), "only")
-	equal(w, "size", int32(w.size("shop", name)), size)
+	equal(w, "size", w.size("shop", name), size)
 }
 
 func (w *world) wantNothingPlanned(pools string) {
@@ -136,6 +136,26 @@ func TestAClassGoesOnApplyingToASuccessor(t *testing.T) {
 	w.wantPools("[last]")
 	labels := spec.PoolsByName(w.get("shop").GetEffectiveSpec())["last"].GetLabels()
 	equal(w, "labels", fmt.Sprint(labels), "map[role:main]")
+}
+
+func TestANewClusterHasTheSuccessorOfItsClassesPool(t *testing.T) {
+	w := newWorld(t, configured(twoClasses))
+	w.create("shop", `{class: big, spec: {nodePools: [{name: next, replaces: main}]}}`)
+	w.wantPools("[next]")
+	equal(w, "size", w.size("shop", "next"), 2)
+}
+
+func TestASuccessorCopiesWhatIsQueuedAheadOfIt(t *testing.T) {
+	w := newWorld(t)
+	w.create("shop", withPools(`{name: db, nodeCount: 1}`))
+	w.restart(withoutWorker)
+	w.accepted(w.update("shop", withPools(`{name: db, nodeCount: 3, labels: {role: db}}`)))
+	w.accepted(w.applyPools(`{name: db-2, replaces: db}`))
+	last := w.accepted(w.applyPools(`{name: db-3, replaces: db-2}`))
+	w.restart(withWorker)
+	w.succeeds(last, nil)
+	w.wantPools("[db-3]")
+	equal(w, "size and label", fmt.Sprint(w.size("shop", "db-3"), pool(w.inGKE("shop"), "db-3").GetConfig().GetLabels()["role"]), "3db")
 }
 
 func (w *world) rollBackPools(revision int32) {

@@ -38,6 +38,7 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 		{`  - name: c`},
 		{`    spec:`},
 		{`      nodeLocations: [europe-west1-b] # right for some clusters`},
+		{`      nodePools: [{name: b, replaces: a}]`, "classes[0].spec.nodePools[b].replaces:"},
 		{`      networking: {podCidr: nope}`, "classes[0].spec.networking.podCidr:"},
 		{`policies:`},
 		{`  - {name: p, message: m, rule: cluster.spec.networking.privateNodes}`, "policies[0].rule: undefined field 'privateNodes'"},
