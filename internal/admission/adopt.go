@@ -34,7 +34,7 @@ func (d *decider) adopt() error {
 	}
 	id := live.Cluster.GetId()
 	r.Live, r.Memory = live, cluster.Memory{Phase: cluster.Established, Presence: cluster.Ours, GKEID: id, RanID: id}
-	r.Rolls = settings.NoteUnseen(nil, plan.Live{}, live, time.Time{}, d.now)
+	r.Rolls = settings.TrackOutsideCalico(nil, plan.Live{}, live, time.Time{}, d.now)
 	r.Status = &slipwayv1.ClusterStatus{Observed: settings.All.Observe(live), NodePools: plan.Pools(live, patch.GetSpec())}
 	rev, err := d.revise(e)
 	if err != nil {

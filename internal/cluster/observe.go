@@ -125,7 +125,7 @@ func (a *advance) noteOurs(said Reading) {
 		r.Applied, r.Rolls, r.FollowUps, r.Corrections, r.LastFailure = nil, nil, nil, nil, ""
 	}
 	if r.Live.Cluster.GetId() == id {
-		r.Rolls = settings.NoteUnseen(r.Rolls, r.Live, said.Live, r.Status.GetObserveTime().AsTime(), said.at)
+		r.Rolls = settings.TrackOutsideCalico(r.Rolls, r.Live, said.Live, r.Status.GetObserveTime().AsTime(), said.at)
 	}
 	r.Live, r.GKEID = said.Live, id
 	r.notePoolSizes()

@@ -118,7 +118,7 @@ func (s *Subject[S, G]) judge(settings []*Setting[S, G], all []difference) {
 	s.toChange = map[*Setting[S, G]][]difference{}
 	for _, set := range settings {
 		found := inside(all, spec.Paths(s.Pool, set.Fields...)...)
-		if len(found) > 0 && !s.InScope(set.Follows...) {
+		if len(found) > 0 && !s.InScope(set.UnsettledBy...) {
 			found = slices.DeleteFunc(found, func(d difference) bool {
 				unit, _ := set.unit(s.at, d.field)
 				return !s.scope.Overlaps(unit)
@@ -172,7 +172,7 @@ func (s *Subject[S, G]) cannotChange(set *Setting[S, G], d difference) {
 	s.differences = append(s.differences, d)
 	change := "from " + cmp.Or(d.from, "unset") + " to " + cmp.Or(d.to, "unset")
 	if s.Pool != "" {
-		s.Refusef(fault.Immutable, d.field, "GKE cannot change it %s in an existing pool: give the pool a new name, and the new one will run before the old one is deleted", change)
+		s.Refusef(fault.Immutable, d.field, "GKE cannot change it %s in an existing pool: %s", change, s.adviseSuccessor(s.Pool))
 		return
 	}
 	advice := "leave it unset or as GKE has it, or"

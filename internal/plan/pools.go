@@ -41,7 +41,10 @@ func (p *Planner) comparePools() {
 		name, _ := d.field.PoolName()
 		p.wholePools[name] = []difference{d}
 	}
-	p.differences = append(p.differences, found...)
+	if len(found) > 0 {
+		p.differences = append(p.differences, found...)
+		p.findPredecessors()
+	}
 }
 
 func (p *Planner) addPools() {
@@ -63,7 +66,11 @@ func (p *Planner) addPools() {
 		}
 		d := p.Draft(Step{Key: string(at) + ":create", Description: "Create pool " + name, Changes: changes, Impact: inPlace, Pool: name}, at)
 		d.Behind, d.Follows = wreck, fieldsWhere(p.Catalog.pool, name, func(set *PoolSetting) []*spec.Field { return set.After })
+		p.describeSuccessor(d, pool)
 		g := newPool(poolCreation{Planner: p, Spec: pool, ClusterSpec: p.Cluster.Target, Beside: beside, Step: d})
+		if size, ok := p.sizeToTakeOver(pool); ok {
+			g.InitialNodeCount = size
+		}
 		d.Request.GKE, beside = &containerpb.CreateNodePoolRequest{Parent: p.Name.String(), NodePool: g}, append(beside, g)
 		if p.Catalog.creationOrder(pool) > 0 {
 			d.Follows = append(d.Follows, ordinary...)

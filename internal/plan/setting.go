@@ -39,7 +39,7 @@ type Setting[S, G proto.Message] struct {
 	// CreationOrder, for a pool, is above 0 if it must be created after ordinary pools.
 	// The highest comes last.
 	CreationOrder func(S) int
-	// Carry adjusts what a new cluster takes over from the one that it replaces.
+	// Carry adjusts what a new cluster or pool takes over from the one that it replaces.
 	Carry func(*Succession[S])
 
 	// AdjustWant rewrites what is wanted into exactly what GKE should show: it
@@ -69,9 +69,9 @@ type Setting[S, G proto.Message] struct {
 	GovernsRecreation bool
 	// Owns lists the fields whose entries are removed once a spec drops them.
 	Owns []*spec.Field
-	// Follows lists the fields whose change may unsettle this setting, and so
+	// UnsettledBy lists the fields whose change may unsettle this setting, and so
 	// bring it into scope.
-	Follows []*spec.Field
+	UnsettledBy []*spec.Field
 	// After lists the fields whose steps come before this setting's, and for a
 	// pool's setting, before any pool is created.
 	After   []*spec.Field

@@ -71,7 +71,7 @@ func changeWorkloadIdentity(e *clusterEdit) {
 }
 
 var workloadMetadataSetting = &poolSetting{
-	Title: "the metadata server", Fields: fields{workloadMetadata}, Impact: recreateNodes, Follows: fields{workloadIdentity},
+	Title: "the metadata server", Fields: fields{workloadMetadata}, Impact: recreateNodes, UnsettledBy: fields{workloadIdentity},
 	Rules: rules{{Field: workloadMetadata, Conflicts: func(c spec.Checker) {
 		if c.Pool.GetWorkloadMetadata() == slipwayv1.NodePool_GKE_METADATA && workloadIdentity.Off(c.Cluster) {
 			c.With(workloadIdentity).Refusef("GKE_METADATA needs Workload Identity: set this pool's workloadMetadata to GCE_METADATA, or %s to true", workloadIdentity)

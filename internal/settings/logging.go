@@ -25,7 +25,7 @@ const needsSystemComponents = "the other components need SYSTEM_COMPONENTS: add 
 // with the older loggingService and monitoringService.
 var loggingSetting = &clusterSetting{
 	Title: "the collection of logs", Fields: fields{logging},
-	Follows: monitoringFields, // a change to monitoring has been seen to turn logging back on
+	UnsettledBy: monitoringFields, // a change to monitoring has been seen to turn logging back on
 	Rules: rules{
 		{Field: loggingEnabled, GKEDefault: spec.Const(true), Autopilot: spec.Always(true)},
 		{

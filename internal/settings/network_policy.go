@@ -135,10 +135,10 @@ func removeCalicoAddon(e *clusterEdit) {
 	}
 }
 
-// NoteUnseen returns the rolls after a read, with one for Calico if someone else has turned
+// TrackOutsideCalico returns the rolls after a read, with one for Calico if someone else has turned
 // that on: GKE shows it as on long before any node has it. before is what the previous
 // read showed, and lastRead its time; for a cluster that is being adopted both are zero.
-func NoteUnseen(rolls []plan.Roll, before, after plan.Live, lastRead, now time.Time) []plan.Roll {
+func TrackOutsideCalico(rolls []plan.Roll, before, after plan.Live, lastRead, now time.Time) []plan.Roll {
 	at := NetworkPolicy.Path()
 	owed, _ := plan.Owed(rolls, at)
 	others := where(rolls, func(r plan.Roll) bool { return r.Field != at })

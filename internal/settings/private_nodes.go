@@ -51,7 +51,7 @@ var privateNodesSetting = clusterFlag{
 }.setting()
 
 var poolPrivateNodesSetting = &poolSetting{
-	Title: "private nodes", Fields: fields{poolPrivateNodes}, Impact: recreateNodes, Follows: fields{privateNodes}, After: fields{privateNodes},
+	Title: "private nodes", Fields: fields{poolPrivateNodes}, Impact: recreateNodes, UnsettledBy: fields{privateNodes}, After: fields{privateNodes},
 	Rules: rules{{
 		Field: poolPrivateNodes, Needs: needs{needsVPCNative},
 		GKEDefault: func(p spec.Part, f *spec.Field) { spec.Put(p.Pool, f, privateNodes.InUse(p.Cluster)) },
@@ -93,7 +93,7 @@ var poolPrivateNodesSetting = &poolSetting{
 }
 
 var controlPlaneCIDRSetting = &clusterSetting{
-	Fields: fields{controlPlaneCIDR}, Follows: fields{privateNodes},
+	Fields: fields{controlPlaneCIDR}, UnsettledBy: fields{privateNodes},
 	Rules: rules{{
 		Field: controlPlaneCIDR, Exception: "it applies only with networking.privateNodes", Conflicts: controlPlaneBlock.refuseOverlaps,
 		Check: func(c spec.Checker) {

@@ -252,7 +252,7 @@ var forms = []form{
 	func(w *world, a ask) (*slipwayv1.Cluster, []string) { // as the whole spec
 		patch := w.patch(a)
 		if w.Record != nil {
-			patch.Spec = settings.All.Honour(patch.GetSpec(), nil, nil, field.Merge(w.Record.Resource.GetSpec(), patch.GetSpec()))
+			patch.Spec = settings.All.ApplyImplied(patch.GetSpec(), nil, nil, field.Merge(w.Record.Resource.GetSpec(), patch.GetSpec()))
 		}
 		return patch, []string{"*"}
 	},

@@ -43,7 +43,7 @@ var zonesSetting = &clusterSetting{
 }
 
 var poolZonesSetting = &poolSetting{
-	Fields: fields{poolZones}, Follows: fields{zones}, After: fields{zones}, Capacity: true,
+	Fields: fields{poolZones}, UnsettledBy: fields{zones}, After: fields{zones}, Capacity: true,
 	Rules: rules{{Field: poolZones, Note: removingAZone, Check: func(c spec.Checker) { checkZones(c, c.Pool.GetNodeLocations()) }}},
 	Read:  func(_ plan.Live, g *containerpb.NodePool, s *slipwayv1.NodePool) { s.NodeLocations = g.GetLocations() },
 	Derive: func(d *poolDerivation) {

@@ -43,11 +43,11 @@ func (s *Schema) Displace(cluster, by *slipwayv1.ClusterSpec) {
 	}
 }
 
-// Honour returns a cluster's own spec changed so that all that a request sets takes
+// ApplyImplied returns a cluster's own spec changed so that all that a request sets takes
 // effect, whatever was there before: the request's details turn their feature on,
 // and displace what they exclude. own has the request merged in already, and stored
 // is what it was before.
-func (s *Schema) Honour(request, class, stored, own *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
+func (s *Schema) ApplyImplied(request, class, stored, own *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	own = field.Clone(own)
 	s.Displace(own, request)
 	ownPools, classPools, storedPools := PoolsByName(own), PoolsByName(class), PoolsByName(stored)
