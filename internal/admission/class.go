@@ -23,8 +23,12 @@ func (d *decider) mergeClass(e edit, old, next *slipwayv1.Cluster) (problems fau
 			problems.Addf(fault.InvalidSpec, "class", "there is no class %q; %s", next.GetClass(), suggest(next.GetClass(), d.config.Classes))
 		}
 		r.ClassSpec, next.ClassDigest = class.GetSpec(), class.Digest
-		if next.GetClassDigest() != old.GetClassDigest() && r.ClassSpec != nil {
-			sent = field.Merge(r.ClassSpec, sent)
+		if r.ClassSpec != nil {
+			// Two spellings of one key in a `gke` would merge as two keys.
+			r.ClassSpec = settings.All.Normalize(r.ClassSpec)
+			if next.GetClassDigest() != old.GetClassDigest() {
+				sent = field.Merge(class.GetSpec(), sent)
+			}
 		}
 	}
 	problems = append(problems, d.recordSuccessions(e, old, next)...)

@@ -128,7 +128,7 @@ var clusterRows = []gkeRow{
 	{At: "fleet", Via: "desiredFleet"},
 	{At: "fleet.membershipType", Change: updated, Guard: project, Needs: on(fleet.Child("enabled"), "a fleet")},
 
-	{At: "etag labelFingerprint conditions maintenancePolicy.resourceVersion", Refusal: "GKE sets it, and takes no value for it: remove it"},
+	{At: "etag labelFingerprint conditions maintenancePolicy.resourceVersion", Refusal: OutputOnlyField},
 	{At: "name", Refusal: "it is the last part of the cluster's own name: remove it"},
 	{At: "maintenancePolicy.window.recurringWindow.window.maintenanceExclusionOptions", Refusal: "only an exclusion has it: use " + string(exclusions.Path())},
 }

@@ -44,6 +44,20 @@ func GKEFields() (all []GKEField) {
 	return all
 }
 
+// Change says what a change of the field takes, in the words of the manual.
+func (f GKEField) Change() string {
+	switch {
+	case f.Impact == slipwayv1.Plan_IMPACT_UNSPECIFIED:
+		return "Only at creation"
+	case f.Impact == slipwayv1.Plan_DELETE_NODE_POOL:
+		return "New pool"
+	case f.Deferred:
+		return "`" + f.Impact.String() + "`, in the window"
+	default:
+		return "`" + f.Impact.String() + "`"
+	}
+}
+
 func (c gkeChange) impact(inPool bool) slipwayv1.Plan_Impact {
 	switch c {
 	case updated, withUpgrades:

@@ -101,8 +101,16 @@ type gkeTable struct {
 	requestRoot *gkejson.Node
 }
 
-// unknownField is the refusal of a field that no row covers, as after an upgrade of Google's client.
-const unknownField = "this version of Slipway does not know how GKE changes it: remove it"
+// The refusals that many fields share.
+const (
+	// unknownField is for one that no row covers, as after an upgrade of Google's client.
+	unknownField = "this version of Slipway does not know how GKE changes it: remove it"
+
+	DeprecatedField = "Google has deprecated it: remove it, and use what its documentation names in its place"
+	OutputOnlyField = "GKE sets it, and takes no value for it: remove it"
+	// NamedField is followed by the path of our field.
+	NamedField = "Slipway has a field for it: use "
+)
 
 func newGKETable(f *spec.Field, message, request proto.Message, rows []gkeRow) *gkeTable {
 	t := &gkeTable{
@@ -132,9 +140,9 @@ func (t *gkeTable) settle(n *gkejson.Node, row *gkeRow, sentAs *gkejson.Node) {
 	case own != nil && (own.Change != 0 || own.Ours != nil || own.Refusal != ""):
 		row = own
 	case n.Deprecated():
-		row = &gkeRow{Refusal: "Google has deprecated it: remove it, and use what its documentation names in its place"}
+		row = &gkeRow{Refusal: DeprecatedField}
 	case n.OutputOnly() && own == nil:
-		row = &gkeRow{Refusal: "GKE sets it, and takes no value for it: remove it"}
+		row = &gkeRow{Refusal: OutputOnlyField}
 	}
 	if own != nil && (own.Via != "" || own.Request != nil) {
 		sentAs = n
@@ -144,7 +152,7 @@ func (t *gkeTable) settle(n *gkejson.Node, row *gkeRow, sentAs *gkejson.Node) {
 	}
 	switch {
 	case row.Ours != nil && (n.IsLeaf() || len(n.Usable()) == 0):
-		n.Refusal = "Slipway has a field for it: use " + string(row.Ours.Path())
+		n.Refusal = NamedField + string(row.Ours.Path())
 	case n.IsLeaf() && row.Refusal != "":
 		n.Refusal = row.Refusal
 	case n.IsLeaf():

@@ -129,7 +129,7 @@ func TestNearlyEveryUsableFieldCanBeSet(t *testing.T) {
 			for at := range n.Lineage() {
 				refusal, isGKEs = cmp.Or(refusal, at.Refusal), isGKEs || at.Deprecated() || at.OutputOnly()
 			}
-			if counted[factOf(all, prefix+n.Path)] && !isGKEs && refusal != "" && !strings.HasPrefix(refusal, "Slipway has a field") {
+			if counted[factOf(all, prefix+n.Path)] && !isGKEs && refusal != "" && !strings.HasPrefix(refusal, settings.NamedField) {
 				lacking = append(lacking, prefix+n.Path)
 			}
 		}

@@ -14,7 +14,8 @@ type schema struct {
 	Dialect     string             `json:"$schema,omitempty"`
 	Title       string             `json:"title,omitempty"`
 	Description string             `json:"description,omitempty"`
-	Type        string             `json:"type"`
+	Type        string             `json:"type,omitempty"`
+	AnyOf       []*schema          `json:"anyOf,omitempty"`
 	Enum        []string           `json:"enum,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Items       *schema            `json:"items,omitempty"`
@@ -32,6 +33,7 @@ func (all definitions) clusterSchema() *schema {
 	cluster.Description = "A GKE cluster, as `slipway apply` reads it."
 	cluster.Required = []string{"name"}
 	cluster.Properties["$schema"] = &schema{Type: "string"}
+	addGKEFields(cluster.Properties["spec"])
 	return cluster
 }
 

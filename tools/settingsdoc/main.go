@@ -1,23 +1,14 @@
-// Settingsdoc writes docs/settings.md from the settings' declarations and the comments of the API.
+// Settingsdoc writes the manual's pages on settings, from their declarations and the comments of the API.
 package main
 
 import (
-	"bytes"
-	"cmp"
-	_ "embed"
-	"encoding/json"
+	"embed"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/template"
-
-	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/settings"
-	"github.com/slipway/slipway/internal/spec"
 )
 
 //go:generate go run .
@@ -25,15 +16,13 @@ import (
 // root is the repository, as seen from this folder.
 const root = "../.."
 
-var output = filepath.Join(root, "docs", "settings.md")
-
-//go:embed settings.md.tmpl
-var page string
+//go:embed *.tmpl
+var templates embed.FS
 
 func main() {
-	text, err := render()
-	if err == nil {
-		err = os.WriteFile(output, text, 0o644)
+	pages, err := render()
+	for name, text := range pages {
+		err = errors.Join(err, os.WriteFile(filepath.Join(root, "docs", name), []byte(text), 0o644))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "settingsdoc:", err)
@@ -41,92 +30,16 @@ func main() {
 	}
 }
 
-// A section is the fields of one message directly below the spec.
-type section struct {
-	Name string
-	Rows []row
-}
-
-// contents is what the page is made from.
-type contents struct {
-	Sections   []section
-	Exceptions []*spec.Rule
-}
-
-func exceptions() []*spec.Rule {
-	return slices.DeleteFunc(slices.Clone(settings.All.Rules()), func(r *spec.Rule) bool { return r.Exception == "" })
-}
-
-type row struct{ Field, Meaning, Default, Change, Autopilot string }
-
-// api is the part of the OpenAPI document that holds the comments of fields.
-type api struct {
-	Definitions map[string]struct {
-		Properties map[string]struct{ Description, Title string }
-	}
-}
-
-func render() ([]byte, error) {
-	text, err := os.ReadFile(filepath.Join(root, "gen", "openapi", "openapi.json"))
+// render returns the pages by the names of their files.
+func render() (map[string]string, error) {
+	named, err := namedSettings()
 	if err != nil {
 		return nil, err
 	}
-	var comments api
-	if err := json.Unmarshal(text, &comments); err != nil {
-		return nil, fmt.Errorf("read the OpenAPI document: %w", err)
+	all := template.Must(template.ParseFS(templates, "*.tmpl"))
+	var ours, gkes strings.Builder
+	if err := errors.Join(all.ExecuteTemplate(&ours, "settings.md.tmpl", named), all.ExecuteTemplate(&gkes, "gke-fields.md.tmpl", gkeFields())); err != nil {
+		return nil, err
 	}
-	var sections []section
-	for _, f := range settings.All.Fields() {
-		group, name, nested := strings.Cut(strings.TrimPrefix(string(f.Path), "spec."), ".")
-		if !nested {
-			group, name = "spec", group
-		}
-		i := slices.IndexFunc(sections, func(s section) bool { return s.Name == group })
-		if i < 0 {
-			i, sections = len(sections), append(sections, section{Name: group})
-		}
-		sections[i].Rows = append(sections[i].Rows, row{
-			Field: name, Meaning: comments.meaning(f.Descriptor), Default: initial(f), Autopilot: cmp.Or(f.Autopilot, "Yes"),
-			Change: f.Change + when(f.Note != "", ". "+f.Note),
-		})
-	}
-	var out bytes.Buffer
-	err = template.Must(template.New("").Parse(page)).Execute(&out, contents{sections, exceptions()})
-	return out.Bytes(), err
-}
-
-func (a api) meaning(fd protoreflect.FieldDescriptor) string {
-	message := strings.TrimPrefix(string(fd.Parent().FullName()), "slipway.v1.")
-	property := a.Definitions[message].Properties[fd.JSONName()]
-	meaning := strings.Join(strings.Fields(cmp.Or(property.Description, property.Title)), " ")
-	var names []string
-	switch {
-	case fd.Enum() != nil:
-		for values, i := fd.Enum().Values(), 1; i < values.Len(); i++ {
-			names = append(names, string(values.Get(i).Name()))
-		}
-		return meaning + " Values: `" + strings.Join(names, "`, `") + "`."
-	case fd.IsList() && fd.Message() != nil:
-		for fields, i := fd.Message().Fields(), 0; i < fields.Len(); i++ {
-			names = append(names, fields.Get(i).JSONName())
-		}
-		return meaning + " Each has `" + strings.Join(names, "`, `") + "`."
-	}
-	return meaning
-}
-
-func initial(f plan.Field) string {
-	value := strings.ReplaceAll(strings.Trim(f.Default, "[]"), settings.ScopePrefix, "")
-	if value == "" {
-		return ""
-	}
-	bold := when(f.SlipwayDefault, "**")
-	return bold + "`" + strings.ReplaceAll(value, ", ", "`, `") + "`" + bold
-}
-
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
+	return map[string]string{"settings.md": ours.String(), "gke-fields.md": gkes.String()}, nil
 }

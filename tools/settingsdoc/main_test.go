@@ -1,8 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/slipway/slipway/internal/settings"
@@ -11,21 +11,19 @@ import (
 func TestEveryFieldIsDeclared(t *testing.T) {
 	for _, f := range settings.All.Fields() {
 		if f.Change == "" {
-			t.Errorf("no setting in internal/plan declares %s: see CONTRIBUTING.md", f.Path)
+			t.Errorf("no setting in internal/settings declares %s: see CONTRIBUTING.md", f.Path)
 		}
 	}
 }
 
-func TestThePageIsCurrent(t *testing.T) {
-	want, err := render()
+func TestThePagesAreCurrent(t *testing.T) {
+	pages, err := render()
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := os.ReadFile(output)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !bytes.Equal(got, want) {
-		t.Error("docs/settings.md is stale: run make generate")
+	for name, want := range pages {
+		if got, err := os.ReadFile(filepath.Join(root, "docs", name)); err != nil || string(got) != want {
+			t.Errorf("docs/%s is stale: run make generate", name)
+		}
 	}
 }

@@ -68,7 +68,11 @@ func TestSchemaTellsGoodFilesFromBad(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	for _, text := range []string{"team: a", "{name: a, spec: {mode: MANUAL}}", "{name: a, spec: {nodePools: [{size: 1}]}}"} {
+	for _, text := range []string{
+		"team: a", "{name: a, spec: {mode: MANUAL}}", "{name: a, spec: {nodePools: [{size: 1}]}}",
+		"{name: a, spec: {gke: {autoscaling: {autoscalingProfile: FAST}}}}", "{name: a, spec: {gke: {network: ours}}}",
+		"{name: a, spec: {nodePools: [{gke: {config: {gvnic: true}}}]}}",
+	} {
 		if validate(text) == nil {
 			t.Errorf("%s passed", text)
 		}

@@ -176,8 +176,8 @@ func largeFleet(t *testing.T, bin string) {
 	b.do("resize", chromedp.EmulateViewport(1280, 620))
 	b.shoot("fleet")
 
-	// The form gives back lists, maps, durations and nested settings as it got them.
-	for _, cluster := range []string{"shop-prod/europe-west4/storefront", "shop-dev/europe-west4/preview"} {
+	// The form gives back lists, maps, durations, nested settings and GKE's own fields as it got them.
+	for _, cluster := range []string{"shop-prod/europe-west4/storefront", "shop-dev/europe-west4/preview", "ml-prod/us-central1/training"} {
 		b.open(dev.URL + "/#/clusters/" + cluster + "/edit")
 		b.press("Review plan")
 		b.see("There is nothing to change")
@@ -195,7 +195,7 @@ func largeFleet(t *testing.T, bin string) {
 	b.open(dev.URL)
 	rows(50)
 	b.press("Next")
-	rows(6)
+	rows(8)
 	b.press("Previous")
 	rows(50)
 	b.fill("q", "cage-1")

@@ -28,6 +28,7 @@ import { words } from "./parts.js";
  * @returns {Control}
  */
 function control(path, schema, value) {
+  if (path.endsWith(".gke")) return kept(path, value);
   if (schema.properties) {
     const { view, read } = group(path, schema, /** @type {Values} */ (value ?? {}));
     return { view: section(path, schema, value !== undefined, view), read };
@@ -55,6 +56,19 @@ function control(path, schema, value) {
   });
   const parse = () => (schema.items ? input.value.split(/[\s,]+/).filter(Boolean) : input.value.trim());
   return { view: labelled(path, schema, input), read: () => (input.value === text.replace(/[\r\n]/g, "") ? value : parse()) };
+}
+
+/**
+ * Shows GKE's own fields, which are too many for a form, and gives them back as they are.
+ * @param {string} path
+ * @param {unknown} value
+ * @returns {Control}
+ */
+function kept(path, value) {
+  const schema = { type: "object", description: "GKE's own fields, which only a file or the API can change" };
+  const view = section(path, schema, true, h("pre", {}, JSON.stringify(value ?? {}, null, 2)));
+  view.hidden = value === undefined;
+  return { view, read: () => value };
 }
 
 /**
