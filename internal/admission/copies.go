@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -16,21 +17,21 @@ import (
 type poolCopies struct {
 	*decider
 	source func() copySource
-	// copied is the pools that the change has copied.
-	copied map[string]bool
 }
 
 // A copySource is the pools of a record before a change, by name.
 type copySource struct {
 	*plan.PoolCopier
-	expected, class map[string]*slipwayv1.NodePool
-	pending         map[string]field.Set
-	sizes           map[string]int32
+	expected map[string]*slipwayv1.NodePool
+	// classBefore is the pools of the class that the cluster had, and class those of the one that it takes.
+	classBefore, class map[string]*slipwayv1.NodePool
+	pending            map[string]field.Set
+	sizes              map[string]int32
 }
 
 // newPoolCopies copies from r, which is the record with the freshest read at hand.
 func (d *decider) newPoolCopies(r *cluster.Record, next *slipwayv1.Cluster) poolCopies {
-	return poolCopies{decider: d, copied: map[string]bool{}, source: sync.OnceValue(func() copySource {
+	return poolCopies{decider: d, source: sync.OnceValue(func() copySource {
 		want := settings.All.Over(field.WithoutPools(r.ClassSpec), field.WithoutPools(next.GetSpec()))
 		s := copySource{
 			PoolCopier: settings.All.NewPoolCopier(d.name, r.Live, want, d.now),
@@ -41,10 +42,7 @@ func (d *decider) newPoolCopies(r *cluster.Record, next *slipwayv1.Cluster) pool
 				s.expected[name] = pool
 			}
 		}
-		// The old pool is compared with the class that it had, so that a new one reaches the successor.
-		if s.class = spec.PoolsByName(r.ClassSpec); d.before != nil {
-			s.class = spec.PoolsByName(d.before.ClassSpec)
-		}
+		s.class, s.classBefore = spec.PoolsByName(r.ClassSpec), spec.PoolsByName(cmp.Or(d.before, r).ClassSpec)
 		for _, path := range field.Diff(r.Applied, r.Expected()) {
 			if name, inPool := path.PoolName(); inPool && s.expected[name] != nil {
 				s.pending[name] = append(s.pending[name], path)
@@ -54,30 +52,36 @@ func (d *decider) newPoolCopies(r *cluster.Record, next *slipwayv1.Cluster) pool
 	})}
 }
 
-// succession copies the last of the predecessors for a successor. What the
-// class gives as the old pool has it is left to the class.
+// succession copies the last of the predecessors for a successor. What the old pool has from
+// its class is left to the class, so that a new one reaches the successor, if that gives it too.
 func (c poolCopies) succession(successor *slipwayv1.NodePool, predecessors []string) *slipwayv1.Succession {
 	source, name := c.source(), successor.GetName()
 	s := &slipwayv1.Succession{Pool: name, Predecessors: predecessors}
 	old := plan.OldPool{Name: lastPredecessor(s)}
-	old.Expected, old.Pending, c.copied[old.Name] = source.expected[old.Name], source.pending[old.Name], true
+	old.Expected, old.Pending = source.expected[old.Name], source.pending[old.Name]
+	c.copiedFrom[name] = old.Name
 	if size := source.sizes[old.Name]; size > 0 {
 		old.LastSize = &size
 	}
 	pool, warnings := source.Copy(old, successor)
 	c.successionWarnings = append(c.successionWarnings, warnings...)
 
-	copied, class := spec.PoolAs(name, pool), settings.All.Resolve(c.name, spec.PoolAs(name, settings.All.FromClass(source.class, s)))
-	given := field.FlattenSpec(class)
-	var defaults, overrides field.Set
-	for _, change := range field.Changes(class, copied) {
-		if _, isGiven := given[change.Path]; isGiven {
+	gives := func(class map[string]*slipwayv1.NodePool) *slipwayv1.ClusterSpec {
+		return settings.All.Resolve(c.name, spec.PoolAs(name, settings.All.FromClass(class, s)))
+	}
+	copied, before := spec.PoolAs(name, pool), gives(source.classBefore)
+	gave := field.FlattenSpec(before)
+	var overrides field.Set
+	for _, change := range field.Changes(before, copied) {
+		if _, isGiven := gave[change.Path]; isGiven {
 			overrides = append(overrides, change.Path)
-		} else {
-			defaults = append(defaults, change.Path)
 		}
 	}
-	s.Defaults, s.Overrides = partOf(copied, defaults), partOf(copied, overrides)
+	if settings.All.SizedOtherwise(before.GetNodePools()[0], pool) {
+		overrides = append(overrides, field.Pool(name).Child("autoscaling"))
+	}
+	leftToClass := field.Leaves(before).Within(field.Leaves(gives(source.class)))
+	s.Defaults, s.Overrides = partOf(copied, field.Leaves(copied).Without(slices.Concat(overrides, leftToClass))), partOf(copied, overrides)
 	return s
 }
 
@@ -89,11 +93,10 @@ func partOf(s *slipwayv1.ClusterSpec, paths field.Set) *slipwayv1.NodePool {
 	return field.Overlay(nil, s, paths).GetNodePools()[0]
 }
 
-// without returns a succession less the copied values that a mask names, as nothing else could
-// remove a copied label or taint. Guarded values stay: they are not the caller's to unset.
-func (poolCopies) without(s *slipwayv1.Succession, masked field.Set) *slipwayv1.Succession {
+// without returns a succession less the copied values that any of the paths inside its pool covers.
+func without(s *slipwayv1.Succession, paths field.Set) *slipwayv1.Succession {
 	name := s.GetPool()
-	inside := slices.DeleteFunc(masked.Within(field.Set{field.Pool(name)}), func(path field.Path) bool { return path.Covers(field.Pool(name)) })
+	inside := slices.DeleteFunc(paths.Within(field.Set{field.Pool(name)}), func(path field.Path) bool { return path.Covers(field.Pool(name)) })
 	if len(inside) == 0 {
 		return s
 	}
@@ -101,7 +104,7 @@ func (poolCopies) without(s *slipwayv1.Succession, masked field.Set) *slipwayv1.
 	strip := func(pool *slipwayv1.NodePool) *slipwayv1.NodePool {
 		copied := spec.PoolAs(name, pool)
 		return partOf(copied, slices.DeleteFunc(field.Leaves(copied), func(path field.Path) bool {
-			return path == field.Pool(name).Child("name") || index.Covers(path) && settings.GuardOf(path) == ""
+			return path == field.Pool(name).Child("name") || index.Covers(path)
 		}))
 	}
 	return &slipwayv1.Succession{Pool: name, Predecessors: s.GetPredecessors(), Defaults: strip(s.GetDefaults()), Overrides: strip(s.GetOverrides())}

@@ -68,6 +68,8 @@ type decider struct {
 	before *cluster.Record
 	// successionWarnings say what a new successor does not take over, and which pools were left out.
 	successionWarnings []*slipwayv1.Warning
+	// copiedFrom names, by successor, the pools that this change has copied.
+	copiedFrom map[string]string
 }
 
 func (d *decider) decide() error {

@@ -65,25 +65,6 @@ func (d *decider) checkProjects(next *slipwayv1.Cluster) error {
 	return problems.Err()
 }
 
-// checkGuards refuses, from anyone but an admin, a change to the cluster's own value of a
-// GKE field that can weaken access or name another project. Repeating what the record
-// has is none, and neither is what goes with a whole pool that is removed.
-func (d *decider) checkGuards(old, next *slipwayv1.Cluster) error {
-	if d.access.Admin {
-		return nil
-	}
-	paths := settings.GKEPaths(next.GetEffectiveSpec())
-	own, ownBefore := field.SelectValues(next.GetSpec(), paths), field.SelectValues(old.GetSpec(), paths)
-	effective, before := field.SelectValues(next.GetEffectiveSpec(), paths), field.SelectValues(old.GetEffectiveSpec(), paths)
-	var problems fault.List
-	for _, path := range ownBefore.Diff(own) {
-		if guard := settings.GuardOf(path); guard != "" && effective[path] != before[path] {
-			problems.Addf(fault.PermissionDenied, path, "%s, so only a class or an admin may set, change or unset it: leave it as it is, or ask an admin", guard)
-		}
-	}
-	return problems.Err()
-}
-
 // checkPolicies judges next. What a cluster violated before does not stop a
 // change to its record alone, and nothing stops an adoption: both only warn.
 func (d *decider) checkPolicies(old, next *slipwayv1.Cluster, specNamed bool) (warnings []*slipwayv1.Warning, err error) {

@@ -22,7 +22,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		return err
 	}
 	forecast := settings.All.Plan(in)
-	if err := cluster.CheckSuccessors(forecast, rev.next.GetEffectiveSpec(), d.Record.WithoutQueued(unapplied.Without(named))); err != nil {
+	if err := cluster.CheckPoolDeletions(forecast, rev.next.GetEffectiveSpec(), d.Record.WithoutQueued(unapplied.Without(named))); err != nil {
 		return err
 	}
 

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func (d *decider) recordSuccessions(e edit, old, next *slipwayv1.Cluster) (probl
 	own := spec.PoolsByName(next.GetSpec())
 	switch {
 	case d.is(changev1.Change_ROLLBACK):
-		next.Successions = e.patch.GetSuccessions()
+		next.Successions = restoreSuccessions(e.patch.GetSuccessions(), own)
 	case len(old.GetSuccessions()) == 0 && !slices.ContainsFunc(next.GetSpec().GetNodePools(), func(p *slipwayv1.NodePool) bool { return p.GetReplaces() != "" }):
 		return nil
 	default:
@@ -58,22 +59,27 @@ func (d *decider) recordSuccessions(e edit, old, next *slipwayv1.Cluster) (probl
 		next.Successions = s.decide()
 		problems = s.problems
 	}
-	next.Successions = slices.DeleteFunc(slices.Clone(next.GetSuccessions()), func(s *slipwayv1.Succession) bool { return own[s.GetPool()] == nil })
 	for _, s := range next.GetSuccessions() {
 		own[s.GetPool()].Replaces = lastPredecessor(s)
-	}
-	if d.is(changev1.Change_ROLLBACK) { // a replaced pool is in that spec only if its removal failed, which is not retried
-		next.Successions = slices.DeleteFunc(next.GetSuccessions(), func(s *slipwayv1.Succession) bool {
-			undone := own[lastPredecessor(s)] != nil
-			if undone {
-				own[s.GetPool()].Replaces = ""
-			}
-			return undone
-		})
 	}
 	replaced := byPredecessor(next.GetSuccessions())
 	next.Spec.NodePools = slices.DeleteFunc(next.GetSpec().GetNodePools(), func(p *slipwayv1.NodePool) bool { return replaced[p.GetName()] != nil })
 	return problems
+}
+
+// restoreSuccessions returns those of an earlier revision that a rollback brings back. A replaced
+// pool is among own only if its removal failed, which is not retried, so its successor stops being one.
+func restoreSuccessions(earlier []*slipwayv1.Succession, own map[string]*slipwayv1.NodePool) (restored []*slipwayv1.Succession) {
+	for _, s := range earlier {
+		switch pool := own[s.GetPool()]; {
+		case pool == nil:
+		case own[lastPredecessor(s)] != nil:
+			pool.Replaces = ""
+		default:
+			restored = append(restored, s)
+		}
+	}
+	return restored
 }
 
 // successors decides on the successions of one edit.
@@ -83,12 +89,19 @@ type successors struct {
 	problems fault.List
 	next     *slipwayv1.Cluster
 
-	// These are pools by name: next's own and its class's, those that the request sets
-	// anything of, the old revision's own and effective ones, and those not yet seen deleted.
-	own, class, sent, ownBefore, before, owned map[string]*slipwayv1.NodePool
-	// had holds the old revision's successions by successor, and heirs by predecessor.
-	had, heirs map[string]*slipwayv1.Succession
-	inGKE      map[string]bool
+	// Pools, by name.
+	own       map[string]*slipwayv1.NodePool // in next's own spec
+	class     map[string]*slipwayv1.NodePool // in its class
+	sent      map[string]*slipwayv1.NodePool // in the request
+	ownBefore map[string]*slipwayv1.NodePool // in the old revision's own spec
+	before    map[string]*slipwayv1.NodePool // in its effective spec
+	undeleted map[string]*slipwayv1.NodePool // declared at some time, and not yet seen deleted
+
+	// The old revision's successions.
+	had        map[string]*slipwayv1.Succession // by successor
+	replacedBy map[string]*slipwayv1.Succession // by predecessor
+
+	inGKE map[string]bool
 	// leftOver is the pools that are still to be made or deleted, and that no open operation answers for.
 	leftOver map[string]bool
 	copies   poolCopies
@@ -101,11 +114,12 @@ func (d *decider) newSuccessors(e edit, old, next *slipwayv1.Cluster) *successor
 			r = observed
 		}
 	}
+	d.copiedFrom = map[string]string{}
 	s := &successors{
 		decider: d, edit: e, next: next,
 		own: spec.PoolsByName(next.GetSpec()), class: spec.PoolsByName(r.ClassSpec), sent: spec.PoolsByName(e.asks(e.patch.GetSpec())),
-		ownBefore: spec.PoolsByName(old.GetSpec()), before: spec.PoolsByName(old.GetEffectiveSpec()), owned: spec.PoolsByName(r.Owned),
-		had: bySuccessor(old.GetSuccessions()), heirs: byPredecessor(old.GetSuccessions()),
+		ownBefore: spec.PoolsByName(old.GetSpec()), before: spec.PoolsByName(old.GetEffectiveSpec()), undeleted: spec.PoolsByName(r.Owned),
+		had: bySuccessor(old.GetSuccessions()), replacedBy: byPredecessor(old.GetSuccessions()),
 		inGKE: map[string]bool{}, leftOver: map[string]bool{}, copies: d.newPoolCopies(r, next),
 	}
 	for _, g := range r.Live.Pools() {
@@ -128,12 +142,16 @@ func (s *successors) decide() (all []*slipwayv1.Succession) {
 	takenBy := map[string]string{}
 	for _, pool := range s.next.GetSpec().GetNodePools() {
 		name, old := pool.GetName(), pool.GetReplaces()
+		if s.isLongOver(pool) {
+			s.successionWarnings = append(s.successionWarnings, warning(spec.Replaces.In(name), "it has no effect, as pool %s runs and there is no pool %s", name, old))
+			pool.Replaces = ""
+		}
 		if !s.begins(pool) || !s.checkSuccessor(name, old) || !s.checkPredecessor(name, old, takenBy[old]) {
 			continue
 		}
 		takenBy[old] = name
 		earlier := slices.DeleteFunc(slices.Clone(s.had[old].GetPredecessors()), func(n string) bool { return n == name })
-		all = append(all, s.copies.succession(pool, append(earlier, old)))
+		all = append(all, without(s.copies.succession(pool, append(earlier, old)), s.edit.masked))
 	}
 	for _, had := range s.Record.Resource.GetSuccessions() {
 		switch name := had.GetPool(); {
@@ -152,19 +170,30 @@ func (s *successors) decide() (all []*slipwayv1.Succession) {
 // begins reports whether a pool's `replaces` asks for a succession that the record does not have.
 func (s *successors) begins(pool *slipwayv1.NodePool) bool {
 	name, old := pool.GetName(), pool.GetReplaces()
-	chain := s.heirs[name]
-	isEarlierLink := chain != nil && s.heirs[old] == chain // a file may keep every pool of a chain
+	chain := s.replacedBy[name]
+	isEarlierLink := chain != nil && s.replacedBy[old] == chain // a file may keep every pool of a chain
 	return old != "" && !slices.Contains(s.had[name].GetPredecessors(), old) && !isEarlierLink
+}
+
+// isLongOver reports whether a pool's `replaces` tells of a succession that is done
+// and that the record knows nothing of, as when the cluster was adopted since.
+func (s *successors) isLongOver(pool *slipwayv1.NodePool) bool {
+	old := pool.GetReplaces()
+	return s.begins(pool) && s.inGKE[pool.GetName()] && !s.inGKE[old] && !s.isOurs(old)
+}
+
+func (s *successors) isOurs(pool string) bool {
+	return s.before[pool] != nil || s.undeleted[pool] != nil || s.class[pool] != nil
 }
 
 // checkSuccessor reports whether a pool can become a successor.
 func (s *successors) checkSuccessor(name, old string) bool {
-	switch heir := s.heirs[name].GetPool(); {
+	switch heir := s.replacedBy[name].GetPool(); {
 	case cmp.Or(s.next.GetSpec().GetMode(), s.Record.ClassSpec.GetMode()) == slipwayv1.ClusterSpec_AUTOPILOT || s.Record.Live.Autopilot():
 		s.refusef(fault.InvalidSpec, name, "Autopilot manages its own pools, so there is none to replace: remove it")
 	case name == old:
 		s.refusef(fault.InvalidSpec, name, "a pool cannot replace itself: give the successor a new name")
-	case s.before[name] != nil || s.owned[name] != nil || s.inGKE[name]:
+	case s.before[name] != nil || s.undeleted[name] != nil || s.inGKE[name]:
 		s.refusef(fault.InvalidSpec, name, "pool %s exists already, and a successor starts as a copy: give the successor a new name, or remove this", name)
 	case s.sent[heir] != nil || s.own[heir] != nil && heir != old:
 		s.refusef(fault.InvalidSpec, name, "pool %s was itself replaced by %s: choose another name, or replace %[2]s and leave it out of the request", name, heir)
@@ -176,8 +205,7 @@ func (s *successors) checkSuccessor(name, old string) bool {
 
 // checkPredecessor reports whether a pool can be replaced. rival is a successor that the request has given it already.
 func (s *successors) checkPredecessor(name, old, rival string) bool {
-	heir := s.heirs[old].GetPool()
-	isOurs := s.before[old] != nil || s.owned[old] != nil || s.class[old] != nil
+	heir, isOurs := s.replacedBy[old].GetPool(), s.isOurs(old)
 	switch {
 	case rival != "":
 		s.refusef(fault.InvalidSpec, name, "pool %s has one successor, and %s replaces it too: remove this from one of them", old, rival)
@@ -202,22 +230,23 @@ func (s *successors) carriedOn(had *slipwayv1.Succession) *slipwayv1.Succession 
 	pool.Replaces = lastPredecessor(had)
 	// The copy was made to suit the successor's own fields, and a second try may have others.
 	if s.leftOver[name] && s.inGKE[pool.GetReplaces()] && !proto.Equal(pool, s.ownBefore[name]) {
-		return s.copies.succession(pool, had.GetPredecessors())
+		return without(s.copies.succession(pool, had.GetPredecessors()), s.edit.masked)
 	}
-	if s.leftOver[name] {
-		return had
-	}
-	return s.copies.without(had, s.edit.masked)
+	// What leaves the pool's own spec is not to come back from the copy.
+	dropped := field.Leaves(spec.PoolAs(name, s.ownBefore[name])).Without(field.Leaves(spec.PoolAs(name, pool)))
+	return without(without(had, dropped), s.edit.masked)
 }
 
 // checkGivenUp refuses to remove a successor and say nothing of the pool that still does
 // its work, which the next reconcile would then delete.
 func (s *successors) checkGivenUp(had *slipwayv1.Succession) {
-	old := lastPredecessor(had)
-	isNamed := s.edit.paths.Covers(field.Pool(old)) || s.own[old] != nil || s.class[old] != nil
-	if s.owned[old] != nil && !isNamed && !s.copies.copied[old] {
-		s.problems.Addf(fault.WrongState, field.Pool(had.GetPool()),
-			"it has yet to take over from pool %s, which has left the spec: to keep that pool, roll back or add it to this request; to delete both, name both in the mask", old)
+	copied := slices.Collect(maps.Values(s.copiedFrom))
+	for _, old := range had.GetPredecessors() {
+		isNamed := s.edit.paths.Covers(field.Pool(old)) || s.own[old] != nil || s.class[old] != nil
+		if s.undeleted[old] != nil && !isNamed && !slices.Contains(copied, old) {
+			s.problems.Addf(fault.WrongState, field.Pool(had.GetPool()),
+				"it has yet to take over from pool %s, which has left the spec: to keep that pool, roll back or add it to this request; to delete both, name both in the mask", old)
+		}
 	}
 }
 
@@ -231,6 +260,8 @@ func (s *successors) checkReplacedPools(successions []*slipwayv1.Succession) {
 			case s.sent[name] == nil:
 			case s.sent[heir] != nil:
 				s.successionWarnings = append(s.successionWarnings, warning(field.Pool(name), "it is left out, as pool %s replaces it; remove it, or give it another name", heir))
+			case s.leftOver[name]:
+				s.problems.Addf(fault.WrongState, field.Pool(name), "pool %s has failed to take over from it: to keep and change this pool, roll back first", heir)
 			default:
 				s.problems.Addf(fault.InvalidSpec, field.Pool(name), "pool %s has replaced it: change that one, or choose another name", heir)
 			}
@@ -257,9 +288,12 @@ func (d *decider) withPredecessors(named field.Set) field.Set {
 	leftOver, index := r.WithoutQueued(r.Unapplied()).Index(), named.Index()
 	var predecessors field.Set
 	for _, s := range r.Resource.GetSuccessions() {
-		successor, old := field.Pool(s.GetPool()), field.Pool(lastPredecessor(s))
-		if leftOver.Covers(old) && (index.Covers(spec.Replaces.In(s.GetPool())) || leftOver.Covers(successor) && index.Overlaps(successor)) {
-			predecessors = append(predecessors, old)
+		successor := field.Pool(s.GetPool())
+		takesOver := index.Covers(spec.Replaces.In(s.GetPool())) || leftOver.Covers(successor) && index.Overlaps(successor)
+		for _, old := range s.GetPredecessors() {
+			if takesOver && leftOver.Covers(field.Pool(old)) {
+				predecessors = append(predecessors, field.Pool(old))
+			}
 		}
 	}
 	return named.Union(predecessors)

@@ -9,13 +9,12 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/field"
-	"github.com/slipway/slipway/internal/spec"
 )
 
 func (a *app) exportCommand() *cobra.Command {
 	var (
-		filter  string
-		withGKE bool
+		filter              string
+		withGKE, withCopies bool
 	)
 	cmd := &cobra.Command{
 		Use:               "export [CLUSTER...]",
@@ -35,6 +34,11 @@ func (a *app) exportCommand() *cobra.Command {
 					}
 					c.Spec = field.Merge(observedGKE(c), c.GetSpec())
 				}
+				if withCopies {
+					c.Spec = withCopiedValues(c)
+				} else if len(c.GetSuccessions()) > 0 {
+					a.errs.Line("Note: %s has pools that were copied from others. To create it anew from a file, export it --with-copies.", shortName(c.GetName()))
+				}
 				if documents[i], err = protojson.Marshal(writable(c)); err != nil {
 					return err
 				}
@@ -51,6 +55,7 @@ func (a *app) exportCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&filter, "filter", "", filterUsage)
 	cmd.Flags().BoolVar(&withGKE, "with-gke", false, "add the gke fields that GKE has, so that applying the file manages those too")
+	cmd.Flags().BoolVar(&withCopies, "with-copies", false, "write out what pools have copied from those that they replaced, so that the file stands alone")
 	return cmd
 }
 
@@ -64,10 +69,25 @@ func writable(c *slipwayv1.Cluster) *slipwayv1.Cluster {
 
 // observedGKE returns a spec with only the `gke` fields that were last read, of the cluster and the pools in its own spec.
 func observedGKE(c *slipwayv1.Cluster) *slipwayv1.ClusterSpec {
-	observed := c.GetStatus().GetObserved()
-	s, pools := &slipwayv1.ClusterSpec{Gke: observed.GetGke()}, spec.PoolsByName(observed)
+	paths := field.Set{field.Spec.Child("gke")}
 	for _, pool := range c.GetSpec().GetNodePools() {
-		s.NodePools = append(s.NodePools, &slipwayv1.NodePool{Name: pool.GetName(), Gke: pools[pool.GetName()].GetGke()})
+		paths = append(paths, field.Pool(pool.GetName()).Child("gke"))
 	}
-	return s
+	return field.Overlay(nil, c.GetStatus().GetObserved(), paths)
+}
+
+// withCopiedValues returns a cluster's own spec with each successor written out in full.
+func withCopiedValues(c *slipwayv1.Cluster) *slipwayv1.ClusterSpec {
+	var copied, replaces field.Set
+	for _, s := range c.GetSuccessions() {
+		for _, part := range []*slipwayv1.NodePool{s.GetDefaults(), s.GetOverrides()} {
+			if part != nil {
+				copied = append(copied, field.Leaves(&slipwayv1.ClusterSpec{NodePools: []*slipwayv1.NodePool{part}})...)
+			}
+		}
+		if c.GetClass() == "" { // else it keeps the class's pool out
+			replaces = append(replaces, field.Pool(s.GetPool()).Child("replaces"))
+		}
+	}
+	return field.Overlay(field.Overlay(c.GetSpec(), c.GetEffectiveSpec(), copied), nil, replaces)
 }

@@ -46,6 +46,7 @@ func (o Outcome) After(first Outcome) Outcome {
 // other effects can be repeated, so a pass that is lost on the way costs nothing.
 func Advance(r *Record, said Answer, now time.Time, timing Timing) Outcome {
 	a := &advance{r: r.Clone(), lastRead: r.Live, now: now, askedAt: now, timing: timing}
+	a.r.Origins = r.KnownOrigins()
 	a.endCancelled()
 	a.op = a.r.Current()
 	switch said := said.(type) {

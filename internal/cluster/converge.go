@@ -108,12 +108,12 @@ func (a *advance) checkConsent(in plan.Input, fresh plan.Plan) error {
 		}
 	}
 	// The failure of an operation that had stepped aside aborts nothing behind it.
-	return CheckSuccessors(fresh, op.Want, a.r.Unapplied().Without(in.Scope))
+	return CheckPoolDeletions(fresh, op.Want, a.r.Unapplied().Without(in.Scope))
 }
 
-// CheckSuccessors refuses to delete a pool while another of the spec, which may be meant to
+// CheckPoolDeletions refuses to delete a pool while another of the spec, which may be meant to
 // take over its pods, was never made. leftOver is the unapplied fields that nothing will apply.
-func CheckSuccessors(p plan.Plan, want *slipwayv1.ClusterSpec, leftOver field.Set) error {
+func CheckPoolDeletions(p plan.Plan, want *slipwayv1.ClusterSpec, leftOver field.Set) error {
 	for _, pool := range want.GetNodePools() {
 		if path := field.Pool(pool.GetName()); p.Impact() == slipwayv1.Plan_DELETE_NODE_POOL && slices.Contains(leftOver, path) {
 			return fault.New(fault.WrongState, path, "this pool was never made, and new pools come before old ones go; reconcile first, or name it in this request too")

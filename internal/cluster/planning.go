@@ -21,8 +21,17 @@ func (r *Record) Input(want *slipwayv1.ClusterSpec, fields field.Set, now time.T
 		Want:    field.Overlay(r.Applied, want, scope),
 		Owned:   field.Overlay(nil, r.Owned, scope),
 		Applied: r.Applied, Unchecked: r.Unchecked, Live: r.Live, Predecessor: r.Predecessor, Rolls: r.Rolls,
-		NeverRan: !r.Phase.HasRun(), FailedPools: r.FailedPools,
+		NeverRan: !r.Phase.HasRun(), FailedPools: r.FailedPools, Origins: r.KnownOrigins(),
 	}
+}
+
+// KnownOrigins returns which pools have replaced which, or are to.
+func (r *Record) KnownOrigins() plan.Origins {
+	specs := []*slipwayv1.ClusterSpec{r.Owned, r.Applied}
+	for _, op := range r.Queue {
+		specs = append(specs, op.Want)
+	}
+	return r.Origins.With(append(specs, r.Resource.GetEffectiveSpec())...)
 }
 
 func (r *Record) input(op *Operation, now time.Time) plan.Input {

@@ -75,6 +75,8 @@ type Memory struct {
 	// PoolSizes is each pool's nodes per zone when they were last read, so that a
 	// read that lacks an instance group frees no quota.
 	PoolSizes map[string]int32 `json:"poolSizes,omitempty"`
+	// Origins is kept up to date by Advance; KnownOrigins adds what was accepted since.
+	Origins plan.Origins `json:"origins,omitempty"`
 	// Restored stops work that nobody asked for, from a restore until a reconcile.
 	Restored bool `json:"held,omitempty"`
 

@@ -50,7 +50,7 @@ func (pc *PoolCopier) Copy(old OldPool, successor *slipwayv1.NodePool) (*slipway
 	pool := carried.GetNodePools()[0]
 	pool.Replaces = ""
 	c.Displace(carried, declared)
-	carry(c.pool, &Succession[*slipwayv1.NodePool]{
+	carry(c.pool, &Inheritance[*slipwayv1.NodePool]{
 		Planner: p, Declared: field.Clone(declared).GetNodePools()[0], Carried: pool, Observed: observed.GetNodePools()[0],
 		Pool: name, Successor: true, declared: declared, observed: observed,
 	})
@@ -95,7 +95,8 @@ func (pc *PoolCopier) withoutConflicts(p *Planner, carried, declared *slipwayv1.
 		whole := c.Resolve(pc.name, field.Merge(pc.cluster, field.Merge(carried, declared)))
 		for _, conflict := range c.Conflicts(pc.name, whole, spec.AsWritten, pc.now) {
 			pool, inPool := conflict.Field.PoolName()
-			if !inPool || conflict.Field == field.Pool(pool) || conflict.Verdict == spec.Doubtful {
+			// Without the copied maximum, a minimum above it would be refused for a reason that misleads.
+			if !inPool || conflict.Field == field.Pool(pool) || conflict.Field == field.Pool(pool).Child("autoscaling") || conflict.Verdict == spec.Doubtful {
 				continue
 			}
 			for _, leaf := range field.Select(carried, field.Set{conflict.Field}) {

@@ -41,6 +41,7 @@ type Input struct {
 	// FailedPools names the pools that we asked for and GKE failed to create. Only
 	// these may be deleted without consent, and only while they are broken.
 	FailedPools []string
+	Origins     Origins
 	// Scope limits the plan to the differences that overlap it. A creation and
 	// a replacement always use all of Want.
 	Scope field.Set

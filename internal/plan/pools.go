@@ -126,7 +126,7 @@ func (p *Planner) removePools() {
 		}
 		isNew := p.appliedPools[pool.GetName()] == nil || p.scope.Covers(at)
 		if isNew && (g == nil && !p.scope.Overlaps(at) || Busy(g) || broken(g) && !p.failedAtCreation(pool.GetName())) {
-			waitsFor = "pool " + pool.GetName() + " to run at its size"
+			waitsFor = toRunAtSize(pool.GetName())
 		}
 	}
 	oneWillRun := slices.ContainsFunc(p.Declared.GetNodePools(), p.willRun)

@@ -40,8 +40,8 @@ func (p *Planner) deleteAndCreate(predecessor *Live, impact slipwayv1.Plan_Impac
 	return remove
 }
 
-// A Succession is the passing of a cluster's or a pool's settings to the one that replaces it.
-type Succession[S proto.Message] struct {
+// An Inheritance is the passing of a cluster's or a pool's settings to the one that replaces it.
+type Inheritance[S proto.Message] struct {
 	*Planner
 	// Declared is laid over Carried, which starts as the spec that the old one would
 	// be adopted by. Both may be changed. Observed is all of the old one, and Owned
@@ -57,26 +57,26 @@ type Succession[S proto.Message] struct {
 }
 
 // Old returns the old cluster as it was observed, with the pool if this is one.
-func (s *Succession[S]) Old() spec.Part {
+func (s *Inheritance[S]) Old() spec.Part {
 	pool, _ := any(s.Observed).(*slipwayv1.NodePool)
 	return spec.Part{Name: s.Name, Cluster: s.observed, Pool: pool}
 }
 
 // Differs reports whether any of the fields is declared otherwise than the old one has it.
-func (s *Succession[S]) Differs(fields ...*spec.Field) bool {
+func (s *Inheritance[S]) Differs(fields ...*spec.Field) bool {
 	paths := spec.Paths(s.Pool, fields...)
 	had := field.Select(s.observed, paths)
 	return slices.ContainsFunc(field.Select(s.declared, paths), func(leaf field.Leaf) bool { return !slices.Contains(had, leaf) })
 }
 
 // DropWith carries nothing of a field if any of the causes differs, as its value would then make no sense.
-func (s *Succession[S]) DropWith(f *spec.Field, causes ...*spec.Field) {
+func (s *Inheritance[S]) DropWith(f *spec.Field, causes ...*spec.Field) {
 	if s.Differs(causes...) {
 		spec.Clear(s.Carried, f)
 	}
 }
 
-func carry[S, G proto.Message](settings []*Setting[S, G], s *Succession[S]) {
+func carry[S, G proto.Message](settings []*Setting[S, G], s *Inheritance[S]) {
 	for _, set := range settings {
 		if set.Carry != nil {
 			set.Carry(s)
@@ -90,7 +90,7 @@ func (p *Planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 	declared, carried, observed, owned := field.Clone(p.Declared), c.Derive(p.Name, old), c.Observe(old), c.Resolve(p.Name, p.Owned)
 	was := field.Clone(carried)
 	c.Displace(carried, declared)
-	carry(c.cluster, &Succession[*slipwayv1.ClusterSpec]{p, declared, carried, observed, owned, "", false, declared, observed})
+	carry(c.cluster, &Inheritance[*slipwayv1.ClusterSpec]{p, declared, carried, observed, owned, "", false, declared, observed})
 
 	// What was ours is either declared again, or meant to go.
 	released := ownedFields(c.cluster, "")
@@ -101,7 +101,7 @@ func (p *Planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 			released = append(released, field.Pool(name))
 			continue
 		}
-		carry(c.pool, &Succession[*slipwayv1.NodePool]{p, declaredPools[name], pool, observedPools[name], ownedPools[name], name, false, declared, observed})
+		carry(c.pool, &Inheritance[*slipwayv1.NodePool]{p, declaredPools[name], pool, observedPools[name], ownedPools[name], name, false, declared, observed})
 		released = append(released, ownedFields(c.pool, name)...)
 	}
 	released = where(wholeEntries(field.Leaves(owned).Within(released)), func(path field.Path) bool {

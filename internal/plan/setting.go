@@ -40,7 +40,7 @@ type Setting[S, G proto.Message] struct {
 	// The highest comes last.
 	CreationOrder func(S) int
 	// Carry adjusts what a new cluster or pool takes over from the one that it replaces.
-	Carry func(*Succession[S])
+	Carry func(*Inheritance[S])
 
 	// AdjustWant rewrites what is wanted into exactly what GKE should show: it
 	// forgets what GKE has in another spelling, and keeps others' entries.

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,35 +16,71 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// findPredecessors pairs each declared pool with the one that it takes over from, if the plan
-// removes that. A pool that comes back, as in a rollback, takes over from its own successor.
-func (p *Planner) findPredecessors() {
-	p.predecessors = map[string]*containerpb.NodePool{}
-	pair := func(pool, old string) {
-		if slices.ContainsFunc(p.wholePools[old], difference.removesPool) && !p.failedAtCreation(old) {
-			p.predecessors[pool] = p.livePools[old]
+// Origins names, for each pool that has replaced another, the first pool of that chain.
+// A spec says only which pool came last, and a chain may break off or be rolled back at any link.
+type Origins map[string]string
+
+// Related reports whether two pools are of one chain.
+func (o Origins) Related(a, b string) bool { return o.of(a) == o.of(b) }
+
+func (o Origins) of(pool string) string { return cmp.Or(o[pool], pool) }
+
+// With returns the origins after the specs, which come oldest first. It forgets
+// the chains that have no pool in any of them.
+func (o Origins) With(specs ...*slipwayv1.ClusterSpec) Origins {
+	next, inUse := Origins{}, map[string]bool{}
+	maps.Copy(next, o)
+	for _, s := range specs {
+		for _, pool := range s.GetNodePools() {
+			if pool.GetReplaces() != "" {
+				next[pool.GetName()] = next.of(pool.GetReplaces())
+			}
+			inUse[next.of(pool.GetName())] = true
 		}
 	}
-	for _, pool := range p.Applied.GetNodePools() {
-		if back := pool.GetReplaces(); p.declaredPools[back] != nil && p.appliedPools[back] == nil {
-			pair(back, pool.GetName())
+	if maps.DeleteFunc(next, func(_, origin string) bool { return !inUse[origin] }); len(next) == 0 {
+		return nil
+	}
+	return next
+}
+
+// findPredecessors pairs each declared pool with the largest of its chain that the plan
+// removes. So a pool that comes back, as in a rollback, takes over from its own successor.
+func (p *Planner) findPredecessors() {
+	p.predecessors = map[string]*containerpb.NodePool{}
+	origins, largest := p.Origins.With(p.Applied, p.Owned, p.Declared), map[string]*containerpb.NodePool{}
+	for _, g := range p.Live.Pools() {
+		name := g.GetName()
+		if rival := largest[origins.of(name)]; slices.ContainsFunc(p.wholePools[name], difference.removesPool) && !p.failedAtCreation(name) &&
+			(rival == nil || sum(p.Live.Sizes(g)) > sum(p.Live.Sizes(rival))) {
+			largest[origins.of(name)] = g
 		}
 	}
 	for _, pool := range p.Declared.GetNodePools() {
-		pair(pool.GetName(), pool.GetReplaces())
+		if name, old := pool.GetName(), largest[origins.of(pool.GetName())]; old != nil && (pool.GetReplaces() != "" || p.appliedPools[name] == nil) {
+			p.predecessors[name] = old
+		}
 	}
 }
 
 // sizeToTakeOver returns the nodes per zone at which an autoscaled successor has as many
-// as its predecessor, or comes as near as its bounds allow. A size in its spec wins.
+// as its predecessor, or comes as near as its bounds allow.
 func (p *Planner) sizeToTakeOver(pool *slipwayv1.NodePool) (size int32, ok bool) {
-	a, sizes := pool.GetAutoscaling(), p.Live.Sizes(p.predecessors[pool.GetName()])
-	if !a.GetEnabled() || pool.NodeCount != nil || len(sizes) == 0 {
+	old := p.predecessors[pool.GetName()]
+	a, sizes := pool.GetAutoscaling(), p.Live.Sizes(old)
+	if !a.GetEnabled() || len(sizes) == 0 || p.choosesItsSize(pool, old) {
 		return 0, false
 	}
 	zones := spec.ZoneCount(p.Name, p.Cluster.Target, pool)
-	least, most := max(a.GetMinNodes(), spread(a.GetTotalMinNodes(), zones)), cmp.Or(a.GetMaxNodes(), a.GetTotalMaxNodes()/int32(zones))
-	return max(least, min(spread(sum(sizes), zones), most)), true
+	least, most := max(a.GetMinNodes(), spread(a.GetTotalMinNodes(), zones)), cmp.Or(a.GetMaxNodes(), spread(a.GetTotalMaxNodes(), zones))
+	return max(least, pool.GetNodeCount(), min(spread(sum(sizes), zones), most)), true
+}
+
+// choosesItsSize reports whether a successor's nodeCount was written for the hand-over. One that
+// came along from the old pool's entry, or from an earlier revision, is a starting size of long ago.
+func (p *Planner) choosesItsSize(pool *slipwayv1.NodePool, old *containerpb.NodePool) bool {
+	was := cmp.Or(p.ownedPools[old.GetName()], p.appliedPools[old.GetName()], &slipwayv1.NodePool{}).NodeCount
+	return pool.NodeCount != nil && pool.GetReplaces() == old.GetName() && (was == nil || *was != pool.GetNodeCount())
 }
 
 // describeSuccessor rewords the step that creates a pool, if that takes over from another.
@@ -53,8 +90,15 @@ func (p *Planner) describeSuccessor(create *Draft, pool *slipwayv1.NodePool) {
 		return
 	}
 	create.Description += " as the successor of " + old.GetName()
-	if size, ok := p.sizeToTakeOver(pool); ok {
+	zones := spec.ZoneCount(p.Name, p.Cluster.Target, pool)
+	size, takesOver := p.sizeToTakeOver(pool)
+	if takesOver {
 		create.Description += fmt.Sprintf(", starting at a size of %d per zone", size)
+	} else {
+		size = spec.StartingSize(pool, zones)
+	}
+	if has, had := size*int32(zones), sum(p.Live.Sizes(old)); has < had {
+		p.Warnf(field.Pool(pool.GetName()), "its nodeCount or its maximum lets it start with %d nodes, and pool %s has %d: pods may find no room", has, old.GetName(), had)
 	}
 }
 
@@ -81,7 +125,7 @@ func (p *Planner) handOver() {
 			p.Refusef(fault.WrongState, at, "the size of pool %s cannot be read, so it cannot be taken over: try again later, or set nodeCount to the size to start at", old.GetName())
 		case p.ComesOrGoes(name):
 		case g.GetStatus() != containerpb.NodePool_RUNNING || !p.Live.hasGroups(g):
-			first.WaitsFor = "pool " + name + " to run at its size"
+			first.WaitsFor = toRunAtSize(name)
 			if !Busy(g) && (!broken(g) || !p.Scope.Overlaps(at)) { // noteHealth tells of the others
 				p.plan.Unhealthy.Addf(fault.GKEFailed, at, "it is not seen to run, so pool %s stays; reconcile with maxImpact=DELETE_NODE_POOL to try again, or roll back", old.GetName())
 			}
@@ -94,6 +138,8 @@ func (p *Planner) handOver() {
 		}
 	}
 }
+
+func toRunAtSize(pool string) string { return "pool " + pool + " to run at its size" }
 
 // adviseSuccessor says how to change what GKE cannot in an existing pool.
 func (p *Planner) adviseSuccessor(pool string) string {

@@ -147,7 +147,7 @@ func (b AddressBlock) derive(d *clusterDerivation) {
 
 // carry keeps only the size of a block that nobody declared: GKE chose it, and it
 // is free for any cluster once the old one is gone.
-func (b AddressBlock) carry(s *clusterSuccession) {
+func (b AddressBlock) carry(s *clusterInheritance) {
 	s.DropWith(b.named, Network, subnetwork)
 	s.DropWith(b.Field, Network)
 	old := b.Field.Text(s.Carried)

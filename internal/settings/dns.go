@@ -56,7 +56,7 @@ var dnsSetting = &clusterSetting{
 		ensure(&s.Networking).Dns = read
 	},
 	Create: func(c *clusterCreation) { ensure(&c.GKE.NetworkConfig).DnsConfig = dnsConfig(nil, c.Spec) },
-	Carry: func(s *clusterSuccession) {
+	Carry: func(s *clusterInheritance) {
 		s.DropWith(dns, dnsProvider)
 		s.DropWith(dnsDomain, dnsScope)
 	},

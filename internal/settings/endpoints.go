@@ -85,7 +85,7 @@ var endpointsSetting = &clusterSetting{
 		}
 	},
 	Create: func(c *clusterCreation) { c.GKE.ControlPlaneEndpointsConfig = endpoints(c.Spec, nil) },
-	Carry: func(s *clusterSuccession) {
+	Carry: func(s *clusterInheritance) {
 		if googleCloudAccess.InUse(s.Observed) && restricted.InUse(s.Carried) {
 			spec.Put(s.Carried, googleCloudAccess, true)
 		}

@@ -132,7 +132,7 @@ func (t *gkeTable) write(g proto.Message, leaf *gkejson.Node, value *structpb.Va
 	leaf.Write(g, value)
 }
 
-func (t gkeFields[S, G]) carry(s *plan.Succession[S]) {
+func (t gkeFields[S, G]) carry(s *plan.Inheritance[S]) {
 	object := proto.CloneOf(objectOf(s.Observed))
 	otherMode, old := s.Differs(spec.Mode), s.Old()
 	for leaf, value := range t.root.Members(objectOf(s.Observed)) {

@@ -47,7 +47,7 @@ var labelsSetting = &clusterSetting{
 	Derive:        func(d *clusterDerivation) { dropToolLabels(d.Spec.Labels) },
 	AlwaysCreated: true,
 	Create:        func(c *clusterCreation) { c.GKE.ResourceLabels = withOwner(c.Spec.GetLabels(), c.UID) },
-	Carry:         func(s *clusterSuccession) { s.Carried.Labels = s.Observed.GetLabels() },
+	Carry:         func(s *clusterInheritance) { s.Carried.Labels = s.Observed.GetLabels() },
 	Change:        setLabels,
 	Upkeep: func(e *clusterEdit) {
 		if e.Last == nil && e.UID != "" && e.GKE.GetResourceLabels()[OwnerLabel] != e.UID && !e.Live.Projected() {

@@ -37,7 +37,7 @@ var machinesSetting = &poolSetting{
 		config := c.GKE.GetConfig()
 		config.MachineType, config.DiskType, config.DiskSizeGb = c.Spec.GetMachineType(), c.Spec.GetDiskType(), c.Spec.GetDiskSizeGb()
 	},
-	Carry: func(s *poolSuccession) { s.DropWith(diskType, machineType) }, // its default depends on the machine
+	Carry: func(s *poolInheritance) { s.DropWith(diskType, machineType) }, // its default depends on the machine
 	Change: func(e *poolEdit) {
 		e.Add(&containerpb.UpdateNodePoolRequest{
 			MachineType: choose(e.Touches(machineType), e.Target.GetMachineType(), ""),
@@ -51,7 +51,7 @@ var spotSetting = poolFlag{
 	Rule:   spec.Rule{Field: spec.PoolField("spot")},
 	Read:   func(g *containerpb.NodePool) bool { return g.GetConfig().GetSpot() },
 	Create: func(g *containerpb.NodePool, on bool) { g.Config.Spot = on },
-	Carry: func(s *poolSuccession) {
+	Carry: func(s *poolInheritance) {
 		if s.Declared.GetPreemptible() {
 			s.Carried.Spot = nil
 		}
@@ -66,7 +66,7 @@ var preemptibleSetting = poolFlag{
 	}},
 	Read:   func(g *containerpb.NodePool) bool { return g.GetConfig().GetPreemptible() },
 	Create: func(g *containerpb.NodePool, on bool) { g.Config.Preemptible = on },
-	Carry: func(s *poolSuccession) {
+	Carry: func(s *poolInheritance) {
 		if s.Declared.GetSpot() {
 			s.Carried.Preemptible = nil
 		}

@@ -69,7 +69,7 @@ var maintenanceSetting = &clusterSetting{
 	Create: func(c *clusterCreation) {
 		c.GKE.MaintenancePolicy = maintenancePolicy(c.Spec.GetMaintenance(), nil, func(field.Path) bool { return true })
 	},
-	Carry: func(s *clusterSuccession) {
+	Carry: func(s *clusterInheritance) {
 		ensure(&s.Carried.Maintenance).Exclusions = mapped(where(exclusionsOf(s.Observed), func(e *exclusion) bool {
 			return endOf(e).After(s.Now)
 		}), withoutGKEsEnd)

@@ -62,7 +62,7 @@ var subnetworkSetting = clusterValue[string]{
 	Create:     func(c *containerpb.Cluster, subnetwork string) { c.Subnetwork = subnetwork },
 	Same:       sameResource,
 	AdjustWant: func(s *clusterSubject) { placeSubnetwork(s.Input, s.Want, s.Got) },
-	Carry: func(s *clusterSuccession) {
+	Carry: func(s *clusterInheritance) {
 		placeSubnetwork(s.Input, s.Declared, s.Observed)
 		s.DropWith(subnetwork, Network)
 	},

@@ -115,7 +115,7 @@ var taintsSetting = &poolSetting{
 		d.Spec.Taints = where(d.Spec.GetTaints(), func(t *slipwayv1.Taint) bool { return !systemKey(t.GetKey()) && t.GetKey() != gpuTaint })
 	},
 	Create: func(c *poolCreation) { c.GKE.Config.Taints = nodeTaints(c.Spec.GetTaints()) },
-	Carry: func(s *poolSuccession) {
+	Carry: func(s *poolInheritance) {
 		s.Declared.Taints = mergeTaints(s.Carried.GetTaints(), s.Owned.GetTaints(), s.Declared.GetTaints())
 	},
 	AdjustWant: func(s *poolSubject) {
@@ -191,7 +191,7 @@ var tagsSetting = &poolSetting{
 		s.NetworkTags = g.GetConfig().GetTags()
 	},
 	Create: func(c *poolCreation) { c.GKE.Config.Tags = c.Spec.GetNetworkTags() },
-	Carry:  func(s *poolSuccession) { s.Declared.NetworkTags = mergeTags(s.Carried, s.Owned, s.Declared) },
+	Carry:  func(s *poolInheritance) { s.Declared.NetworkTags = mergeTags(s.Carried, s.Owned, s.Declared) },
 	AdjustWant: func(s *poolSubject) {
 		if s.Want.NetworkTags = mergeTags(s.Got, s.Owned, s.Want); !networkTags.IsSet(s.Want) {
 			s.Remove(networkTags)

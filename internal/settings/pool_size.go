@@ -51,7 +51,7 @@ var poolAutoscalingSetting = &poolSetting{
 	}),
 	Read:   readPoolAutoscaling,
 	Create: func(c *poolCreation) { c.GKE.Autoscaling = autoscalingConfig(c.Spec) },
-	Carry: func(s *poolSuccession) {
+	Carry: func(s *poolInheritance) {
 		// A successor may move one bound and keep the other.
 		keepsBounds := s.Successor && autoscaled.InUse(s.Carried) && !autoscaled.Off(s.Declared)
 		if poolAutoscaling.IsSet(s.Declared) && !keepsBounds {
@@ -144,7 +144,7 @@ var nodeCountSetting = &poolSetting{
 	Create: func(c *poolCreation) {
 		c.GKE.InitialNodeCount = spec.StartingSize(c.Spec, spec.ZoneCount(c.Name, c.ClusterSpec, c.Spec))
 	},
-	Carry: func(s *poolSuccession) {
+	Carry: func(s *poolInheritance) {
 		if autoscaled.InUse(s.Declared) {
 			s.Carried.NodeCount = nil
 		}

@@ -54,6 +54,11 @@ var upgradeSetting = &poolSetting{
 		}
 	},
 	Create: func(c *poolCreation) { c.GKE.UpgradeSettings = upgradeConfig(c.Spec, nil) },
+	Carry: func(s *poolInheritance) {
+		if surge.Contradicted(s.Declared) {
+			spec.Clear(s.Carried, maxSurge, maxUnavailable)
+		}
+	},
 	Change: func(e *poolEdit) {
 		e.Add(&containerpb.UpdateNodePoolRequest{UpgradeSettings: upgradeConfig(e.Target, e.GKE.GetUpgradeSettings())})
 		if e.Touches(strategy) && !strategy.IsSet(e.WantedPool(e.Pool)) {

@@ -48,19 +48,19 @@ var All = plan.NewCatalog(
 )
 
 type (
-	clusterSetting    = plan.ClusterSetting
-	clusterSubject    = plan.Subject[*slipwayv1.ClusterSpec, *containerpb.Cluster]
-	clusterEdit       = plan.Edit[*slipwayv1.ClusterSpec, *containerpb.Cluster]
-	clusterCreation   = plan.Creation[*slipwayv1.ClusterSpec, *containerpb.Cluster]
-	clusterDerivation = plan.Derivation[*slipwayv1.ClusterSpec, *containerpb.Cluster]
-	clusterSuccession = plan.Succession[*slipwayv1.ClusterSpec]
+	clusterSetting     = plan.ClusterSetting
+	clusterSubject     = plan.Subject[*slipwayv1.ClusterSpec, *containerpb.Cluster]
+	clusterEdit        = plan.Edit[*slipwayv1.ClusterSpec, *containerpb.Cluster]
+	clusterCreation    = plan.Creation[*slipwayv1.ClusterSpec, *containerpb.Cluster]
+	clusterDerivation  = plan.Derivation[*slipwayv1.ClusterSpec, *containerpb.Cluster]
+	clusterInheritance = plan.Inheritance[*slipwayv1.ClusterSpec]
 
-	poolSetting    = plan.PoolSetting
-	poolSubject    = plan.Subject[*slipwayv1.NodePool, *containerpb.NodePool]
-	poolEdit       = plan.Edit[*slipwayv1.NodePool, *containerpb.NodePool]
-	poolCreation   = plan.Creation[*slipwayv1.NodePool, *containerpb.NodePool]
-	poolDerivation = plan.Derivation[*slipwayv1.NodePool, *containerpb.NodePool]
-	poolSuccession = plan.Succession[*slipwayv1.NodePool]
+	poolSetting     = plan.PoolSetting
+	poolSubject     = plan.Subject[*slipwayv1.NodePool, *containerpb.NodePool]
+	poolEdit        = plan.Edit[*slipwayv1.NodePool, *containerpb.NodePool]
+	poolCreation    = plan.Creation[*slipwayv1.NodePool, *containerpb.NodePool]
+	poolDerivation  = plan.Derivation[*slipwayv1.NodePool, *containerpb.NodePool]
+	poolInheritance = plan.Inheritance[*slipwayv1.NodePool]
 
 	fields = []*spec.Field
 	rules  = []spec.Rule

@@ -27,7 +27,7 @@ type value[S, G proto.Message, T spec.Plain] struct {
 	Same func(want, got T) bool
 
 	Derive     func(*plan.Derivation[S, G])
-	Carry      func(*plan.Succession[S])
+	Carry      func(*plan.Inheritance[S])
 	AdjustWant func(*plan.Subject[S, G])
 	OneWay     func(*plan.Subject[S, G]) bool
 

@@ -59,7 +59,7 @@ var versionSetting = &clusterSetting{
 			d.Drop(releaseChannel)
 		}
 	},
-	Carry: func(s *clusterSuccession) { s.Carried.ReleaseChannel = s.Observed.GetReleaseChannel() },
+	Carry: func(s *clusterInheritance) { s.Carried.ReleaseChannel = s.Observed.GetReleaseChannel() },
 	Create: func(c *clusterCreation) {
 		c.GKE.ReleaseChannel, c.GKE.InitialClusterVersion = channelOf(c.Spec), initialVersion(c)
 	},
@@ -80,6 +80,11 @@ var poolVersionSetting = &poolSetting{
 	}},
 	Read:   func(_ plan.Live, g *containerpb.NodePool, s *slipwayv1.NodePool) { s.MinVersion = g.GetVersion() },
 	Derive: func(d *poolDerivation) { d.Drop(PoolMinVersion) },
+	Carry: func(s *poolInheritance) {
+		if had, next := s.Observed.GetMinVersion(), s.Old().Cluster.GetMinVersion(); s.Successor && !floorMet(next, had) {
+			s.Warnf(PoolMinVersion.In(s.Pool), "the old one runs %s, and a new pool starts at the control plane's version, %s", had, next)
+		}
+	},
 	Create: func(c *poolCreation) {
 		if !c.WithCluster {
 			poolFloor(c.Planner, c.Spec)

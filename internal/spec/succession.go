@@ -47,7 +47,12 @@ func (s *Schema) Inherited(class, own *slipwayv1.ClusterSpec, successions []*sli
 	var successors []*slipwayv1.NodePool
 	for _, succession := range successions {
 		name := succession.GetPool()
-		pool := s.Layer(name, succession.GetDefaults(), s.FromClass(classPools, succession), succession.GetOverrides())
+		defaults, ofClass := succession.GetDefaults(), s.FromClass(classPools, succession)
+		if s.SizedOtherwise(ofClass, defaults) { // the class has changed since, and the two do not mix
+			defaults = field.ShallowCopy(defaults)
+			defaults.Autoscaling = nil
+		}
+		pool := s.Layer(name, defaults, ofClass, succession.GetOverrides())
 		if s.Autoscaled(s.Layer(name, pool, ownPools[name])) {
 			pool.NodeCount = nil // the old pool's size at the hand-over is a better start than any recorded one
 		}
@@ -60,6 +65,11 @@ func (s *Schema) Inherited(class, own *slipwayv1.ClusterSpec, successions []*sli
 	others := slices.DeleteFunc(slices.Clone(class.GetNodePools()), func(p *slipwayv1.NodePool) bool { return taken[p.GetName()] })
 	base.NodePools = append(others, successors...)
 	return base
+}
+
+// SizedOtherwise reports whether a class's pool has a fixed size where a copy is autoscaled, or the reverse.
+func (s *Schema) SizedOtherwise(ofClass, copied *slipwayv1.NodePool) bool {
+	return (ofClass.NodeCount != nil || ofClass.GetAutoscaling() != nil) && s.Autoscaled(ofClass) != s.Autoscaled(copied)
 }
 
 // Autoscaled reports whether a pool's spec turns autoscaling on, if only by giving bounds.

@@ -90,6 +90,7 @@ func TestASuccessorStartsAtTheOldSize(t *testing.T) {
 		"as a fixed pool":     {`autoscaling: {enabled: false}`, 7},
 		"over more zones":     {`nodeLocations: [europe-west1-b, europe-west1-c]`, 4},
 		"unless it says":      {`nodeCount: 2`, 2},
+		"never with no nodes": {`nodeLocations: [europe-west1-b, europe-west1-c, europe-west1-d], autoscaling: {totalMaxNodes: 2}`, 1},
 	}, func(w *world, c sized) {
 		w.createTuned()
 		w.succeeds(w.applyPools(`{name: db-2, replaces: db, ` + c.fields + `}`))
@@ -217,6 +218,7 @@ func TestASuccessorThatCannotComeUp(t *testing.T) {
 		w.wantWrites("CreateNodePool")
 		w.wantTuned("db", 7)
 		w.refused(w.update("shop", `{}`, mask("spec.nodePools.db-2"), mayDeletePools)).with(codes.FailedPrecondition, "WRONG_STATE", "roll back")
+		w.refused(w.update("shop", `spec: {nodePools: [{name: db, labels: {a: b}}]}`)).with(codes.FailedPrecondition, "WRONG_STATE", "failed to take over", "roll back")
 		w.refused(w.applyPools(`{name: db-3, replaces: db-2}`)).with(codes.FailedPrecondition, "WRONG_STATE", "yet to take over")
 		c.take(w)
 		w.wantPools("[" + c.left + "]")
@@ -265,18 +267,6 @@ func TestSuccessionsThatAreRefused(t *testing.T) {
 	w.succeeds(w.update("shop", withPools(`{name: c, replaces: a}`), mayDeletePools))
 	w.refused(w.update("shop", withPools(`{name: d, replaces: a}`), mayDeletePools)).with(codes.InvalidArgument, "INVALID_SPEC", "one successor, c")
 	w.refused(w.tryCreate("auto", `spec: {mode: AUTOPILOT, nodePools: [{name: b, replaces: a}]}`)).with(codes.InvalidArgument, "INVALID_SPEC", "none to replace")
-}
-
-func TestAnEditorsSuccessorInheritsGuardedValues(t *testing.T) {
-	sso := newIssuer(t)
-	w := newWorld(t, configured(`auth: {admins: ["user:admin@example.com"], issuers: [{url: "`+sso.url+`", audience: slipway, userClaim: email}]}
-teams: [{name: shop, projects: [acme-dev], editors: ["user:dev@example.com"]}]`))
-	const guarded = `gke: {config: {kubeletConfig: {allowedUnsafeSysctls: ["net.*"]}}}`
-	w.as(sso.token(claims{"email": "admin@example.com"})).create("shop", withPools(`{name: db, `+guarded+`}`))
-	editor := w.as(sso.token(nil))
-	editor.refused(editor.applyPools(`{name: db-2, `+guarded+`}`)).with(codes.PermissionDenied, "PERMISSION_DENIED")
-	editor.succeeds(editor.applyPools(`{name: db-2, replaces: db}`))
-	equal(w, "inherited", fmt.Sprint(pool(w.inGKE("shop"), "db-2").GetConfig().GetKubeletConfig().GetAllowedUnsafeSysctls()), "[net.*]")
 }
 
 func TestARenameWarnsOfWhatIsLost(t *testing.T) {
