@@ -60,6 +60,9 @@ func parseEdit(patch *slipwayv1.Cluster, mask []string) (edit, error) {
 	for _, path := range field.Duplicates(e.patch.GetSpec()) {
 		problems.Addf(fault.InvalidSpec, path, "this name is used twice; give each a name of its own")
 	}
+	if e.hasMask && !e.masked.Covers(field.Spec) { // or a misspelt name would leave the masked field unset
+		problems = append(problems, settings.CheckGKE(e.patch.GetSpec())...)
+	}
 	// A list whose entries are all blank is unset, and so must not name its field.
 	e.sent, e.patch.Spec = e.patch.GetSpec(), settings.All.Normalize(e.patch.GetSpec())
 	switch {

@@ -96,22 +96,27 @@ func (d *decider) checkPolicies(old, next *slipwayv1.Cluster, specNamed bool) (w
 	return warnings, problems.Err()
 }
 
-// asPoliciesSee completes a cluster's spec. Unsetting a switch leaves it as it
-// is in GKE, so that is what a policy must judge, and not the creation default.
+// asPoliciesSee completes a cluster's spec. Unsetting a switch or one of GKE's own
+// fields leaves it as it is in GKE, so that is what a policy must judge, and not the creation default.
 func (d *decider) asPoliciesSee(c *slipwayv1.Cluster) *slipwayv1.Cluster {
 	observed := d.Record.Status.GetObserved()
 	set, defaulted := field.FlattenSpec(c.GetEffectiveSpec()), field.Leaves(settings.All.WithCreationDefaults(nil))
 	var features field.Set
 	switches := map[field.Path]field.Path{} // by the feature that each turns on
+	var kept field.Set
+	owned := field.Leaves(field.Combine(d.Record.Owned, d.Record.Resource.GetEffectiveSpec())).Index()
 	for path, value := range field.FlattenSpec(observed) {
-		element, inElement := path.Element()
-		isSwitch := (value == "true" || value == "false") && !strings.HasSuffix(string(path), "]")
-		if (isSwitch || defaulted.Covers(path)) && (!inElement || set.Text(element) != "") {
+		switch element, inElement := path.Element(); {
+		case inElement && set.Text(element) == "":
+		case path.InObject():
+			if _, isSet := set[path]; !isSet && (!owned.Covers(path) || !settings.All.IsEntry(path)) {
+				kept = append(kept, path)
+			}
+		case (value == "true" || value == "false") && !settings.All.IsEntry(path), defaulted.Covers(path):
 			feature := field.Path(strings.TrimSuffix(string(path), ".enabled")) // details imply it
 			features, switches[feature] = append(features, feature), path
 		}
 	}
-	var kept field.Set
 	for _, unset := range features.Without(set.Paths()) {
 		kept = append(kept, switches[unset])
 	}

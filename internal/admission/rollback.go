@@ -41,10 +41,14 @@ func (d *decider) rollback() error {
 	target := withValues(earlier, expected, failed)
 
 	// The rest is decided as any update is, but by a configuration that has the class as it was.
+	class, _ := d.config.Class(target.GetClass())
 	config := *d.config
 	config.Classes = d.classAsItWas(target, failed)
 	d.config = &config
 	if err := d.accept(slipwayv1.OperationMetadata_UPDATE, edit{patch: target, paths: rolledBack}); err != nil {
+		return err
+	}
+	if err := d.checkEarlierClass(settings.All.Normalize(class.GetSpec())); err != nil {
 		return err
 	}
 	warnings := slices.Concat(notRetried(earlier, expected, failed), cannotUndo(expected, target.GetEffectiveSpec()), notRolledBack(d.before.Resource, earlier))

@@ -54,7 +54,7 @@ func (a *app) exportCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&filter, "filter", "", filterUsage)
-	cmd.Flags().BoolVar(&withGKE, "with-gke", false, "add the gke fields that GKE has, so that applying the file manages those too")
+	cmd.Flags().BoolVar(&withGKE, "with-gke", false, "add the gke fields that GKE has, so that applying the file, which takes an admin, manages those too")
 	cmd.Flags().BoolVar(&withCopies, "with-copies", false, "write out what pools have copied from those that they replaced, so that the file stands alone")
 	return cmd
 }
@@ -70,10 +70,12 @@ func writable(c *slipwayv1.Cluster) *slipwayv1.Cluster {
 // observedGKE returns a spec with only the `gke` fields that were last read, of the cluster and the pools in its own spec.
 func observedGKE(c *slipwayv1.Cluster) *slipwayv1.ClusterSpec {
 	paths := field.Set{field.Spec.Child("gke")}
+	var blocks field.Set // GKE shows the block of a pool's range there; in a spec it asks for a new range
 	for _, pool := range c.GetSpec().GetNodePools() {
-		paths = append(paths, field.Pool(pool.GetName()).Child("gke"))
+		gke := field.Pool(pool.GetName()).Child("gke")
+		paths, blocks = append(paths, gke), append(blocks, gke.Child("networkConfig.podIpv4CidrBlock"))
 	}
-	return field.Overlay(nil, c.GetStatus().GetObserved(), paths)
+	return field.Overlay(field.Overlay(nil, c.GetStatus().GetObserved(), paths), nil, blocks)
 }
 
 // withCopiedValues returns a cluster's own spec with each successor written out in full.

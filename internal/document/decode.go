@@ -225,7 +225,7 @@ func (d *decoder) mapEntries(n *yaml.Node, path string, field protoreflect.Field
 	for _, e := range d.entries(n, path, func(key string) string { return key }) {
 		entryPath := path + "[" + printable(e.name) + "]"
 		d.source.lines[pathKey(entryPath)] = e.key.Line
-		key, err := parseScalar(field.MapKey(), e.name)
+		key, err := ParseScalar(field.MapKey(), e.name)
 		if err != nil {
 			d.fail(e.key, entryPath, err.Error())
 		} else if item := d.visit(e.value, entryPath); item != nil && !isNull(item) {
@@ -287,7 +287,7 @@ func (d *decoder) value(n *yaml.Node, path string, field protoreflect.FieldDescr
 	if !d.expect(n, path, yaml.ScalarNode, want) {
 		return blank, false
 	}
-	value, err := parseScalar(field, n.Value)
+	value, err := ParseScalar(field, n.Value)
 	if err != nil {
 		d.fail(n, path, err.Error())
 		return blank, false

@@ -9,7 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// object reads a JSON object whose fields only the server can check. It keeps all but nulls.
+// object reads a JSON object whose fields only the server can check.
+// It keeps nulls, so that a misspelt key with no value is refused too.
 func (d *decoder) object(n *yaml.Node, path string) *structpb.Struct {
 	object := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 	entries := d.entries(n, path, func(key string) string { return key })
@@ -28,8 +29,10 @@ func (d *decoder) object(n *yaml.Node, path string) *structpb.Struct {
 
 func (d *decoder) member(n *yaml.Node, path string) *structpb.Value {
 	switch n = d.visit(n, path); {
-	case n == nil || isNull(n):
+	case n == nil:
 		return nil
+	case isNull(n):
+		return structpb.NewNullValue()
 	case n.Kind == yaml.MappingNode:
 		return structpb.NewStructValue(d.object(n, path))
 	case n.Kind == yaml.ScalarNode:
@@ -41,7 +44,7 @@ func (d *decoder) member(n *yaml.Node, path string) *structpb.Value {
 	defer func() { d.depth-- }()
 	list := &structpb.ListValue{}
 	for i, written := range n.Content {
-		if item := d.member(written, fmt.Sprintf("%s[%d]", path, i)); item != nil {
+		if item := d.member(written, fmt.Sprintf("%s[%d]", path, i)); item != nil && !isNull(written) {
 			list.Values = append(list.Values, item)
 		}
 	}

@@ -27,7 +27,7 @@ func SetText(m protoreflect.Message, field protoreflect.FieldDescriptor, text st
 	if _, ok := scalarForm(field); !ok || field.IsList() {
 		return errors.New("cannot be given as text")
 	}
-	value, err := parseScalar(field, text)
+	value, err := ParseScalar(field, text)
 	if err == nil {
 		m.Set(field, value)
 	}
@@ -65,7 +65,8 @@ func scalarForm(field protoreflect.FieldDescriptor) (form string, ok bool) {
 	}
 }
 
-func parseScalar(field protoreflect.FieldDescriptor, text string) (protoreflect.Value, error) {
+// ParseScalar reads one value of a field by the rules that hold in a document.
+func ParseScalar(field protoreflect.FieldDescriptor, text string) (protoreflect.Value, error) {
 	value, err := parseKind(field, text)
 	if err == nil {
 		return value, nil

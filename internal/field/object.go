@@ -1,7 +1,6 @@
 package field
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -169,15 +168,23 @@ func MemberText(v *structpb.Value) string {
 		return strconv.FormatFloat(kind.NumberValue, 'f', -1, 64)
 	case *structpb.Value_ListValue:
 		for _, item := range kind.ListValue.GetValues() {
-			parts = append(parts, cmp.Or(MemberText(item), `""`))
+			parts = append(parts, innerText(item))
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
 	case *structpb.Value_StructValue:
 		for _, name := range slices.Sorted(maps.Keys(kind.StructValue.GetFields())) {
-			parts = append(parts, name+": "+MemberText(kind.StructValue.GetFields()[name]))
+			parts = append(parts, name+": "+innerText(kind.StructValue.GetFields()[name]))
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
 	default:
 		return "null"
 	}
+}
+
+// innerText quotes text that would make two different lists or objects read alike.
+func innerText(v *structpb.Value) string {
+	if text, ok := v.GetKind().(*structpb.Value_StringValue); ok && (text.StringValue == "" || strings.ContainsAny(text.StringValue, `,[]{}"`)) {
+		return strconv.Quote(text.StringValue)
+	}
+	return MemberText(v)
 }

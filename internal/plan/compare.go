@@ -74,7 +74,7 @@ func (p *Planner) noteDropped() {
 		switch {
 		case !owned.Covers(c.Path):
 			p.unmanaged = append(p.unmanaged, c.Path)
-		case strings.HasSuffix(string(c.Path), "]"):
+		case p.Catalog.IsEntry(c.Path):
 			p.removals = append(p.removals, c.Path)
 		case c.Path.InObject():
 			p.unmanaged = append(p.unmanaged, c.Path)

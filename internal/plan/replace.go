@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -105,7 +104,7 @@ func (p *Planner) carryOver(old Live) *slipwayv1.ClusterSpec {
 		released = append(released, ownedFields(c.pool, name)...)
 	}
 	released = where(wholeEntries(field.Leaves(owned).Within(released)), func(path field.Path) bool {
-		return !path.InObject() || strings.HasSuffix(string(path), "]")
+		return !path.InObject() || c.IsEntry(path)
 	})
 
 	s := p.mergeWhatFits(field.Overlay(carried, nil, released), declared)

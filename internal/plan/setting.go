@@ -24,6 +24,9 @@ type Setting[S, G proto.Message] struct {
 	// Rules say which values are valid, and what the defaults are.
 	Rules []spec.Rule
 
+	// IsEntry, in a setting whose field is a JSON object, reports whether a path names an entry of a map there.
+	IsEntry func(field.Path) bool
+
 	// Enums returns the values that Read interprets. While one is unknown to our
 	// client, the setting is neither read nor written.
 	Enums func(G) []protoreflect.Enum
@@ -140,6 +143,18 @@ func (s *Setting[S, G]) legible(g G) bool {
 	return s.Enums == nil || !slices.ContainsFunc(s.Enums(g), func(e protoreflect.Enum) bool {
 		return e.Descriptor().Values().ByNumber(e.Number()) == nil
 	})
+}
+
+// IsEntry reports whether a path names an entry of a map or a list, which is removed from GKE when it leaves a spec.
+func (c *Catalog) IsEntry(path field.Path) bool {
+	if !path.InObject() {
+		return strings.HasSuffix(string(path), "]")
+	}
+	return isEntry(c.cluster, path) || isEntry(c.pool, path)
+}
+
+func isEntry[S, G proto.Message](settings []*Setting[S, G], path field.Path) bool {
+	return slices.ContainsFunc(settings, func(set *Setting[S, G]) bool { return set.IsEntry != nil && set.IsEntry(path) })
 }
 
 // fieldsWhere returns the paths of the fields that pick returns for each setting.

@@ -22,7 +22,10 @@ var (
 	poolGKE    = spec.PoolField("gke")
 )
 
-const gkeNote = "See [GKE's fields](gke-fields.md)."
+const (
+	gkeNote        = "See [GKE's fields](gke-fields.md)."
+	onlyAtCreation = "GKE takes it only at creation: keep it as GKE has it, or remove it"
+)
 
 var (
 	clusterGKESetting = gkeSetting[*slipwayv1.ClusterSpec, *containerpb.Cluster](clusterTable, nil)
@@ -47,7 +50,8 @@ func gkeSetting[S, G proto.Message](t *gkeTable, after fields) *plan.Setting[S, 
 			Check:     t.check,
 			Conflicts: t.conflicts,
 		}},
-		Read: g.read,
+		IsEntry: t.isEntry,
+		Read:    g.read,
 		// Managing all that GKE has filled in would make drift of each change to its defaults.
 		Derive:     func(d *plan.Derivation[S, G]) { d.Drop(t.field) },
 		Create:     g.create,
@@ -141,6 +145,8 @@ func (t gkeFields[S, G]) carry(s *plan.Inheritance[S]) {
 		case row.ChosenByGKE != nil && row.ChosenByGKE(old):
 			leaf.Drop(object)
 		case leaf.In(objectOf(s.Declared)) != nil:
+		case leaf.Field.Enum() != nil && !leaf.Field.IsList() && value.GetStringValue() == "":
+			why = "this version of Slipway has no name for that value"
 		case otherMode:
 			why = "what suits one mode may be refused in the other"
 		case s.Differs(row.TiedTo...):
@@ -168,10 +174,7 @@ func (t gkeFields[S, G]) adjustWant(s *plan.Subject[S, G]) {
 		case row.Change == atCreation:
 			t.refuseIfChanged(s, at)
 			leaf.Drop(want)
-		case row.has(leaf, value, leaf.In(got)):
-			leaf.Drop(want)
-		case row.Change == fixed:
-			t.refuseIfChanged(s, at)
+		case row.isMet(leaf, value, leaf.In(got)):
 			leaf.Drop(want)
 		}
 	}
@@ -181,12 +184,12 @@ func (t gkeFields[S, G]) adjustWant(s *plan.Subject[S, G]) {
 func (t gkeFields[S, G]) refuseIfChanged(s *plan.Subject[S, G], at field.Path) {
 	existed := s.Applied != nil && (s.Pool == "" || s.AppliedPool(s.Pool) != nil) && !s.NeverRan
 	if existed && s.RequestChanges(at) {
-		s.Refusef(fault.Immutable, at, "GKE takes it only at creation: keep it as it was, or remove it")
+		s.Refusef(fault.Immutable, at, onlyAtCreation)
 	}
 }
 
-// has reports whether what GKE shows, which may be nil, is the wanted value.
-func (r *gkeRow) has(leaf *gkejson.Node, want, got *structpb.Value) bool {
+// isMet reports whether what GKE shows, which may be nil, is the wanted value.
+func (r *gkeRow) isMet(leaf *gkejson.Node, want, got *structpb.Value) bool {
 	text := field.MemberText(want)
 	switch {
 	case leaf.Parent.EmptyMeans == leaf && leaf.IsZero(want):
@@ -194,7 +197,8 @@ func (r *gkeRow) has(leaf *gkejson.Node, want, got *structpb.Value) bool {
 	case got == nil:
 		return leaf.IsZero(want) || text == r.UnsetMeans
 	default:
-		return gkejson.Covers(got, want) || r.Same != nil && r.Same(text, field.MemberText(got))
+		// An update replaces a list whole. Where none can follow, more in an item is GKE's own doing.
+		return proto.Equal(got, want) || r.Change == immutable && gkejson.Covers(got, want) || r.Same != nil && r.Same(text, field.MemberText(got))
 	}
 }
 
@@ -210,6 +214,10 @@ func (t gkeFields[S, G]) change(e *plan.Edit[S, G]) {
 	changed := map[*gkejson.Node][]*gkejson.Node{}
 	for _, at := range e.Changed() {
 		leaf := t.leafAt(e.Pool, at)
+		if t.rows[leaf].Change == fixed {
+			e.Refusef(fault.Immutable, at, onlyAtCreation)
+			continue
+		}
 		whole := t.sentAs[leaf]
 		if changed[whole] == nil {
 			order = append(order, whole)

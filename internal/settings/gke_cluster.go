@@ -63,7 +63,7 @@ var clusterRows = []gkeRow{
 	{At: "ipAllocationPolicy.podCidrOverprovisionConfig", Change: immutable},
 	{At: "ipAllocationPolicy.autoIpamConfig", Via: "desiredAutoIpamConfig", Change: updated},
 	{At: "ipAllocationPolicy.networkTierConfig", Via: "desiredNetworkTierConfig", Change: recreates},
-	{At: "ipAllocationPolicy.additionalIpRangesConfigs", Via: "desiredAdditionalIpRangesConfig.additionalIpRangesConfigs", Change: updated, Guard: project, Late: true, Recorded: true, Note: "Name each subnetwork by its full path."},
+	{At: "ipAllocationPolicy.additionalIpRangesConfigs", Via: "desiredAdditionalIpRangesConfig.additionalIpRangesConfigs", Change: updated, Guard: project, Late: true, Same: sameButActive, Recorded: true, Note: "Name each subnetwork by its full path."},
 	{At: "networkConfig.dataplaneV2Config", Change: immutable},
 	{At: "networkConfig.dnsConfig", Via: "desiredDnsConfig"},
 	{At: "networkConfig.dnsConfig.additiveVpcScopeDnsDomain", Change: updated, Irreversible: isSetAlready, Needs: spec.Need{State: cloudDNS, Name: "Cloud DNS"}, Note: "Renaming it takes a new cluster."},
@@ -77,6 +77,7 @@ var clusterRows = []gkeRow{
 	{At: "controlPlaneEndpointsConfig.dnsEndpointConfig", Via: "desiredControlPlaneEndpointsConfig.dnsEndpointConfig", Change: updated, Guard: access},
 	{At: ipConfig + ".authorizedNetworksConfig.privateEndpointEnforcementEnabled", Request: setEndpointEnforcement, Change: updated, Guard: access, Needs: on(ipEndpoints, "IP endpoints"), Recorded: true},
 	{At: ipConfig + ".privateEndpointSubnetwork", Change: immutable, Guard: project, Same: samePath, TiedTo: append(fields{controlPlaneCIDR}, theNetwork...), ChosenByGKE: hasControlPlaneBlock, Recorded: true},
+	{At: "privateClusterConfig.privateEndpointSubnetwork", Refusal: "Google has deprecated it: use " + ipConfig + ".privateEndpointSubnetwork"},
 	{At: "controlPlaneEgress", Via: "desiredControlPlaneEgress", Change: updated, Guard: access},
 
 	// Add-ons.

@@ -50,6 +50,12 @@ func sameDuration(want, got string) bool {
 	return wantErr == nil && gotErr == nil && a == b
 }
 
+// sameButActive allows for GKE spelling out that a subnetwork is not draining.
+func sameButActive(want, got string) bool {
+	withoutDefault := strings.NewReplacer("status: ACTIVE, ", "").Replace
+	return withoutDefault(want) == withoutDefault(got)
+}
+
 func hasControlPlaneBlock(p spec.Part) bool { return controlPlaneCIDR.IsSet(p.Cluster) }
 
 func inClustersSubnetwork(p spec.Part) bool {
@@ -130,7 +136,8 @@ func dropUnusedSwap(pool *slipwayv1.NodePool) {
 	}
 }
 
-const thirdWindow = "maintenancePolicy.window.recurringMaintenanceWindow"
+// gkeOnlyWindow is the kind of maintenance window that has no field of ours.
+const gkeOnlyWindow = "maintenancePolicy.window.recurringMaintenanceWindow"
 
 // namedWindow returns the kind of window that a spec has by name, or nil.
 func namedWindow(s *slipwayv1.ClusterSpec) *spec.Field {
@@ -141,14 +148,14 @@ func namedWindow(s *slipwayv1.ClusterSpec) *spec.Field {
 }
 
 func refuseTwoWindows(c spec.Checker) {
-	if kind := namedWindow(c.Cluster); kind != nil && c.Stage == spec.AsWritten && member(c.Cluster.GetGke(), thirdWindow) != nil {
-		c.At(c.Here().Child(thirdWindow)).With(kind).Refusef("the spec has both this and %s: set only one of them", kind)
+	if kind := namedWindow(c.Cluster); kind != nil && c.Stage == spec.AsWritten && member(c.Cluster.GetGke(), gkeOnlyWindow) != nil {
+		c.At(c.Here().Child(gkeOnlyWindow)).With(kind).Refusef("the spec has both this and %s: set only one of them", kind)
 	}
 }
 
 // displaceWindow drops from a spec the kind of window that another spec's excludes.
 func displaceWindow(s, by *slipwayv1.ClusterSpec) {
-	switch named, third := namedWindow(by) != nil, member(by.GetGke(), thirdWindow) != nil; {
+	switch named, third := namedWindow(by) != nil, member(by.GetGke(), gkeOnlyWindow) != nil; {
 	case third && !named:
 		spec.Clear(s, windowKinds...)
 	case named && !third:

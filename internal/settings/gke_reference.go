@@ -58,6 +58,11 @@ func (f GKEField) Change() string {
 	}
 }
 
+// Kind names the guard in the words of the manual.
+func (g Guard) Kind() string {
+	return map[Guard]string{access: "access", project: "project", both: "access, project"}[g]
+}
+
 func (c gkeChange) impact(inPool bool) slipwayv1.Plan_Impact {
 	switch c {
 	case updated, withUpgrades:

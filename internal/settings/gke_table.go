@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/settings/gkejson"
 	"github.com/slipway/slipway/internal/spec"
@@ -62,6 +63,7 @@ type gkeRow struct {
 }
 
 // A gkeChange is what it takes to change a field in a cluster or a pool that exists.
+// They are ordered from the least to the most, and code compares them so.
 type gkeChange int
 
 const (
@@ -128,27 +130,27 @@ func newGKETable(f *spec.Field, message, request proto.Message, rows []gkeRow) *
 		}
 	}
 	for _, child := range t.root.Children {
-		t.settle(child, &gkeRow{Refusal: unknownField}, nil)
+		t.applyRows(child, &gkeRow{Refusal: unknownField}, nil)
 	}
 	return t
 }
 
-// settle gives a field its row and its update, or its refusal, given those of the message that it is in.
-func (t *gkeTable) settle(n *gkejson.Node, row *gkeRow, sentAs *gkejson.Node) {
+// applyRows gives a field its row and its update, or its refusal, given those of the message that it is in.
+func (t *gkeTable) applyRows(n *gkejson.Node, row *gkeRow, sentAs *gkejson.Node) {
 	own := t.at[n]
 	switch {
 	case own != nil && (own.Change != 0 || own.Ours != nil || own.Refusal != ""):
 		row = own
-	case n.Deprecated():
-		row = &gkeRow{Refusal: DeprecatedField}
 	case n.OutputOnly() && own == nil:
 		row = &gkeRow{Refusal: OutputOnlyField}
+	case n.Deprecated():
+		row = &gkeRow{Refusal: DeprecatedField}
 	}
 	if own != nil && (own.Via != "" || own.Request != nil) {
 		sentAs = n
 	}
 	for _, child := range n.Children {
-		t.settle(child, row, sentAs)
+		t.applyRows(child, row, sentAs)
 	}
 	switch {
 	case row.Ours != nil && (n.IsLeaf() || len(n.Usable()) == 0):
@@ -174,6 +176,13 @@ func (t *gkeTable) leafAt(pool string, path field.Path) *gkejson.Node {
 		}
 	}
 	return nil
+}
+
+// isEntry reports whether a path names one entry of a map.
+func (t *gkeTable) isEntry(path field.Path) bool {
+	pool, _ := path.PoolName()
+	leaf := t.leafAt(pool, path)
+	return leaf != nil && leaf.Field.IsMap() && path != t.path(pool, leaf)
 }
 
 func (t *gkeTable) path(pool string, n *gkejson.Node) field.Path {
@@ -219,6 +228,21 @@ func GKEPaths(s *slipwayv1.ClusterSpec) field.Set {
 		paths = append(paths, poolGKE.In(pool.GetName()))
 	}
 	return paths
+}
+
+// CheckGKE returns what is wrong with the names and types in a spec's `gke` fields.
+func CheckGKE(s *slipwayv1.ClusterSpec) (problems fault.List) {
+	check := func(t *gkeTable, pool string, object *structpb.Struct) {
+		_, found := t.root.Canonical(object, t.field.In(pool))
+		for _, p := range found {
+			problems.Addf(fault.InvalidSpec, p.At, "%s", p.Message)
+		}
+	}
+	check(clusterTable, "", s.GetGke())
+	for _, pool := range s.GetNodePools() {
+		check(poolTable, pool.GetName(), pool.GetGke())
+	}
+	return problems
 }
 
 // CheckMask returns a mask's path with GKE's own spelling of what lies in a `gke`.

@@ -66,8 +66,8 @@ func sample(n *gkejson.Node, i int) string {
 		}
 		one = "{" + strings.Join(members, ", ") + "}"
 	case gkejson.KindOf(fd) == gkejson.Choice:
-		choices := gkejson.Choices(fd)
-		one = fmt.Sprintf("%q", choices[(1+i)%len(choices)])
+		values := fd.Enum().Values()
+		one = fmt.Sprintf("%q", values.Get((1+i)%values.Len()).Name())
 	default:
 		one = map[gkejson.Kind][2]string{
 			gkejson.Text: {`"first"`, `"second"`}, gkejson.Switch: {"true", "false"}, gkejson.Integer: {"2", "4"},
@@ -182,7 +182,7 @@ func (c leafCase) isUpdated(w *world, next *slipwayv1.ClusterSpec) {
 
 	w.tamper(c.surround)
 	before, others := w.cluster(), w.otherLeaves(c)
-	must(w.t, w.sim.AddFault(gkesim.Fault{Method: string(p.Steps[0].Request.Method()), Effect: gkesim.EffectIgnore}))
+	must(w.t, w.sim.AddFault(gkesim.Fault{Method: p.Steps[0].Request.Method(), Effect: gkesim.EffectIgnore}))
 	w.submit(&changev1.Change{Verb: changev1.Change_APPLY, Patch: &slipwayv1.Cluster{Spec: next}, Consent: &changev1.Consent{MaxImpact: c.Impact}})
 	_, err := w.Run(w.t.Context(), time.Hour, func() bool { return w.Ended[w.operation] != nil })
 	must(w.t, err)

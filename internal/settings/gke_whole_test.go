@@ -1,14 +1,18 @@
 package settings_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/gkesim"
+	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -55,7 +59,7 @@ func (c leafCase) isIn(w *world, pool string, s *slipwayv1.ClusterSpec) {
 	}
 	shown := lookUp(w.document(pool), c.Path)
 	isGKEsImage := strings.HasPrefix(c.Path, "config.nodeImageConfig") && strings.HasPrefix(shown, "gke-") // it changes with each upgrade
-	if shown != "" && c.In(object) == nil && !isGKEsImage {
+	if shown != "" && !strings.HasSuffix(shown, "UNSPECIFIED") && c.In(object) == nil && !isGKEsImage {
 		w.t.Errorf("the spec lacks %s, which is %s", c.name, shown)
 	}
 }
@@ -125,11 +129,13 @@ func gkeLeaves(w *world) map[string]string {
 func TestBadGKEFieldsAreRefused(t *testing.T) {
 	const pool = "spec.nodePools[work].gke."
 	for text, words := range map[string][]string{
-		`gke: {autoscalng: {a: b}}`:                                            {"spec.gke.autoscalng", "autoscaling"},
-		`gke: {autoscaling: {autoscalingProfile: OPTIMISE_UTILIZATION}}`:       {"spec.gke.autoscaling.autoscalingProfile", "OPTIMIZE_UTILIZATION"},
-		`gke: {legacyAbac: {enabled: perhaps}}`:                                {"spec.gke.legacyAbac.enabled", "true or false"},
-		`gke: {legacyAbac: true}`:                                              {"spec.gke.legacyAbac", "keys and values"},
-		`gke: {legacyAbac: {enabled: true}, legacy_abac: {enabled: false}}`:    {"spec.gke.legacyAbac", "keep one"},
+		`gke: {autoscalng: {a: b}}`:                                         {"spec.gke.autoscalng", "autoscaling"},
+		`gke: {autoscaling: {autoscalingProfile: OPTIMISE_UTILIZATION}}`:    {"spec.gke.autoscaling.autoscalingProfile", "OPTIMIZE_UTILIZATION"},
+		`gke: {legacyAbac: {enabled: perhaps}}`:                             {"spec.gke.legacyAbac.enabled", "true or false"},
+		`gke: {legacyAbac: true}`:                                           {"spec.gke.legacyAbac", "keys and values"},
+		`gke: {legacyAbac: {enabled: true}, legacy_abac: {enabled: false}}`: {"spec.gke.legacyAbac", "keep one"},
+		`gke: {bogus: }`: {"spec.gke.bogus", "no field"},
+		`gke: {autoscaling: {autoscalingProfile: 1}}`:                          {"spec.gke.autoscaling.autoscalingProfile", "one of"},
 		`gke: {endpoint: 10.0.0.1}`:                                            {"spec.gke.endpoint", "GKE sets it"},
 		`gke: {etag: a}`:                                                       {"spec.gke.etag", "GKE sets it"},
 		`gke: {network_policy: {enabled: true}}`:                               {"spec.gke.networkPolicy.enabled", "spec.networking.networkPolicy"},
@@ -140,7 +146,10 @@ func TestBadGKEFieldsAreRefused(t *testing.T) {
 		`gke: {nodePoolAutoConfig: {nodeKubeletConfig: {podPidsLimit: 2048}}}`: {"podPidsLimit", "each pool"},
 
 		`nodePools: [{name: work, gke: {config: {machineType: e2-small}}}]`:                                                                  {pool + "config.machineType", "nodePools.machineType"},
-		`nodePools: [{name: work, gke: {config: {maxRunDuration: 3}}}]`:                                                                      {pool + "config.maxRunDuration", "90s"},
+		`nodePools: [{name: work, gke: {gvnic: {enabled: true}}}]`:                                                                           {pool + "gvnic", "put it in config"},
+		`nodePools: [{name: work, gke: {config: {secondaryBootDisks: [{diskImage: a}, {diskImag: b}]}}}]`:                                    {"entry 2", "diskImage"},
+		`nodePools: [{name: work, gke: {config: {linuxNodeConfig: {swapConfig: {ephemeralLocalSsdProfile: {}}}}}}]`:                          {"ephemeralLocalSsdProfile", "does not choose"},
+		`nodePools: [{name: work, gke: {config: {maxRunDuration: 3}}}]`:                                                                      {pool + "config.maxRunDuration", "3600s"},
 		`nodePools: [{name: work, gke: {config: {kubeletConfig: {podPidsLimit: 1.5}}}}]`:                                                     {pool + "config.kubeletConfig.podPidsLimit", "whole number"},
 		`nodePools: [{name: work, gke: {config: {secondaryBootDisks: [{}]}}}]`:                                                               {pool + "config.secondaryBootDisks", "blank"},
 		`nodePools: [{name: work, gke: {config: {nodeImageConfig: {image: ours}}}}]`:                                                         {pool + "config.nodeImageConfig.image", "CUSTOM_CONTAINERD"},
@@ -152,6 +161,58 @@ func TestBadGKEFieldsAreRefused(t *testing.T) {
 				_, err := newWorld(t, regional, gkesim.Options{}).Decide(t.Context(), &changev1.Change{Verb: changev1.Change_CREATE, Patch: &slipwayv1.Cluster{Spec: parse(t, text)}})
 				refused(t, err, fault.InvalidSpec, words...)
 			})
+		})
+	}
+}
+
+func inPool(gke string) string { return `nodePools: [{name: work, gke: ` + gke + `}]` }
+
+func TestGKEFieldsAsPeopleTypeThem(t *testing.T) {
+	for typed, meant := range map[string]string{
+		`gke: {secretSyncConfig: {enabled: yes}, legacyAbac: {enabled: off}}`:                                    `gke: {secretSyncConfig: {enabled: true}, legacyAbac: {enabled: false}}`,
+		`gke: {maintenancePolicy: {disruptionBudget: {minorVersionDisruptionInterval: 30d}}}`:                    `gke: {maintenancePolicy: {disruptionBudget: {minorVersionDisruptionInterval: 2592000s}}}`,
+		`gke: {autoscaling: {autoscalingProfile: PROFILE_UNSPECIFIED}}`:                                          `gke: {}`,
+		inPool(`{config: {localNvmeSsdBlockConfig: {localSsdCount: null}}}`):                                     inPool(`{}`),
+		inPool(`{config: {linuxNodeConfig: {swapConfig: {bootDiskProfile: {}, ephemeralLocalSsdProfile: {}}}}}`): inPool(`{}`),
+	} {
+		if differs := field.Diff(settings.All.Normalize(parse(t, typed)), settings.All.Normalize(parse(t, meant))); len(differs) > 0 {
+			t.Errorf("%s is not read as %s, in %s", typed, meant, differs)
+		}
+	}
+}
+
+func TestWhatLeavesAListOrAMapLeavesGKE(t *testing.T) {
+	const host = `{config: {containerdConfig: {registryHosts: [{server: docker.io, hosts: [{host: "https://mirror.example"%s}]}]}}}`
+	for _, c := range []struct{ before, after, gone string }{
+		{fmt.Sprintf(host, `, overridePath: true`), fmt.Sprintf(host, `, overridePath: false`), "overridePath"},
+		{fmt.Sprintf(host, `, header: [{key: Authorization, value: [secret]}]`), fmt.Sprintf(host, ``), "Authorization"},
+		{`{config: {kubeletConfig: {allowedUnsafeSysctls: ["net.*, kernel.msg*"]}}}`, `{config: {kubeletConfig: {allowedUnsafeSysctls: [net.*, kernel.msg*]}}}`, `net.*, kernel`},
+		{`{config: {resourceManagerTags: {tags: {tagKeys/1: a, plain: b}}}}`, `{config: {resourceManagerTags: {tags: {tagKeys/1: a}}}}`, "plain"},
+	} {
+		inBubble(t, func(t *testing.T) {
+			w := running(t, inPool(c.before))
+			w.apply(parse(t, inPool(c.after)))
+			if pool := fmt.Sprint(w.cluster().GetNodePools()); strings.Contains(pool, c.gone) || strings.Contains(pool, "override_path") {
+				t.Errorf("GKE still has %s", c.gone)
+			}
+			w.settled()
+		})
+	}
+}
+
+func TestWhatCannotBePutRightIsStillDrift(t *testing.T) {
+	for text, change := range map[string]func(*containerpb.Cluster){
+		`gke: {scheduleUpgradeConfig: {enabled: true}}`: func(c *containerpb.Cluster) { c.ScheduleUpgradeConfig = nil },
+		inPool(`{config: {taintConfig: {architectureTaintBehavior: ARM}}}`): func(c *containerpb.Cluster) {
+			c.GetNodePools()[0].Config.TaintConfig.ArchitectureTaintBehavior = new(containerpb.TaintConfig_ArchitectureTaintBehavior(9))
+		},
+	} {
+		inBubble(t, func(t *testing.T) {
+			w := running(t, text)
+			w.tamper(change)
+			if drift := settings.All.Drift(w.input(w.applied())); len(drift) != 1 {
+				t.Errorf("the drift of %s is %v", text, drift)
+			}
 		})
 	}
 }

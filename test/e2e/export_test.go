@@ -17,4 +17,8 @@ func TestAnExportCanTakeOverGKEsOwnFields(t *testing.T) {
 
 	w.changeOutside("shop", func(c *containerpb.Cluster) { pool(c, "web").Config.LinuxNodeConfig = nil })
 	w.contains("the drift", w.slipway(2, "", "drift", "shop"), "spec.nodePools[web].gke.config.linuxNodeConfig.sysctls[net.core.somaxconn]")
+
+	w.sim.RemoveCluster(named("shop"))
+	w.refresh("shop")
+	w.succeeds(w.reconcile("shop", 0))
 }

@@ -37,6 +37,8 @@ func TestGKEFieldsAreMergedMaskedAndConsentedTo(t *testing.T) {
 		op := w.succeeds(w.update("shop", `{}`, mask("spec.gke")))
 		w.contains("the warnings", fmt.Sprint(w.metadata(op).GetWarnings()), "spec.gke.autoscaling.autoscalingProfile")
 		w.refused(w.update("shop", both, mask("spec.gke.autoscalng"))).with(codes.InvalidArgument, "INVALID_REQUEST", "autoscaling")
+		w.refused(w.update("shop", strings.Replace(both, "Profile", "Profil", 1), mask("spec.gke.autoscaling.autoscalingProfile"))).
+			with(codes.InvalidArgument, "INVALID_SPEC", "autoscalingProfil")
 		w.wantWrites()
 	}, built)
 }
@@ -72,7 +74,7 @@ func TestAGuardedFieldTakesAClassOrAnAdmin(t *testing.T) {
 	equal(w, "the class's value", w.inGKE("shop").GetAnonymousAuthenticationConfig().GetMode(), containerpb.AnonymousAuthenticationConfig_LIMITED)
 
 	for _, patch := range []string{
-		abac, `spec: {gke: {legacy_abac: {enabled: "TRUE"}}}`, `spec: {gke: {anonymousAuthenticationConfig: {mode: 1}}}`,
+		abac, `spec: {gke: {legacy_abac: {enabled: "TRUE"}}}`, `spec: {gke: {anonymousAuthenticationConfig: {mode: enabled}}}`,
 		`spec: {nodePools: [{name: lent, gke: {config: {reservation_affinity: {values: [projects/other/reservations/r]}}}}]}`,
 	} {
 		denied(editor.update("shop", patch, upTo(slipwayv1.Plan_RECREATE_NODES)))
@@ -84,6 +86,37 @@ func TestAGuardedFieldTakesAClassOrAnAdmin(t *testing.T) {
 	denied(editor.update("shop", `class: hardened`, mask("*")))
 	denied(editor.update("shop", `spec: {gke: {legacyAbac: {enabled: false}}}`))
 	w.wantWrites("SetLegacyAbac", "SetLabels")
+}
+
+func TestAnEditorCannotKeepWhatAClassHasDropped(t *testing.T) {
+	const (
+		classes = `classes: [{name: old, spec: {gke: {legacyAbac: {enabled: true}}}}, {name: plain}]`
+		pinning = `spec: {gke: {legacyAbac: {enabled: true}}}`
+	)
+	w := newWorld(t, configured(twoTeams+classes)).as("editor-secret")
+	denied := func(op *operation, err error) {
+		t.Helper()
+		w.refused(op, err).with(codes.PermissionDenied, "PERMISSION_DENIED", "legacyAbac")
+	}
+	w.create("shop", `class: old`)
+	w.succeeds(w.update("shop", pinning))
+	denied(w.update("shop", "class: plain\n"+pinning))
+
+	w.editClasses("shop", twoTeams+strings.Replace(classes, "true", "false", 1))
+	w.succeeds(w.update("shop", `class: old`))
+	equal(w, "ABAC", w.inGKE("shop").GetLegacyAbac().GetEnabled(), false)
+	denied(w.api.RollbackCluster(w.Context(), &slipwayv1.RollbackClusterRequest{Name: named("shop")}))
+}
+
+func TestAPolicySeesTheGKEFieldsThatASpecLeavesAsTheyAre(t *testing.T) {
+	w := newWorld(t, configured(`policies:
+  - {name: no-ray, message: No Ray., action: WARN, rule: "!has(cluster.spec.gke.addonsConfig) || !has(cluster.spec.gke.addonsConfig.rayOperatorConfig.enabled)"}
+  - {name: no-maps, message: No maps., action: WARN, rule: "cluster.spec.node_pools.all(p, !('vm.max_map_count' in p.gke.config.linuxNodeConfig.sysctls))"}`))
+	w.create("shop", strings.Replace(withSysctls(`net.core.somaxconn: 4096, vm.max_map_count: 262144`), `{`, `{gke: {addonsConfig: {rayOperatorConfig: {enabled: true}}}, `, 1))
+	detail := strings.Replace(withSysctls(`net.core.somaxconn: 4096`), `{`, `{gke: {addonsConfig: {rayOperatorConfig: {rayClusterLoggingConfig: {enabled: true}}}}, `, 1)
+	warnings := fmt.Sprint(w.plan("shop", detail, "*").GetWarnings())
+	w.contains("the warnings", warnings, "No Ray.")
+	w.lacks("the warnings", warnings, "No maps.", "could not be evaluated")
 }
 
 func TestAPolicySeesGKEFieldsInOneSpelling(t *testing.T) {

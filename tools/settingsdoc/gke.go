@@ -38,7 +38,7 @@ func gkeFields() *gkePage {
 		if f.InPool {
 			message = &page.Pool
 		}
-		message.Usable = append(message.Usable, gkeRow{f.Path, valueOf(f.Node), f.Change(), guardOf(f.Guard), notesOn(f)})
+		message.Usable = append(message.Usable, gkeRow{f.Path, valueOf(f.Node), f.Change(), f.Guard.Kind(), notesOn(f)})
 		page.Count++
 		if f.Recorded {
 			page.Recorded++
@@ -95,23 +95,11 @@ func valueOf(n *gkejson.Node) string {
 		}
 		return "list; each has `" + strings.Join(names, "`, `") + "`"
 	}
-	value := map[gkejson.Kind]string{
-		gkejson.Text: "text", gkejson.Switch: "switch", gkejson.Integer: "integer", gkejson.Number: "number", gkejson.Duration: "duration",
-	}[gkejson.KindOf(n.Field)]
+	value := string(gkejson.KindOf(n.Field))
 	if n.Field.Enum() != nil {
 		value = "`" + strings.Join(gkejson.Choices(n.Field), "`, `") + "`"
 	}
 	return when(n.Field.IsList(), "list of ") + when(n.Field.IsMap(), "map of ") + value
-}
-
-func guardOf(guard settings.Guard) string {
-	var kinds []string
-	for _, kind := range []string{"access", "project"} {
-		if strings.Contains(string(guard), kind) {
-			kinds = append(kinds, kind)
-		}
-	}
-	return strings.Join(kinds, ", ")
 }
 
 func notesOn(f settings.GKEField) string {

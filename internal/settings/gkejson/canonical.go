@@ -1,6 +1,7 @@
 package gkejson
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,16 +57,40 @@ func (c *canon) object(n *Node, object *structpb.Struct, at field.Path, inItem b
 		}
 		out[canonical], set = v, append(set, child)
 	}
-	if len(out) == 0 && n.EmptyMeans != nil {
+	if arm := onlyEmptyArm(n, object); arm != nil && !slices.ContainsFunc(set, func(other *Node) bool { return rivals(arm, other) }) {
+		name := arm.Field.JSONName()
+		out[name] = c.refuse(structpb.NewStructValue(&structpb.Struct{}), at.Child(name), "{} is unset, and so does not choose this: set one of its fields, such as %s", arm.Usable()[0].Field.JSONName())
+	}
+	if len(object.GetFields()) == 0 && n.EmptyMeans != nil {
 		out[n.EmptyMeans.Field.JSONName()] = structpb.NewNumberValue(0)
 	}
 	return objectOrNil(out)
+}
+
+// onlyEmptyArm returns the arm of a oneof that is given as {} while its rivals are not given. In
+// GKE's JSON that would choose it. A form, which sends every arm, means nothing by that.
+func onlyEmptyArm(n *Node, object *structpb.Struct) *Node {
+	given := func(child *Node) *structpb.Value {
+		return cmp.Or(object.GetFields()[child.Field.JSONName()], object.GetFields()[string(child.Field.Name())])
+	}
+	for _, arm := range n.Children {
+		if v := given(arm); v.GetStructValue() != nil && isEmpty(v) && len(arm.Usable()) > 0 && arm.EmptyMeans == nil {
+			others := slices.DeleteFunc(slices.Clone(n.Children), func(other *Node) bool { return !rivals(arm, other) })
+			if len(others) > 0 && !slices.ContainsFunc(others, func(other *Node) bool { return given(other) != nil }) {
+				return arm
+			}
+		}
+	}
+	return nil
 }
 
 // Suggest names the usable field of n that is nearest to a name that it lacks.
 func (n *Node) Suggest(name string) string {
 	var names []string
 	for _, child := range n.Usable() {
+		if inner := child.Child(name); inner != nil && inner.Refusal == "" && name != "enabled" {
+			return "put it in " + child.Field.JSONName()
+		}
 		names = append(names, child.Field.JSONName())
 	}
 	if len(names) == 0 {
@@ -127,7 +152,7 @@ func (c *canon) value(n *Node, v *structpb.Value, at field.Path, inItem bool) *s
 	switch {
 	case problem != "":
 		return c.refuse(v, at, "%s", problem)
-	case inItem && n.IsZero(canonical):
+	case inItem && n.IsZero(canonical), meansUnset(fd, canonical.GetStringValue()):
 		return nil
 	default:
 		return canonical
@@ -137,8 +162,8 @@ func (c *canon) value(n *Node, v *structpb.Value, at field.Path, inItem bool) *s
 func (c *canon) list(n *Node, v *structpb.Value, at field.Path) *structpb.Value {
 	var items []*structpb.Value
 	for i, item := range v.GetListValue().GetValues() {
-		var problem string
-		switch known := len(c.problems); {
+		problem, known := "", len(c.problems)
+		switch {
 		case len(n.Children) == 0:
 			if canonical, wrong := scalar(n.Field, item); wrong == "" {
 				item = canonical
@@ -155,7 +180,10 @@ func (c *canon) list(n *Node, v *structpb.Value, at field.Path) *structpb.Value 
 			}
 		}
 		if problem != "" {
-			c.refuse(item, at, "entry %d: %s", i+1, problem)
+			c.refuse(item, at, "%s", problem)
+		}
+		for j := known; j < len(c.problems); j++ {
+			c.problems[j].Message = fmt.Sprintf("entry %d: %s", i+1, c.problems[j].Message)
 		}
 		items = append(items, item)
 	}

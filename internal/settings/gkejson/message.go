@@ -180,7 +180,7 @@ func dropOutput(m protoreflect.Message) {
 	}
 }
 
-// Covers reports whether got has all that want sets. GKE may fill in more of a list's items.
+// Covers reports whether got has all that want sets, though the items of its lists may have more.
 func Covers(got, want *structpb.Value) bool {
 	switch {
 	case want.GetListValue() != nil:

@@ -1,11 +1,8 @@
 package gkejson
 
 import (
-	"fmt"
-	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -17,17 +14,17 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// A Kind is the type of a single value, as it reads after "it must be".
+// A Kind is the type of a single value, in the words of the manual.
 type Kind string
 
 // The kinds of the values that GKE's writable fields have.
 const (
 	Text     Kind = "text"
-	Switch   Kind = "true or false"
-	Integer  Kind = "a whole number"
-	Number   Kind = "a number"
-	Choice   Kind = "one of its named values"
-	Duration Kind = "a duration, such as 90s or 10m"
+	Switch   Kind = "switch"
+	Integer  Kind = "integer"
+	Number   Kind = "number"
+	Choice   Kind = "choice"
+	Duration Kind = "duration"
 )
 
 // KindOf returns the kind of a field's value, or of each item if it is a list or a map.
@@ -51,62 +48,37 @@ func KindOf(fd protoreflect.FieldDescriptor) Kind {
 	}
 }
 
-// Choices returns the names of an enum field's values.
+// Choices returns the names of the values that an enum field can be set to.
 func Choices(fd protoreflect.FieldDescriptor) (names []string) {
 	for values, i := fd.Enum().Values(), 0; i < values.Len(); i++ {
-		names = append(names, string(values.Get(i).Name()))
+		if name := string(values.Get(i).Name()); !meansUnset(fd, name) {
+			names = append(names, name)
+		}
 	}
 	return names
+}
+
+// meansUnset reports whether a value only leaves the choice to GKE, which then reads back as another.
+// In an enum with just one other value, UNSPECIFIED is the way to turn that off.
+func meansUnset(fd protoreflect.FieldDescriptor, name string) bool {
+	return fd.Enum() != nil && strings.HasSuffix(name, "UNSPECIFIED") && fd.Enum().Values().Len() > 2
 }
 
 // scalar returns a single value in GKE's spelling, or what is wrong with it. It goes
 // by the value's text, since YAML makes a number of 4096 even where text is meant.
 func scalar(fd protoreflect.FieldDescriptor, v *structpb.Value) (_ *structpb.Value, problem string) {
-	text, kind := field.MemberText(v), KindOf(fd)
-	if v.GetStructValue() != nil || v.GetListValue() != nil {
-		return nil, fmt.Sprintf("it must be %s", kind)
+	text := field.MemberText(v)
+	switch kind := KindOf(fd); {
+	case kind == Text && (v.GetStructValue() != nil || v.GetListValue() != nil):
+		return nil, "it must be text"
+	case kind == Text && !spec.Printable(strings.ReplaceAll(text, "\t", " ")):
+		return nil, "it holds a control character, or is not UTF-8: use plain text"
+	case kind == Switch && fd.Message() != nil:
+		fd = fd.Message().Fields().ByName("value")
 	}
-	var (
-		value protoreflect.Value
-		err   error
-	)
-	switch kind {
-	case Text:
-		if !spec.Printable(strings.ReplaceAll(text, "\t", " ")) {
-			return nil, "it holds a control character, or is not UTF-8: use plain text"
-		}
-		return structpb.NewStringValue(text), ""
-	case Choice:
-		known := fd.Enum().Values().ByName(protoreflect.Name(strings.ToUpper(text)))
-		if number, err := strconv.ParseInt(text, 10, 32); err == nil {
-			known = fd.Enum().Values().ByNumber(protoreflect.EnumNumber(number))
-		}
-		if known == nil {
-			return nil, fmt.Sprintf("%.100q is not one of its values; %s", text, document.Suggest(text, Choices(fd)))
-		}
-		value = protoreflect.ValueOfEnum(known.Number())
-	case Switch:
-		if on := strings.EqualFold(text, "true"); on || strings.EqualFold(text, "false") {
-			return structpb.NewBoolValue(on), ""
-		}
-		err = strconv.ErrSyntax
-	case Duration:
-		var d time.Duration
-		d, err = time.ParseDuration(text)
-		value = protoreflect.ValueOfMessage(durationpb.New(d).ProtoReflect())
-	case Number:
-		var number float64
-		if number, err = strconv.ParseFloat(text, 32); math.IsNaN(number) || math.IsInf(number, 0) {
-			err = strconv.ErrRange
-		}
-		value = protoreflect.ValueOfFloat32(float32(number))
-	case Integer:
-		var number int64
-		number, err = strconv.ParseInt(text, 10, bitsOf(fd))
-		value = protoreflect.ValueOfInt64(number)
-	}
+	value, err := document.ParseScalar(fd, text)
 	if err != nil {
-		return nil, fmt.Sprintf("%.100q is not valid: it must be %s", text, kind)
+		return nil, err.Error()
 	}
 	return scalarJSON(fd, value), ""
 }
@@ -118,7 +90,7 @@ func bitsOf(fd protoreflect.FieldDescriptor) int {
 	return 32
 }
 
-// scalarJSON returns a single value as GKE writes it, or nil for one that our client has no name for.
+// scalarJSON returns a single value as GKE writes it. One that our client has no name for is its number.
 func scalarJSON(fd protoreflect.FieldDescriptor, value protoreflect.Value) *structpb.Value {
 	switch KindOf(fd) {
 	case Text:
@@ -127,7 +99,7 @@ func scalarJSON(fd protoreflect.FieldDescriptor, value protoreflect.Value) *stru
 		if known := fd.Enum().Values().ByNumber(value.Enum()); known != nil {
 			return structpb.NewStringValue(string(known.Name()))
 		}
-		return nil
+		return structpb.NewNumberValue(float64(value.Enum()))
 	case Switch:
 		if fd.Message() == nil {
 			return structpb.NewBoolValue(value.Bool())
