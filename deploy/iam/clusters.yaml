@@ -10,7 +10,7 @@ includedPermissions:
   - container.clusters.delete # DeleteCluster
   - container.clusters.get # GetCluster
   - container.clusters.list # ListClusters GetServerConfig
-  # UpdateCluster SetLabels SetNetworkPolicy SetMaintenancePolicy CreateNodePool DeleteNodePool
+  # UpdateCluster SetLabels SetLegacyAbac SetNetworkPolicy SetMaintenancePolicy CreateNodePool DeleteNodePool
   # UpdateNodePool SetNodePoolSize SetNodePoolAutoscaling SetNodePoolManagement
   - container.clusters.update
   - container.operations.get # GetOperation
