@@ -161,10 +161,18 @@ linters:
             - github.com/slipway/slipway/internal/store
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        notify:
+          files: ["**/internal/notify/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/store
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
         reconcile:
           files: ["**/internal/reconcile/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/slipway/slipway/internal/admission
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/gke
             - github.com/slipway/slipway/internal/settings

@@ -30,6 +30,7 @@ classes:
         - {name: main, spot: true, autoscaling: {totalMinNodes: 1, totalMaxNodes: 3}}
   - name: production
     description: Private nodes on the stable channel, maintained at night
+    pinned: true # an edit reaches a cluster only when someone takes it
     spec:
       releaseChannel: STABLE
       networking: {privateNodes: true}
@@ -54,8 +55,19 @@ policies:
     rule: cluster.class != 'sandbox' || has(cluster.ttl)
     message: Give a sandbox a ttl, so that it is not forgotten.
     action: WARN
+  - name: cost-allocation
+    rule: cluster.spec.observability.cost_allocation || cluster.class != 'production'
+    message: Keep observability.costAllocation on in production.
+    action: DENY_NEW # a cluster that lacks it already can still be changed
 
 ipPools:
   # The default network's own subnets lie in 10.128.0.0/9.
   - {network: projects/acme-dev/global/networks/default, use: PODS, cidr: 10.64.0.0/11, size: 18}
   - {network: projects/acme-dev/global/networks/default, use: CONTROL_PLANE, cidr: 172.20.0.0/22, size: 28}
+
+# examples/chat receives these. Make the secret first: echo "whsec_$(openssl rand -base64 32)" > chat.secret
+# webhooks:
+#   - name: chat
+#     url: http://127.0.0.1:8090/
+#     secretFile: chat.secret
+#     filter: type = OPERATION_FAILED OR type = DRIFT_DETECTED OR type = WENT_MISSING

@@ -11,9 +11,11 @@ import (
 	"github.com/slipway/slipway/migrations"
 )
 
+const databaseUsage = "PostgreSQL's URL, such as postgres://slipway@localhost/slipway"
+
 // databaseFlag declares the flag, and makes the command need it.
 func databaseFlag(cmd *cobra.Command, url *string) {
-	cmd.Flags().StringVar(url, "database-url", "", "PostgreSQL's URL, such as postgres://slipway@localhost/slipway")
+	cmd.Flags().StringVar(url, "database-url", "", databaseUsage)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *url == "" {
 			return errors.New("no database; pass --database-url or set SLIPWAY_DATABASE_URL, or try `server dev`")

@@ -40,6 +40,6 @@ func rootCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return envflag.Apply(cmd.Flags()) },
 	}
-	root.AddCommand(serveCommand(), devCommand(), doctorCommand(), migrateCommand(), afterRestoreCommand())
+	root.AddCommand(serveCommand(), devCommand(), doctorCommand(), checkConfigCommand(), migrateCommand(), afterRestoreCommand())
 	return root
 }

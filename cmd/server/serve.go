@@ -92,7 +92,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 // commonFlags declares the flags that every command that serves has.
 func commonFlags(flags *pflag.FlagSet, config *server.Config) {
 	config.Version = version.String()
-	flags.StringVar(&config.ConfigFile, "config", "", "a file of tokens, teams, classes and policies; reloaded when it changes")
+	flags.StringVar(&config.ConfigFile, "config", "", "a file of tokens, teams, classes, policies and webhooks; reloaded when it changes")
 	flags.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:8080", "the address of REST, the console, the probes and /metrics")
 	flags.StringVar(&config.GRPCAddr, "grpc-addr", "127.0.0.1:9090", "the address of gRPC")
 	flags.DurationVar(&config.Reconcile.SweepInterval, "sweep-interval", reconcile.DefaultSweepInterval, "how often each project is checked for drift")

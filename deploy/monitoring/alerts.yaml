@@ -71,3 +71,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} clusters were deleted behind Slipway's back."}
+
+      - alert: SlipwayPolicyViolated
+        expr: max by (policy) (slipway_policy_violations) > 0
+        for: 2h
+        labels: {severity: info}
+        annotations: {summary: "{{ $value }} clusters violate the policy {{ $labels.policy }}."}
+
+      - alert: SlipwayWebhookLate
+        expr: max by (webhook) (slipway_webhook_lag_seconds) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The webhook {{ $labels.webhook }} is {{ $value | humanizeDuration }} behind."}
+
+      - alert: SlipwayWebhookGaveUp
+        expr: max by (webhook) (increase(slipway_webhook_given_up_total[1h])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The webhook {{ $labels.webhook }} has given up events, which its receiver will never get."}

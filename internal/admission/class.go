@@ -10,14 +10,10 @@ import (
 )
 
 // mergeClass gives next its effective spec: its own over its class.
-//
-// A class is taken as it is now only by a request that names the class or the
-// whole spec. Any other changes just what it names, so that a patch of labels
-// never brings along an edit to the class.
 func (d *decider) mergeClass(e edit, old, next *slipwayv1.Cluster) (problems fault.List) {
 	r := d.Record
 	sent := e.asks(e.sent)
-	if d.creates() || e.paths.Covers("class") || e.paths.Covers(field.Spec) {
+	if d.takesClass(e, old, next) {
 		class, known := d.config.Class(next.GetClass())
 		if !known && next.GetClass() != "" {
 			problems.Addf(fault.InvalidSpec, "class", "there is no class %q; %s", next.GetClass(), suggest(next.GetClass(), d.config.Classes))
@@ -51,6 +47,19 @@ func (d *decider) mergeClass(e edit, old, next *slipwayv1.Cluster) (problems fau
 	}
 	merged.NodePools = next.GetSpec().GetNodePools()
 	return problems
+}
+
+// takesClass reports whether an edit takes the class as it is now. A patch of labels
+// never brings along an edit to the class, and applying a file none to a pinned one.
+func (d *decider) takesClass(e edit, old, next *slipwayv1.Cluster) bool {
+	switch class, _ := d.config.Class(next.GetClass()); {
+	case d.creates():
+		return true
+	case class.GetPinned() && next.GetClass() == old.GetClass():
+		return e.masked.Covers("class") && !e.masked.Covers(field.Spec)
+	default:
+		return e.paths.Covers("class") || e.paths.Covers(field.Spec)
+	}
 }
 
 // checkMaskedPools refuses a mask that names a pool to no effect.
@@ -87,6 +96,8 @@ func (c *Config) NoteClass(cluster *slipwayv1.Cluster) {
 	switch class, known := c.Class(cluster.GetClass()); {
 	case !known:
 		condition.Reason, condition.Message = "ClassRemoved", "The class is no longer configured. Name another, or none."
+	case class.Digest != cluster.GetClassDigest() && class.GetPinned():
+		condition.Reason, condition.Message = "ClassChanged", "The class has changed, and is pinned. To take the change, run `slipway take-class`, or send an update whose mask is `class`."
 	case class.Digest != cluster.GetClassDigest():
 		condition.Reason, condition.Message = "ClassChanged", "The class has changed. Apply the cluster again, or send its class, to take the change."
 	default:

@@ -12,6 +12,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -169,9 +170,11 @@ func (d *decider) enqueue() error {
 	return nil
 }
 
-// noteAccepted adds the event of the operation's acceptance.
-func (d *decider) noteAccepted(what string) {
-	d.Events = append(d.Events, d.Operation.Event(slipwayv1.ClusterEvent_OPERATION_ACCEPTED, d.access.Caller, what))
+// noteAccepted adds the event of the operation's acceptance. changed is the fields of the record that it changes, with a step or without.
+func (d *decider) noteAccepted(what string, changed ...field.Path) {
+	event := d.Operation.Event(slipwayv1.ClusterEvent_OPERATION_ACCEPTED, d.access.Caller, what)
+	event.Fields = append(event.Fields, changed...)
+	d.Events = append(d.Events, event)
 }
 
 func (d *decider) note(kind slipwayv1.ClusterEvent_Type, format string, args ...any) {

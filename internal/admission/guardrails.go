@@ -1,19 +1,12 @@
 package admission
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	"google.golang.org/protobuf/proto"
-
-	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
-	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -63,66 +56,6 @@ func (d *decider) checkProjects(next *slipwayv1.Cluster) error {
 		}
 	}
 	return problems.Err()
-}
-
-// checkPolicies judges next. What a cluster violated before does not stop a
-// change to its record alone, and nothing stops an adoption: both only warn.
-func (d *decider) checkPolicies(old, next *slipwayv1.Cluster, specNamed bool) (warnings []*slipwayv1.Warning, err error) {
-	if len(d.config.Policies) == 0 {
-		return nil, nil
-	}
-	var problems fault.List
-	before, after := sync.OnceValue(func() *slipwayv1.Cluster { return d.asPoliciesSee(old) }), d.asPoliciesSee(next)
-	for _, p := range d.config.Policies {
-		holds, failure := p.Rule.Holds(after)
-		if holds {
-			continue
-		}
-		message := fmt.Sprintf("policy %s: %s", p.GetName(), p.GetMessage())
-		if failure != nil {
-			message += fmt.Sprintf(" (its rule could not be evaluated: %v)", failure)
-		}
-		onlyWarns := p.GetAction() == configv1.Policy_WARN || d.is(changev1.Change_ADOPT)
-		if !onlyWarns && !specNamed {
-			heldBefore, _ := p.Rule.Holds(before())
-			onlyWarns = !heldBefore
-		}
-		if onlyWarns {
-			warnings = append(warnings, &slipwayv1.Warning{Message: message})
-		} else {
-			problems.Addf(fault.PolicyViolation, "", "%s", message)
-		}
-	}
-	return warnings, problems.Err()
-}
-
-// asPoliciesSee completes a cluster's spec. Unsetting a switch or one of GKE's own
-// fields leaves it as it is in GKE, so that is what a policy must judge, and not the creation default.
-func (d *decider) asPoliciesSee(c *slipwayv1.Cluster) *slipwayv1.Cluster {
-	observed := d.Record.Status.GetObserved()
-	set, defaulted := field.FlattenSpec(c.GetEffectiveSpec()), field.Leaves(settings.All.WithCreationDefaults(nil))
-	var features field.Set
-	switches := map[field.Path]field.Path{} // by the feature that each turns on
-	var kept field.Set
-	owned := field.Leaves(field.Combine(d.Record.Owned, d.Record.Resource.GetEffectiveSpec())).Index()
-	for path, value := range field.FlattenSpec(observed) {
-		switch element, inElement := path.Element(); {
-		case inElement && set.Text(element) == "":
-		case path.InObject():
-			if _, isSet := set[path]; !isSet && (!owned.Covers(path) || !settings.All.IsEntry(path)) {
-				kept = append(kept, path)
-			}
-		case (value == "true" || value == "false") && !settings.All.IsEntry(path), defaulted.Covers(path):
-			feature := field.Path(strings.TrimSuffix(string(path), ".enabled")) // details imply it
-			features, switches[feature] = append(features, feature), path
-		}
-	}
-	for _, unset := range features.Without(set.Paths()) {
-		kept = append(kept, switches[unset])
-	}
-	seen := proto.CloneOf(c)
-	seen.Spec = settings.All.WithCreationDefaults(field.Overlay(c.GetEffectiveSpec(), observed, kept))
-	return seen
 }
 
 // checkQuota refuses what would take a team further beyond its quota. Shrinking

@@ -40,18 +40,25 @@ func (d *decider) rollback() error {
 	expected := d.before.Expected()
 	target := withValues(earlier, expected, failed)
 
-	// The rest is decided as any update is, but by a configuration that has the class as it was.
+	// The rest is decided as any update is, but by a configuration that has the class as it
+	// was. A pinned class stays as the cluster has it.
 	class, _ := d.config.Class(target.GetClass())
-	config := *d.config
-	config.Classes = d.classAsItWas(target, failed)
-	d.config = &config
+	keepsClass := class.GetPinned() && target.GetClass() == d.before.Resource.GetClass()
+	if !keepsClass {
+		config := *d.config
+		config.Classes = d.classAsItWas(target, failed)
+		d.config = &config
+	}
 	if err := d.accept(slipwayv1.OperationMetadata_UPDATE, edit{patch: target, paths: rolledBack}); err != nil {
 		return err
 	}
 	if err := d.checkEarlierClass(settings.All.Normalize(class.GetSpec())); err != nil {
 		return err
 	}
-	warnings := slices.Concat(notRetried(earlier, expected, failed), cannotUndo(expected, target.GetEffectiveSpec()), notRolledBack(d.before.Resource, earlier))
+	warnings := slices.Concat(notRetried(earlier, expected, failed), cannotUndo(expected, d.Record.Resource.GetEffectiveSpec()), notRolledBack(d.before.Resource, earlier))
+	if keepsClass && earlier.GetClassDigest() != d.before.Resource.GetClassDigest() {
+		warnings = append(warnings, warning("class", "it is pinned, so the cluster keeps the version that it has now"))
+	}
 	d.Plan.Warnings = slices.Concat(d.Plan.GetWarnings(), warnings)
 	d.Operation.Metadata.Warnings = slices.Concat(d.Operation.Metadata.GetWarnings(), warnings)
 	return nil

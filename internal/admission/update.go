@@ -112,7 +112,7 @@ func (d *decider) accept(verb slipwayv1.OperationMetadata_Verb, e edit) error {
 		return err
 	}
 	d.stopCorrections(rev)
-	d.noteAccepted(rev.summary(changes))
+	d.noteAccepted(rev.summary(changes), pathsOf(changes)...)
 	return nil
 }
 
@@ -191,7 +191,7 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 			return rev, err
 		}
 	}
-	advice, err := d.checkPolicies(old, next, specNamed)
+	advice, err := d.checkPolicies(rev, specNamed)
 	rev.warnings = slices.Concat(rev.warnings, d.successionWarnings, advice)
 	rev.number(d.now)
 	d.Record.Resource = next

@@ -53,7 +53,7 @@ func saveRecord(ctx context.Context, tx *store.Tx, before *cluster.Record, d adm
 			return err
 		}
 		if r.Phase != cluster.New { // adopted, and so already read
-			if err := tx.SaveActual(ctx, r, time.Now().Add(store.WatchdogDelay)); err != nil {
+			if err := tx.SaveActual(ctx, r, cluster.Verdict{}, time.Now().Add(store.WatchdogDelay)); err != nil {
 				return err
 			}
 		}

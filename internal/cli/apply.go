@@ -84,6 +84,26 @@ request whose plan is no longer the one shown. Removing a file deletes nothing.`
 	return cmd
 }
 
+func (a *app) takeClassCommand() *cobra.Command {
+	var c consent
+	cmd := a.onCluster(&cobra.Command{
+		Use:   "take-class CLUSTER",
+		Short: "Bring a cluster to its class as that is now, even if it is pinned",
+	}, func(ctx context.Context, name string) error {
+		current, err := a.clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
+		if err != nil {
+			return err
+		}
+		if current.GetClass() == "" {
+			return refusef("%s has no class; name one in its file, and apply that", shortName(name))
+		}
+		patch := &slipwayv1.Cluster{Name: name, Class: current.GetClass(), Etag: current.GetEtag()}
+		return a.carryOut(ctx, []*change{a.planUpdate(ctx, patch, []string{"class"}, c)}, c)
+	})
+	c.addImpactFlags(cmd.Flags())
+	return cmd
+}
+
 func (a *app) planFiles(ctx context.Context, files fileFlags, c consent) ([]*change, error) {
 	manifests, err := a.readManifests(files.paths)
 	if err != nil {

@@ -72,6 +72,9 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 			if err := errors.Join(envflag.Apply(cmd.Flags()), cmd.ValidateRequiredFlags(), a.connect()); err != nil {
 				return err
 			}
+			if a.output == formatCSV && cmd.Annotations[string(formatCSV)] == "" {
+				return errors.New("only list has csv: use --output table, json or yaml")
+			}
 			a.started, a.talk = true, a.data
 			if a.output != formatTable {
 				a.talk = a.errs
@@ -80,7 +83,7 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 		},
 	}
 	a.addFlags(root.PersistentFlags())
-	root.PersistentFlags().VarP(&a.output, "output", "o", "table, json or yaml")
+	root.PersistentFlags().VarP(&a.output, "output", "o", "table, json or yaml; for list also csv")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 
 	for _, group := range []struct {
@@ -88,11 +91,12 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 		commands []*cobra.Command
 	}{
 		{"Change:", []*cobra.Command{
-			a.planCommand(), a.applyCommand(), a.rollbackCommand(), a.reconcileCommand(), a.adoptCommand(), a.deleteCommand(),
+			a.planCommand(), a.applyCommand(), a.rollbackCommand(), a.takeClassCommand(), a.reconcileCommand(), a.adoptCommand(), a.deleteCommand(),
 			a.protectCommand(true), a.protectCommand(false), a.pauseCommand(), a.resumeCommand(),
 		}},
 		{"Look:", []*cobra.Command{
-			a.listCommand(), a.getCommand(), a.driftCommand(), a.historyCommand(), a.operationsCommand(), a.exportCommand(), a.kubeconfigCommand(),
+			a.fleetCommand(), a.listCommand(), a.getCommand(), a.driftCommand(), a.eventsCommand(), a.historyCommand(), a.operationsCommand(),
+ a.exportCommand(), a.kubeconfigCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -69,6 +69,7 @@ func (a *app) showCluster(c *slipwayv1.Cluster) {
 		{"Revision", strconv.Itoa(int(c.GetRevision()))},
 		{"Mode", enumText(observed.GetMode())},
 		{"Version", status.GetControlPlaneVersion()},
+		{"Oldest nodes", status.GetNodeVersion()},
 		{"Channel", enumText(observed.GetReleaseChannel())},
 		{"Dataplane", dataplaneText(c).String()},
 		{"Network policy", policyText(c).String()},

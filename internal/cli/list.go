@@ -23,7 +23,10 @@ func (a *app) listCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List clusters",
+		Example: `  slipway list --filter 'conditions.NetworkPolicyEnforced != TRUE'
+  slipway list --filter 'version < "1.34"' --order-by version -o csv`,
 		Args:    cobra.NoArgs,
+		Annotations: map[string]string{string(formatCSV): "yes"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if unmanaged != "" {
 				return a.listUnmanaged(cmd.Context(), unmanaged)
@@ -32,7 +35,10 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(&slipwayv1.ListClustersResponse{Clusters: clusters}, func() {
+			if a.output == formatCSV {
+				return a.data.CSV(clusterRecords(clusters))
+			}
+			return a.print(&slipwayv1.ListClustersResponse{Clusters: clusters, TotalSize: int32(len(clusters))}, func() {
 				if len(clusters) == 0 {
 					a.errs.Line("No clusters found.")
 					return
@@ -71,6 +77,9 @@ func (a *app) listUnmanaged(ctx context.Context, project string) error {
 	}
 	for _, zone := range found.GetUnreachable() {
 		a.errs.Line("%s GKE could not read %s, so its clusters may be left out.", screen.Yellow("Warning:"), zone)
+	}
+	if a.output == formatCSV {
+		return a.data.CSV(unmanagedRecords(found))
 	}
 	return a.print(found, func() {
 		var rows [][]screen.Text

@@ -16,16 +16,18 @@ const (
 	formatTable format = "table"
 	formatJSON  format = "json"
 	formatYAML  format = "yaml"
+	// formatCSV is only for the commands that have it among their annotations.
+	formatCSV format = "csv"
 )
 
-var formats = []string{string(formatTable), string(formatJSON), string(formatYAML)}
+var formats = []string{string(formatTable), string(formatJSON), string(formatYAML), string(formatCSV)}
 
 func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "format" }
 
 func (f *format) Set(text string) error {
 	if !slices.Contains(formats, text) {
-		return errors.New("use table, json or yaml")
+		return errors.New("use table, json or yaml, or with list csv")
 	}
 	*f = format(text)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 )
 
@@ -202,6 +203,6 @@ func (a *advance) move(phase Phase) {
 }
 
 // note adds an event of Slipway's own to the cluster's history.
-func (a *advance) note(kind slipwayv1.ClusterEvent_Type, message string) {
-	a.Events = append(a.Events, Event{Type: kind, Actor: SystemActor, Message: message})
+func (a *advance) note(kind slipwayv1.ClusterEvent_Type, message string, fields ...field.Path) {
+	a.Events = append(a.Events, Event{Type: kind, Actor: SystemActor, Message: message, Fields: fields})
 }

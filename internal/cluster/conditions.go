@@ -22,6 +22,13 @@ const (
 	isUnknown = slipwayv1.Condition_UNKNOWN
 )
 
+// StoredConditions is the types of condition that a record's status can have, each with
+// what it counts as in a status that lacks it.
+var StoredConditions = map[string]slipwayv1.Condition_Status{
+	"Ready": isUnknown, "Applied": isUnknown, "InSync": isUnknown, "NetworkPolicyEnforced": isUnknown, "NodesUpToDate": isUnknown,
+	"DataplaneSettled": isTrue, "SettingsUnderstood": isTrue,
+}
+
 func (v *review) conditions() []*slipwayv1.Condition {
 	r := v.r
 	all := []*slipwayv1.Condition{r.ready(), r.applied()}

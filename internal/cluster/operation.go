@@ -254,7 +254,17 @@ func (o *Operation) End(err error, now time.Time) {
 
 // Event returns an event about the operation.
 func (o *Operation) Event(kind slipwayv1.ClusterEvent_Type, actor, what string) Event {
-	return Event{Type: kind, Actor: actor, OperationID: o.ID, Message: fmt.Sprintf("%s: %s", o.Verb(), what)}
+	return Event{Type: kind, Actor: actor, OperationID: o.ID, Message: fmt.Sprintf("%s: %s", o.Verb(), what), Fields: o.steppedFields()}
+}
+
+// steppedFields returns the fields that the operation's steps change.
+func (o *Operation) steppedFields() (fields field.Set) {
+	for _, step := range o.Metadata.GetSteps() {
+		for _, change := range step.GetFields() {
+			fields = append(fields, field.Path(change.GetField()))
+		}
+	}
+	return fields
 }
 
 // Proto returns the operation as the API shows it.

@@ -126,6 +126,7 @@ type Event struct {
 	Type           slipwayv1.ClusterEvent_Type
 	Message, Actor string
 	OperationID    string // empty if it belongs to none
+	Fields         field.Set
 }
 
 // UID returns the record's id.

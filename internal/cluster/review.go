@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/spec"
 )
 
 // maxNotedFields is how many fields the events of one read name.
@@ -118,10 +119,22 @@ func (v *review) describe() {
 		s.DnsName = dns.GetEndpoint()
 	}
 	if live == nil {
-		s.Observed, s.NodePools, s.Drift = nil, nil, nil
+		s.Observed, s.NodePools, s.Drift, s.NodeVersion = nil, nil, nil, ""
 		return
 	}
 	s.Observed, s.NodePools = settings.All.Observe(r.Live), plan.Pools(r.Live, r.Owned)
+	s.NodeVersion = OldestNodeVersion(s)
+}
+
+// OldestNodeVersion returns the version of the oldest pool in a status; "" if there is none.
+func OldestNodeVersion(status *slipwayv1.ClusterStatus) (text string) {
+	var oldest spec.Version
+	for _, pool := range status.GetNodePools() {
+		if v, ok := spec.ParseVersion(pool.GetVersion()); ok && (text == "" || v.Before(oldest)) {
+			text, oldest = pool.GetVersion(), v
+		}
+	}
+	return text
 }
 
 func (v *review) findDrift() {
@@ -136,14 +149,18 @@ func (v *review) findDrift() {
 		known[[3]string{d.GetField(), d.GetDesired(), d.GetActual()}] = true
 	}
 	v.status.Drift = ShowDrift(v.drift)
-	var news []string
+	var (
+		news   []string
+		fields field.Set
+	)
 	for _, d := range v.drift {
 		if !known[[3]string{d.GetField(), d.GetDesired(), d.GetActual()}] {
 			news = append(news, fmt.Sprintf("%s is %s, not %s", d.GetField(), orUnset(d.GetActual()), orUnset(d.GetDesired())))
+			fields = append(fields, field.Path(d.GetField()))
 		}
 	}
-	for _, message := range limited(news) {
-		v.note(slipwayv1.ClusterEvent_DRIFT_DETECTED, message)
+	for i, message := range limited(news) {
+		v.note(slipwayv1.ClusterEvent_DRIFT_DETECTED, message, fields[i])
 	}
 }
 
@@ -163,11 +180,7 @@ func (v *review) unexplained(changed field.Set) field.Set {
 	ours := v.r.awaitedAhead(nil)
 	if v.op != nil && v.op.Progress > NothingWritten {
 		changed = changed.Within(alwaysWatched)
-		for _, step := range v.op.Metadata.GetSteps() {
-			for _, change := range step.GetFields() {
-				ours = append(ours, field.Path(change.GetField()))
-			}
-		}
+		ours = append(ours, v.op.steppedFields()...)
 	}
 	if len(alwaysWatched.Within(ours)) > 0 { // a change of either brings one of the other
 		ours = append(ours, alwaysWatched...)
@@ -193,11 +206,12 @@ func (v *review) noteOutsideChanges() {
 	}
 	was, is := field.FlattenSpec(before), field.FlattenSpec(after)
 	var changes []string
-	for _, path := range changed.Without(managed) {
+	changed = changed.Without(managed)
+	for _, path := range changed {
 		changes = append(changes, fmt.Sprintf("%s went from %s to %s", path, orUnset(was.Text(path)), orUnset(is.Text(path))))
 	}
 	if changes != nil {
-		v.note(slipwayv1.ClusterEvent_CHANGED_OUTSIDE, strings.Join(limited(changes), "; "))
+		v.note(slipwayv1.ClusterEvent_CHANGED_OUTSIDE, strings.Join(limited(changes), "; "), changed...)
 	}
 }
 

@@ -167,12 +167,18 @@ func isUnspecified(value protoreflect.EnumValueDescriptor) bool {
 var leadingDays = regexp.MustCompile(`^(\d{1,5})d(\d.*)?$`)
 
 func parseDuration(word string) (proto.Message, bool) {
+	duration, ok := ParseDuration(word)
+	return durationpb.New(duration), ok
+}
+
+// ParseDuration reads a duration as a document has it, which may begin with days.
+func ParseDuration(word string) (time.Duration, bool) {
 	if parts := leadingDays.FindStringSubmatch(word); parts != nil {
 		days, _ := strconv.Atoi(parts[1])
 		word = fmt.Sprintf("%dh%s", 24*days, parts[2])
 	}
 	duration, err := time.ParseDuration(word)
-	return durationpb.New(duration), err == nil
+	return duration, err == nil
 }
 
 func parseTimestamp(word string) (proto.Message, bool) {

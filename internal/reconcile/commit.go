@@ -52,6 +52,7 @@ func (s storedRecords) Commit(ctx context.Context, c Commit) (next Next, err err
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
 	defer cancel()
 	var now store.Counters
+	verdict := s.options.Rules().Judge(c.Record.Resource, c.Record.Status.GetObserved())
 	err = s.withConnection(ctx, func() error {
 		return s.store.Update(ctx, func(tx *store.Tx) (err error) {
 			if now, err = lockAndCheck(ctx, tx, c); err != nil {
@@ -62,7 +63,7 @@ func (s storedRecords) Commit(ctx context.Context, c Commit) (next Next, err err
 			if next.Again {
 				due = time.Now().Add(store.WatchdogDelay)
 			}
-			if err := save(ctx, tx, c.Before, c.Outcome, due); err != nil || next.Again {
+			if err := save(ctx, tx, c.Before, c.Outcome, verdict, due); err != nil || next.Again {
 				return err
 			}
 			return s.complete(ctx, tx)
@@ -103,7 +104,7 @@ func lockAndCheck(ctx context.Context, tx *store.Tx, c Commit) (store.Counters, 
 }
 
 // save stores what Advance has made of a locked record. Its job is started again at due, unless that is zero.
-func save(ctx context.Context, tx *store.Tx, before *cluster.Record, out cluster.Outcome, due time.Time) error {
+func save(ctx context.Context, tx *store.Tx, before *cluster.Record, out cluster.Outcome, verdict cluster.Verdict, due time.Time) error {
 	r := out.Record
 	for _, op := range slices.Concat(out.Ended, r.Queue) {
 		var err error
@@ -119,13 +120,13 @@ func save(ctx context.Context, tx *store.Tx, before *cluster.Record, out cluster
 	if err := releaseBlocks(ctx, tx, out); err != nil {
 		return err
 	}
-	if r.Phase.Dropped() {
-		return tx.Drop(ctx, r)
-	}
 	if err := tx.AddEvents(ctx, r.UID(), out.Events); err != nil {
 		return err
 	}
-	return tx.SaveActual(ctx, r, due)
+	if r.Phase.Dropped() {
+		return tx.Drop(ctx, r)
+	}
+	return tx.SaveActual(ctx, r, verdict, due)
 }
 
 // releaseBlocks gives back the addresses that no cluster under the record's name has any more.

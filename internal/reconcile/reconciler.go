@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -32,6 +33,8 @@ type Options struct {
 	WritesPerMinute int
 	// WriteTimeout and ReadLag are those of cluster.Timing.
 	WriteTimeout, ReadLag time.Duration
+	// Rules returns the configuration as it is now, for its policies.
+	Rules func() *admission.Config
 	// Tracer gives each pass a span.
 	Tracer trace.Tracer
 }
@@ -74,6 +77,9 @@ func NewRunner(client *gke.Client, log *slog.Logger, o Options) *Runner {
 	o.WritesPerMinute = cmp.Or(o.WritesPerMinute, DefaultWritesPerMinute)
 	o.WriteTimeout = cmp.Or(o.WriteTimeout, DefaultWriteTimeout)
 	o.ReadLag = cmp.Or(o.ReadLag, 1500*time.Millisecond)
+	if o.Rules == nil {
+		o.Rules = func() *admission.Config { return &admission.Config{} }
+	}
 	o.Tracer = cmp.Or[trace.Tracer](o.Tracer, noop.Tracer{})
 	return &Runner{gke: client, log: log, options: o, planners: make(chan struct{}, runtime.GOMAXPROCS(0))}
 }

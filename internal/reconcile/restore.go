@@ -37,5 +37,5 @@ func restore(ctx context.Context, tx *store.Tx, uid string) (aborted int, err er
 		return 0, err
 	}
 	out := cluster.Restore(record, time.Now())
-	return len(out.Ended), save(ctx, tx, record, out, out.Due)
+	return len(out.Ended), save(ctx, tx, record, out, cluster.Verdict{}, out.Due)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -54,14 +55,19 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 		}
 		return fmt.Errorf("start the workers: %w", err)
 	}
-	r.schedule(ctx)
+	// Due times are in the database and every replica looks, so nothing waits for a leader.
+	var loops sync.WaitGroup
+	loops.Go(func() {
+		r.repeat(ctx, "cannot start the jobs that are due", func() error { return r.store.StartDueJobs(ctx, r.options.SweepInterval) })
+	})
+	loops.Go(func() { r.repeat(ctx, "cannot judge the fleet", func() error { return r.judgeFleet(ctx) }) })
+	loops.Wait()
 	<-client.Stopped()
 	return nil
 }
 
-// schedule starts the jobs that are due. Due times are in the database and
-// every replica looks, so nothing waits for a leader.
-func (r *Reconciler) schedule(ctx context.Context) {
+// repeat does something about once a second until ctx ends. It logs the first of each run of failures.
+func (r *Reconciler) repeat(ctx context.Context, trouble string, do func() error) {
 	ticker := time.NewTicker(min(r.options.SweepInterval, time.Second))
 	defer ticker.Stop()
 	for failing := false; ; {
@@ -70,9 +76,9 @@ func (r *Reconciler) schedule(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		err := r.store.StartDueJobs(ctx, r.options.SweepInterval)
+		err := do()
 		if err != nil && !failing && ctx.Err() == nil {
-			r.log.ErrorContext(ctx, "cannot start the jobs that are due", "error", err)
+			r.log.ErrorContext(ctx, trouble, "error", err)
 		}
 		failing = err != nil
 	}

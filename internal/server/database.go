@@ -28,11 +28,6 @@ func (s *Server) openStore(ctx context.Context, c Config, signals *telemetry.Tel
 	if err := prepare(ctx, c.DatabaseURL); err != nil {
 		return nil, err
 	}
-	stopWatching, err := signals.WatchFleet(db)
-	if err != nil {
-		return nil, err
-	}
-	s.closers = append(s.closers, stopWatching)
 	return db, nil
 }
 

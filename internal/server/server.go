@@ -14,11 +14,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/change"
 	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/notify"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server/telemetry"
 	"github.com/slipway/slipway/internal/service"
+	"github.com/slipway/slipway/internal/store"
 )
 
 // Config says what a process does and where.
@@ -92,11 +95,17 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.closers = append(s.closers, signals.Close)
+	c.Reconcile.Rules = func() *admission.Config { return current().Rules }
 	c.GKE.Observe, c.Reconcile.Tracer = signals.GKECall, signals.Tracer
 	db, err := s.openStore(ctx, c, signals)
 	if err != nil {
 		return nil, err
 	}
+	stopWatching, err := signals.WatchFleet(db, func() (store.Rules, []string) { return service.RulesOf(current().Rules), current().Notify.Names() })
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, stopWatching)
 	google, err := gke.Connect(lasting, c.GKE)
 	if err != nil {
 		return nil, err
@@ -137,6 +146,11 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 			return nil
 		})
 	}
+	notifier := &notify.Notifier{Store: db, Config: func() *notify.Config { return current().Notify }, Delivers: c.Worker, Log: c.Log}
+	s.tasks.Go(func() error {
+		notifier.Run(ctx)
+		return nil
+	})
 	if c.Worker {
 		s.tasks.Go(func() error { return reconcile.New(db, google, c.Log, c.Reconcile).Run(ctx, c.Pooled) })
 	}

@@ -33,6 +33,8 @@ var roles = map[string]admission.Role{
 	slipwayv1.ClusterService_RefreshCluster_FullMethodName:       admission.Viewer,
 	slipwayv1.ClusterService_ListClusterRevisions_FullMethodName: admission.Viewer,
 	slipwayv1.ClusterService_ListClusterEvents_FullMethodName:    admission.Viewer,
+	slipwayv1.ClusterService_ListEvents_FullMethodName:           admission.Viewer,
+	slipwayv1.ClusterService_SummarizeFleet_FullMethodName:       admission.Viewer,
 	slipwayv1.ClusterService_GetKubeconfig_FullMethodName:        admission.Viewer,
 	slipwayv1.ClusterService_GetCatalog_FullMethodName:           admission.Viewer,
 	slipwayv1.ClusterService_ListClasses_FullMethodName:          admission.Viewer,

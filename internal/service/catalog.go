@@ -34,23 +34,24 @@ type entity struct {
 // GetCatalog implements slipwayv1.ClusterServiceServer.
 func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest) (*httpbody.HttpBody, error) {
 	var out bytes.Buffer
-	request := store.ClusterList{Request: query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}, Reach: callOf(ctx).reach()}
+	c := callOf(ctx)
+	request := store.ClusterList{Request: query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}, Reach: c.reach(), Rules: RulesOf(c.rules)}
 	for more := true; more; more = request.PageToken != "" {
-		clusters, next, err := s.Store.ListClusters(ctx, request)
+		page, err := s.Store.ListClusters(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		for _, cluster := range clusters {
-			if host, _ := apiServerOf(cluster.GetStatus()); host == "" {
+		for _, view := range page.Items {
+			if host, _ := apiServerOf(view.GetStatus()); host == "" {
 				continue
 			}
 			out.WriteString("---\n")
 			encoder := yaml.NewEncoder(&out)
-			if err := errors.Join(encoder.Encode(s.entityOf(cluster)), encoder.Close()); err != nil {
+			if err := errors.Join(encoder.Encode(s.entityOf(view.Cluster)), encoder.Close()); err != nil {
 				return nil, err
 			}
 		}
-		request.PageToken = next
+		request.PageToken = page.NextToken
 	}
 	return &httpbody.HttpBody{ContentType: "application/yaml", Data: out.Bytes()}, nil
 }

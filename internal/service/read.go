@@ -27,18 +27,24 @@ func (s *Service) view(ctx context.Context, rawName string) (*slipwayv1.Cluster,
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := s.Store.View(ctx, name)
+	view, err := s.Store.View(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, admission.ErrNoCluster(name)
 	} else if err != nil {
 		return nil, err
 	}
 	c := callOf(ctx)
-	if err := c.permit(cluster.GetTeam(), rawName); err != nil {
+	if err := c.permit(view.GetTeam(), rawName); err != nil {
 		return nil, err
 	}
-	c.rules.NoteClass(cluster)
-	return cluster, nil
+	return c.show(view), nil
+}
+
+// show adds to a cluster the conditions that depend on the configuration.
+func (c call) show(view store.View) *slipwayv1.Cluster {
+	c.rules.NoteClass(view.Cluster)
+	c.rules.NoteCompliance(view.GetStatus(), view.Verdict, view.VerdictSince)
+	return view.Cluster
 }
 
 // ListClusters implements slipwayv1.ClusterServiceServer.
@@ -48,14 +54,15 @@ func (s *Service) ListClusters(ctx context.Context, r *slipwayv1.ListClustersReq
 		return nil, err
 	}
 	c := callOf(ctx)
-	clusters, next, err := s.Store.ListClusters(ctx, store.ClusterList{
+	page, err := s.Store.ListClusters(ctx, store.ClusterList{
 		Request: query.Request{Filter: r.GetFilter(), OrderBy: r.GetOrderBy(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken()},
-		Reach:   c.reach(), Project: project, Location: location, Full: r.GetView() == slipwayv1.ListClustersRequest_FULL,
+		Reach:   c.reach(), Rules: RulesOf(c.rules), Project: project, Location: location, Full: r.GetView() == slipwayv1.ListClustersRequest_FULL,
 	})
-	for _, cluster := range clusters {
-		c.rules.NoteClass(cluster)
+	reply := &slipwayv1.ListClustersResponse{NextPageToken: page.NextToken, TotalSize: page.Total}
+	for _, view := range page.Items {
+		reply.Clusters = append(reply.Clusters, c.show(view))
 	}
-	return &slipwayv1.ListClustersResponse{Clusters: clusters, NextPageToken: next}, err
+	return reply, err
 }
 
 // parseParent reads projects/P/locations/L, where either may be "-", which it returns as "".
@@ -122,8 +129,8 @@ func (s *Service) ListClusterRevisions(ctx context.Context, r *slipwayv1.ListClu
 	if err != nil {
 		return nil, err
 	}
-	revisions, next, err := s.Store.ListRevisions(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
-	return &slipwayv1.ListClusterRevisionsResponse{Revisions: revisions, NextPageToken: next}, err
+	page, err := s.Store.ListRevisions(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	return &slipwayv1.ListClusterRevisionsResponse{Revisions: page.Items, NextPageToken: page.NextToken, TotalSize: page.Total}, err
 }
 
 // ListClusterEvents implements slipwayv1.ClusterServiceServer.
@@ -132,6 +139,6 @@ func (s *Service) ListClusterEvents(ctx context.Context, r *slipwayv1.ListCluste
 	if err != nil {
 		return nil, err
 	}
-	events, next, err := s.Store.ListEvents(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
-	return &slipwayv1.ListClusterEventsResponse{Events: events, NextPageToken: next}, err
+	page, err := s.Store.ListClusterEvents(ctx, cluster.GetUid(), query.Request{PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	return &slipwayv1.ListClusterEventsResponse{Events: page.Items, NextPageToken: page.NextToken, TotalSize: page.Total}, err
 }

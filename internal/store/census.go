@@ -2,17 +2,23 @@ package store
 
 import (
 	"context"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 )
 
 // A Census is the state of the whole fleet, in numbers.
 type Census struct {
-	// Clusters counts the records in each state, even if there are none.
-	Clusters                map[string]int
+	// Fleet has every state, dataplane, condition and policy, even those with no cluster.
+	Fleet                   *slipwayv1.FleetSummary
+	Webhooks                []Backlog
 	Drifted, OpenOperations int
 	// OpenOperationAge and SweepAge are the worst there is, or zero.
 	OpenOperationAge, SweepAge time.Duration
@@ -22,7 +28,7 @@ type Census struct {
 
 // sqlc does not know River's tables, so these statements are here.
 const (
-	countClusters  = `SELECT state, count(*), count(*) FILTER (WHERE drifted) FROM clusters GROUP BY state`
+	countDrifted   = `SELECT count(*) FROM clusters WHERE drifted`
 	openOperations = `SELECT count(*), greatest(now() - min(create_time), '0') FROM operations WHERE end_time IS NULL`
 	// A project is not swept while it has no clusters, so its age counts from its oldest at most.
 	oldestSweep = `
@@ -33,19 +39,21 @@ const (
 		WHERE state IN ('available', 'scheduled', 'retryable') AND scheduled_at <= now() GROUP BY queue`
 )
 
-// Census counts, in one round trip.
-func (s *Store) Census(ctx context.Context) (*Census, error) {
-	c := &Census{Clusters: map[string]int{}, QueueAges: map[string]time.Duration{ClusterQueue: 0, ProjectQueue: 0}}
-	for state, number := range slipwayv1.Cluster_State_value {
-		if number != 0 {
-			c.Clusters[state] = 0
-		}
+// Census counts the fleet under the rules, and the backlogs of the named webhooks.
+func (s *Store) Census(ctx context.Context, rules Rules, webhooks []string) (_ *Census, err error) {
+	c := &Census{QueueAges: map[string]time.Duration{ClusterQueue: 0, ProjectQueue: 0}}
+	if c.Fleet, err = s.Summarize(ctx, Reach{Everything: true}, rules, ""); err != nil {
+		return nil, err
+	}
+	addZeros(c.Fleet, rules)
+	if c.Webhooks, err = s.q.WebhookBacklogs(ctx, webhooks); err != nil {
+		return nil, err
 	}
 	var (
-		batch        pgx.Batch
-		key          string
-		all, drifted int
-		age          time.Duration
+		batch pgx.Batch
+		key   string
+		all   int
+		age   time.Duration
 	)
 	eachRow := func(sql string, columns []any, note func()) {
 		batch.Queue(sql).Query(func(rows pgx.Rows) error {
@@ -53,7 +61,7 @@ func (s *Store) Census(ctx context.Context) (*Census, error) {
 			return err
 		})
 	}
-	eachRow(countClusters, []any{&key, &all, &drifted}, func() { c.Clusters[key], c.Drifted = all, c.Drifted+drifted })
+	eachRow(countDrifted, []any{&c.Drifted}, func() {})
 	eachRow(openOperations, []any{&all, &age}, func() { c.OpenOperations, c.OpenOperationAge = all, age })
 	eachRow(oldestSweep, []any{&age}, func() { c.SweepAge = age })
 	eachRow(dueJobs, []any{&key, &age}, func() { c.QueueAges[key] = age })
@@ -61,4 +69,20 @@ func (s *Store) Census(ctx context.Context) (*Census, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// addZeros lets a gauge fall to 0, where it would otherwise vanish.
+func addZeros(fleet *slipwayv1.FleetSummary, rules Rules) {
+	add := func(counts map[string]int32, keys iter.Seq[string]) {
+		for key := range keys {
+			if !strings.HasSuffix(key, "_UNSPECIFIED") {
+				counts[key] += 0
+			}
+		}
+	}
+	add(fleet.GetStates(), maps.Keys(slipwayv1.Cluster_State_value))
+	add(fleet.GetDataplanes(), maps.Keys(slipwayv1.Networking_Dataplane_value))
+	add(fleet.GetConditions(), maps.Keys(cluster.StoredConditions))
+	add(fleet.GetConditions(), maps.Keys(derivedConditions))
+	add(fleet.GetViolations(), slices.Values(rules.Policies))
 }

@@ -144,7 +144,7 @@ func (t *Tx) Insert(ctx context.Context, r *cluster.Record) error {
 		Resource: p.Resource, Team: p.Team, Class: p.Class, Labels: p.Labels, Annotations: p.Annotations,
 		DeletionProtection: p.DeletionProtection, DriftPolicy: p.DriftPolicy,
 		CreateTime: r.Resource.GetCreateTime().AsTime(), UpdateTime: p.UpdateTime, ExpireTime: p.ExpireTime,
-		MaxNodes: p.MaxNodes, ClassSpec: p.ClassSpec, Format: p.Format, DueIn: p.DueIn,
+		MaxNodes: p.MaxNodes, ClassSpec: p.ClassSpec, ClassDigest: p.ClassDigest, Format: p.Format, DueIn: p.DueIn,
 	})
 }
 
@@ -166,14 +166,16 @@ func resourceColumns(r *cluster.Record) (db.SaveResourceParams, error) {
 		DeletionProtection: c.GetDeletionProtection(), DriftPolicy: c.GetDriftPolicy().String(),
 		UpdateTime: c.GetUpdateTime().AsTime(), ExpireTime: optionalTime(c.GetExpireTime()),
 		MaxNodes: int64(r.MaxNodes()), ClassSpec: x.encode(r.ClassSpec), Format: format, DueIn: WatchdogDelay,
+		ClassDigest: c.GetClassDigest(), PauseEndTime: optionalTime(c.GetPause().GetEndTime()),
 	}
 	return p, x.err
 }
 
 // SaveActual stores what is known of the real cluster, and the state. The
 // cluster's job is started at due, unless that is zero.
-func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, due time.Time) error {
-	var x codec
+func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, verdict cluster.Verdict, due time.Time) error {
+	j, err := Judgement{Resource: r.Resource, Status: r.Status, Verdict: verdict}.columns()
+	x := codec{err}
 	observed := r.Status.GetObserved()
 	p := db.SaveActualParams{
 		UID: r.UID(), State: r.State().String(), Status: x.encodeBasicStatus(r.Status), Observed: x.encode(observed),
@@ -183,6 +185,8 @@ func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, due time.Time) e
 		Mode: observed.GetMode().String(), Dataplane: observed.GetNetworking().GetDataplane().String(),
 		ReleaseChannel: observed.GetReleaseChannel().String(), Version: r.Status.GetControlPlaneVersion(),
 		Drifted: len(r.Status.GetDrift()) > 0, MaxNodes: int64(r.MaxNodes()),
+		ClassDigest: j.ClassDigest, PauseEndTime: j.PauseEndTime, NodeVersion: j.NodeVersion, Conditions: j.Conditions,
+		PolicyDigest: j.PolicyDigest, Violations: j.Violations,
 	}
 	if x.err != nil {
 		return x.err
@@ -193,7 +197,7 @@ func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, due time.Time) e
 	return t.q.SaveActual(ctx, p)
 }
 
-// Drop removes a record and its history. Its operations and request ids stay.
+// Drop removes a record and its revisions. Its operations, events and request ids stay.
 func (t *Tx) Drop(ctx context.Context, r *cluster.Record) error {
 	if err := t.q.OrphanRequests(ctx, r.Name.String()); err != nil {
 		return err

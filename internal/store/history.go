@@ -16,19 +16,6 @@ const (
 	revisionsKept    = 100                 // however old
 )
 
-// AddEvents adds to a cluster's history.
-func (t *Tx) AddEvents(ctx context.Context, uid string, events []cluster.Event) error {
-	if len(events) == 0 {
-		return nil
-	}
-	p := db.InsertEventsParams{ClusterUID: uid}
-	for _, e := range events {
-		p.Types, p.Messages = append(p.Types, e.Type.String()), append(p.Messages, e.Message)
-		p.Actors, p.OperationIds = append(p.Actors, e.Actor), append(p.OperationIds, e.OperationID)
-	}
-	return t.q.InsertEvents(ctx, p)
-}
-
 // AddRevision records the cluster's resource as the given operation left it.
 func (t *Tx) AddRevision(ctx context.Context, r *cluster.Record, op *cluster.Operation) error {
 	var x codec
@@ -55,10 +42,14 @@ func (s Reader) Revision(ctx context.Context, uid string, number int32) (*slipwa
 
 // Purge deletes the history that is past its retention, in small batches.
 func (s *Store) Purge(ctx context.Context) error {
+	if _, err := s.Publish(ctx); err != nil { // only a published event is purged
+		return err
+	}
 	for _, batch := range []func() (int64, error){
 		func() (int64, error) { return s.q.PurgeRequests(ctx, requestRetention) },
 		func() (int64, error) { return s.q.PurgeOperations(ctx, historyRetention) },
 		func() (int64, error) { return s.q.PurgeEvents(ctx, historyRetention) },
+		func() (int64, error) { return s.q.PurgeEventOwners(ctx) },
 		func() (int64, error) {
 			return s.q.PurgeRevisions(ctx, db.PurgeRevisionsParams{Age: historyRetention, Keep: revisionsKept})
 		},

@@ -97,6 +97,7 @@ teams:
 // "member" is anyone in any team: these show each caller only their own.
 var leastCaller = map[protoreflect.Name]string{
 	"ListClusters": "member", "ListOperations": "member", "GetCatalog": "member", "ListClasses": "member", "ListTeams": "member", "ListChannels": "member",
+	"ListEvents": "member", "SummarizeFleet": "member",
 
 	"GetCluster": "viewer", "PlanCluster": "viewer", "RefreshCluster": "viewer", "GetKubeconfig": "viewer",
 	"ListClusterRevisions": "viewer", "ListClusterEvents": "viewer", "GetOperation": "viewer", "WaitOperation": "viewer",

@@ -200,9 +200,10 @@ func TestOldHistoryIsPurged(t *testing.T) {
 			(SELECT count(*) FROM events), (SELECT count(*) FROM revisions), (SELECT count(*) FROM operations), (SELECT count(*) FROM requests))`).Scan(&got))
 		equal(w, fmt.Sprint("after ", days, " days"), got, want)
 	}
-	after(29, "107 events, 106 revisions, 108 operations, 2 requests")
-	after(31, "107 events, 106 revisions, 108 operations, 1 requests")
+	after(29, "111 events, 106 revisions, 108 operations, 2 requests")
+	after(31, "111 events, 106 revisions, 108 operations, 1 requests")
 	after(91, "0 events, 100 revisions, 1 operations, 1 requests")
+	equal(w, "clusters that events may belong to", w.queryText("SELECT count(*)::text FROM event_owners"), "1")
 }
 
 func TestNoKeyMaterialIsKept(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	thisVersion = &devtest.Programs{Paths: []string{"cmd/server", "cmd/slipway"}}
+	thisVersion = &devtest.Programs{Paths: []string{"cmd/server", "cmd/slipway", "examples/chat"}}
 	lastRelease = &devtest.Programs{Commit: "3d65f22", Paths: []string{"cmd/server", "cmd/slipway"}}
 )
 
@@ -38,6 +38,13 @@ func (w *world) startProgram() (_ runningServer, stop func() error) {
 
 // serverLog returns what the built server has logged since it started.
 func (w *world) serverLog() string { return w.server.(*devtest.Server).Log() }
+
+// kill ends the built server with no warning.
+func (w *world) kill() {
+	w.Helper()
+	w.must(w.server.(*devtest.Server).Kill())
+	w.stop = func() {}
+}
 
 // runCommand runs a command of this version's server, such as migrate, on the world's database.
 func (w *world) runCommand(command string) {

@@ -122,6 +122,9 @@ func TestDatabasesOfEveryReleaseStillWork(t *testing.T) {
 			equal(w, "operations", len(w.operations("")), before)
 			w.refused(w.tryCreate("clash", "spec: {networking: {podCidr: 10.64.0.0/17}}")).with(codes.FailedPrecondition, "RANGE_IN_USE")
 
+			feed, _ := w.feed("", "")
+			equal(w, "events in the feed", fmt.Sprint(len(feed)), w.queryText("SELECT count(*)::text FROM events"))
+
 			open := w.operations("NOT done")
 			equal(w, "open operations", len(open), 4)
 			w.config.Worker = true

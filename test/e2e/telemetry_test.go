@@ -240,7 +240,8 @@ func (w *world) awaitMetrics(want map[string]float64) {
 }
 
 func TestMetricsTellWhatHappened(t *testing.T) {
-	w := newWorld(t, sweeping)
+	receiver := newReceiver(t)
+	w := newWorld(t, sweeping, configured(receiver.config("portal", "")+devOnly))
 	w.create("shop", "driftPolicy: REPORT"+twoPools)
 	w.succeeds(w.update("shop", `deletionProtection: false`))
 	w.accepted(w.api.DeleteCluster(w.Context(), &slipwayv1.DeleteClusterRequest{Name: named("shop"), ValidateOnly: true}))
@@ -263,6 +264,11 @@ func TestMetricsTellWhatHappened(t *testing.T) {
 		`slipway_clusters{state="ACTIVE"}`:                                                                     1,
 		`slipway_clusters{state="FAILED"}`:                                                                     1,
 		`slipway_clusters{state="MISSING"}`:                                                                    0,
+		`slipway_clusters_by_dataplane{dataplane="V2"}`: 1,
+		`slipway_untrue_conditions{condition="Ready"}`: 1,
+		`slipway_untrue_conditions{condition="Swept"}`: 0,
+		`slipway_policy_violations{policy="dev-only"}`: 1,
+		`slipway_webhook_lag_seconds{webhook="portal"}`: 0,
 		`slipway_drifted_clusters`:                                                                             1,
 		`slipway_open_operations`:                                                                              0,
 	})

@@ -96,6 +96,13 @@ func (s *Server) Stop() error {
 	return nil
 }
 
+// Kill ends the server as a crash would.
+func (s *Server) Kill() error {
+	err := s.process.Kill()
+	<-s.ended
+	return err
+}
+
 var servingLine = regexp.MustCompile(`msg=serving http=(\S+) grpc=(\S+) `)
 
 // A serverLog keeps a server's log, and reports the line that has its addresses.

@@ -17,6 +17,9 @@ config: {}
 # Or else a Secret of yours that holds that file as config.yaml.
 configSecretName: ""
 
+# A Secret with a key for each webhook's secret. In the configuration, its secretFile is /etc/slipway/webhooks/KEY.
+webhooksSecretName: ""
+
 # A Secret of type kubernetes.io/tls, for both of the API's ports. Without one, end TLS in front of them.
 tlsSecretName: ""
 

@@ -217,7 +217,7 @@ type Cluster struct {
 	// Notes for your own tools. They never reach GKE.
 	Annotations map[string]string `protobuf:"bytes,6,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The class that `spec` is merged over. It is taken as it is now by a request
-	// that sends or names this field, or names the whole spec.
+	// that sends or names this field, or names the whole spec, unless it is pinned.
 	Class string `protobuf:"bytes,7,opt,name=class,proto3" json:"class,omitempty"`
 	// How long the cluster lives, counted from the request that sets it. Send it
 	// again in an `updateMask` of `ttl`, or send another, to extend it.
@@ -519,7 +519,9 @@ type ClusterStatus struct {
 	// The name of the operation under way, if any.
 	Operation string `protobuf:"bytes,10,opt,name=operation,proto3" json:"operation,omitempty"`
 	// The DNS name of the Kubernetes API, while `controlPlane.dnsEndpoint` is on.
-	DnsName       string `protobuf:"bytes,11,opt,name=dns_name,json=dnsName,proto3" json:"dns_name,omitempty"`
+	DnsName string `protobuf:"bytes,11,opt,name=dns_name,json=dnsName,proto3" json:"dns_name,omitempty"`
+	// The version of the oldest pool.
+	NodeVersion   string `protobuf:"bytes,12,opt,name=node_version,json=nodeVersion,proto3" json:"node_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -627,6 +629,13 @@ func (x *ClusterStatus) GetOperation() string {
 func (x *ClusterStatus) GetDnsName() string {
 	if x != nil {
 		return x.DnsName
+	}
+	return ""
+}
+
+func (x *ClusterStatus) GetNodeVersion() string {
+	if x != nil {
+		return x.NodeVersion
 	}
 	return ""
 }
@@ -1008,7 +1017,7 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\"\n" +
 	"\fpredecessors\x18\x02 \x03(\tR\fpredecessors\x120\n" +
 	"\bdefaults\x18\x03 \x01(\v2\x14.slipway.v1.NodePoolR\bdefaults\x122\n" +
-	"\toverrides\x18\x04 \x01(\v2\x14.slipway.v1.NodePoolR\toverrides\"\xe5\x03\n" +
+	"\toverrides\x18\x04 \x01(\v2\x14.slipway.v1.NodePoolR\toverrides\"\x88\x04\n" +
 	"\rClusterStatus\x123\n" +
 	"\bobserved\x18\x01 \x01(\v2\x17.slipway.v1.ClusterSpecR\bobserved\x12'\n" +
 	"\x05drift\x18\x02 \x03(\v2\x11.slipway.v1.DriftR\x05drift\x125\n" +
@@ -1024,7 +1033,8 @@ const file_slipway_v1_cluster_proto_rawDesc = "" +
 	"\x06gke_id\x18\t \x01(\tR\x05gkeId\x12\x1c\n" +
 	"\toperation\x18\n" +
 	" \x01(\tR\toperation\x12\x19\n" +
-	"\bdns_name\x18\v \x01(\tR\adnsName\"\xe2\x01\n" +
+	"\bdns_name\x18\v \x01(\tR\adnsName\x12!\n" +
+	"\fnode_version\x18\f \x01(\tR\vnodeVersion\"\xe2\x01\n" +
 	"\x0eNodePoolStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amanaged\x18\x02 \x01(\bR\amanaged\x12\x14\n" +

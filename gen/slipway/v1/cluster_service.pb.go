@@ -226,12 +226,13 @@ type ListClustersRequest struct {
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// An AIP-160 filter, such as `team = "payments" AND labels.env = "prod"`, over
 	// name, project, location, team, class, state, driftPolicy, deletionProtection,
-	// drifted, mode, dataplane, releaseChannel, version, createTime, updateTime,
-	// expireTime, labels.KEY and annotations.KEY. In text, `*` is a wildcard and
-	// `:` means "contains".
+	// drifted, paused, mode, dataplane, releaseChannel, version, nodeVersion,
+	// createTime, updateTime, expireTime, labels.KEY, annotations.KEY,
+	// conditions.TYPE and violates. In text, `*` is a wildcard and `:` means
+	// "contains". Versions compare as versions, and "1.34" stands for every 1.34.
 	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
-	// Some of name, project, location, team, class, state, createTime and
-	// updateTime, each optionally followed by `desc`. The default is name.
+	// Some of name, project, location, team, class, state, version, nodeVersion,
+	// createTime and updateTime, each optionally followed by `desc`. The default is name.
 	OrderBy string `protobuf:"bytes,5,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
 	// How much of each cluster to return.
 	View          ListClustersRequest_View `protobuf:"varint,6,opt,name=view,proto3,enum=slipway.v1.ListClustersRequest_View" json:"view,omitempty"`
@@ -317,6 +318,8 @@ type ListClustersResponse struct {
 	Clusters []*Cluster `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// Fetches the next page. Empty on the last.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many there are on all pages together.
+	TotalSize     int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +366,13 @@ func (x *ListClustersResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListClustersResponse) GetTotalSize() int32 {
+	if x != nil {
+		return x.TotalSize
+	}
+	return 0
 }
 
 type UpdateClusterRequest struct {
@@ -1312,6 +1322,8 @@ type ListClusterRevisionsResponse struct {
 	Revisions []*ClusterRevision `protobuf:"bytes,1,rep,name=revisions,proto3" json:"revisions,omitempty"`
 	// Fetches the next page. Empty on the last.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many there are on all pages together.
+	TotalSize     int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1358,6 +1370,13 @@ func (x *ListClusterRevisionsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListClusterRevisionsResponse) GetTotalSize() int32 {
+	if x != nil {
+		return x.TotalSize
+	}
+	return 0
 }
 
 type ListClusterEventsRequest struct {
@@ -1429,6 +1448,8 @@ type ListClusterEventsResponse struct {
 	Events []*ClusterEvent `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	// Fetches the next page. Empty on the last.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many there are on all pages together.
+	TotalSize     int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1477,6 +1498,176 @@ func (x *ListClusterEventsResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListClusterEventsResponse) GetTotalSize() int32 {
+	if x != nil {
+		return x.TotalSize
+	}
+	return 0
+}
+
+type ListEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An AIP-160 filter, such as `team = "payments" AND type = OPERATION_FAILED`,
+	// over id, type, cluster, team, actor, operation, fields, message and createTime.
+	Filter string `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
+	// The `cursor` of the page before. Without it, the list begins with the oldest event that is kept.
+	After string `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	// The most to return: 100 by default, 1000 at most.
+	PageSize      int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsRequest) Reset() {
+	*x = ListEventsRequest{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsRequest) ProtoMessage() {}
+
+func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
+func (*ListEventsRequest) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ListEventsRequest) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
+func (x *ListEventsRequest) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *ListEventsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+type ListEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One page of events. It is empty only if there are no more yet.
+	Events []*ClusterEvent `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// Where this page ends. Send it as `after`, also if the page is empty.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsResponse) Reset() {
+	*x = ListEventsResponse{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsResponse) ProtoMessage() {}
+
+func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
+func (*ListEventsResponse) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListEventsResponse) GetEvents() []*ClusterEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *ListEventsResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+type SummarizeFleetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ListClustersRequest.
+	Filter        string `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SummarizeFleetRequest) Reset() {
+	*x = SummarizeFleetRequest{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SummarizeFleetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SummarizeFleetRequest) ProtoMessage() {}
+
+func (x *SummarizeFleetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SummarizeFleetRequest.ProtoReflect.Descriptor instead.
+func (*SummarizeFleetRequest) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SummarizeFleetRequest) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
 type GetKubeconfigRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name.
@@ -1487,7 +1678,7 @@ type GetKubeconfigRequest struct {
 
 func (x *GetKubeconfigRequest) Reset() {
 	*x = GetKubeconfigRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1690,7 @@ func (x *GetKubeconfigRequest) String() string {
 func (*GetKubeconfigRequest) ProtoMessage() {}
 
 func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1703,7 @@ func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKubeconfigRequest.ProtoReflect.Descriptor instead.
 func (*GetKubeconfigRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetKubeconfigRequest) GetName() string {
@@ -1532,7 +1723,7 @@ type GetCatalogRequest struct {
 
 func (x *GetCatalogRequest) Reset() {
 	*x = GetCatalogRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1735,7 @@ func (x *GetCatalogRequest) String() string {
 func (*GetCatalogRequest) ProtoMessage() {}
 
 func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1748,7 @@ func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCatalogRequest.ProtoReflect.Descriptor instead.
 func (*GetCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetCatalogRequest) GetFilter() string {
@@ -1575,7 +1766,7 @@ type ListClassesRequest struct {
 
 func (x *ListClassesRequest) Reset() {
 	*x = ListClassesRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1778,7 @@ func (x *ListClassesRequest) String() string {
 func (*ListClassesRequest) ProtoMessage() {}
 
 func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1791,7 @@ func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesRequest.ProtoReflect.Descriptor instead.
 func (*ListClassesRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
 }
 
 type ListClassesResponse struct {
@@ -1613,7 +1804,7 @@ type ListClassesResponse struct {
 
 func (x *ListClassesResponse) Reset() {
 	*x = ListClassesResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +1816,7 @@ func (x *ListClassesResponse) String() string {
 func (*ListClassesResponse) ProtoMessage() {}
 
 func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +1829,7 @@ func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesResponse.ProtoReflect.Descriptor instead.
 func (*ListClassesResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListClassesResponse) GetClasses() []*ClusterClass {
@@ -1656,7 +1847,7 @@ type ListTeamsRequest struct {
 
 func (x *ListTeamsRequest) Reset() {
 	*x = ListTeamsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1859,7 @@ func (x *ListTeamsRequest) String() string {
 func (*ListTeamsRequest) ProtoMessage() {}
 
 func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1872,7 @@ func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsRequest.ProtoReflect.Descriptor instead.
 func (*ListTeamsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{26}
 }
 
 type ListTeamsResponse struct {
@@ -1696,7 +1887,7 @@ type ListTeamsResponse struct {
 
 func (x *ListTeamsResponse) Reset() {
 	*x = ListTeamsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1899,7 @@ func (x *ListTeamsResponse) String() string {
 func (*ListTeamsResponse) ProtoMessage() {}
 
 func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1912,7 @@ func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsResponse.ProtoReflect.Descriptor instead.
 func (*ListTeamsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListTeamsResponse) GetTeams() []*Team {
@@ -1748,7 +1939,7 @@ type ListChannelsRequest struct {
 
 func (x *ListChannelsRequest) Reset() {
 	*x = ListChannelsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1951,7 @@ func (x *ListChannelsRequest) String() string {
 func (*ListChannelsRequest) ProtoMessage() {}
 
 func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1964,7 @@ func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
 func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListChannelsRequest) GetParent() string {
@@ -1793,7 +1984,7 @@ type ListChannelsResponse struct {
 
 func (x *ListChannelsResponse) Reset() {
 	*x = ListChannelsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +1996,7 @@ func (x *ListChannelsResponse) String() string {
 func (*ListChannelsResponse) ProtoMessage() {}
 
 func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +2009,7 @@ func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
 func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{26}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListChannelsResponse) GetChannels() []*Channel {
@@ -1845,7 +2036,7 @@ type ListUnmanagedClustersResponse_UnmanagedCluster struct {
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) Reset() {
 	*x = ListUnmanagedClustersResponse_UnmanagedCluster{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +2048,7 @@ func (x *ListUnmanagedClustersResponse_UnmanagedCluster) String() string {
 func (*ListUnmanagedClustersResponse_UnmanagedCluster) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1906,7 +2097,7 @@ var File_slipway_v1_cluster_service_proto protoreflect.FileDescriptor
 const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
 	" slipway/v1/cluster_service.proto\x12\n" +
-	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a\x19google/api/resource.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x18slipway/v1/cluster.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xfb\x01\n" +
+	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a\x19google/api/resource.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x18slipway/v1/cluster.proto\x1a\x16slipway/v1/fleet.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xfb\x01\n" +
 	"\x14CreateClusterRequest\x120\n" +
 	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\x12\x0fslipway/ClusterR\x06parent\x12\x1d\n" +
 	"\n" +
@@ -1931,10 +2122,12 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x04View\x12\x14\n" +
 	"\x10VIEW_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05BASIC\x10\x01\x12\b\n" +
-	"\x04FULL\x10\x02\"o\n" +
+	"\x04FULL\x10\x02\"\x8e\x01\n" +
 	"\x14ListClustersResponse\x12/\n" +
 	"\bclusters\x18\x01 \x03(\v2\x13.slipway.v1.ClusterR\bclusters\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x94\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
+	"\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\x94\x03\n" +
 	"\x14UpdateClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -2032,19 +2225,32 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x0fslipway/ClusterR\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\x81\x01\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\xa0\x01\n" +
 	"\x1cListClusterRevisionsResponse\x129\n" +
 	"\trevisions\x18\x01 \x03(\v2\x1b.slipway.v1.ClusterRevisionR\trevisions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x88\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
+	"\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\x88\x01\n" +
 	"\x18ListClusterEventsRequest\x120\n" +
 	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"u\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\x94\x01\n" +
 	"\x19ListClusterEventsResponse\x120\n" +
 	"\x06events\x18\x01 \x03(\v2\x18.slipway.v1.ClusterEventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"D\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
+	"\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"^\n" +
+	"\x11ListEventsRequest\x12\x16\n" +
+	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\"^\n" +
+	"\x12ListEventsResponse\x120\n" +
+	"\x06events\x18\x01 \x03(\v2\x18.slipway.v1.ClusterEventR\x06events\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"/\n" +
+	"\x15SummarizeFleetRequest\x12\x16\n" +
+	"\x06filter\x18\x01 \x01(\tR\x06filter\"D\n" +
 	"\x14GetKubeconfigRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\"+\n" +
@@ -2061,7 +2267,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x06parent\x18\x01 \x01(\tB*\xe2A\x01\x02\xfaA#\n" +
 	"!locations.googleapis.com/LocationR\x06parent\"G\n" +
 	"\x14ListChannelsResponse\x12/\n" +
-	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xa8\x17\n" +
+	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xf5\x18\n" +
 	"\x0eClusterService\x12\xae\x01\n" +
 	"\rCreateCluster\x12 .slipway.v1.CreateClusterRequest\x1a\x1d.google.longrunning.Operation\"\\\xcaA\x1c\n" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x027:\acluster\",/v1/{parent=projects/*/locations/*}/clusters\x12v\n" +
@@ -2084,7 +2290,11 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\fPauseCluster\x12\x1f.slipway.v1.PauseClusterRequest\x1a\x13.slipway.v1.Cluster\"=\x82\xd3\xe4\x93\x027:\x01*\"2/v1/{name=projects/*/locations/*/clusters/*}:pause\x12\x86\x01\n" +
 	"\rResumeCluster\x12 .slipway.v1.ResumeClusterRequest\x1a\x13.slipway.v1.Cluster\">\x82\xd3\xe4\x93\x028:\x01*\"3/v1/{name=projects/*/locations/*/clusters/*}:resume\x12\xab\x01\n" +
 	"\x14ListClusterRevisions\x12'.slipway.v1.ListClusterRevisionsRequest\x1a(.slipway.v1.ListClusterRevisionsResponse\"@\x82\xd3\xe4\x93\x02:\x128/v1/{parent=projects/*/locations/*/clusters/*}/revisions\x12\x9f\x01\n" +
-	"\x11ListClusterEvents\x12$.slipway.v1.ListClusterEventsRequest\x1a%.slipway.v1.ListClusterEventsResponse\"=\x82\xd3\xe4\x93\x027\x125/v1/{parent=projects/*/locations/*/clusters/*}/events\x12\x88\x01\n" +
+	"\x11ListClusterEvents\x12$.slipway.v1.ListClusterEventsRequest\x1a%.slipway.v1.ListClusterEventsResponse\"=\x82\xd3\xe4\x93\x027\x125/v1/{parent=projects/*/locations/*/clusters/*}/events\x12_\n" +
+	"\n" +
+	"ListEvents\x12\x1d.slipway.v1.ListEventsRequest\x1a\x1e.slipway.v1.ListEventsResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
+	"/v1/events\x12j\n" +
+	"\x0eSummarizeFleet\x12!.slipway.v1.SummarizeFleetRequest\x1a\x18.slipway.v1.FleetSummary\"\x1b\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/fleet:summarize\x12\x88\x01\n" +
 	"\rGetKubeconfig\x12 .slipway.v1.GetKubeconfigRequest\x1a\x14.google.api.HttpBody\"?\x82\xd3\xe4\x93\x029\x127/v1/{name=projects/*/locations/*/clusters/*}:kubeconfig\x12`\n" +
 	"\n" +
 	"GetCatalog\x12\x1d.slipway.v1.GetCatalogRequest\x1a\x14.google.api.HttpBody\"\x1d\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/catalog-info.yaml\x12c\n" +
@@ -2105,7 +2315,7 @@ func file_slipway_v1_cluster_service_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_v1_cluster_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(ListClustersRequest_View)(0),                          // 0: slipway.v1.ListClustersRequest.View
 	(*CreateClusterRequest)(nil),                           // 1: slipway.v1.CreateClusterRequest
@@ -2127,96 +2337,105 @@ var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(*ListClusterRevisionsResponse)(nil),                   // 17: slipway.v1.ListClusterRevisionsResponse
 	(*ListClusterEventsRequest)(nil),                       // 18: slipway.v1.ListClusterEventsRequest
 	(*ListClusterEventsResponse)(nil),                      // 19: slipway.v1.ListClusterEventsResponse
-	(*GetKubeconfigRequest)(nil),                           // 20: slipway.v1.GetKubeconfigRequest
-	(*GetCatalogRequest)(nil),                              // 21: slipway.v1.GetCatalogRequest
-	(*ListClassesRequest)(nil),                             // 22: slipway.v1.ListClassesRequest
-	(*ListClassesResponse)(nil),                            // 23: slipway.v1.ListClassesResponse
-	(*ListTeamsRequest)(nil),                               // 24: slipway.v1.ListTeamsRequest
-	(*ListTeamsResponse)(nil),                              // 25: slipway.v1.ListTeamsResponse
-	(*ListChannelsRequest)(nil),                            // 26: slipway.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),                           // 27: slipway.v1.ListChannelsResponse
-	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 28: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	(*Cluster)(nil),                                        // 29: slipway.v1.Cluster
-	(*fieldmaskpb.FieldMask)(nil),                          // 30: google.protobuf.FieldMask
-	(Plan_Impact)(0),                                       // 31: slipway.v1.Plan.Impact
-	(*ClusterSpec)(nil),                                    // 32: slipway.v1.ClusterSpec
-	(Cluster_DriftPolicy)(0),                               // 33: slipway.v1.Cluster.DriftPolicy
-	(*durationpb.Duration)(nil),                            // 34: google.protobuf.Duration
-	(*ClusterRevision)(nil),                                // 35: slipway.v1.ClusterRevision
-	(*ClusterEvent)(nil),                                   // 36: slipway.v1.ClusterEvent
-	(*ClusterClass)(nil),                                   // 37: slipway.v1.ClusterClass
-	(*Team)(nil),                                           // 38: slipway.v1.Team
-	(*Channel)(nil),                                        // 39: slipway.v1.Channel
-	(*longrunningpb.Operation)(nil),                        // 40: google.longrunning.Operation
-	(*Plan)(nil),                                           // 41: slipway.v1.Plan
-	(*httpbody.HttpBody)(nil),                              // 42: google.api.HttpBody
+	(*ListEventsRequest)(nil),                              // 20: slipway.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),                             // 21: slipway.v1.ListEventsResponse
+	(*SummarizeFleetRequest)(nil),                          // 22: slipway.v1.SummarizeFleetRequest
+	(*GetKubeconfigRequest)(nil),                           // 23: slipway.v1.GetKubeconfigRequest
+	(*GetCatalogRequest)(nil),                              // 24: slipway.v1.GetCatalogRequest
+	(*ListClassesRequest)(nil),                             // 25: slipway.v1.ListClassesRequest
+	(*ListClassesResponse)(nil),                            // 26: slipway.v1.ListClassesResponse
+	(*ListTeamsRequest)(nil),                               // 27: slipway.v1.ListTeamsRequest
+	(*ListTeamsResponse)(nil),                              // 28: slipway.v1.ListTeamsResponse
+	(*ListChannelsRequest)(nil),                            // 29: slipway.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),                           // 30: slipway.v1.ListChannelsResponse
+	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 31: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	(*Cluster)(nil),                                        // 32: slipway.v1.Cluster
+	(*fieldmaskpb.FieldMask)(nil),                          // 33: google.protobuf.FieldMask
+	(Plan_Impact)(0),                                       // 34: slipway.v1.Plan.Impact
+	(*ClusterSpec)(nil),                                    // 35: slipway.v1.ClusterSpec
+	(Cluster_DriftPolicy)(0),                               // 36: slipway.v1.Cluster.DriftPolicy
+	(*durationpb.Duration)(nil),                            // 37: google.protobuf.Duration
+	(*ClusterRevision)(nil),                                // 38: slipway.v1.ClusterRevision
+	(*ClusterEvent)(nil),                                   // 39: slipway.v1.ClusterEvent
+	(*ClusterClass)(nil),                                   // 40: slipway.v1.ClusterClass
+	(*Team)(nil),                                           // 41: slipway.v1.Team
+	(*Channel)(nil),                                        // 42: slipway.v1.Channel
+	(*longrunningpb.Operation)(nil),                        // 43: google.longrunning.Operation
+	(*Plan)(nil),                                           // 44: slipway.v1.Plan
+	(*FleetSummary)(nil),                                   // 45: slipway.v1.FleetSummary
+	(*httpbody.HttpBody)(nil),                              // 46: google.api.HttpBody
 }
 var file_slipway_v1_cluster_service_proto_depIdxs = []int32{
-	29, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	32, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
 	0,  // 1: slipway.v1.ListClustersRequest.view:type_name -> slipway.v1.ListClustersRequest.View
-	29, // 2: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
-	29, // 3: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	30, // 4: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	31, // 5: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	29, // 6: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	30, // 7: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	31, // 8: slipway.v1.PlanClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	31, // 9: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	31, // 10: slipway.v1.RollbackClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	32, // 11: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
-	33, // 12: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
-	28, // 13: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	34, // 14: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
-	35, // 15: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
-	36, // 16: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	37, // 17: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
-	38, // 18: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
-	39, // 19: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
-	1,  // 20: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
-	2,  // 21: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
-	3,  // 22: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
-	5,  // 23: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
-	6,  // 24: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
-	7,  // 25: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
-	8,  // 26: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
-	9,  // 27: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
-	10, // 28: slipway.v1.ClusterService.RollbackCluster:input_type -> slipway.v1.RollbackClusterRequest
-	11, // 29: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
-	12, // 30: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
-	14, // 31: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
-	15, // 32: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
-	16, // 33: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
-	18, // 34: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
-	20, // 35: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
-	21, // 36: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
-	22, // 37: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
-	24, // 38: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
-	26, // 39: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
-	40, // 40: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
-	29, // 41: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
-	4,  // 42: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
-	40, // 43: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
-	41, // 44: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
-	40, // 45: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
-	29, // 46: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
-	40, // 47: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
-	40, // 48: slipway.v1.ClusterService.RollbackCluster:output_type -> google.longrunning.Operation
-	40, // 49: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
-	13, // 50: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
-	29, // 51: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
-	29, // 52: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
-	17, // 53: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
-	19, // 54: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
-	42, // 55: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
-	42, // 56: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
-	23, // 57: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
-	25, // 58: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
-	27, // 59: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
-	40, // [40:60] is the sub-list for method output_type
-	20, // [20:40] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	32, // 2: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
+	32, // 3: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	33, // 4: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	34, // 5: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	32, // 6: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	33, // 7: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	34, // 8: slipway.v1.PlanClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	34, // 9: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	34, // 10: slipway.v1.RollbackClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	35, // 11: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
+	36, // 12: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
+	31, // 13: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	37, // 14: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
+	38, // 15: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
+	39, // 16: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	39, // 17: slipway.v1.ListEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	40, // 18: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
+	41, // 19: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
+	42, // 20: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
+	1,  // 21: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
+	2,  // 22: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
+	3,  // 23: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
+	5,  // 24: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
+	6,  // 25: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
+	7,  // 26: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
+	8,  // 27: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
+	9,  // 28: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
+	10, // 29: slipway.v1.ClusterService.RollbackCluster:input_type -> slipway.v1.RollbackClusterRequest
+	11, // 30: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
+	12, // 31: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
+	14, // 32: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
+	15, // 33: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
+	16, // 34: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
+	18, // 35: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
+	20, // 36: slipway.v1.ClusterService.ListEvents:input_type -> slipway.v1.ListEventsRequest
+	22, // 37: slipway.v1.ClusterService.SummarizeFleet:input_type -> slipway.v1.SummarizeFleetRequest
+	23, // 38: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
+	24, // 39: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
+	25, // 40: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
+	27, // 41: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
+	29, // 42: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
+	43, // 43: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
+	32, // 44: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
+	4,  // 45: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
+	43, // 46: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
+	44, // 47: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
+	43, // 48: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
+	32, // 49: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
+	43, // 50: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
+	43, // 51: slipway.v1.ClusterService.RollbackCluster:output_type -> google.longrunning.Operation
+	43, // 52: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
+	13, // 53: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
+	32, // 54: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
+	32, // 55: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
+	17, // 56: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
+	19, // 57: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
+	21, // 58: slipway.v1.ClusterService.ListEvents:output_type -> slipway.v1.ListEventsResponse
+	45, // 59: slipway.v1.ClusterService.SummarizeFleet:output_type -> slipway.v1.FleetSummary
+	46, // 60: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
+	46, // 61: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
+	26, // 62: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
+	28, // 63: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
+	30, // 64: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
+	43, // [43:65] is the sub-list for method output_type
+	21, // [21:43] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_cluster_service_proto_init() }
@@ -2225,6 +2444,7 @@ func file_slipway_v1_cluster_service_proto_init() {
 		return
 	}
 	file_slipway_v1_cluster_proto_init()
+	file_slipway_v1_fleet_proto_init()
 	file_slipway_v1_history_proto_init()
 	file_slipway_v1_menus_proto_init()
 	file_slipway_v1_plan_proto_init()
@@ -2235,7 +2455,7 @@ func file_slipway_v1_cluster_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_cluster_service_proto_rawDesc), len(file_slipway_v1_cluster_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

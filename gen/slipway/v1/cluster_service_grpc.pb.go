@@ -36,6 +36,8 @@ const (
 	ClusterService_ResumeCluster_FullMethodName         = "/slipway.v1.ClusterService/ResumeCluster"
 	ClusterService_ListClusterRevisions_FullMethodName  = "/slipway.v1.ClusterService/ListClusterRevisions"
 	ClusterService_ListClusterEvents_FullMethodName     = "/slipway.v1.ClusterService/ListClusterEvents"
+	ClusterService_ListEvents_FullMethodName            = "/slipway.v1.ClusterService/ListEvents"
+	ClusterService_SummarizeFleet_FullMethodName        = "/slipway.v1.ClusterService/SummarizeFleet"
 	ClusterService_GetKubeconfig_FullMethodName         = "/slipway.v1.ClusterService/GetKubeconfig"
 	ClusterService_GetCatalog_FullMethodName            = "/slipway.v1.ClusterService/GetCatalog"
 	ClusterService_ListClasses_FullMethodName           = "/slipway.v1.ClusterService/ListClasses"
@@ -86,6 +88,11 @@ type ClusterServiceClient interface {
 	ListClusterRevisions(ctx context.Context, in *ListClusterRevisionsRequest, opts ...grpc.CallOption) (*ListClusterRevisionsResponse, error)
 	// Lists a cluster's events, newest first.
 	ListClusterEvents(ctx context.Context, in *ListClusterEventsRequest, opts ...grpc.CallOption) (*ListClusterEventsResponse, error)
+	// Lists the events of all the caller's clusters, deleted ones too, oldest first.
+	// A reader who sends each page's cursor with the next request misses none.
+	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
+	// Counts the caller's clusters by state, version, dataplane and trouble.
+	SummarizeFleet(ctx context.Context, in *SummarizeFleetRequest, opts ...grpc.CallOption) (*FleetSummary, error)
 	// Returns a kubeconfig, as YAML. It holds no credential: gke-gcloud-auth-plugin
 	// supplies the user's own.
 	GetKubeconfig(ctx context.Context, in *GetKubeconfigRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error)
@@ -257,6 +264,26 @@ func (c *clusterServiceClient) ListClusterEvents(ctx context.Context, in *ListCl
 	return out, nil
 }
 
+func (c *clusterServiceClient) ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListEventsResponse)
+	err := c.cc.Invoke(ctx, ClusterService_ListEvents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterServiceClient) SummarizeFleet(ctx context.Context, in *SummarizeFleetRequest, opts ...grpc.CallOption) (*FleetSummary, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FleetSummary)
+	err := c.cc.Invoke(ctx, ClusterService_SummarizeFleet_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterServiceClient) GetKubeconfig(ctx context.Context, in *GetKubeconfigRequest, opts ...grpc.CallOption) (*httpbody.HttpBody, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(httpbody.HttpBody)
@@ -350,6 +377,11 @@ type ClusterServiceServer interface {
 	ListClusterRevisions(context.Context, *ListClusterRevisionsRequest) (*ListClusterRevisionsResponse, error)
 	// Lists a cluster's events, newest first.
 	ListClusterEvents(context.Context, *ListClusterEventsRequest) (*ListClusterEventsResponse, error)
+	// Lists the events of all the caller's clusters, deleted ones too, oldest first.
+	// A reader who sends each page's cursor with the next request misses none.
+	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
+	// Counts the caller's clusters by state, version, dataplane and trouble.
+	SummarizeFleet(context.Context, *SummarizeFleetRequest) (*FleetSummary, error)
 	// Returns a kubeconfig, as YAML. It holds no credential: gke-gcloud-auth-plugin
 	// supplies the user's own.
 	GetKubeconfig(context.Context, *GetKubeconfigRequest) (*httpbody.HttpBody, error)
@@ -415,6 +447,12 @@ func (UnimplementedClusterServiceServer) ListClusterRevisions(context.Context, *
 }
 func (UnimplementedClusterServiceServer) ListClusterEvents(context.Context, *ListClusterEventsRequest) (*ListClusterEventsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClusterEvents not implemented")
+}
+func (UnimplementedClusterServiceServer) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListEvents not implemented")
+}
+func (UnimplementedClusterServiceServer) SummarizeFleet(context.Context, *SummarizeFleetRequest) (*FleetSummary, error) {
+	return nil, status.Error(codes.Unimplemented, "method SummarizeFleet not implemented")
 }
 func (UnimplementedClusterServiceServer) GetKubeconfig(context.Context, *GetKubeconfigRequest) (*httpbody.HttpBody, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetKubeconfig not implemented")
@@ -722,6 +760,42 @@ func _ClusterService_ListClusterEvents_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_ListEvents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListEventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).ListEvents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_ListEvents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).ListEvents(ctx, req.(*ListEventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClusterService_SummarizeFleet_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SummarizeFleetRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).SummarizeFleet(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_SummarizeFleet_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).SummarizeFleet(ctx, req.(*SummarizeFleetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClusterService_GetKubeconfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetKubeconfigRequest)
 	if err := dec(in); err != nil {
@@ -878,6 +952,14 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListClusterEvents",
 			Handler:    _ClusterService_ListClusterEvents_Handler,
+		},
+		{
+			MethodName: "ListEvents",
+			Handler:    _ClusterService_ListEvents_Handler,
+		},
+		{
+			MethodName: "SummarizeFleet",
+			Handler:    _ClusterService_SummarizeFleet_Handler,
 		},
 		{
 			MethodName: "GetKubeconfig",

@@ -189,7 +189,15 @@ type ClusterEvent struct {
 	// The operation that it belongs to, if any.
 	Operation string `protobuf:"bytes,4,opt,name=operation,proto3" json:"operation,omitempty"`
 	// When it happened.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Tells it from every other event.
+	Id string `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
+	// The cluster's name. The cluster may be gone, and another may have the name.
+	Cluster string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The team that has the cluster, or had it last.
+	Team string `protobuf:"bytes,8,opt,name=team,proto3" json:"team,omitempty"`
+	// The fields that it is about, such as spec.labels[env]; at most 100.
+	Fields        []string `protobuf:"bytes,9,rep,name=fields,proto3" json:"fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +267,34 @@ func (x *ClusterEvent) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ClusterEvent) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ClusterEvent) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ClusterEvent) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *ClusterEvent) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
 var File_slipway_v1_history_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_history_proto_rawDesc = "" +
@@ -271,14 +307,18 @@ const file_slipway_v1_history_proto_rawDesc = "" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x1c\n" +
 	"\toperation\x18\x04 \x01(\tR\toperation\x12;\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\x9c\x03\n" +
+	"createTime\"\xf2\x03\n" +
 	"\fClusterEvent\x121\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1d.slipway.v1.ClusterEvent.TypeR\x04type\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x1c\n" +
 	"\toperation\x18\x04 \x01(\tR\toperation\x12;\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\xcd\x01\n" +
+	"createTime\x12\x0e\n" +
+	"\x02id\x18\x06 \x01(\tR\x02id\x12\x18\n" +
+	"\acluster\x18\a \x01(\tR\acluster\x12\x12\n" +
+	"\x04team\x18\b \x01(\tR\x04team\x12\x16\n" +
+	"\x06fields\x18\t \x03(\tR\x06fields\"\xcd\x01\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OPERATION_ACCEPTED\x10\x01\x12\x17\n" +

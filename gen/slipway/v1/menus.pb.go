@@ -82,7 +82,10 @@ type ClusterClass struct {
 	// What the class is for.
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// The settings that it gives.
-	Spec          *ClusterSpec `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	Spec *ClusterSpec `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	// Whether an existing cluster keeps the version that it has, until an
+	// `updateMask` names `class` without `spec`.
+	Pinned        bool `protobuf:"varint,4,opt,name=pinned,proto3" json:"pinned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +139,13 @@ func (x *ClusterClass) GetSpec() *ClusterSpec {
 		return x.Spec
 	}
 	return nil
+}
+
+func (x *ClusterClass) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
 }
 
 // A team that the caller belongs to.
@@ -271,11 +281,12 @@ var File_slipway_v1_menus_proto protoreflect.FileDescriptor
 const file_slipway_v1_menus_proto_rawDesc = "" +
 	"\n" +
 	"\x16slipway/v1/menus.proto\x12\n" +
-	"slipway.v1\x1a\x15slipway/v1/spec.proto\"q\n" +
+	"slipway.v1\x1a\x15slipway/v1/spec.proto\"\x89\x01\n" +
 	"\fClusterClass\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12+\n" +
-	"\x04spec\x18\x03 \x01(\v2\x17.slipway.v1.ClusterSpecR\x04spec\"\xa2\x01\n" +
+	"\x04spec\x18\x03 \x01(\v2\x17.slipway.v1.ClusterSpecR\x04spec\x12\x16\n" +
+	"\x06pinned\x18\x04 \x01(\bR\x06pinned\"\xa2\x01\n" +
 	"\x04Team\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprojects\x18\x02 \x03(\tR\bprojects\x12)\n" +

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"bytes"
+	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -18,6 +19,31 @@ func (s *Screen) JSON(value []byte) error {
 	}
 	_, err := fmt.Fprintln(s.w, out.String())
 	return err
+}
+
+// JSONLine writes a JSON value on one line.
+func (s *Screen) JSONLine(value []byte) error {
+	var out bytes.Buffer
+	if err := json.Compact(&out, escapeQuoted(value)); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(s.w, out.String())
+	return err
+}
+
+// formula matches where a spreadsheet could start a cell with a formula. That is also after
+// a semicolon, which parts the cells where the comma is the decimal sign.
+var formula = regexp.MustCompile(`(^|;)([\s"]*[=+\-@＝＋－＠])`)
+
+// CSV writes records. An apostrophe keeps text that looks like a formula from being run as one.
+func (s *Screen) CSV(records [][]string) error {
+	safe := make([][]string, len(records))
+	for i, record := range records {
+		for _, cell := range record {
+			safe[i] = append(safe[i], formula.ReplaceAllString(escape(cell), "$1'$2"))
+		}
+	}
+	return csv.NewWriter(s.w).WriteAll(safe)
 }
 
 // YAML writes JSON values as YAML documents, with their keys in the order given.

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"path/filepath"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -12,12 +14,14 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/notify"
 )
 
 // A Config is one checked version of the file. It never changes.
 type Config struct {
-	Auth  *configv1.Auth
-	Rules *admission.Config
+	Auth   *configv1.Auth
+	Rules  *admission.Config
+	Notify *notify.Config
 	// Warnings are what is likely to fail later, but does not stop the file from loading.
 	Warnings []document.Problem
 
@@ -40,7 +44,8 @@ func Parse(name string, content []byte) (*Config, error) {
 		Admins: file.GetAuth().GetAdmins(), Teams: file.GetTeams(),
 		Classes: check.classes(file.GetClasses()), Policies: check.policies(file.GetPolicies()), AddressPools: check.pools(file.GetIpPools()),
 	}
-	return &Config{Auth: file.GetAuth(), Rules: rules, Warnings: check.warnings, projects: file.GetProjects()}, check.err()
+	webhooks := &notify.Config{Webhooks: check.webhooks(file.GetWebhooks(), filepath.Dir(name)), Loaded: time.Now()}
+	return &Config{Auth: file.GetAuth(), Rules: rules, Notify: webhooks, Warnings: check.warnings, projects: file.GetProjects()}, check.err()
 }
 
 func digest(s *slipwayv1.ClusterSpec) string {

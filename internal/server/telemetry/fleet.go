@@ -20,7 +20,8 @@ const (
 
 // WatchFleet reports the gauges that are read from the database, until stop.
 // Every process does, so that they go on when all of one role are down.
-func (t *Telemetry) WatchFleet(db *store.Store) (stop func(), err error) {
+// configured returns the rules, and the names of the webhooks, as they are now.
+func (t *Telemetry) WatchFleet(db *store.Store, configured func() (store.Rules, []string)) (stop func(), err error) {
 	meter := t.meters.Meter(scope)
 	var all []metric.Observable
 	gauge := func(name, unit, description string) metric.Float64ObservableGauge {
@@ -29,18 +30,24 @@ func (t *Telemetry) WatchFleet(db *store.Store) (stop func(), err error) {
 		return g
 	}
 	var (
-		up       = gauge("slipway.database.up", "", "1 if this process can read the database, else 0.")
-		clusters = gauge("slipway.clusters", "{cluster}", "The clusters on record.")
-		drifted  = gauge("slipway.drifted_clusters", "{cluster}", "The clusters that differ from what was applied.")
-		open     = gauge("slipway.open_operations", "{operation}", "The operations that have not ended.")
-		openAge  = gauge("slipway.open_operation.age", "s", "The age of the oldest open operation.")
-		queueAge = gauge("slipway.queue.age", "s", "The longest that a job which is due has waited for a worker.")
-		sweepAge = gauge("slipway.sweep.age", "s", "The longest that a project has gone without a complete sweep.")
+		up         = gauge("slipway.database.up", "", "1 if this process can read the database, else 0.")
+		clusters   = gauge("slipway.clusters", "{cluster}", "The clusters on record.")
+		versions   = gauge("slipway.clusters_by_version", "{cluster}", "The clusters at each minor version of the control plane.")
+		dataplanes = gauge("slipway.clusters_by_dataplane", "{cluster}", "The clusters on each dataplane.")
+		conditions = gauge("slipway.untrue_conditions", "{cluster}", "The clusters in which a condition is false or unknown.")
+		violations = gauge("slipway.policy_violations", "{cluster}", "The clusters that violate a policy, as GKE has them.")
+		lag        = gauge("slipway.webhook.lag", "s", "The age of the oldest event that a webhook has yet to deal with.")
+		drifted    = gauge("slipway.drifted_clusters", "{cluster}", "The clusters that differ from what was applied.")
+		open       = gauge("slipway.open_operations", "{operation}", "The operations that have not ended.")
+		openAge    = gauge("slipway.open_operation.age", "s", "The age of the oldest open operation.")
+		queueAge   = gauge("slipway.queue.age", "s", "The longest that a job which is due has waited for a worker.")
+		sweepAge   = gauge("slipway.sweep.age", "s", "The longest that a project has gone without a complete sweep.")
 	)
-	if err != nil {
+	givenUp, bad := meter.Int64ObservableCounter("slipway.webhook.given_up", metric.WithUnit("{event}"), metric.WithDescription("The events that a webhook has given up."))
+	if err = errors.Join(err, bad); err != nil {
 		return nil, err
 	}
-	latest := &sharedCensus{db: db}
+	latest := &sharedCensus{db: db, configured: configured}
 	registration, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
 		census := latest.get(ctx)
 		if census == nil {
@@ -52,14 +59,26 @@ func (t *Telemetry) WatchFleet(db *store.Store) (stop func(), err error) {
 		o.ObserveFloat64(open, float64(census.OpenOperations))
 		o.ObserveFloat64(openAge, census.OpenOperationAge.Seconds())
 		o.ObserveFloat64(sweepAge, census.SweepAge.Seconds())
-		for state, n := range census.Clusters {
-			o.ObserveFloat64(clusters, float64(n), metric.WithAttributes(attribute.String("state", state)))
+		observeEach := func(g metric.Float64Observable, label string, counts map[string]int32) {
+			for key, n := range counts {
+				o.ObserveFloat64(g, float64(n), metric.WithAttributes(attribute.String(label, key)))
+			}
+		}
+		observeEach(clusters, "state", census.Fleet.GetStates())
+		observeEach(versions, "version", census.Fleet.GetVersions())
+		observeEach(dataplanes, "dataplane", census.Fleet.GetDataplanes())
+		observeEach(conditions, "condition", census.Fleet.GetConditions())
+		observeEach(violations, "policy", census.Fleet.GetViolations())
+		for _, backlog := range census.Webhooks {
+			webhook := metric.WithAttributes(attribute.String("webhook", backlog.Name))
+			o.ObserveFloat64(lag, backlog.Lag.Seconds(), webhook)
+			o.ObserveInt64(givenUp, backlog.GivenUp, webhook)
 		}
 		for queue, age := range census.QueueAges {
 			o.ObserveFloat64(queueAge, age.Seconds(), metric.WithAttributes(attribute.String("queue", queue)))
 		}
 		return nil
-	}, all...)
+	}, append(all, givenUp)...)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +86,8 @@ func (t *Telemetry) WatchFleet(db *store.Store) (stop func(), err error) {
 }
 
 type sharedCensus struct {
-	db *store.Store
+	db         *store.Store
+	configured func() (store.Rules, []string)
 
 	mu     sync.Mutex
 	census *store.Census
@@ -81,7 +101,8 @@ func (s *sharedCensus) get(ctx context.Context) *store.Census {
 	if time.Since(s.taken) > censusLifetime {
 		ctx, cancel := context.WithTimeout(ctx, censusTimeout)
 		defer cancel()
-		s.census, _ = s.db.Census(ctx) // the gauge tells of the failure; requests and passes log its cause
+		rules, webhooks := s.configured()
+		s.census, _ = s.db.Census(ctx, rules, webhooks) // the gauge tells of the failure; requests and passes log its cause
 		s.taken = time.Now()
 	}
 	return s.census

@@ -11,7 +11,7 @@ import (
 )
 
 const beginPass = `-- name: BeginPass :one
-UPDATE clusters SET pass = pass + 1, format = $2, epoch = -1 WHERE uid = $1 AND format <= $2 RETURNING uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves
+UPDATE clusters SET pass = pass + 1, format = $2, epoch = -1 WHERE uid = $1 AND format <= $2 RETURNING uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves, class_digest, pause_end_time, node_version, version_key, node_version_key, conditions, policy_digest, violations, compliance_time
 `
 
 type BeginPassParams struct {
@@ -60,12 +60,21 @@ func (q *Queries) BeginPass(ctx context.Context, arg BeginPassParams) (Cluster, 
 		&i.Format,
 		&i.Pass,
 		&i.Saves,
+		&i.ClassDigest,
+		&i.PauseEndTime,
+		&i.NodeVersion,
+		&i.VersionKey,
+		&i.NodeVersionKey,
+		&i.Conditions,
+		&i.PolicyDigest,
+		&i.Violations,
+		&i.ComplianceTime,
 	)
 	return i, err
 }
 
 const clusterByName = `-- name: ClusterByName :one
-SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves FROM clusters WHERE name = $1
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves, class_digest, pause_end_time, node_version, version_key, node_version_key, conditions, policy_digest, violations, compliance_time FROM clusters WHERE name = $1
 `
 
 func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, error) {
@@ -109,12 +118,21 @@ func (q *Queries) ClusterByName(ctx context.Context, name string) (Cluster, erro
 		&i.Format,
 		&i.Pass,
 		&i.Saves,
+		&i.ClassDigest,
+		&i.PauseEndTime,
+		&i.NodeVersion,
+		&i.VersionKey,
+		&i.NodeVersionKey,
+		&i.Conditions,
+		&i.PolicyDigest,
+		&i.Violations,
+		&i.ComplianceTime,
 	)
 	return i, err
 }
 
 const clusterByUID = `-- name: ClusterByUID :one
-SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves FROM clusters WHERE uid = $1
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves, class_digest, pause_end_time, node_version, version_key, node_version_key, conditions, policy_digest, violations, compliance_time FROM clusters WHERE uid = $1
 `
 
 func (q *Queries) ClusterByUID(ctx context.Context, uid string) (Cluster, error) {
@@ -158,6 +176,15 @@ func (q *Queries) ClusterByUID(ctx context.Context, uid string) (Cluster, error)
 		&i.Format,
 		&i.Pass,
 		&i.Saves,
+		&i.ClassDigest,
+		&i.PauseEndTime,
+		&i.NodeVersion,
+		&i.VersionKey,
+		&i.NodeVersionKey,
+		&i.Conditions,
+		&i.PolicyDigest,
+		&i.Violations,
+		&i.ComplianceTime,
 	)
 	return i, err
 }
@@ -188,7 +215,7 @@ func (q *Queries) ClusterCounters(ctx context.Context, uid string) (ClusterCount
 }
 
 const clusterFingerprints = `-- name: ClusterFingerprints :many
-SELECT uid, name, location, (CASE WHEN format >= $1::smallint THEN fingerprint ELSE '' END)::text AS fingerprint,
+SELECT uid, name, location, (CASE WHEN format >= $1::smallint THEN fingerprint ELSE 'outdated' END)::text AS fingerprint,
     coalesce(memory ->> 'gkeId', '')::text AS gke_id
 FROM clusters WHERE project = $2
 `
@@ -206,7 +233,7 @@ type ClusterFingerprintsRow struct {
 	GKEID       string
 }
 
-// A record of an older format has none, so that it is read once more, for all that this version observes.
+// That of a record of an older format matches nothing, so that it is read once more, for all that this version observes.
 func (q *Queries) ClusterFingerprints(ctx context.Context, arg ClusterFingerprintsParams) ([]ClusterFingerprintsRow, error) {
 	rows, err := q.db.Query(ctx, clusterFingerprints, arg.Format, arg.Project)
 	if err != nil {
@@ -270,8 +297,8 @@ const insertCluster = `-- name: InsertCluster :exec
 INSERT INTO clusters (
     uid, name, project, location, state, resource, team, class, labels, annotations,
     deletion_protection, drift_policy, create_time, update_time, expire_time, max_nodes, class_spec,
-    format, epoch, due_time
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, -1, now() + $19::interval)
+    format, class_digest, policy_digest, epoch, due_time
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, NULL, -1, now() + $20::interval)
 `
 
 type InsertClusterParams struct {
@@ -293,6 +320,7 @@ type InsertClusterParams struct {
 	MaxNodes           int64
 	ClassSpec          []byte
 	Format             int16
+	ClassDigest        string
 	DueIn              time.Duration
 }
 
@@ -316,6 +344,7 @@ func (q *Queries) InsertCluster(ctx context.Context, arg InsertClusterParams) er
 		arg.MaxNodes,
 		arg.ClassSpec,
 		arg.Format,
+		arg.ClassDigest,
 		arg.DueIn,
 	)
 	return err
@@ -392,7 +421,9 @@ UPDATE clusters SET
     state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
     observed_wake = $15, max_nodes = $16, observed = $17,
-    saves = saves + 1, due_time = now() + $18::interval
+    class_digest = $18, pause_end_time = $19, node_version = $20, conditions = $21, policy_digest = $22, violations = $23,
+    compliance_time = CASE WHEN (violations = '{}') = ($23 = '{}'::jsonb) THEN coalesce(compliance_time, now()) ELSE now() END,
+    saves = saves + 1, due_time = now() + $24::interval
 WHERE uid = $1
 `
 
@@ -414,6 +445,12 @@ type SaveActualParams struct {
 	ObservedWake   int64
 	MaxNodes       int64
 	Observed       []byte
+	ClassDigest    string
+	PauseEndTime   *time.Time
+	NodeVersion    string
+	Conditions     []string
+	PolicyDigest   *string
+	Violations     string
 	DueIn          *time.Duration
 }
 
@@ -436,6 +473,12 @@ func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 		arg.ObservedWake,
 		arg.MaxNodes,
 		arg.Observed,
+		arg.ClassDigest,
+		arg.PauseEndTime,
+		arg.NodeVersion,
+		arg.Conditions,
+		arg.PolicyDigest,
+		arg.Violations,
 		arg.DueIn,
 	)
 	return err
@@ -445,7 +488,7 @@ const saveResource = `-- name: SaveResource :exec
 UPDATE clusters SET
     state = $2, resource = $3, team = $4, class = $5, labels = $6, annotations = $7,
     deletion_protection = $8, drift_policy = $9, update_time = $10, expire_time = $11, max_nodes = $12, class_spec = $13,
-    saves = saves + 1, format = $14, epoch = -1, due_time = now() + $15::interval
+    class_digest = $15, pause_end_time = $16, saves = saves + 1, format = $14, epoch = -1, due_time = now() + $17::interval
 WHERE uid = $1
 `
 
@@ -464,6 +507,8 @@ type SaveResourceParams struct {
 	MaxNodes           int64
 	ClassSpec          []byte
 	Format             int16
+	ClassDigest        string
+	PauseEndTime       *time.Time
 	DueIn              time.Duration
 }
 
@@ -483,6 +528,8 @@ func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) erro
 		arg.MaxNodes,
 		arg.ClassSpec,
 		arg.Format,
+		arg.ClassDigest,
+		arg.PauseEndTime,
 		arg.DueIn,
 	)
 	return err
@@ -517,7 +564,8 @@ func (q *Queries) TakeDueClusters(ctx context.Context, dueIn time.Duration) ([]s
 const viewCluster = `-- name: ViewCluster :one
 SELECT c.resource, c.state, c.status, c.observed, c.location,
     (c.wake = c.observed_wake AND c.memory -> 'readError' IS NULL)::boolean AS current,
-    p.sweep_time, p.sweep_error, p.partial_sweep_time, p.unlisted_zones
+    p.sweep_time, p.sweep_error, p.partial_sweep_time, p.unlisted_zones,
+    c.policy_digest, c.violations, c.compliance_time
 FROM clusters c JOIN projects p ON p.id = c.project
 WHERE c.name = $1
 `
@@ -533,6 +581,9 @@ type ViewClusterRow struct {
 	SweepError       string
 	PartialSweepTime *time.Time
 	UnlistedZones    []string
+	PolicyDigest     *string
+	Violations       string
+	ComplianceTime   *time.Time
 }
 
 func (q *Queries) ViewCluster(ctx context.Context, name string) (ViewClusterRow, error) {
@@ -549,6 +600,9 @@ func (q *Queries) ViewCluster(ctx context.Context, name string) (ViewClusterRow,
 		&i.SweepError,
 		&i.PartialSweepTime,
 		&i.UnlistedZones,
+		&i.PolicyDigest,
+		&i.Violations,
+		&i.ComplianceTime,
 	)
 	return i, err
 }

@@ -11,30 +11,6 @@ import (
 	"time"
 )
 
-const insertEvents = `-- name: InsertEvents :exec
-INSERT INTO events (cluster_uid, type, message, actor, operation_id)
-SELECT $1, unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), nullif(unnest($5::text[]), '')::uuid
-`
-
-type InsertEventsParams struct {
-	ClusterUID   string
-	Types        []string
-	Messages     []string
-	Actors       []string
-	OperationIds []string
-}
-
-func (q *Queries) InsertEvents(ctx context.Context, arg InsertEventsParams) error {
-	_, err := q.db.Exec(ctx, insertEvents,
-		arg.ClusterUID,
-		arg.Types,
-		arg.Messages,
-		arg.Actors,
-		arg.OperationIds,
-	)
-	return err
-}
-
 const insertRevision = `-- name: InsertRevision :exec
 INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id) VALUES ($1, $2, $3, $4, $5)
 `
@@ -56,20 +32,6 @@ func (q *Queries) InsertRevision(ctx context.Context, arg InsertRevisionParams) 
 		arg.OperationID,
 	)
 	return err
-}
-
-const purgeEvents = `-- name: PurgeEvents :execrows
-DELETE FROM events WHERE (cluster_uid, position) IN (
-    SELECT e.cluster_uid, e.position FROM events e WHERE e.create_time < now() - $1::interval LIMIT 5000
-)
-`
-
-func (q *Queries) PurgeEvents(ctx context.Context, age time.Duration) (int64, error) {
-	result, err := q.db.Exec(ctx, purgeEvents, age)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
 }
 
 const purgeOperations = `-- name: PurgeOperations :execrows

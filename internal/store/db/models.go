@@ -46,6 +46,15 @@ type Cluster struct {
 	Format             int16
 	Pass               int64
 	Saves              int64
+	ClassDigest        string
+	PauseEndTime       *time.Time
+	NodeVersion        string
+	VersionKey         []int32
+	NodeVersionKey     []int32
+	Conditions         []string
+	PolicyDigest       *string
+	Violations         string
+	ComplianceTime     *time.Time
 }
 
 type Operation struct {

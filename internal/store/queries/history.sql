@@ -4,10 +4,6 @@ INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id) VAL
 -- name: Revision :one
 SELECT resource FROM revisions WHERE cluster_uid = $1 AND revision = $2;
 
--- name: InsertEvents :exec
-INSERT INTO events (cluster_uid, type, message, actor, operation_id)
-SELECT $1, unnest(@types::text[]), unnest(@messages::text[]), unnest(@actors::text[]), nullif(unnest(@operation_ids::text[]), '')::uuid;
-
 -- name: PurgeRequests :execrows
 DELETE FROM requests WHERE ctid IN (
     SELECT r.ctid FROM requests r WHERE r.orphan_time < now() - @age::interval LIMIT 5000
@@ -18,11 +14,6 @@ DELETE FROM operations WHERE id IN (
     SELECT o.id FROM operations o
     WHERE o.end_time < now() - @age::interval AND NOT EXISTS (SELECT FROM requests r WHERE r.operation_id = o.id)
     LIMIT 5000
-);
-
--- name: PurgeEvents :execrows
-DELETE FROM events WHERE (cluster_uid, position) IN (
-    SELECT e.cluster_uid, e.position FROM events e WHERE e.create_time < now() - @age::interval LIMIT 5000
 );
 
 -- name: PurgeRevisions :execrows

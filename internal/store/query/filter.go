@@ -1,14 +1,10 @@
 package query
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"go.einride.tech/aip/filtering"
@@ -24,7 +20,7 @@ const (
 
 const example = `write comparisons such as team = "payments", joined by AND, OR and NOT`
 
-func (t Table) compileFilter(p *Page, filter string) (string, error) {
+func (t Table) compileFilter(s *Statement, filter string) (string, error) {
 	filter = strings.TrimSpace(filter)
 	switch {
 	case filter == "":
@@ -40,7 +36,7 @@ func (t Table) compileFilter(p *Page, filter string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%q cannot be parsed; %s", filter, example)
 	}
-	return compiler{t, p}.condition(parsed.GetExpr())
+	return compiler{t, s}.condition(parsed.GetExpr())
 }
 
 func depth(filter string) (deepest int) {
@@ -62,7 +58,7 @@ func depth(filter string) (deepest int) {
 
 type compiler struct {
 	table Table
-	page  *Page
+	*Statement
 }
 
 func (c compiler) condition(e *expr.Expr) (string, error) {
@@ -124,72 +120,6 @@ func (c compiler) comparison(left *expr.Expr, operator string, right *expr.Expr)
 		}
 	}
 	return "", fmt.Errorf("there is no field %q; use %s", name, c.table.names(func(Column) bool { return true }))
-}
-
-func (c compiler) entry(column Column, name string, key []string, operator, value string) (string, error) {
-	lookUp := func(key string) string { return "(" + column.sql + " ->> " + c.page.bind(key) + "::text)" }
-	switch {
-	case len(key) == 0 && operator == filtering.FunctionHas:
-		return lookUp(value) + " IS NOT NULL", nil
-	case len(key) == 0:
-		return "", fmt.Errorf(`%[1]s is a map; write %[1]s.KEY = "value", or %[1]s:KEY`, name)
-	case value == "*" && operator == filtering.FunctionHas:
-		return lookUp(strings.Join(key, ".")) + " IS NOT NULL", nil
-	case operator == "=" && value != "" && !strings.Contains(value, "*"):
-		// PostgreSQL has statistics for containment, and only guesses at a look-up.
-		pair, err := json.Marshal(map[string]string{strings.Join(key, "."): value})
-		return column.sql + " @> " + c.page.bind(string(pair)) + "::jsonb", err
-	}
-	return c.compare(Text("coalesce("+lookUp(strings.Join(key, "."))+", '')"), name, operator, value)
-}
-
-func (c compiler) compare(column Column, name, operator, value string) (string, error) {
-	equality := operator == "=" || operator == "!="
-	switch column.kind {
-	case text:
-		return c.compareText(column.sql, operator, value), nil
-	case timestamp:
-		if operator == filtering.FunctionHas && value == "*" {
-			return column.sql + " IS NOT NULL", nil
-		}
-		t, err := time.Parse(time.RFC3339Nano, value)
-		if err != nil || operator == filtering.FunctionHas {
-			return "", fmt.Errorf(`%[1]s is a time; write, say, %[1]s > "2027-01-31T00:00:00Z"`, name)
-		}
-		// Never NULL, so that NOT means what it says.
-		return fmt.Sprintf("(%[1]s IS NOT NULL AND %[1]s %[2]s %[3]s)", column.sql, operator, c.page.bind(t)), nil
-	case boolean:
-		b, err := strconv.ParseBool(value)
-		if err != nil || !equality {
-			return "", fmt.Errorf("%s can only be = or != true or false", name)
-		}
-		return column.sql + " " + operator + " " + c.page.bind(b), nil
-	default:
-		value = strings.ToUpper(value)
-		if column.values[value] == 0 || !equality {
-			names := slices.DeleteFunc(slices.Sorted(maps.Keys(column.values)), func(v string) bool { return column.values[v] == 0 })
-			return "", fmt.Errorf("%s can only be = or != one of %s", name, strings.Join(names, ", "))
-		}
-		return column.sql + " " + operator + " " + c.page.bind(value), nil
-	}
-}
-
-var likePattern = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%")
-
-func (c compiler) compareText(sql, operator, value string) string {
-	wild := strings.Contains(value, "*")
-	switch {
-	case operator == filtering.FunctionHas && value == "*":
-		return sql + " != ''"
-	case operator == filtering.FunctionHas:
-		return sql + " ILIKE " + c.page.bind("%"+likePattern.Replace(value)+"%")
-	case operator == "=" && wild:
-		return sql + " LIKE " + c.page.bind(likePattern.Replace(value))
-	case operator == "!=" && wild:
-		return sql + " NOT LIKE " + c.page.bind(likePattern.Replace(value))
-	default:
-		return sql + " " + operator + " " + c.page.bind(value)
-	}
 }
 
 // dotted returns the words of a name such as labels.env, or nil if e is no name.

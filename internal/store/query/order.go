@@ -77,6 +77,9 @@ func (k sortKey) bind(p *Page, value string) (placeholder string, ok bool) {
 	case number:
 		n, err := strconv.ParseInt(value, 10, 64)
 		return p.bind(n) + "::bigint", err == nil
+	case version:
+		parts, ok := numbers(value, "{,}")
+		return p.bind(parts) + "::integer[]", ok
 	default:
 		return p.bind(value), utf8.ValidString(value)
 	}

@@ -21,54 +21,12 @@ const (
 	maxPageBytes = 3 << 20
 )
 
-type kind int
-
-const (
-	text kind = iota
-	enum
-	boolean
-	timestamp
-	number
-	stringMap
-)
-
-// A Column is an SQL expression that callers can filter by.
-type Column struct {
-	sql      string
-	kind     kind
-	values   map[string]int32
-	sortable bool
-}
-
-// Text is a column of text that is never NULL.
-func Text(sql string) Column { return Column{sql: sql, kind: text} }
-
-// Enum is a column that holds the names of a protocol buffer enum.
-func Enum(sql string, values map[string]int32) Column {
-	return Column{sql: sql, kind: enum, values: values}
-}
-
-// Bool is a column of booleans.
-func Bool(sql string) Column { return Column{sql: sql, kind: boolean} }
-
-// Time is a column of timestamps.
-func Time(sql string) Column { return Column{sql: sql, kind: timestamp} }
-
-// Number is a column of integers, for use as a Table's Key.
-func Number(sql string) Column { return Column{sql: sql, kind: number} }
-
-// Map is a jsonb column that maps text to text.
-func Map(sql string) Column { return Column{sql: sql, kind: stringMap} }
-
-// Sortable lets callers order by the column, which must never be NULL.
-func (c Column) Sortable() Column {
-	c.sortable = true
-	return c
-}
-
 // A Table is something that can be listed.
 type Table struct {
 	Select, From string
+	// With, if not empty, is a WITH clause that columns may read. Its parameters, from $1, are WithArgs.
+	With     string
+	WithArgs []any
 	// Bytes is an expression for the size of a row.
 	Bytes string
 	// Key is unique. It ends every order, so that a page starts at a definite row.
@@ -86,7 +44,12 @@ type Request struct {
 	PageSize                   int32
 	// Limits are the server's own conditions, which no filter can widen.
 	Limits []Limit
+	// Span, if not nil, bounds a key that is a Number.
+	Span *Span
 }
+
+// A Span is the numbers above After, up to and including Through.
+type Span struct{ After, Through int64 }
 
 // A Limit keeps the rows whose column has one of the values.
 type Limit struct {
@@ -94,12 +57,17 @@ type Limit struct {
 	Values []string
 }
 
+// A Statement is SQL with its parameters.
+type Statement struct {
+	SQL  string
+	Args []any
+}
+
 // A Page is the statement for one page. It selects the table's columns, the row's
 // position as a text[], three columns of its own, and whether the row fits on the
 // page. If another page follows, one more row is selected, which does not fit.
 type Page struct {
-	SQL  string
-	Args []any
+	Statement
 
 	request string
 }
@@ -110,21 +78,13 @@ func (t Table) Compile(r Request) (*Page, error) {
 		return nil, fault.New(fault.InvalidRequest, "pageSize", "%d is negative; use 1 to %d, or leave it out", r.PageSize, MaxPageSize)
 	}
 	p := &Page{request: fmt.Sprintf("%q %q %q %q", t.From, r.Filter, r.OrderBy, r.Limits)}
-	filter, err := t.compileFilter(p, r.Filter)
+	where, err := t.where(&p.Statement, r)
 	if err != nil {
-		return nil, fault.New(fault.InvalidRequest, "filter", "%v", err)
+		return nil, err
 	}
 	order, err := t.parseOrder(r.OrderBy)
 	if err != nil {
 		return nil, fault.New(fault.InvalidRequest, "orderBy", "%v", err)
-	}
-	where := []string{filter}
-	for _, limit := range r.Limits {
-		if len(limit.Values) == 1 { // lets an index give the order too
-			where = append(where, limit.Column+" = "+p.bind(limit.Values[0]))
-		} else {
-			where = append(where, limit.Column+" = ANY("+p.bind(limit.Values)+")")
-		}
 	}
 	if r.PageToken != "" {
 		after, ok := p.after(order, r.PageToken)
@@ -132,13 +92,44 @@ func (t Table) Compile(r Request) (*Page, error) {
 			return nil, fault.New(fault.InvalidRequest, "pageToken",
 				"this is not a nextPageToken of this list; send it unchanged, with the same parent, filter and order, or leave it out to start again")
 		}
-		where = append(where, after)
+		where += " AND " + after
 	}
 	size := min(cmp.Or(int(r.PageSize), DefaultPageSize), MaxPageSize)
 	rows := fmt.Sprintf("SELECT %s, %s, %s AS bytes FROM %s WHERE %s ORDER BY %s LIMIT %d",
-		t.Select, order.position(), t.Bytes, t.From, strings.Join(where, " AND "), order.sql(), size+1)
-	p.SQL = fmt.Sprintf(withinBytes, rows, size, maxPageBytes)
+		t.Select, order.position(), t.Bytes, t.From, where, order.sql(), size+1)
+	p.SQL = t.With + fmt.Sprintf(withinBytes, rows, size, maxPageBytes)
 	return p, nil
+}
+
+// Count returns the statement that counts the rows on all pages of r. It selects the
+// expressions that it is given and then the count, for each combination of their values.
+func (t Table) Count(r Request, by ...string) (Statement, error) {
+	var s Statement
+	where, err := t.where(&s, r)
+	s.SQL = fmt.Sprintf("%sSELECT %s FROM %s WHERE %s GROUP BY %s",
+		t.With, strings.Join(append(slices.Clip(by), "count(*)"), ", "), t.From, where, cmp.Or(strings.Join(by, ", "), "()"))
+	return s, err
+}
+
+// where returns the condition for the rows that r asks for, and gives s its parameters.
+func (t Table) where(s *Statement, r Request) (string, error) {
+	s.Args = slices.Clone(t.WithArgs)
+	filter, err := t.compileFilter(s, r.Filter)
+	if err != nil {
+		return "", fault.New(fault.InvalidRequest, "filter", "%v", err)
+	}
+	where := []string{filter}
+	for _, limit := range r.Limits {
+		if len(limit.Values) == 1 { // lets an index give the order too
+			where = append(where, limit.Column+" = "+s.bind(limit.Values[0]))
+		} else {
+			where = append(where, limit.Column+" = ANY("+s.bind(limit.Values)+")")
+		}
+	}
+	if r.Span != nil {
+		where = append(where, t.Key.sql+" > "+s.bind(r.Span.After), t.Key.sql+" <= "+s.bind(r.Span.Through))
+	}
+	return strings.Join(where, " AND "), nil
 }
 
 // withinBytes cuts a page short in the database, which knows the size of a large
@@ -148,9 +139,9 @@ const withinBytes = `SELECT *, n = 1 OR n <= %[2]d AND total <= %[3]d
 	WHERE n <= 2 OR total - bytes <= %[3]d`
 
 // bind adds a parameter and returns its placeholder.
-func (p *Page) bind(value any) string {
-	p.Args = append(p.Args, value)
-	return "$" + strconv.Itoa(len(p.Args))
+func (s *Statement) bind(value any) string {
+	s.Args = append(s.Args, value)
+	return "$" + strconv.Itoa(len(s.Args))
 }
 
 // column finds a column by its name in camelCase or snake_case.

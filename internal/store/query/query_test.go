@@ -15,6 +15,8 @@ var table = query.Table{
 	Columns: map[string]query.Column{
 		"name": query.Text("name").Sortable(), "createTime": query.Time("made").Sortable(), "done": query.Bool("done"),
 		"state": query.Enum("state", map[string]int32{"STATE_UNSPECIFIED": 0, "ACTIVE": 1}), "labels": query.Map("labels"),
+		"version": query.Version("name", "made").Sortable(), "fields": query.List("labels"), "violates": query.Keys("labels", []string{"a"}),
+		"conditions.Ready": query.Cases(map[string]string{"TRUE": "done", "FALSE": "NOT done"}),
 	},
 }
 
@@ -25,8 +27,16 @@ var filters = map[string]string{
 	`labels."a.b/c" != 7`:             "coalesce((labels ->> $1::text), '') != $2 [a.b/c 7]",
 	`labels.env = "a\"b"`:             `labels @> $1::jsonb [{"env":"a\"b"}]`,
 	`labels:env`:                      "(labels ->> $1::text) IS NOT NULL [env]",
+	`version < "1.34.10"`:             "(made >= $1::integer[] AND made < $2::integer[]) [[0] [1 34 10]]",
+	`version != "1.34"`:               "NOT ((made >= $1::integer[] AND made < $2::integer[])) [[1 34] [1 35]]",
+	`version > "1.34.2-gke.7"`:        "made >= $1::integer[] [[1 34 2 8]]",
+	`version = "1.3*"`:                "name LIKE $1 [1.3%]",
+	`conditions.Ready != true`:        "NOT ((done)) []",
+	`violates = a`:                    "labels ? $1 [a]",
 
-	`colour = red`:                   `filter: there is no field "colour"; use createTime, done, labels, name, state`,
+	`version < "new"`:                `filter: version is a version, and "new" is none`,
+	`violates = b`:                   "filter: violates can only be = or != one of a",
+	`colour = red`:                   `filter: there is no field "colour"; use conditions.Ready, createTime, done, fields, labels, name, state`,
 	`state = ACTIV`:                  "filter: state can only be = or != one of ACTIVE",
 	`name = 1.30`:                    "filter: name must be compared with one value; put it in quotes",
 	`create_time > yesterday`:        "filter: create_time is a time",
@@ -82,7 +92,7 @@ func TestATokenServesOnlyItsOwnList(t *testing.T) {
 // ownWords is everything that may appear in a statement for the table above.
 var ownWords = regexp.MustCompile(`^SELECT \*, n = 1 OR n <= 100 AND total <= \d+\s+FROM \(SELECT \*, count.* AS total FROM \(SELECT x|` +
 	`LIMIT 101\) page WINDOW .* counted\s+WHERE n <= 2 OR total - bytes <= \d+$|ARRAY\[.*\], 1 AS bytes FROM t WHERE|ORDER BY|name|made|done|state|labels|coalesce|` +
-	`TRUE|AND|OR|NOT|I?LIKE|IS|NULL|DESC|\$\d+|::text|::jsonb|->>|@>|''|[<>!=(), ]`)
+	`EXISTS \(SELECT FROM unnest|item|WHERE|::integer\[\]|'\{\}'|\?|TRUE|AND|OR|NOT|I?LIKE|IS|NULL|DESC|\$\d+|::text|::jsonb|->>|@>|''|[<>!=(), ]`)
 
 func FuzzCompile(f *testing.F) {
 	for filter := range filters {

@@ -4,6 +4,7 @@ image:
   pullSecrets: [registry]
 database: {secretName: slipway-database, secretKey: pooled, pooled: true}
 configSecretName: slipway-config
+webhooksSecretName: slipway-webhooks
 tlsSecretName: slipway-tls
 publicUrl: https://slipway.example.com
 serviceAccount: {name: clusters, googleServiceAccount: slipway@acme-tools.iam.gserviceaccount.com}

@@ -130,6 +130,9 @@ spec:
           # Whole folders, as Kubernetes never updates a file that is mounted alone.
           volumeMounts:
             - {name: config, mountPath: /etc/slipway/config, readOnly: true}
+            {{- if $.Values.webhooksSecretName }}
+            - {name: webhooks, mountPath: /etc/slipway/webhooks, readOnly: true}
+            {{- end }}
             {{- if $tls }}
             - {name: tls, mountPath: /etc/slipway/tls, readOnly: true}
             {{- end }}
@@ -140,6 +143,10 @@ spec:
           {{- else }}
           configMap: {name: {{ include "slipway.name" $ }}}
           {{- end }}
+        {{- if $.Values.webhooksSecretName }}
+        - name: webhooks
+          secret: {secretName: {{ quote $.Values.webhooksSecretName }}}
+        {{- end }}
         {{- if $tls }}
         - name: tls
           secret: {secretName: {{ quote $.Values.tlsSecretName }}}

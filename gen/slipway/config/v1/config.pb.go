@@ -30,6 +30,8 @@ const (
 	Policy_ACTION_UNSPECIFIED Policy_Action = 0
 	Policy_DENY               Policy_Action = 1
 	Policy_WARN               Policy_Action = 2
+	// Refuses only a change that brings the violation in, and warns of one that is there already.
+	Policy_DENY_NEW Policy_Action = 3
 )
 
 // Enum value maps for Policy_Action.
@@ -38,11 +40,13 @@ var (
 		0: "ACTION_UNSPECIFIED",
 		1: "DENY",
 		2: "WARN",
+		3: "DENY_NEW",
 	}
 	Policy_Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED": 0,
 		"DENY":               1,
 		"WARN":               2,
+		"DENY_NEW":           3,
 	}
 )
 
@@ -143,7 +147,9 @@ type Config struct {
 	// Rules that every cluster must meet.
 	Policies []*Policy `protobuf:"bytes,5,rep,name=policies,proto3" json:"policies,omitempty"`
 	// Addresses for clusters that name none.
-	IpPools       []*IpPool `protobuf:"bytes,6,rep,name=ip_pools,json=ipPools,proto3" json:"ip_pools,omitempty"`
+	IpPools []*IpPool `protobuf:"bytes,6,rep,name=ip_pools,json=ipPools,proto3" json:"ip_pools,omitempty"`
+	// Who is told of events.
+	Webhooks      []*Webhook `protobuf:"bytes,7,rep,name=webhooks,proto3" json:"webhooks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +222,13 @@ func (x *Config) GetPolicies() []*Policy {
 func (x *Config) GetIpPools() []*IpPool {
 	if x != nil {
 		return x.IpPools
+	}
+	return nil
+}
+
+func (x *Config) GetWebhooks() []*Webhook {
+	if x != nil {
+		return x.Webhooks
 	}
 	return nil
 }
@@ -768,18 +781,92 @@ func (x *IpPool) GetSize() int32 {
 	return 0
 }
 
+// A receiver of events.
+type Webhook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Identifies its place in the feed. Under a new name it starts afresh.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where the events are posted, over http or https.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// A file that holds the `whsec_` secret to sign them with. A relative path starts at the configuration's folder.
+	SecretFile string `protobuf:"bytes,3,opt,name=secret_file,json=secretFile,proto3" json:"secret_file,omitempty"`
+	// Which events to send, as in ListEventsRequest. The default is all.
+	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Webhook) Reset() {
+	*x = Webhook{}
+	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Webhook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Webhook) ProtoMessage() {}
+
+func (x *Webhook) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
+func (*Webhook) Descriptor() ([]byte, []int) {
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Webhook) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Webhook) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Webhook) GetSecretFile() string {
+	if x != nil {
+		return x.SecretFile
+	}
+	return ""
+}
+
+func (x *Webhook) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
 var File_slipway_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1eslipway/config/v1/config.proto\x12\x11slipway.config.v1\x1a\x16slipway/v1/menus.proto\"\xbd\x02\n" +
+	"\x1eslipway/config/v1/config.proto\x12\x11slipway.config.v1\x1a\x16slipway/v1/menus.proto\"\xf5\x02\n" +
 	"\x06Config\x12+\n" +
 	"\x04auth\x18\x01 \x01(\v2\x17.slipway.config.v1.AuthR\x04auth\x12-\n" +
 	"\x05teams\x18\x02 \x03(\v2\x17.slipway.config.v1.TeamR\x05teams\x126\n" +
 	"\bprojects\x18\x03 \x03(\v2\x1a.slipway.config.v1.ProjectR\bprojects\x122\n" +
 	"\aclasses\x18\x04 \x03(\v2\x18.slipway.v1.ClusterClassR\aclasses\x125\n" +
 	"\bpolicies\x18\x05 \x03(\v2\x19.slipway.config.v1.PolicyR\bpolicies\x124\n" +
-	"\bip_pools\x18\x06 \x03(\v2\x19.slipway.config.v1.IpPoolR\aipPools\"\x85\x01\n" +
+	"\bip_pools\x18\x06 \x03(\v2\x19.slipway.config.v1.IpPoolR\aipPools\x126\n" +
+	"\bwebhooks\x18\a \x03(\v2\x1a.slipway.config.v1.WebhookR\bwebhooks\"\x85\x01\n" +
 	"\x04Auth\x123\n" +
 	"\aissuers\x18\x01 \x03(\v2\x19.slipway.config.v1.IssuerR\aissuers\x120\n" +
 	"\x06tokens\x18\x02 \x03(\v2\x18.slipway.config.v1.TokenR\x06tokens\x12\x16\n" +
@@ -808,16 +895,17 @@ const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\x06_nodes\";\n" +
 	"\aProject\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
-	"\vimpersonate\x18\x02 \x01(\tR\vimpersonate\"\xba\x01\n" +
+	"\vimpersonate\x18\x02 \x01(\tR\vimpersonate\"\xc8\x01\n" +
 	"\x06Policy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x128\n" +
-	"\x06action\x18\x04 \x01(\x0e2 .slipway.config.v1.Policy.ActionR\x06action\"4\n" +
+	"\x06action\x18\x04 \x01(\x0e2 .slipway.config.v1.Policy.ActionR\x06action\"B\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04DENY\x10\x01\x12\b\n" +
-	"\x04WARN\x10\x02\"\xc2\x01\n" +
+	"\x04WARN\x10\x02\x12\f\n" +
+	"\bDENY_NEW\x10\x03\"\xc2\x01\n" +
 	"\x06IpPool\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x12/\n" +
 	"\x03use\x18\x02 \x01(\x0e2\x1d.slipway.config.v1.IpPool.UseR\x03use\x12\x12\n" +
@@ -827,7 +915,13 @@ const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\x0fUSE_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04PODS\x10\x01\x12\f\n" +
 	"\bSERVICES\x10\x02\x12\x11\n" +
-	"\rCONTROL_PLANE\x10\x03BAZ?github.com/slipway/slipway/gen/slipway/config/v1;configv1b\x06proto3"
+	"\rCONTROL_PLANE\x10\x03\"h\n" +
+	"\aWebhook\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x1f\n" +
+	"\vsecret_file\x18\x03 \x01(\tR\n" +
+	"secretFile\x12\x16\n" +
+	"\x06filter\x18\x04 \x01(\tR\x06filterBAZ?github.com/slipway/slipway/gen/slipway/config/v1;configv1b\x06proto3"
 
 var (
 	file_slipway_config_v1_config_proto_rawDescOnce sync.Once
@@ -842,7 +936,7 @@ func file_slipway_config_v1_config_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_config_v1_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_slipway_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_slipway_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_slipway_config_v1_config_proto_goTypes = []any{
 	(Policy_Action)(0),      // 0: slipway.config.v1.Policy.Action
 	(IpPool_Use)(0),         // 1: slipway.config.v1.IpPool.Use
@@ -855,25 +949,27 @@ var file_slipway_config_v1_config_proto_goTypes = []any{
 	(*Project)(nil),         // 8: slipway.config.v1.Project
 	(*Policy)(nil),          // 9: slipway.config.v1.Policy
 	(*IpPool)(nil),          // 10: slipway.config.v1.IpPool
-	(*v1.ClusterClass)(nil), // 11: slipway.v1.ClusterClass
+	(*Webhook)(nil),         // 11: slipway.config.v1.Webhook
+	(*v1.ClusterClass)(nil), // 12: slipway.v1.ClusterClass
 }
 var file_slipway_config_v1_config_proto_depIdxs = []int32{
 	3,  // 0: slipway.config.v1.Config.auth:type_name -> slipway.config.v1.Auth
 	6,  // 1: slipway.config.v1.Config.teams:type_name -> slipway.config.v1.Team
 	8,  // 2: slipway.config.v1.Config.projects:type_name -> slipway.config.v1.Project
-	11, // 3: slipway.config.v1.Config.classes:type_name -> slipway.v1.ClusterClass
+	12, // 3: slipway.config.v1.Config.classes:type_name -> slipway.v1.ClusterClass
 	9,  // 4: slipway.config.v1.Config.policies:type_name -> slipway.config.v1.Policy
 	10, // 5: slipway.config.v1.Config.ip_pools:type_name -> slipway.config.v1.IpPool
-	4,  // 6: slipway.config.v1.Auth.issuers:type_name -> slipway.config.v1.Issuer
-	5,  // 7: slipway.config.v1.Auth.tokens:type_name -> slipway.config.v1.Token
-	7,  // 8: slipway.config.v1.Team.quota:type_name -> slipway.config.v1.Quota
-	0,  // 9: slipway.config.v1.Policy.action:type_name -> slipway.config.v1.Policy.Action
-	1,  // 10: slipway.config.v1.IpPool.use:type_name -> slipway.config.v1.IpPool.Use
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 6: slipway.config.v1.Config.webhooks:type_name -> slipway.config.v1.Webhook
+	4,  // 7: slipway.config.v1.Auth.issuers:type_name -> slipway.config.v1.Issuer
+	5,  // 8: slipway.config.v1.Auth.tokens:type_name -> slipway.config.v1.Token
+	7,  // 9: slipway.config.v1.Team.quota:type_name -> slipway.config.v1.Quota
+	0,  // 10: slipway.config.v1.Policy.action:type_name -> slipway.config.v1.Policy.Action
+	1,  // 11: slipway.config.v1.IpPool.use:type_name -> slipway.config.v1.IpPool.Use
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_slipway_config_v1_config_proto_init() }
@@ -888,7 +984,7 @@ func file_slipway_config_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_config_v1_config_proto_rawDesc), len(file_slipway_config_v1_config_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

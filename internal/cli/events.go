@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cli/screen"
+	"github.com/slipway/slipway/internal/document"
+)
+
+// followInterval is how often --follow asks when nothing happens.
+const followInterval = time.Second
+
+func (a *app) eventsCommand() *cobra.Command {
+	var (
+		request = &slipwayv1.ListEventsRequest{PageSize: 1000}
+		since   string
+		follow  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "events [CLUSTER]",
+		Short: "Show what has happened to clusters, deleted ones too, oldest first",
+		Example: `  slipway events checkout --since 7d
+  slipway events --follow --since 0s --filter 'type = OPERATION_FAILED'`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeCluster,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if request.Filter, err = eventFilter(request.GetFilter(), args, since); err != nil {
+				return err
+			}
+			if follow {
+				return a.followEvents(cmd.Context(), request)
+			}
+			return a.listEvents(cmd.Context(), request)
+		},
+	}
+	cmd.Flags().StringVar(&request.Filter, "filter", "", `a filter, such as 'actor = "user:*" AND fields:"nodePools"'`)
+	cmd.Flags().StringVar(&since, "since", "", "only those of the last `duration`, such as 7d, or since a time such as 2027-01-02T15:04:05Z")
+	cmd.Flags().StringVar(&request.After, "after", "", "only those after this `cursor`, which -o json prints")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on, and show each as it comes; with -o json, one to a line")
+	return cmd
+}
+
+// eventFilter narrows a filter to a cluster, if there is one, and to the time since.
+func eventFilter(filter string, cluster []string, since string) (string, error) {
+	var terms []string
+	if strings.TrimSpace(filter) != "" {
+		terms = append(terms, "("+filter+")")
+	}
+	for _, name := range cluster { // not resolved, as it may be gone
+		if name = longName(name); !strings.Contains(name, "/") {
+			name = "*/clusters/" + name
+		}
+		terms = append(terms, fmt.Sprintf("cluster = %q", name))
+	}
+	if since != "" {
+		start, err := time.Parse(time.RFC3339, since)
+		if ago, ok := document.ParseDuration(since); ok && ago >= 0 {
+			start = time.Now().Add(-ago)
+		} else if err != nil {
+			return "", refusef("--since is %q; give a duration such as 7d or 90m, or a time with its zone such as 2027-01-02T15:04:05Z", since)
+		}
+		terms = append(terms, fmt.Sprintf("createTime >= %q", start.UTC().Format(time.RFC3339Nano)))
+	}
+	if len(terms) == 1 && filter != "" {
+		return filter, nil // so that an error quotes it as it was typed
+	}
+	return strings.Join(terms, " AND "), nil
+}
+
+func (a *app) listEvents(ctx context.Context, request *slipwayv1.ListEventsRequest) error {
+	all := &slipwayv1.ListEventsResponse{}
+	for more := true; more; {
+		page, err := a.clusters.ListEvents(ctx, request)
+		if err != nil {
+			return err
+		}
+		all.Events, all.Cursor, request.After = append(all.Events, page.GetEvents()...), page.GetCursor(), page.GetCursor()
+		more = len(page.GetEvents()) > 0
+	}
+	return a.print(all, func() {
+		if len(all.GetEvents()) == 0 {
+			a.errs.Line("No events found.")
+			return
+		}
+		rows := make([][]screen.Text, len(all.GetEvents()))
+		for i, e := range all.GetEvents() {
+			rows[i] = eventCells(e)
+		}
+		a.talk.Table([]string{"TIME", "CLUSTER", "EVENT", "ACTOR", "MESSAGE"}, rows)
+	})
+}
+
+// followEvents goes on until it is interrupted. Once it has begun, it outlasts a server that is away.
+func (a *app) followEvents(ctx context.Context, request *slipwayv1.ListEventsRequest) error {
+	for answered, away := false, false; ; {
+		page, err := a.clusters.ListEvents(ctx, request)
+		switch code := status.Code(err); {
+		case err == nil:
+			answered, away, request.After = true, false, page.GetCursor()
+		case !answered || code != codes.Unavailable && code != codes.DeadlineExceeded:
+			return err
+		case !away:
+			away = true
+			a.errs.Line("%s the server does not answer. No event is missed: still trying.", screen.Yellow("Warning:"))
+		}
+		for _, e := range page.GetEvents() {
+			if err := a.printEvent(e); err != nil {
+				return err
+			}
+		}
+		if len(page.GetEvents()) == 0 {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(followInterval):
+			}
+		}
+	}
+}
+
+func (a *app) printEvent(e *slipwayv1.ClusterEvent) error {
+	if a.output == formatTable {
+		cells := eventCells(e)
+		a.talk.Line("%s  %s  %s  %s  %s", cells[0], cells[1], cells[2], cells[3], cells[4])
+		return nil
+	}
+	value, err := protojson.Marshal(e)
+	if err != nil {
+		return err
+	}
+	if a.output == formatJSON {
+		return a.data.JSONLine(value)
+	}
+	a.data.Line("---")
+	return a.data.YAML(value)
+}
+
+func eventCells(e *slipwayv1.ClusterEvent) []screen.Text {
+	return plain(timeText(e.GetCreateTime()), shortName(e.GetCluster()), e.GetType().String(), e.GetActor(), e.GetMessage())
+}
