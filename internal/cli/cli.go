@@ -96,7 +96,7 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 		}},
 		{"Look:", []*cobra.Command{
 			a.fleetCommand(), a.listCommand(), a.getCommand(), a.driftCommand(), a.eventsCommand(), a.historyCommand(), a.operationsCommand(),
- a.exportCommand(), a.kubeconfigCommand(),
+			a.exportCommand(), a.kubeconfigCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -25,7 +25,7 @@ func (a *app) listCommand() *cobra.Command {
 		Short:   "List clusters",
 		Example: `  slipway list --filter 'conditions.NetworkPolicyEnforced != TRUE'
   slipway list --filter 'version < "1.34"' --order-by version -o csv`,
-		Args:    cobra.NoArgs,
+		Args:        cobra.NoArgs,
 		Annotations: map[string]string{string(formatCSV): "yes"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if unmanaged != "" {

@@ -18,6 +18,8 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
+const everywhere = "projects/-/locations/-"
+
 // fleet measures sweeps at two sizes, and reads at the larger.
 func (r *rig) fleet(ctx context.Context) error {
 	var (
@@ -56,11 +58,13 @@ func (r *rig) fleet(ctx context.Context) error {
 	report(peak < 300, work+": server under 300 MiB", "%d MiB", peak)
 	report(large.cpu <= 12*small.cpu, work+": at most 12 times the CPU of a tenth", "%.1f times: %v against %v",
 		float64(large.cpu)/float64(small.cpu), large.cpu.Round(time.Millisecond), small.cpu.Round(time.Millisecond))
-	return r.reads(ctx)
+	if err := r.reads(ctx); err != nil {
+		return err
+	}
+	return r.questions(ctx)
 }
 
 func (r *rig) reads(ctx context.Context) error {
-	const everywhere = "projects/-/locations/-"
 	name := func() string {
 		request := createRequest(rand.IntN(*fleetSize))
 		return request.GetParent() + "/clusters/" + request.GetClusterId()
@@ -68,11 +72,7 @@ func (r *rig) reads(ctx context.Context) error {
 	filter := func() string {
 		return fmt.Sprintf(`team = "team-%d" AND labels.env = "prod" AND state = ACTIVE`, rand.IntN(10))
 	}
-	for _, read := range []struct {
-		name   string
-		target time.Duration
-		do     func() error
-	}{
+	return timeReads([]read{
 		{"get over gRPC", 10 * time.Millisecond, func() error {
 			_, err := r.api.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name()})
 			return err
@@ -88,8 +88,19 @@ func (r *rig) reads(ctx context.Context) error {
 		{"filtered page of 100 over REST", 50 * time.Millisecond, func() error {
 			return r.get(ctx, "/v1/"+everywhere+"/clusters?filter="+url.QueryEscape(filter()))
 		}},
-	} {
-		latencies, err := paced(read.do)
+	}, 10*time.Millisecond)
+}
+
+type read struct {
+	name   string
+	target time.Duration
+	do     func() error
+}
+
+// timeReads makes each kind of request for ten seconds, with the gap between them.
+func timeReads(reads []read, gap time.Duration) error {
+	for _, read := range reads {
+		latencies, err := paced(read.do, gap)
 		if err != nil {
 			return fmt.Errorf("%s: %w", read.name, err)
 		}
@@ -99,10 +110,10 @@ func (r *rig) reads(ctx context.Context) error {
 	return nil
 }
 
-// paced makes 100 requests a second for ten seconds, after one to warm up. It
+// paced makes requests for ten seconds, after one to warm up. It
 // times each from when it was due, so that a stall counts against all it delays.
-func paced(request func() error) ([]time.Duration, error) {
-	const warmUp, measured, gap = 100, 1000, 10 * time.Millisecond
+func paced(request func() error, gap time.Duration) ([]time.Duration, error) {
+	warmUp, measured := int(time.Second/gap), int(10*time.Second/gap)
 	// This process also holds the simulator, and collecting its heap would stall the client.
 	runtime.GC()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))

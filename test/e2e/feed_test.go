@@ -236,9 +236,9 @@ func TestAReaderSeesEveryEventExactlyOnce(t *testing.T) {
 	w.must(slow.Commit(ctx))
 
 	// PostgreSQL takes the death of one process for a crash: it ends them all, and recovers from its log.
-	victim := w.connect()
+	victim, witness := w.connect(), w.connect()
 	w.must(syscall.Kill(int(victim.PgConn().PID()), syscall.SIGKILL))
-	w.until("PostgreSQL has crashed", func() bool { return db.Ping(ctx) != nil })
+	w.until("PostgreSQL has crashed", func() bool { return witness.Ping(ctx) != nil })
 	readWhile(100)
 	done.Store(true)
 	work.Wait()

@@ -147,7 +147,7 @@ func TestFiltersAndTheSummaryAgreeWithWhatClustersShow(t *testing.T) {
 
 func TestRecordsOfTheLastReleaseAreFoundWithoutGKE(t *testing.T) {
 	w := newWorld(t, released, emptyDatabase, configured(twoClasses))
-	w.create("shop", `{class: small, spec: {labels: {env: prod}, networking: {networkPolicy: false}}}`)
+	w.create("shop", `{class: small, spec: {labels: {env: prod}, networking: {dataplane: LEGACY, networkPolicy: false}}}`)
 	w.must(w.pause("shop"))
 	w.refresh("shop")
 	w.stop()

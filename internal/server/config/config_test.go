@@ -47,6 +47,13 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 		{`  - {network: projects/a/global/networks/n, use: PODS, cidr: 10.0.0.0/8, size: 16}`},
 		{`  - {network: projects/a/global/networks/n, use: SERVICES, cidr: 10.9.0.0/16, size: 20}`, "ipPools[1].cidr: it overlaps"},
 		{`  - {network: projects/a/global/networks/n, use: CONTROL_PLANE, cidr: 172.16.0.0/20, size: 24}`, "ipPools[2].size:"},
+		{`webhooks:`},
+		{`  - name: portal`},
+		{`    url: portal.example.com/the-token-itself`, "webhooks[0].url: that of portal is no http or https URL"},
+		{`    secretFile: whsec_the-token-itself`, "webhooks[0].secretFile: portal needs one"},
+		{`    filter: colour = red`, `webhooks[0].filter: there is no field "colour"`},
+		{`  - {name: chat, url: "http://chat", secretFile: absent.secret}`, "webhooks[1].secretFile: for chat: open absent.secret: no such file"},
+		{`  - {name: audit, url: "http://audit", secretFile: config_test.go}`, "webhooks[2].secretFile: for audit: config_test.go must hold one secret"},
 	}
 	var file, want []string
 	for i, line := range lines {

@@ -73,13 +73,18 @@ declare namespace API {
   type ClusterClass = {
     "description"?: string;
     "name"?: string;
+    "pinned"?: boolean;
     "spec"?: ClusterSpec;
   };
   type ClusterEvent = {
     "actor"?: string;
+    "cluster"?: string;
     "createTime"?: string;
+    "fields"?: string[];
+    "id"?: string;
     "message"?: string;
     "operation"?: string;
+    "team"?: string;
     "type"?: ClusterEventType;
   };
   type ClusterEventType = "OPERATION_ACCEPTED" | "OPERATION_SUCCEEDED" | "OPERATION_FAILED" | "CANCEL_REQUESTED" | "DRIFT_DETECTED" | "CHANGED_OUTSIDE" | "WENT_MISSING" | "PAUSED" | "RESUMED";
@@ -156,6 +161,7 @@ declare namespace API {
     "endpoint"?: string;
     "gkeId"?: string;
     "nodePools"?: NodePoolStatus[];
+    "nodeVersion"?: string;
     "observeTime"?: string;
     "observed"?: ClusterSpec;
     "operation"?: string;
@@ -207,6 +213,14 @@ declare namespace API {
     "enabled"?: boolean;
     "project"?: string;
   };
+  type FleetSummary = {
+    "conditions"?: Record<string, number>;
+    "dataplanes"?: Record<string, number>;
+    "states"?: Record<string, number>;
+    "totalSize"?: number;
+    "versions"?: Record<string, number>;
+    "violations"?: Record<string, number>;
+  };
   type HttpBody = {
     "contentType"?: string;
     "data"?: string;
@@ -221,15 +235,22 @@ declare namespace API {
   type ListClusterEventsResponse = {
     "events"?: ClusterEvent[];
     "nextPageToken"?: string;
+    "totalSize"?: number;
   };
   type ListClusterRevisionsResponse = {
     "nextPageToken"?: string;
     "revisions"?: ClusterRevision[];
+    "totalSize"?: number;
   };
   type ListClustersRequestView = "BASIC" | "FULL";
   type ListClustersResponse = {
     "clusters"?: Cluster[];
     "nextPageToken"?: string;
+    "totalSize"?: number;
+  };
+  type ListEventsResponse = {
+    "cursor"?: string;
+    "events"?: ClusterEvent[];
   };
   type ListOperationsResponse = {
     "nextPageToken"?: string;
