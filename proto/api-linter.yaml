@@ -36,6 +36,9 @@
     - core::0131::request-unknown-fields
     - core::0131::response-message-name
     - core::0136::response-message-name
+    # The feed of events has no last page, so it takes a cursor, `after`, and no page token.
+    - core::0132::request-unknown-fields
+    - core::0140::prepositions
     # Menus, and GKE's own list of a project, are short and come whole.
     - core::0132::response-unknown-fields
     - core::0158::request-page-size-field

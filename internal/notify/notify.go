@@ -142,7 +142,7 @@ func (t *turn) sendPage(ctx context.Context) (retryIn time.Duration, err error) 
 		case err == nil:
 			t.place.Failures = 0
 		case ctx.Err() != nil:
-			return 0, nil
+			return 0, ctx.Err()
 		case time.Since(entry.GetCreateTime().AsTime()) >= giveUpAge:
 			t.place.GivenUp++
 			t.Log.ErrorContext(ctx, "a webhook gave up an event", "webhook", t.hook.Name, "event", entry.GetId(), "error", err)

@@ -138,7 +138,7 @@ func TestFiltersAndTheSummaryAgreeWithWhatClustersShow(t *testing.T) {
 
 	w.contains("slipway fleet", w.slipway(0, "", "fleet"), "Clusters: 6", "MISSING", `violates = "dev-only"`, "conditions.Ready != TRUE")
 	for filter, words := range map[string]string{
-		`conditions.Redy = TRUE`: `"conditions.Redy"`, `conditions.Ready = MAYBE`: "MAYBE", `version < "latest"`: `"latest"`, `violates = "dev-onyl"`: "dev-only",
+		`conditions.Redy = TRUE`: `"conditions.Redy"`, `conditions.Ready = MAYBE`: "MAYBE", `version < "latest"`: `"latest"`, `violates = "dev"`: "dev-only",
 	} {
 		w.refused(w.tryList(filter)).with(codes.InvalidArgument, "INVALID_REQUEST", "filter", words)
 		w.refused(w.api.SummarizeFleet(w.Context(), &slipwayv1.SummarizeFleetRequest{Filter: filter})).with(codes.InvalidArgument, "INVALID_REQUEST", words)
