@@ -22,7 +22,7 @@ func checkConfigCommand() *cobra.Command {
 		Use:   "check-config FILE",
 		Short: "Check a configuration, and say which clusters would violate its policies",
 		Long: "Check a configuration as a server would. With --database-url, also judge every cluster by its policies,\n" +
-			"as GKE had it when last read. It changes nothing and does not call GKE. It fails only if the file is bad.",
+			"as GKE had it when last read. It changes nothing and does not call GKE. Violations do not make it fail.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			content, err := os.ReadFile(args[0])
@@ -62,8 +62,9 @@ func forecastCompliance(ctx context.Context, url string, rules *admission.Config
 	var (
 		rows              [][]screen.Text
 		judged, violating int
+		bySpecAlone       = map[string]int{}
 	)
-	for batch, err := range db.AllJudgements(ctx) {
+	for batch, err := range db.Judgements(ctx, nil) {
 		if err != nil {
 			return err
 		}
@@ -76,12 +77,21 @@ func forecastCompliance(ctx context.Context, url string, rules *admission.Config
 			for _, policy := range slices.Sorted(maps.Keys(violations)) {
 				rows = append(rows, violationRow(j, policy, violations[policy]))
 			}
+			for _, policy := range rules.ViolatedBySpec(j.Resource, j.Status.GetObserved()) {
+				if _, inGKE := violations[policy]; !inGKE {
+					bySpecAlone[policy]++
+				}
+			}
 		}
 	}
 	if slices.SortStableFunc(rows, func(a, b []screen.Text) int { return strings.Compare(a[0].String(), b[0].String()) }); len(rows) > 0 {
 		out.Line("")
 		out.Table([]string{"CLUSTER", "TEAM", "VIOLATES", "SINCE", "NOTE"}, rows)
 		out.Line("")
+	}
+	for _, policy := range slices.Sorted(maps.Keys(bySpecAlone)) {
+		out.Line("%s %d clusters meet %s as GKE has them, though their specs do not. Does its rule allow for what GKE fills in?",
+			screen.Yellow("Warning:"), bySpecAlone[policy], policy)
 	}
 	out.Line("Clusters that would not comply: %d of %d.", violating, judged)
 	return nil

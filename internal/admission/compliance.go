@@ -39,6 +39,17 @@ func (c *Config) Judge(resource *slipwayv1.Cluster, observed *slipwayv1.ClusterS
 	return verdict
 }
 
+// ViolatedBySpec names the policies that a request would find violated if it repeated a record's resource.
+func (c *Config) ViolatedBySpec(resource *slipwayv1.Cluster, observed *slipwayv1.ClusterSpec) (names []string) {
+	seen := asRequested(resource, observed, nil)
+	for _, p := range c.Policies {
+		if !p.holds(seen) {
+			names = append(names, p.GetName())
+		}
+	}
+	return names
+}
+
 // asGKEHasIt returns a cluster whose spec and effective spec are both what was observed.
 // Only what GKE never shows is taken from the record.
 func asGKEHasIt(resource *slipwayv1.Cluster, observed *slipwayv1.ClusterSpec) *slipwayv1.Cluster {

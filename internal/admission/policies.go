@@ -22,31 +22,29 @@ func (d *decider) checkPolicies(rev revision, specNamed bool) (warnings []*slipw
 		return nil, nil
 	}
 	var problems fault.List
-	before, after := sync.OnceValue(func() *slipwayv1.Cluster { return d.asPoliciesSee(rev.old) }), d.asPoliciesSee(rev.next)
+	observed, declared := d.Record.Status.GetObserved(), field.Combine(d.Record.Owned, rev.old.GetEffectiveSpec())
+	before, after := sync.OnceValue(func() *slipwayv1.Cluster { return asRequested(rev.old, observed, declared) }), asRequested(rev.next, observed, declared)
 	for _, p := range d.config.Policies {
-		holds, failure := p.Rule.Holds(after)
-		if holds {
-			continue
-		}
 		var refuses bool
+		holds, failure := p.Rule.Holds(after)
 		switch action := p.GetAction(); {
 		case action == configv1.Policy_WARN || d.is(changev1.Change_ADOPT):
 		case action == configv1.Policy_DENY_NEW:
-			refuses = d.before == nil || p.holds(before()) || d.breaksInGKE(p, rev)
+			refuses = !holds && (d.before == nil || p.holds(before())) || d.breaksInGKE(p, rev)
 		default:
-			refuses = specNamed || p.holds(before())
+			refuses = !holds && (specNamed || p.holds(before()))
 		}
 		if message := p.violation(errorText(failure)); refuses {
 			problems.Addf(fault.PolicyViolation, "", "%s", message)
-		} else {
+		} else if !holds {
 			warnings = append(warnings, &slipwayv1.Warning{Message: message})
 		}
 	}
 	return warnings, problems.Err()
 }
 
-// breaksInGKE reports whether a cluster that complies as GKE has it would stop. Its spec
-// may fail a rule all along, merely by leaving unset the field that the rule reads.
+// breaksInGKE reports whether a cluster that complies as GKE has it would stop. Its spec can
+// tell otherwise: that lacks other people's pools, and the fields that it leaves unset.
 func (d *decider) breaksInGKE(p Policy, rev revision) bool {
 	observed := d.Record.Status.GetObserved()
 	if observed == nil {
@@ -85,14 +83,14 @@ func errorText(err error) string {
 	return err.Error()
 }
 
-// asPoliciesSee completes a cluster's spec. Unsetting a switch or one of GKE's own fields leaves
-// it as it is in GKE, so that is what a policy must judge, and not the creation default.
-func (d *decider) asPoliciesSee(c *slipwayv1.Cluster) *slipwayv1.Cluster {
-	observed := d.Record.Status.GetObserved()
+// asRequested completes a cluster's spec for the policies that decide on a request. Unsetting a switch
+// or one of GKE's own fields leaves it as it was observed, so that is what they must judge, and not the
+// creation default. declared is the earlier specs, whose entries go when they are unset.
+func asRequested(c *slipwayv1.Cluster, observed, declared *slipwayv1.ClusterSpec) *slipwayv1.Cluster {
 	set, defaulted := field.FlattenSpec(c.GetEffectiveSpec()), field.Leaves(settings.All.WithCreationDefaults(nil))
 	var features, kept field.Set
 	switches := map[field.Path]field.Path{} // by the feature that each turns on
-	owned := field.Leaves(field.Combine(d.Record.Owned, d.Record.Resource.GetEffectiveSpec())).Index()
+	owned := field.Leaves(declared).Index()
 	for path, value := range field.FlattenSpec(observed) {
 		switch element, inElement := path.Element(); {
 		case inElement && set.Text(element) == "":

@@ -56,8 +56,12 @@ func eventFilter(filter string, cluster []string, since string) (string, error) 
 		terms = append(terms, "("+filter+")")
 	}
 	for _, name := range cluster { // not resolved, as it may be gone
-		if name = longName(name); !strings.Contains(name, "/") {
+		switch name = longName(name); strings.Count(name, "/") {
+		case 0:
 			name = "*/clusters/" + name
+		case 5:
+		default:
+			return "", refusef("%q is no cluster's name; write NAME, or PROJECT/LOCATION/NAME", name)
 		}
 		terms = append(terms, fmt.Sprintf("cluster = %q", name))
 	}

@@ -123,13 +123,13 @@ func (v *review) describe() {
 		return
 	}
 	s.Observed, s.NodePools = settings.All.Observe(r.Live), plan.Pools(r.Live, r.Owned)
-	s.NodeVersion = OldestNodeVersion(s)
+	s.NodeVersion = OldestVersion(live.GetNodePools()) // Autopilot's too, which the status does not list
 }
 
-// OldestNodeVersion returns the version of the oldest pool in a status; "" if there is none.
-func OldestNodeVersion(status *slipwayv1.ClusterStatus) (text string) {
+// OldestVersion returns the version of the oldest of the pools; "" if there is none.
+func OldestVersion[Pool interface{ GetVersion() string }](pools []Pool) (text string) {
 	var oldest spec.Version
-	for _, pool := range status.GetNodePools() {
+	for _, pool := range pools {
 		if v, ok := spec.ParseVersion(pool.GetVersion()); ok && (text == "" || v.Before(oldest)) {
 			text, oldest = pool.GetVersion(), v
 		}
@@ -160,7 +160,11 @@ func (v *review) findDrift() {
 		}
 	}
 	for i, message := range limited(news) {
-		v.note(slipwayv1.ClusterEvent_DRIFT_DETECTED, message, fields[i])
+		about := fields[i : i+1]
+		if i == maxNotedFields { // this one stands for the rest
+			about = fields[i:]
+		}
+		v.note(slipwayv1.ClusterEvent_DRIFT_DETECTED, message, about...)
 	}
 }
 

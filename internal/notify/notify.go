@@ -23,8 +23,10 @@ const (
 	lease = attemptTimeout + 5*time.Second
 	// Retries come after a second, and then twice as far apart each time, up to longestBackoff.
 	longestBackoff = time.Minute
-	// giveUpAge is the age from which an event that fails is not tried again.
-	giveUpAge = 3 * 24 * time.Hour
+	// An event of giveUpAge that fails is not tried again, if the receiver has failed this often in
+	// a row, which takes five minutes. So a blip does not cost a backlog that is old for another reason.
+	giveUpAge      = 3 * 24 * time.Hour
+	giveUpFailures = 10
 )
 
 // A Config is the webhooks in one version of the configuration.
@@ -109,7 +111,7 @@ type turn struct {
 	*Notifier
 	hook  Webhook
 	feed  store.Feed
-	place store.Webhook
+	place store.WebhookPlace
 }
 
 // run sends a page of events, or as many as the receiver takes, and lets go of the webhook.
@@ -130,7 +132,8 @@ func (t *turn) sendPage(ctx context.Context) (retryIn time.Duration, err error) 
 		return time.Second, err
 	}
 	for _, entry := range entries {
-		if t.place.Sequence = entry.Sequence - 1; !slices.Contains(t.Config().Webhooks, t.hook) {
+		t.place.Sequence = entry.Sequence - 1 // all before this one is dealt with
+		if !slices.Contains(t.Config().Webhooks, t.hook) {
 			return 0, nil // it has been edited or removed
 		}
 		// The attempt's time runs from before the lease does, so a worker that freezes sends nothing late.
@@ -143,7 +146,7 @@ func (t *turn) sendPage(ctx context.Context) (retryIn time.Duration, err error) 
 			t.place.Failures = 0
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
-		case time.Since(entry.GetCreateTime().AsTime()) >= giveUpAge:
+		case time.Since(entry.GetCreateTime().AsTime()) >= giveUpAge && t.place.Failures >= giveUpFailures:
 			t.place.GivenUp++
 			t.Log.ErrorContext(ctx, "a webhook gave up an event", "webhook", t.hook.Name, "event", entry.GetId(), "error", err)
 		default:

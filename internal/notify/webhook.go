@@ -3,12 +3,14 @@ package notify
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -30,29 +32,35 @@ type Webhook struct{ Name, URL, SecretFile, Filter string }
 // A redirect would send the event to a place that nobody configured.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// CheckSecret returns what is wrong with a file that should hold a secret, or nil.
-func CheckSecret(file string) error {
-	_, err := readSecret(file)
-	return err
+// shortestSecret is the length of whsec_ and 24 bytes in base64, the least that Standard Webhooks allows.
+const shortestSecret = 38
+
+// CheckSecret returns what is wrong with a file that should hold a secret, and whether that is too short to be safe.
+func CheckSecret(file string) (short bool, err error) {
+	secret, err := readSecret(file)
+	return len(secret) < shortestSecret, err
 }
 
-// readSecret's errors never quote the file.
-func readSecret(file string) (*standardwebhooks.Webhook, error) {
+// readSecret's errors quote neither the file nor its name, which may be a secret pasted in its place.
+func readSecret(file string) (string, error) {
 	content, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return "", fmt.Errorf("the secret's file cannot be read: %w", pathErr.Err)
 	}
 	secret := strings.Trim(string(content), "\uFEFF \t\r\n")
-	signer, err := standardwebhooks.NewWebhook(secret)
-	if err != nil || !strings.HasPrefix(secret, "whsec_") {
-		return nil, fmt.Errorf(`%s must hold one secret, whsec_ and then base64; make one with: echo "whsec_$(openssl rand -base64 32)"`, file)
+	if _, err := standardwebhooks.NewWebhook(secret); err != nil || !strings.HasPrefix(secret, "whsec_") {
+		return "", errors.New(`the file must hold one secret, whsec_ and then base64; make one with: echo "whsec_$(openssl rand -base64 32)"`)
 	}
-	return signer, nil
+	return secret, nil
 }
 
 // send makes one attempt. It reads the secret anew, so that replacing the file takes effect at once.
 func (w Webhook) send(ctx context.Context, feedID string, e *slipwayv1.ClusterEvent, deadline time.Time) error {
-	signer, err := readSecret(w.SecretFile)
+	secret, err := readSecret(w.SecretFile)
+	if err != nil {
+		return err
+	}
+	signer, err := standardwebhooks.NewWebhook(secret)
 	if err != nil {
 		return err
 	}
@@ -105,9 +113,16 @@ func asCloudEvent(feedID string, e *slipwayv1.ClusterEvent) ([]byte, error) {
 	return json.Marshal(out)
 }
 
+// withoutURL keeps only the kinds of error that cannot quote the URL, as one about a bad reply can.
 func withoutURL(err error) error {
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return urlErr.Err
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network
 	}
-	return err
+	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return certificate
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the receiver did not answer within %v", attemptTimeout)
+	}
+	return errors.New("the receiver hung up, or did not answer in the URL's protocol")
 }

@@ -5,23 +5,48 @@ import (
 	"time"
 )
 
-// judgeFleet gives a new verdict to each cluster that was judged by other policies, from its
-// last read. A pass judges its own cluster, so this has work only after the policies change.
-func (r *Reconciler) judgeFleet(ctx context.Context) error {
-	rules := r.options.Rules()
+// rivalryDelay is how long a judge leaves alone the verdicts of a worker that has other
+// policies. Otherwise the two would undo each other's work for as long as they differ.
+const rivalryDelay = time.Minute
+
+// A judge gives the fleet new verdicts when the policies change, from each cluster's
+// last read. A pass judges its own cluster, so at other times there is nothing to do.
+type judge struct {
+	*Reconciler
+	// done is the digest of the policies by which it last judged the whole fleet, and
+	// undoneSince is when it began to find verdicts by others all the same, or zero.
+	done        string
+	undoneSince time.Time
+}
+
+func (j *judge) look(ctx context.Context) error {
+	rules := j.options.Rules()
 	digest := rules.PolicyDigest()
-	if due, err := r.store.AnyUnjudged(ctx, digest); err != nil || !due {
+	switch due, err := j.store.AnyUnjudged(ctx, digest); {
+	case err != nil:
 		return err
+	case !due:
+		j.done, j.undoneSince = digest, time.Time{}
+		return nil
+	case digest != j.done:
+	case j.undoneSince.IsZero():
+		j.undoneSince = time.Now()
+		return nil
+	case time.Since(j.undoneSince) < rivalryDelay:
+		return nil
+	default:
+		j.log.WarnContext(ctx, "another worker judges clusters by other policies; give every replica the same configuration")
 	}
+	j.done, j.undoneSince = "", time.Time{}
 	start := time.Now()
-	for batch, err := range r.store.Judgements(ctx, digest) {
+	for batch, err := range j.store.Judgements(ctx, &digest) {
 		if err != nil {
 			return err
 		}
-		for i, j := range batch {
-			batch[i].Verdict = rules.Judge(j.Resource, j.Status.GetObserved())
+		for i, stored := range batch {
+			batch[i].Verdict = rules.Judge(stored.Resource, stored.Status.GetObserved())
 		}
-		if err := r.store.SaveJudgements(ctx, batch); err != nil || r.options.Rules().PolicyDigest() != digest {
+		if err := j.store.SaveJudgements(ctx, batch); err != nil || j.options.Rules().PolicyDigest() != digest {
 			return err
 		}
 		// It rests for as long as it has worked, and so takes at most half of a core and of a connection.
@@ -32,5 +57,6 @@ func (r *Reconciler) judgeFleet(ctx context.Context) error {
 		}
 		start = time.Now()
 	}
+	j.done = digest
 	return nil
 }

@@ -60,7 +60,8 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	loops.Go(func() {
 		r.repeat(ctx, "cannot start the jobs that are due", func() error { return r.store.StartDueJobs(ctx, r.options.SweepInterval) })
 	})
-	loops.Go(func() { r.repeat(ctx, "cannot judge the fleet", func() error { return r.judgeFleet(ctx) }) })
+	fleet := &judge{Reconciler: r}
+	loops.Go(func() { r.repeat(ctx, "cannot judge the fleet", func() error { return fleet.look(ctx) }) })
 	loops.Wait()
 	<-client.Stopped()
 	return nil

@@ -39,14 +39,16 @@ func (s *Server) loadConfig(c Config) (func() *settings, error) {
 		if err != nil {
 			return nil, err
 		}
+		loaded := &settings{Config: parsed, tokens: auth.New(parsed.Auth, &keys)}
+		if c.API && !loaded.tokens.Configured() {
+			if err := checkAnonymous(c); err != nil {
+				return nil, err
+			}
+		}
 		for _, warning := range parsed.Warnings {
 			c.Log.Warn("the configuration is likely to cause failures", "problem", warning.String())
 		}
-		loaded := &settings{Config: parsed, tokens: auth.New(parsed.Auth, &keys)}
-		if c.API && !loaded.tokens.Configured() {
-			err = checkAnonymous(c)
-		}
-		return loaded, err
+		return loaded, nil
 	}, paths...)
 	if err != nil {
 		return nil, err

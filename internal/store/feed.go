@@ -82,7 +82,7 @@ func (s *Store) ListEvents(ctx context.Context, reach Reach, r query.Request, cu
 }
 
 // A cursor is a sequence and a checksum, which catches mistakes and the cursors of another
-// database. It is no secret: a cursor opens nothing that its reader could not list.
+// database. It is no secret: it opens no event, and tells only when the fleet last had one.
 func (f Feed) cursor(sequence int64) string {
 	raw := binary.BigEndian.AppendUint64(nil, uint64(sequence))
 	sum := sha256.Sum256(append([]byte(f.ID), raw...))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -25,14 +26,9 @@ func (s *Store) AnyUnjudged(ctx context.Context, policyDigest string) (bool, err
 	return s.q.AnyUnjudged(ctx, policyDigest)
 }
 
-// AllJudgements is Judgements by any policies.
-func (s *Store) AllJudgements(ctx context.Context) iter.Seq2[[]Judgement, error] {
-	return s.Judgements(ctx, "none has this digest")
-}
-
 // Judgements yields, in batches, the stored judgements of the clusters that GKE shows, less
-// those by the policies with the digest. It ends after an error.
-func (s *Store) Judgements(ctx context.Context, exceptDigest string) iter.Seq2[[]Judgement, error] {
+// those by the policies with the digest, if that is not nil. It ends after an error.
+func (s *Store) Judgements(ctx context.Context, exceptDigest *string) iter.Seq2[[]Judgement, error] {
 	return func(yield func([]Judgement, error) bool) {
 		for after := uuid.Nil.String(); ; {
 			rows, err := s.q.ClustersToJudge(ctx, db.ClustersToJudgeParams{After: after, ExceptDigest: exceptDigest, Format: format})
@@ -71,7 +67,9 @@ func (j Judgement) columns() (db.SaveJudgementParams, error) {
 	var x codec
 	p := db.SaveJudgementParams{
 		UID: j.Resource.GetUid(), Saves: j.saves, ClassDigest: j.Resource.GetClassDigest(), PauseEndTime: optionalTime(j.Resource.GetPause().GetEndTime()),
-		NodeVersion: cluster.OldestNodeVersion(j.Status), Conditions: untrueConditions(j.Status), Violations: noViolations,
+		// The last release stored only each pool's own.
+		NodeVersion: cmp.Or(j.Status.GetNodeVersion(), cluster.OldestVersion(j.Status.GetNodePools())),
+		Conditions:  untrueConditions(j.Status), Violations: noViolations,
 	}
 	if j.Status.GetObserved() != nil {
 		p.PolicyDigest = &j.Verdict.Policies

@@ -7,8 +7,8 @@ import (
 	"github.com/slipway/slipway/internal/store/db"
 )
 
-// A Webhook is a receiver's place in the feed, as one worker has it for a turn.
-type Webhook = db.TakeWebhooksRow
+// A WebhookPlace is a receiver's place in the feed, as one worker has it for a turn.
+type WebhookPlace = db.TakeWebhooksRow
 
 // AddWebhooks gives those that have no place in the feed the one at which it stood at the given time.
 func (s *Store) AddWebhooks(ctx context.Context, names []string, since time.Time) error {
@@ -19,13 +19,13 @@ func (s *Store) AddWebhooks(ctx context.Context, names []string, since time.Time
 }
 
 // TakeWebhooks returns those that are behind the feed and due, and keeps other workers from them for the lease.
-func (s *Store) TakeWebhooks(ctx context.Context, names []string, lease time.Duration) ([]Webhook, error) {
+func (s *Store) TakeWebhooks(ctx context.Context, names []string, lease time.Duration) ([]WebhookPlace, error) {
 	return s.q.TakeWebhooks(ctx, db.TakeWebhooksParams{Names: names, Lease: lease})
 }
 
 // SaveWebhook stores a webhook's progress, and keeps other workers from it for as long as is
 // given. It stores nothing if another has taken it meanwhile.
-func (s *Store) SaveWebhook(ctx context.Context, w Webhook, hold time.Duration) (stillOurs bool, err error) {
+func (s *Store) SaveWebhook(ctx context.Context, w WebhookPlace, hold time.Duration) (stillOurs bool, err error) {
 	saved, err := s.q.SaveWebhook(ctx, db.SaveWebhookParams{Name: w.Name, Turn: w.Turn, Sequence: w.Sequence, Failures: w.Failures, GivenUp: w.GivenUp, DueIn: hold})
 	return saved > 0, err
 }

@@ -88,6 +88,15 @@ func TestDenyNewRefusesOnlyWhatBringsAViolationIn(t *testing.T) {
 	refused(w.update("large", sized(200), consent))
 }
 
+func TestDenyNewCountsWhatOnlyGKEHas(t *testing.T) {
+	w := newWorld(t, configured(`policies: [{name: few, action: DENY_NEW, message: Two pools at most., rule: "size(cluster.spec.node_pools) <= 2"}]`))
+	w.create("shop", `spec: {nodePools: [{name: web}]}`)
+	w.must(w.sim.AddAutoprovisionedPool(named("shop"), "nap-theirs"))
+	w.refresh("shop")
+	w.refused(w.update("shop", `spec: {nodePools: [{name: more}]}`)).with(codes.FailedPrecondition, "POLICY_VIOLATION", "Two pools")
+	w.succeeds(w.update("shop", `spec: {nodePools: [{name: next}]}`, mask("spec.nodePools"), mayDeletePools))
+}
+
 func TestAPinnedClassReachesAClusterOnlyWhenItIsTaken(t *testing.T) {
 	classes := func(tier string) string {
 		return `classes: [{name: other, spec: {labels: {tier: other}}}, {name: pinned, pinned: true, spec: {labels: {tier: ` + tier + `}}}]`
@@ -141,4 +150,6 @@ func TestCheckConfigSaysBeforehandWhoWouldNotComply(t *testing.T) {
 	w.contains("the report", report, "blog - no-abac this file", "shop - dev-only before", "2 of 3. exit 0")
 	w.lacks("the report", report, "wiki")
 	w.wantRows("blog", before)
+	w.contains("the report", check(`policies: [{name: account, message: m, rule: "cluster.spec.node_pools.all(p, p.service_account != '')"}]`,
+		"--database-url", w.config.DatabaseURL), "3 clusters meet account as GKE has them, though their specs do not")
 }

@@ -191,6 +191,13 @@ func TestATeamSeesNothingOfAnother(t *testing.T) {
 	sees(rivals, "reused", "moved:rivals reused:rivals")
 }
 
+func TestAutopilotHasANodeVersion(t *testing.T) {
+	w := newWorld(t)
+	w.create("auto", `spec: {mode: AUTOPILOT}`)
+	w.runAt("auto", "1.34.9-gke.1", "1.33.5-gke.1")
+	equal(w, "clusters with old nodes", w.matching(`nodeVersion < "1.34"`), "auto")
+}
+
 func TestCSVKeepsTextAsText(t *testing.T) {
 	w := newWorld(t, built)
 	w.create("shop", `{team: "@SUM(A1)", spec: {description: '=HYPERLINK("x", "a,b");+1', labels: {env: dev}}}`)

@@ -116,7 +116,7 @@ func (w *world) pauseAndResume(times int) {
 }
 
 func TestAReceiverThatWasDownGetsEverythingAndDelaysNoOther(t *testing.T) {
-	down, slow, moved, prompt := newReceiver(t), newReceiver(t), newReceiver(t), newReceiver(t)
+	down, slow, moved, garbled, prompt := newReceiver(t), newReceiver(t), newReceiver(t), newReceiver(t), newReceiver(t)
 	w := newWorld(t, built, configured(""))
 	w.create("shop", `{}`)
 	_, cursor := w.feed("", "")
@@ -125,7 +125,11 @@ func TestAReceiverThatWasDownGetsEverythingAndDelaysNoOther(t *testing.T) {
 	moved.fail(func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, prompt.url, http.StatusTemporaryRedirect)
 	})
-	w.rewriteConfig(down.config("down", "") + slow.entry("slow", "") + moved.entry("moved", "") + prompt.entry("prompt", "type = RESUMED"))
+	garbled.fail(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Location", "http://%zz"+r.URL.Path)
+		w.WriteHeader(http.StatusPermanentRedirect)
+	})
+	w.rewriteConfig(down.config("down", "") + garbled.entry("garbled", "") + slow.entry("slow", "") + moved.entry("moved", "") + prompt.entry("prompt", "type = RESUMED"))
 	w.until("the file is read", func() bool { return strings.Contains(w.serverLog(), "reloaded") })
 
 	w.pauseAndResume(5)
@@ -136,7 +140,7 @@ func TestAReceiverThatWasDownGetsEverythingAndDelaysNoOther(t *testing.T) {
 	down.recover()
 	w.awaitDelivery(down, "", cursor)
 	w.awaitMetrics(map[string]float64{`slipway_webhook_lag_seconds{webhook="down"}`: 0})
-	w.contains("the log", w.serverLog(), "webhook=down", "the status 307")
+	w.contains("the log", w.serverLog(), "webhook=down", "webhook=garbled", "the status 307")
 	w.lacks("the log", w.serverLog(), urlToken, strings.TrimPrefix(webhookSecret, "whsec_"))
 }
 
@@ -167,10 +171,32 @@ func TestAnEventIsGivenUpAfterThreeDays(t *testing.T) {
 	_, cursor := w.feed("", "")
 	w.updateRows("events", "SET create_time = now() - interval '73 hours'")
 	w.pauseAndResume(1)
+	tried := r.troubled.Load()
+	w.until("an old event is tried again", func() bool { return r.troubled.Load() > tried+1 })
+	w.lacks("the log", w.serverLog(), "gave up")
+	w.stop()
+	w.updateRows("webhooks", "SET failures = 10, due_time = now()")
+	w.restart()
 	w.awaitMetrics(map[string]float64{`slipway_webhook_given_up_total{webhook="portal"}`: 2})
 	w.contains("the log", w.serverLog(), "gave up an event")
 	r.recover()
+	w.until("the next event is delivered", func() bool {
+		w.updateRows("webhooks", "SET due_time = now() WHERE due_time > now() + interval '30s'") // cuts its minute of backoff short
+		return len(r.got()) > 0
+	})
 	w.awaitDelivery(r, "", cursor)
+}
+
+func TestAConfigurationLoadsOnceItsSecretIsThere(t *testing.T) {
+	r, w := newReceiver(t), newWorld(t, built, configured(""))
+	w.must(os.Rename(r.secretFile, r.secretFile+".soon"))
+	w.rewriteConfig(r.config("portal", ""))
+	w.until("the file is refused", func() bool { return strings.Contains(w.serverLog(), "cannot reload") })
+	w.must(os.Rename(r.secretFile+".soon", r.secretFile))
+	w.until("the file is read", func() bool { return strings.Contains(w.serverLog(), "reloaded") })
+	equal(w, "complaints", strings.Count(w.serverLog(), "cannot reload"), 1)
+	w.create("shop", `{}`)
+	w.awaitDelivery(r, "", "")
 }
 
 func TestTheChatExampleRelaysEvents(t *testing.T) {

@@ -52,8 +52,8 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 		{`    url: portal.example.com/the-token-itself`, "webhooks[0].url: that of portal is no http or https URL"},
 		{`    secretFile: whsec_the-token-itself`, "webhooks[0].secretFile: portal needs one"},
 		{`    filter: colour = red`, `webhooks[0].filter: there is no field "colour"`},
-		{`  - {name: chat, url: "http://chat", secretFile: absent.secret}`, "webhooks[1].secretFile: for chat: open absent.secret: no such file"},
-		{`  - {name: audit, url: "http://audit", secretFile: config_test.go}`, "webhooks[2].secretFile: for audit: config_test.go must hold one secret"},
+		{`  - {name: chat, url: "http://chat", secretFile: the-token-itself}`, "webhooks[1].secretFile: for chat, the secret's file cannot be read: no such file"},
+		{`  - {name: audit, url: "http://audit", secretFile: config_test.go}`, "webhooks[2].secretFile: for audit, the file must hold one secret"},
 	}
 	var file, want []string
 	for i, line := range lines {

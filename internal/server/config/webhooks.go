@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
@@ -16,23 +18,32 @@ func (c *checker) webhooks(webhooks []*configv1.Webhook, folder string) (checked
 	checkNames(c, "webhooks", webhooks)
 	for i, w := range webhooks {
 		at, file := item("webhooks", i), w.GetSecretFile()
-		u, err := url.Parse(w.GetUrl())
-		c.require(err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https"), at+".url",
-			"that of %s is no http or https URL; write one such as https://portal.example.com/events", w.GetName())
+		c.require(isWebURL(w.GetUrl()), at+".url", "that of %s is no http or https URL; write one such as https://portal.example.com/events", w.GetName())
 
-		if file == "" || strings.HasPrefix(file, "whsec_") {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(folder, file)
+		}
+		switch short, err := notify.CheckSecret(file); {
+		case w.GetSecretFile() == "" || strings.HasPrefix(w.GetSecretFile(), "whsec_"):
 			c.require(false, at+".secretFile", "%s needs one; put its whsec_ secret in a file, and give that file's path", w.GetName())
-		} else {
-			if !filepath.IsAbs(file) {
-				file = filepath.Join(folder, file)
-			}
-			err = notify.CheckSecret(file)
-			c.require(err == nil, at+".secretFile", "for %s: %v", w.GetName(), err)
+		case err != nil:
+			c.require(false, at+".secretFile", "for %s, %v", w.GetName(), err)
+		case short:
+			c.warn(at+".secretFile", "the secret of %s is short enough to be guessed; use at least 24 random bytes", w.GetName())
 		}
 
-		err = store.CheckEventFilter(w.GetFilter())
+		err := store.CheckEventFilter(w.GetFilter())
 		c.require(err == nil, at+".filter", "%s", strings.TrimPrefix(fmt.Sprint(err), "filter: "))
 		checked = append(checked, notify.Webhook{Name: w.GetName(), URL: w.GetUrl(), SecretFile: file, Filter: w.GetFilter()})
 	}
 	return checked
+}
+
+func isWebURL(raw string) bool {
+	u, err := url.Parse(raw)
+	if err != nil {
+		return false
+	}
+	_, err = strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16)
+	return err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
 }

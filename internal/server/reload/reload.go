@@ -16,8 +16,8 @@ type Value[T any] struct {
 	paths   []string
 	parse   func(contents [][]byte) (*T, error)
 	current atomic.Pointer[T]
-	// seen is what the files last held, whether or not that was good.
-	seen [][]byte
+	// adopted is what the files held for the current value.
+	adopted [][]byte
 }
 
 // Load makes the first value. The contents come in the order of the paths.
@@ -38,26 +38,29 @@ func (v *Value[T]) Get() *T { return v.current.Load() }
 func (v *Value[T]) Watch(ctx context.Context, every time.Duration, log *slog.Logger) {
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
-	var previous [][]byte
-	for unreadable := false; ; {
+	var (
+		previous [][]byte
+		trouble  string
+	)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
+		// Half of a file may well be valid, so a change must first hold still. A refused
+		// version is tried again, as it may only wait for another file that it names.
 		contents, err := v.read()
-		if err != nil && !unreadable {
+		if err == nil && same(contents, previous) && !same(contents, v.adopted) {
+			if err = v.adopt(contents); err == nil {
+				log.InfoContext(ctx, "reloaded", "files", v.paths)
+			}
+		}
+		if err != nil && err.Error() != trouble {
 			log.ErrorContext(ctx, "cannot reload; keeping the last good version", "files", v.paths, "error", err)
 		}
-		// Half of a file may well be valid, so a change must first hold still.
-		steady := same(contents, previous)
-		if unreadable, previous = err != nil, contents; unreadable || !steady || same(contents, v.seen) {
-			continue
-		}
-		if err := v.adopt(contents); err != nil {
-			log.ErrorContext(ctx, "cannot reload; keeping the last good version", "files", v.paths, "error", err)
-		} else {
-			log.InfoContext(ctx, "reloaded", "files", v.paths)
+		if previous, trouble = contents, ""; err != nil {
+			trouble = err.Error()
 		}
 	}
 }
@@ -75,9 +78,9 @@ func (v *Value[T]) read() (contents [][]byte, err error) {
 }
 
 func (v *Value[T]) adopt(contents [][]byte) error {
-	v.seen = contents
 	value, err := v.parse(contents)
 	if err == nil {
+		v.adopted = contents
 		v.current.Store(value)
 	}
 	return err

@@ -24,13 +24,13 @@ func (q *Queries) AnyUnjudged(ctx context.Context, digest string) (bool, error) 
 
 const clustersToJudge = `-- name: ClustersToJudge :many
 SELECT uid, saves, resource, status, observed, violations FROM clusters
-WHERE uid > $1::uuid AND policy_digest <> $2::text AND format <= $3::smallint
+WHERE uid > $1::uuid AND policy_digest IS NOT NULL AND policy_digest IS DISTINCT FROM $2::text AND format <= $3::smallint
 ORDER BY uid LIMIT 100
 `
 
 type ClustersToJudgeParams struct {
 	After        string
-	ExceptDigest string
+	ExceptDigest *string
 	Format       int16
 }
 

@@ -4,7 +4,7 @@ SELECT coalesce(min(policy_digest) <> @digest::text OR max(policy_digest) <> @di
 
 -- name: ClustersToJudge :many
 SELECT uid, saves, resource, status, observed, violations FROM clusters
-WHERE uid > @after::uuid AND policy_digest <> @except_digest::text AND format <= @format::smallint
+WHERE uid > @after::uuid AND policy_digest IS NOT NULL AND policy_digest IS DISTINCT FROM sqlc.narg(except_digest)::text AND format <= @format::smallint
 ORDER BY uid LIMIT 100;
 
 -- A row that was saved since it was read, or is being saved, is left for the next round.
