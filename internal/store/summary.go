@@ -21,10 +21,10 @@ func (s *Store) Summarize(ctx context.Context, reach Reach, rules Rules, filter 
 	)
 	by := []string{"c.state", "c.version_key[:2]", "c.dataplane", "c.conditions", "CASE WHEN " + judged + " THEN c.violations END"}
 	columns := []any{&state, &minor, &dataplane, &conditions, &violations}
-	derived := map[string]*string{}
+	isTrue := map[string]*bool{}
 	for _, kind := range slices.Sorted(maps.Keys(derivedConditions)) {
-		derived[kind] = new(string)
-		by, columns = append(by, derivedConditions[kind]), append(columns, derived[kind])
+		isTrue[kind] = new(bool)
+		by, columns = append(by, derivedConditions[kind].isTrue()), append(columns, isTrue[kind])
 	}
 	sum := &slipwayv1.FleetSummary{
 		States: map[string]int32{}, Versions: map[string]int32{}, Dataplanes: map[string]int32{}, Conditions: map[string]int32{}, Violations: map[string]int32{},
@@ -42,8 +42,8 @@ func (s *Store) Summarize(ctx context.Context, reach Reach, rules Rules, filter 
 			kind, _, _ := strings.Cut(condition, "=")
 			sum.Conditions[kind] += n
 		}
-		for kind, status := range derived {
-			if *status != slipwayv1.Condition_TRUE.String() {
+		for kind, holds := range isTrue {
+			if !*holds {
 				sum.Conditions[kind] += n
 			}
 		}

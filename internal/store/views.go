@@ -29,15 +29,20 @@ const (
 	judged    = "c.policy_digest = (SELECT digest FROM rules)"
 )
 
-// derivedConditions is the SQL for the status of each condition that no record holds. They are
-// admission's NoteCompliance and NoteClass, and cluster.Sweeps.Show; one that those leave out is true.
-var derivedConditions = map[string]string{
-	"Compliant": `CASE WHEN (SELECT digest FROM rules) IS NULL THEN 'TRUE' WHEN (` + judged + `) IS NOT TRUE THEN 'UNKNOWN'
-		WHEN c.violations = '{}' THEN 'TRUE' ELSE 'FALSE' END`,
-	"ClassCurrent": `CASE WHEN c.class = '' OR c.class || ' ' || c.class_digest = ANY ((SELECT classes FROM rules)::text[]) THEN 'TRUE' ELSE 'FALSE' END`,
-	"Swept": `CASE WHEN p.sweep_error = '' AND (p.unlisted_zones = '{}' OR NOT EXISTS (
+// A derivedCondition is the SQL, never NULL, for when a condition is false and when it is unknown. They are
+// kept apart because PostgreSQL takes any comparison with a CASE to match almost no row, and plans for that.
+type derivedCondition struct{ isFalse, isUnknown string }
+
+func (d derivedCondition) isTrue() string { return "NOT (" + d.isFalse + " OR " + d.isUnknown + ")" }
+
+// derivedConditions has the conditions that no record holds. They are admission's
+// NoteCompliance and NoteClass, and cluster.Sweeps.Show; one that those leave out is true.
+var derivedConditions = map[string]derivedCondition{
+	"Compliant":    {"(" + judged + ") IS TRUE AND c.violations <> '{}'", "(SELECT digest FROM rules) IS NOT NULL AND (" + judged + ") IS NOT TRUE"},
+	"ClassCurrent": {"c.class <> '' AND c.class || ' ' || c.class_digest <> ALL ((SELECT classes FROM rules)::text[])", "FALSE"},
+	"Swept": {`p.sweep_error <> '' OR p.unlisted_zones <> '{}' AND EXISTS (
 		SELECT FROM unnest(p.unlisted_zones) place WHERE place = c.location OR starts_with(place, c.location || '-') OR starts_with(c.location, place || '-')
-	)) THEN 'TRUE' ELSE 'FALSE' END`,
+	)`, "FALSE"},
 }
 
 var clusterColumns = withConditions(map[string]query.Column{
@@ -71,8 +76,8 @@ func withConditions(columns map[string]query.Column) map[string]query.Column {
 			"UNKNOWN": fmt.Sprintf("c.conditions @> '{%s=UNKNOWN}'", kind),
 		})
 	}
-	for kind, status := range derivedConditions {
-		columns["conditions."+kind] = query.Enum(status, slipwayv1.Condition_Status_value)
+	for kind, d := range derivedConditions {
+		columns["conditions."+kind] = query.Cases(map[string]string{"TRUE": d.isTrue(), "FALSE": d.isFalse, "UNKNOWN": d.isUnknown})
 	}
 	return columns
 }
@@ -108,7 +113,7 @@ func clusterTable(rules Rules) query.Table {
 		Select: `c.resource, c.state, c.status, c.location, c.wake = c.observed_wake AND c.memory -> 'readError' IS NULL,
 			p.sweep_time, p.sweep_error, p.partial_sweep_time, p.unlisted_zones, c.policy_digest, c.violations, c.compliance_time`,
 		Bytes:   "octet_length(c.resource) + octet_length(c.status)",
-		From:    "clusters c JOIN projects p ON p.id = c.project",
+		From:    "clusters c LEFT JOIN projects p ON p.id = c.project", // every cluster has one, but a left join is dropped where it is not used
 		Key:     query.Text("c.name"),
 		Columns: columns,
 		Aliases: map[string]string{
