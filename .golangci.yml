@@ -173,6 +173,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/slipway/slipway/internal/admission
+            - github.com/slipway/slipway/internal/change
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/gke
             - github.com/slipway/slipway/internal/settings

@@ -27,6 +27,8 @@
     - core::0135::request-unknown-fields
     # A request id is any text, as portals have ids of their own.
     - core::0155::request-id-format
+    # notBefore and inWindow say when a change is made.
+    - core::0142::time-field-names
     # A revision has a number, not an id.
     - core::0162::rollback-request-revision-id-field
     # The kubeconfig and Backstage's catalog are files, and PlanCluster returns a Plan.
@@ -59,5 +61,6 @@
 - included_paths: [slipway/v1/operation.proto, slipway/v1/plan.proto, slipway/v1/error.proto]
   disabled_rules:
     - core::0140::prepositions # waitingFor
+    - core::0142::time-field-names # notBefore, as in the requests
     - core::0146::any # details, as in google.rpc.Status
     - core::0216::state-field-output-only

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 )
 
@@ -17,13 +18,11 @@ const (
 	Admin  = slipwayv1.Team_ADMIN
 )
 
-// An Actor is who asks. It holds no rights: those follow from the configuration
-// of the moment, so an actor can be stored with a change and judged later.
-type Actor struct {
-	Name   string
-	Groups []string
-	// Anonymous is set on a server without authentication, where everyone is an admin.
-	Anonymous bool
+// An Actor is who asks.
+type Actor = cluster.Actor
+
+func isAmong(caller Actor, members []string) bool {
+	return slices.ContainsFunc(members, func(m string) bool { return m == caller.Name || slices.Contains(caller.Groups, m) })
 }
 
 // Access is what one caller may do. The zero value allows nothing.
@@ -36,15 +35,12 @@ type Access struct {
 
 // AccessOf returns what a caller may do.
 func (c *Config) AccessOf(caller Actor) Access {
-	among := func(members []string) bool {
-		return slices.ContainsFunc(members, func(m string) bool { return m == caller.Name || slices.Contains(caller.Groups, m) })
-	}
-	if caller.Anonymous || among(c.Admins) {
+	if caller.Anonymous || isAmong(caller, c.Admins) {
 		return c.adminAccess(caller.Name)
 	}
 	access := Access{Caller: caller.Name}
 	for _, team := range c.Teams {
-		if edits := among(team.GetEditors()); edits || among(team.GetViewers()) {
+		if edits := isAmong(caller, team.GetEditors()); edits || isAmong(caller, team.GetViewers()) {
 			membership := &slipwayv1.Team{Name: team.GetName(), Projects: team.GetProjects(), Role: Viewer}
 			if edits {
 				membership.Role = Editor

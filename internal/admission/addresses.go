@@ -81,7 +81,7 @@ func (d *decider) reserveAddresses(rev revision) error {
 	})
 	var ranges []AddressRange
 	for _, r := range d.Reservations {
-		if !rev.allocated.Covers(r.Field) { // that was chosen as free
+		if !d.allocated.Covers(r.Field) { // that was chosen as free
 			ranges = append(ranges, AddressRange{r.Network, r.Block})
 		}
 	}

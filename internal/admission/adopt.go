@@ -48,6 +48,7 @@ func (d *decider) adopt() error {
 	if err := d.schedule(revision{old: r.Resource, next: r.Resource}, field.Set{cluster.OwnerLabelPath}, ""); err != nil {
 		return err
 	}
+	d.Plan.RecordChanges = rev.changes()
 	// GKE has these blocks already, so a clash is no reason to refuse.
 	d.Reservations = slices.Concat(settings.AddressReservations(d.name, d.placed(r.Resource)), settings.AddressReservations(d.name, r.Status.GetObserved()))
 	d.noteAccepted("an existing cluster")
@@ -63,6 +64,9 @@ func (d *decider) readToAdopt(given *slipwayv1.ClusterSpec) (plan.Live, error) {
 	gke, err := d.askGKE(GKENeed{Read: new(d.Record.ReadFor(given, d.now))})
 	if err != nil {
 		return plan.Live{}, err
+	}
+	if gke.Reading == nil { // it is being decided again under a lock, where GKE is never called
+		return plan.Live{}, fault.New(fault.Unavailable, "", "the cluster has yet to be read; try again")
 	}
 	switch live := gke.Reading.Live; {
 	case gke.Reading.Err != nil:

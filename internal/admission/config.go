@@ -17,6 +17,7 @@ type Config struct {
 	Classes      []Class
 	Policies     []Policy
 	AddressPools []AddressPool
+	Approvals    []ApprovalRule
 }
 
 // A Class is a starting point for clusters.

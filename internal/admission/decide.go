@@ -22,11 +22,14 @@ type Decision struct {
 	// Record is the record afterwards. It is nil if there is none.
 	Record *cluster.Record
 	// Operation is the operation that answers the change, if any. It is in the
-	// record's queue unless it took effect at once.
+	// record's queue unless it took effect at once, or is held.
 	Operation *cluster.Operation
 	// Plan is what that operation is expected to do.
 	Plan *slipwayv1.Plan
-	// Events is empty exactly if the change leaves everything as it was.
+	// Hold is what becomes of that operation's hold. If one begins, WouldBe is the record as it would be without.
+	Hold    HoldStep
+	WouldBe *cluster.Record
+	// Events is empty only if the change leaves the record as it was.
 	Events []cluster.Event
 	// Reservations is the address blocks that the cluster takes.
 	Reservations []settings.AddressReservation
@@ -40,17 +43,19 @@ func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config
 	if err != nil {
 		return Decision{}, err
 	}
-	d := &decider{change: change, access: config.AccessOf(actor), config: config, facts: facts, now: now, name: name, before: record}
-	if record != nil {
-		d.Record = record.Clone()
+	d := newDecider(name, record, change, actor, config, facts, now)
+	switch {
+	case d.concernsHold():
+		err = d.decideOnHold()
+	case len(config.Approvals) > 0 || d.isScheduled():
+		d.stage = mayBeHeld
+		if err = d.decideChange(); err == nil {
+			err = d.holdIfNeeded()
+		}
+	default:
+		err = d.decideChange()
 	}
-	if err := d.authorize(); err != nil {
-		return Decision{}, err
-	}
-	if err := checkLimits(change).Err(); err != nil {
-		return Decision{}, err
-	}
-	if err := d.decide(); err != nil {
+	if err != nil {
 		return Decision{}, err
 	}
 	return d.Decision, nil
@@ -60,6 +65,7 @@ func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config
 type decider struct {
 	Decision
 	change *changev1.Change
+	actor  Actor
 	access Access
 	config *Config
 	facts  Facts
@@ -71,9 +77,28 @@ type decider struct {
 	successionWarnings []*slipwayv1.Warning
 	// copiedFrom names, by successor, the pools that this change has copied.
 	copiedFrom map[string]string
+	// allocated is the fields that it has filled from address pools.
+	allocated field.Set
+	stage     stage
+	// obstacle is the first that it has met, if it may be held.
+	obstacle obstacle
 }
 
-func (d *decider) decide() error {
+func newDecider(name spec.Name, record *cluster.Record, change *changev1.Change, actor Actor, config *Config, facts Facts, now time.Time) *decider {
+	return &decider{change: change, actor: actor, access: config.AccessOf(actor), config: config, facts: facts, now: now, name: name, before: record}
+}
+
+// decideChange works out what the change does to the record, if it is made now.
+func (d *decider) decideChange() error {
+	if d.before != nil {
+		d.Record = d.before.Clone()
+	}
+	if err := d.authorize(); err != nil {
+		return err
+	}
+	if err := append(checkLimits(d.change), checkNotBefore(d.change, d.now)...).Err(); err != nil {
+		return err
+	}
 	switch d.change.GetVerb() {
 	case changev1.Change_CREATE:
 		return d.create()

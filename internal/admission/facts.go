@@ -22,6 +22,9 @@ type Facts struct {
 	Usage map[string]Usage
 	// Revisions holds those that were asked for; nil for one that is not kept.
 	Revisions map[RevisionKey]*slipwayv1.Cluster
+	// Operations holds those that were asked for, by id, each with its hold; nil for one that is not known.
+	Operations map[string]*cluster.Operation
+	Held       *HeldCounts
 }
 
 // GKEFacts is what GKE said. Either field is nil if it was not asked for, and
@@ -46,6 +49,9 @@ type ReservedBlock struct {
 // Usage is how much of its quota a team has taken.
 type Usage struct{ Clusters, Nodes int }
 
+// HeldCounts is how many operations are held for the cluster, and for the caller.
+type HeldCounts struct{ OfCluster, OfCaller int }
+
 // A Need is the error of a decision that lacks facts. Add them, and decide again.
 type Need struct {
 	GKE    *GKENeed
@@ -53,6 +59,9 @@ type Need struct {
 	// Usage, if not empty, is a team.
 	Usage    string
 	Revision *RevisionKey
+	// Operation, if not empty, is an id.
+	Operation string
+	Held      bool
 }
 
 func (*Need) Error() string { return "the decision needs more facts" }

@@ -36,7 +36,12 @@ const (
 	// A pause always ends by itself, so that a forgotten one does no lasting harm.
 	defaultPause   = time.Hour
 	maxPause       = 30 * 24 * time.Hour
-	maxReasonBytes = 1024
+	maxReasonBytes = 1024 // also of a comment
+
+	maxHeldPerCluster = 100
+	maxHeldPerCaller  = 10_000
+	maxDelay          = 30 * 24 * time.Hour // to notBefore
+	approvalLifetime  = 7 * 24 * time.Hour  // for which an operation waits for approval
 )
 
 // checkLimits refuses what is too large, before any work is spent on it.
@@ -57,10 +62,38 @@ func checkLimits(c *changev1.Change) fault.List {
 	if duration := c.GetDuration().AsDuration(); duration < 0 || duration > maxPause {
 		problems.Addf(fault.InvalidRequest, "duration", "%v is out of range; use at most %v, and pause again if need be", duration, maxPause)
 	}
-	if len(c.GetReason()) > maxReasonBytes || strings.ContainsRune(c.GetReason(), 0) {
-		problems.Addf(fault.InvalidRequest, "reason", "use at most %d bytes, without NUL", maxReasonBytes)
+	for at, text := range map[field.Path]string{"reason": c.GetReason(), "comment": c.GetComment()} { // a change has at most one
+		if len(text) > maxReasonBytes || strings.ContainsRune(text, 0) {
+			problems.Addf(fault.InvalidRequest, at, "use at most %d bytes, without NUL", maxReasonBytes)
+		}
 	}
 	return problems
+}
+
+func checkNotBefore(c *changev1.Change, now time.Time) (problems fault.List) {
+	switch at, latest := c.GetNotBefore(), now.Add(maxDelay); {
+	case at == nil:
+	case !at.IsValid():
+		problems.Addf(fault.InvalidRequest, "notBefore", "it is not a valid time; give one such as %s", now.UTC().Format(time.RFC3339))
+	case at.AsTime().After(latest):
+		problems.Addf(fault.InvalidRequest, "notBefore", "%s is more than 30 days ahead; give a time up to %s", at.AsTime().Format(time.RFC3339), latest.UTC().Format(time.RFC3339))
+	}
+	return problems
+}
+
+// checkHoldLimits refuses one more held operation than there is room for.
+func (d *decider) checkHoldLimits() error {
+	const advice = "wait for them, or cancel some; the filter `held = true` lists them"
+	switch held := d.facts.Held; {
+	case held == nil:
+		return &Need{Held: true}
+	case held.OfCluster >= maxHeldPerCluster:
+		return fault.New(fault.QuotaExceeded, "", "the cluster has %d operations held, which is the limit; %s", held.OfCluster, advice)
+	case held.OfCaller >= maxHeldPerCaller:
+		return fault.New(fault.QuotaExceeded, "", "%s has %d operations held, which is the limit; %s", d.actor.Name, held.OfCaller, advice)
+	default:
+		return nil
+	}
 }
 
 // CheckRequestID refuses an id that cannot be kept.

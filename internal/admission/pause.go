@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 )
 
@@ -38,9 +39,10 @@ func (d *decider) setPause(pause *slipwayv1.Pause) {
 }
 
 func (d *decider) refuseIfPaused() error {
-	if pause := d.Record.Pause(d.now); pause != nil {
-		return fault.New(fault.Paused, "", "%s paused the cluster until %s (%q); wait, or resume it",
-			pause.GetActor(), pause.GetEndTime().AsTime().Format(time.RFC3339), cmp.Or(pause.GetReason(), noReason))
+	pause := d.Record.Pause(d.now)
+	if pause == nil {
+		return nil
 	}
-	return nil
+	return d.meet(obstacle{cluster.WaitForResume(pause), fault.New(fault.Paused, "", "%s paused the cluster until %s (%q); wait, or resume it",
+		pause.GetActor(), pause.GetEndTime().AsTime().Format(time.RFC3339), cmp.Or(pause.GetReason(), noReason))})
 }

@@ -18,10 +18,8 @@ import (
 type revision struct {
 	old, next *slipwayv1.Cluster
 	// changed is where their effective specs differ.
-	changed field.Set
-	// allocated is the fields that next got from address pools.
-	allocated field.Set
-	warnings  []*slipwayv1.Warning
+	changed  field.Set
+	warnings []*slipwayv1.Warning
 }
 
 // number makes next the revision after old, if it differs.

@@ -64,9 +64,13 @@ func (d *decider) rollback() error {
 	return nil
 }
 
+func (d *decider) revisionToRestore() int32 {
+	return cmp.Or(d.change.GetRevision(), d.before.Resource.GetRevision()-1)
+}
+
 // earlierRevision returns the revision that the change names, or the need for it.
 func (d *decider) earlierRevision() (*slipwayv1.Cluster, error) {
-	key := RevisionKey{d.before.UID(), cmp.Or(d.change.GetRevision(), d.before.Resource.GetRevision()-1)}
+	key := RevisionKey{d.before.UID(), d.revisionToRestore()}
 	switch earlier, asked := d.facts.Revisions[key]; {
 	case key.Number == 0:
 		return nil, fault.New(fault.WrongState, "revision", "the cluster has only one revision")

@@ -37,9 +37,9 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 	op.Repeats = op.Verb() == slipwayv1.OperationMetadata_UPDATE && rev.next.GetRevision() == rev.old.GetRevision()
 	d.Plan = op.Accept(forecast)
 	d.Plan.Warnings = slices.Clone(op.Metadata.GetWarnings())
-	if len(rev.allocated) > 0 {
+	if len(d.allocated) > 0 {
 		// A plan reserves nothing, so which free blocks it showed is no part of the review.
-		in.Want = field.Overlay(in.Want, nil, rev.allocated)
+		in.Want = field.Overlay(in.Want, nil, d.allocated)
 		d.Plan.Digest, op.PlanDigest = settings.All.Plan(in).Proto().GetDigest(), ""
 	}
 
@@ -54,12 +54,21 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 	case digest != "" && isFresh && digest != d.Plan.GetDigest():
 		err = errPlanChanged
 	default:
-		err = forecast.Check(plan.Consent{MaxImpact: op.MaxImpact, IgnoreFreeze: op.IgnoreFreeze, Protected: op.WasProtected})
+		err = d.checkConsent(forecast, plan.Consent{MaxImpact: op.MaxImpact, IgnoreFreeze: op.IgnoreFreeze, Protected: op.WasProtected})
 	}
 	if err != nil {
 		return err
 	}
 	return d.enqueue()
+}
+
+// checkConsent refuses a plan that is more than was allowed. A freeze alone is only an obstacle.
+func (d *decider) checkConsent(forecast plan.Plan, given plan.Consent) error {
+	refusal := forecast.Check(given)
+	if given.IgnoreFreeze = true; refusal == nil || forecast.Check(given) != nil {
+		return refusal
+	}
+	return d.meet(obstacle{cluster.WaitForThaw(forecast.FrozenBy()), refusal})
 }
 
 // poolsIn names the pools that any of the paths lie in.

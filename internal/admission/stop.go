@@ -26,7 +26,9 @@ func (d *decider) remove() error {
 		verb, steps, what = slipwayv1.OperationMetadata_ABANDON, settings.Abandonment(d.name, r.Live), "the record, leaving the cluster"
 	}
 	d.Plan = steps.Proto()
-	if i := slices.IndexFunc(r.Queue, func(op *cluster.Operation) bool { return op.Verb() == verb && !op.CancelRequested() }); i >= 0 {
+	isTheSame := func(op *cluster.Operation) bool { return op.Verb() == verb && !op.CancelRequested() }
+	// One that was held is an operation already, and ends with the other.
+	if i := slices.IndexFunc(r.Queue, isTheSame); i >= 0 && d.stage != releasing {
 		d.Operation = r.Queue[i] // asking again changes nothing
 		return nil
 	}
@@ -49,7 +51,7 @@ func (d *decider) remove() error {
 		d.Operation.ProtectedID, d.Operation.OnlyIfNeverRan = r.RanID, !r.CreateUnderWay(d.now)
 	}
 	for _, op := range r.Queue {
-		if !r.CannotStop(op) { // a replacement stops by itself, and only then makes the delete final
+		if !isTheSame(op) && !r.CannotStop(op) { // a replacement stops by itself, and only then makes the delete final
 			d.requestCancel(op, "to make way for "+d.Operation.Name())
 		}
 	}
@@ -57,13 +59,9 @@ func (d *decider) remove() error {
 	return d.enqueue()
 }
 
-// cancel asks an operation to start no more calls.
+// cancel asks an operation in the queue to start no more calls.
 func (d *decider) cancel() error {
-	if d.Record == nil {
-		return nil // it ended with its cluster
-	}
 	switch op := d.Record.Operation(d.change.GetOperationId()); {
-	case op == nil: // it has ended
 	case d.Record.CannotStop(op) && op.DropsRecord():
 		return fault.New(fault.WrongState, "name", "the delete has already stopped a replacement, so cancelling it would leave no cluster; let it finish")
 	case d.Record.CannotStop(op):

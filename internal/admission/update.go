@@ -97,8 +97,10 @@ func (d *decider) accept(verb slipwayv1.OperationMetadata_Verb, e edit) error {
 		if err := d.schedule(rev, named, stepsDigest); err != nil {
 			return err
 		}
-		if err := d.refuseIfPaused(); err != nil && !d.is(changev1.Change_PLAN) && len(rev.changed)+len(d.Plan.GetSteps()) > 0 {
-			return err
+		if !d.is(changev1.Change_PLAN) && len(rev.changed)+len(d.Plan.GetSteps()) > 0 {
+			if err := d.refuseIfPaused(); err != nil {
+				return err
+			}
 		}
 	}
 	changes := rev.changes()
@@ -166,7 +168,7 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 	}
 	problems = append(problems, d.checkMaskedPools(e, old, next)...)
 	rev = revision{old: old, next: next}
-	if rev.allocated, err = d.allocate(old, next); err != nil {
+	if d.allocated, err = d.allocate(old, next); err != nil {
 		return rev, err
 	}
 	rev.changed = field.Diff(old.GetEffectiveSpec(), next.GetEffectiveSpec())

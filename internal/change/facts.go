@@ -11,6 +11,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -21,7 +22,7 @@ func newFacts() admission.Facts {
 	return admission.Facts{
 		UID: uuid.NewString(), OperationID: uuid.Must(uuid.NewV7()).String(),
 		Blocks: map[admission.AddressRange][]admission.ReservedBlock{}, Usage: map[string]admission.Usage{},
-		Revisions: map[admission.RevisionKey]*slipwayv1.Cluster{},
+		Revisions: map[admission.RevisionKey]*slipwayv1.Cluster{}, Operations: map[string]*cluster.Operation{},
 	}
 }
 
@@ -38,15 +39,26 @@ func (s *submission) gather(ctx context.Context, tx *store.Tx, need *admission.N
 			return err
 		}
 	}
-	if need.Revision != nil {
-		if err := s.readRevision(ctx, tx, *need.Revision); err != nil {
-			return err
-		}
-	}
-	if need.Usage != "" {
+	switch {
+	case need.Revision != nil:
+		return s.readRevision(ctx, tx, *need.Revision)
+	case need.Usage != "":
 		return s.readUsage(ctx, tx, need.Usage)
+	case need.Operation != "":
+		return s.readOperation(ctx, tx, need.Operation)
+	case need.Held:
+		return s.readHeld(ctx, tx)
+	default:
+		return nil
 	}
-	return nil
+}
+
+// reader returns the transaction's, if there is one.
+func (s *submission) reader(tx *store.Tx) store.Reader {
+	if tx != nil {
+		return tx.Reader
+	}
+	return s.store.Reader
 }
 
 func (s *submission) askGKE(ctx context.Context, need admission.GKENeed) {
@@ -64,14 +76,12 @@ func (s *submission) askGKE(ctx context.Context, need admission.GKENeed) {
 }
 
 func (s *submission) readBlocks(ctx context.Context, tx *store.Tx, r admission.AddressRange) error {
-	from := s.store.Reader
 	if tx != nil {
 		if err := tx.LockNetwork(ctx, r.Network); err != nil {
 			return err
 		}
-		from = tx.Reader
 	}
-	rows, err := from.ReservedBlocks(ctx, r.Network, r.Prefix)
+	rows, err := s.reader(tx).ReservedBlocks(ctx, r.Network, r.Prefix)
 	blocks := make([]admission.ReservedBlock, len(rows))
 	for i, row := range rows {
 		blocks[i] = admission.ReservedBlock{Prefix: row.Block, Holder: row.ClusterName}
@@ -81,25 +91,36 @@ func (s *submission) readBlocks(ctx context.Context, tx *store.Tx, r admission.A
 }
 
 func (s *submission) readUsage(ctx context.Context, tx *store.Tx, team string) error {
-	from := s.store.Reader
 	if tx != nil {
 		if err := tx.LockTeam(ctx, team); err != nil {
 			return err
 		}
-		from = tx.Reader
 	}
-	usage, err := from.TeamUsage(ctx, team, s.name)
+	usage, err := s.reader(tx).TeamUsage(ctx, team, s.name)
 	s.facts.Usage[team] = admission.Usage{Clusters: int(usage.Clusters), Nodes: int(usage.Nodes)}
 	return err
 }
 
 // readRevision takes no lock, as a revision never changes.
 func (s *submission) readRevision(ctx context.Context, tx *store.Tx, key admission.RevisionKey) (err error) {
-	from := s.store.Reader
+	s.facts.Revisions[key], err = s.reader(tx).Revision(ctx, key.UID, key.Number)
+	return err
+}
+
+// readOperation takes no lock of its own: that on the cluster's name covers its holds.
+func (s *submission) readOperation(ctx context.Context, tx *store.Tx, id string) (err error) {
+	s.facts.Operations[id], err = s.reader(tx).OperationWithHold(ctx, id)
+	return err
+}
+
+func (s *submission) readHeld(ctx context.Context, tx *store.Tx) error {
 	if tx != nil {
-		from = tx.Reader
+		if err := tx.LockHoldsOf(ctx, s.actor.Name); err != nil {
+			return err
+		}
 	}
-	s.facts.Revisions[key], err = from.Revision(ctx, key.UID, key.Number)
+	held, err := s.reader(tx).CountHolds(ctx, s.name, s.actor.Name)
+	s.facts.Held = &admission.HeldCounts{OfCluster: int(held.OfCluster), OfCaller: int(held.OfCaller)}
 	return err
 }
 
@@ -118,5 +139,18 @@ func (s *submission) lockFacts(ctx context.Context, tx *store.Tx) error {
 		}
 	}
 	s.outdated = s.outdated || !maps.EqualFunc(blocks, s.facts.Blocks, slices.Equal) || !maps.Equal(usage, s.facts.Usage)
+	for id, was := range s.facts.Operations {
+		if err := s.readOperation(ctx, tx, id); err != nil {
+			return err
+		}
+		is := s.facts.Operations[id]
+		s.outdated = s.outdated || is == nil || !is.Equal(was)
+	}
+	if was := s.facts.Held; was != nil {
+		if err := s.readHeld(ctx, tx); err != nil {
+			return err
+		}
+		s.outdated = s.outdated || *was != *s.facts.Held
+	}
 	return nil
 }

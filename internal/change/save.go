@@ -9,11 +9,31 @@ import (
 
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )
 
-// save stores a decision about a record, which is nil if there was none, and starts the cluster's job.
-func save(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission.Decision) error {
+// save stores a decision about a record, which is nil if there was none.
+func save(ctx context.Context, tx *store.Tx, name spec.Name, before *cluster.Record, d admission.Decision) (err error) {
+	switch op := d.Operation; d.Hold {
+	case admission.HoldBegins:
+		joinTrace(ctx, op)
+		err = tx.InsertHeld(ctx, name, op)
+	case admission.HoldGoesOn:
+		err = tx.SaveHeld(ctx, name, op)
+	case admission.HoldEnds:
+		err = tx.EndHold(ctx, name, op)
+	default:
+		return saveChange(ctx, tx, before, d)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.AddEvents(ctx, d.Operation.ClusterUID, d.Events)
+}
+
+// saveChange stores a decision that is carried out now, and starts the cluster's job.
+func saveChange(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission.Decision) error {
 	if len(d.Events) == 0 {
 		return nil
 	}
@@ -28,9 +48,11 @@ func save(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission
 			}
 		}
 	}
-	if op := d.Operation; op != nil {
-		joinTrace(ctx, op)
-		if err := tx.InsertOperation(ctx, op); err != nil {
+	if err := saveOperation(ctx, tx, d); err != nil {
+		return err
+	}
+	if before != nil && cluster.WakesHolds(before, r) {
+		if err := tx.WakeHolds(ctx, r.Name); err != nil {
 			return err
 		}
 	}
@@ -43,6 +65,18 @@ func save(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission
 		return err
 	}
 	return tx.StartJob(ctx, r.UID())
+}
+
+func saveOperation(ctx context.Context, tx *store.Tx, d admission.Decision) error {
+	switch op := d.Operation; {
+	case op == nil:
+		return nil
+	case d.Hold == admission.HoldIsReleased:
+		return tx.EndHold(ctx, d.Record.Name, op)
+	default:
+		joinTrace(ctx, op)
+		return tx.InsertOperation(ctx, op)
+	}
 }
 
 // saveRecord stores the record's row, and its revision if that is new.

@@ -80,7 +80,7 @@ request whose plan is no longer the one shown. Removing a file deletes nothing.`
 		},
 	}
 	files.addFlags(cmd)
-	c.addImpactFlags(cmd.Flags())
+	c.addImpactFlags(cmd)
 	return cmd
 }
 
@@ -100,7 +100,7 @@ func (a *app) takeClassCommand() *cobra.Command {
 		patch := &slipwayv1.Cluster{Name: name, Class: current.GetClass(), Etag: current.GetEtag()}
 		return a.carryOut(ctx, []*change{a.planUpdate(ctx, patch, []string{"class"}, c)}, c)
 	})
-	c.addImpactFlags(cmd.Flags())
+	c.addImpactFlags(cmd)
 	return cmd
 }
 
@@ -144,6 +144,7 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, paths 
 	request := &slipwayv1.UpdateClusterRequest{
 		Cluster: cluster, UpdateMask: mask, AllowMissing: ch.verb == "create", RequestId: uuid.NewString(),
 		PlanDigest: ch.plan.GetDigest(), MaxImpact: ch.plan.GetImpact(), AllowPreview: c.allowPreview, IgnoreFreeze: c.ignoreFreeze,
+		NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
 	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) {
 		return a.clusters.UpdateCluster(ctx, request)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"golang.org/x/sync/errgroup"
@@ -70,7 +71,7 @@ func (a *app) sendAll(ctx context.Context, changes []*change, c consent) error {
 		}
 	})
 	if !c.noWait {
-		a.follow(ctx, changes)
+		a.follow(ctx, slices.DeleteFunc(slices.Clone(changes), func(ch *change) bool { return isHeld(ch.operation) && !c.wait }))
 	}
 	return errors.Join(a.conclude(ctx, changes), a.printChanges(changes))
 }

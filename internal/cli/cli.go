@@ -65,11 +65,11 @@ A CLUSTER is projects/P/locations/L/clusters/NAME, or P/L/NAME, or just NAME if
 only one cluster has it. Every flag is also a variable: --server is SLIPWAY_SERVER.
 
 Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
-3 refused with nothing changed, 130 interrupted.`,
+3 refused with nothing changed, 4 held for approval or for its time, 130 interrupted.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(envflag.Apply(cmd.Flags()), cmd.ValidateRequiredFlags(), a.connect()); err != nil {
+			if err := errors.Join(envflag.Apply(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.connect()); err != nil {
 				return err
 			}
 			if a.output == formatCSV && cmd.Annotations[string(formatCSV)] == "" {

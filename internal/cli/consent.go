@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
@@ -15,18 +17,30 @@ import (
 
 // consent holds the flags that say how far a command may go.
 type consent struct {
-	yes, noWait                bool
+	yes, noWait, wait          bool
 	maxImpact                  impactFlag
 	allowPreview, ignoreFreeze bool
+	notBefore                  timeFlag
+	inWindow                   bool
 }
 
-func (c *consent) addFlags(flags *pflag.FlagSet) {
+func (c *consent) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&c.noWait, "no-wait", false, "return once the request is accepted")
+	flags.BoolVar(&c.wait, "wait", false, "follow the change to its end even if it is held, instead of exiting with code 4")
+	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
 }
 
-func (c *consent) addImpactFlags(flags *pflag.FlagSet) {
-	c.addFlags(flags)
+func (c *consent) addTimeFlags(flags *pflag.FlagSet) {
+	flags.Var(&c.notBefore, "not-before", "hold the change until a time with its zone, such as 2027-01-02T22:00:00+01:00")
+	flags.BoolVar(&c.inWindow, "in-window", false, "hold the change until the cluster's maintenance window")
+}
+
+func (c *consent) addImpactFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	c.addFlags(cmd)
+	c.addTimeFlags(flags)
 	flags.Var(&c.maxImpact, "max-impact", "the most disruption allowed: IN_PLACE (the default with --yes), RECREATE_NODES, DELETE_NODE_POOL or REPLACE_CLUSTER")
 	flags.BoolVar(&c.ignoreFreeze, "ignore-freeze", false, "allow disruption during a maintenance exclusion")
 	c.addPreviewFlag(flags)
@@ -74,6 +88,19 @@ func (f *impactFlag) Set(text string) error {
 	var plan slipwayv1.Plan
 	err := document.SetText(plan.ProtoReflect(), plan.ProtoReflect().Descriptor().Fields().ByName("impact"), text)
 	f.Plan_Impact = plan.GetImpact()
+	return err
+}
+
+// timeFlag is the value of --not-before.
+type timeFlag struct{ at *timestamppb.Timestamp }
+
+func (*timeFlag) Type() string   { return "time" }
+func (*timeFlag) String() string { return "" }
+
+func (f *timeFlag) Set(text string) error {
+	var hold slipwayv1.Hold
+	err := flagFor(&hold, "not_before").Set(text)
+	f.at = hold.GetNotBefore()
 	return err
 }
 

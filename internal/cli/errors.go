@@ -22,6 +22,7 @@ const (
 	exitFailed      exitCode = 1
 	exitChanges     exitCode = 2
 	exitRefused     exitCode = 3
+	exitHeld        exitCode = 4
 	exitInterrupted exitCode = 130
 )
 
@@ -106,6 +107,7 @@ func (a *app) advice(reason string) string {
 		"FROZEN":             "--ignore-freeze goes ahead regardless.",
 		"PAUSED":             "'slipway resume' ends the pause.",
 		"DELETION_PROTECTED": "'slipway unprotect' turns protection off.",
+		"EXPIRED":            "Run the command again to ask anew.",
 		"PLAN_CHANGED":       "Run the command again to review the new plan.",
 	}[reason]
 }

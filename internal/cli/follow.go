@@ -22,6 +22,9 @@ import (
 // maxOutage is how long the server may be away, as when it restarts, before following gives up.
 const maxOutage = 5 * time.Minute
 
+// heldInterval is how often a held operation, which may wait for days, is asked about.
+const heldInterval = 5 * time.Second
+
 // follow prints the progress of the changes' operations until they end or ctx does.
 func (a *app) follow(ctx context.Context, changes []*change) {
 	var followers []*follower
@@ -75,8 +78,14 @@ func (f *follower) run(ctx context.Context, interval time.Duration) {
 	for _, w := range f.plan.GetWarnings() {
 		f.said[warningText(w)] = true
 	}
-	request := &longrunningpb.WaitOperationRequest{Name: f.operation.GetName(), Timeout: durationpb.New(interval)}
+	if isHeld(f.operation) {
+		f.sayWhoApproves()
+	}
 	for heard := time.Now(); !f.narrate(); {
+		request := &longrunningpb.WaitOperationRequest{Name: f.operation.GetName(), Timeout: durationpb.New(interval)}
+		if isHeld(f.operation) {
+			request.Timeout = durationpb.New(max(interval, heldInterval))
+		}
 		operation, err := f.operations.WaitOperation(ctx, request)
 		switch code := status.Code(err); {
 		case err == nil:
@@ -137,6 +146,12 @@ var pastTense = map[slipwayv1.OperationMetadata_Verb]string{
 	slipwayv1.OperationMetadata_ABANDON:   "abandoned",
 }
 
+func (f *follower) sayWhoApproves() {
+	if metadataOf(f.operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL {
+		f.say(screen.Yellow("held"), "to approve it: slipway operations approve "+f.operation.GetName())
+	}
+}
+
 func (f *follower) once(key string, label screen.Text, text string) {
 	if !f.said[key] {
 		f.said[key] = true
@@ -149,17 +164,22 @@ func (f *follower) say(label screen.Text, text string) {
 	f.talk.Line("%s  %s%s %s", screen.Bold(path.Base(f.name)), label, padding, text)
 }
 
-// conclude says how to reattach to what is still running, and picks the exit code.
+// conclude says how to reattach to what is held or still running, and picks the exit code.
 func (a *app) conclude(ctx context.Context, changes []*change) error {
 	var (
 		code     exitCode
 		running  []string
+		held     bool
 		tally    counter
 		accepted bool
 	)
 	for _, ch := range changes {
 		accepted = accepted || ch.operation != nil
 		switch {
+		case isHeld(ch.operation):
+			held = true
+			a.explainHold(ch.operation)
+			tally.add("held")
 		case ch.operation != nil && !ch.operation.GetDone():
 			running = append(running, ch.operation.GetName())
 			tally.add("running")
@@ -184,6 +204,8 @@ func (a *app) conclude(ctx context.Context, changes []*change) error {
 	switch {
 	case ctx.Err() != nil:
 		return exitInterrupted
+	case code == 0 && held:
+		return exitHeld
 	case code == 0:
 		return nil
 	case accepted: // so it is not true that nothing changed
@@ -199,12 +221,13 @@ func metadataOf(operation *longrunningpb.Operation) *slipwayv1.OperationMetadata
 	return meta
 }
 
+// elapsed leaves out the time for which a released operation was held.
 func elapsed(meta *slipwayv1.OperationMetadata) time.Duration {
 	end := time.Now()
 	if meta.GetEndTime() != nil {
 		end = meta.GetEndTime().AsTime()
 	}
-	return max(0, end.Sub(meta.GetCreateTime().AsTime()).Round(time.Second))
+	return max(0, end.Sub(cmp.Or(meta.GetHold().GetReleaseTime(), meta.GetCreateTime()).AsTime()).Round(time.Second))
 }
 
 func stepText(state slipwayv1.Step_State) screen.Text {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"path"
 
@@ -27,6 +28,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 		request := &slipwayv1.ReconcileClusterRequest{
 			Name: name, ValidateOnly: true, MaxImpact: c.dryRunImpact(),
 			AllowPreview: c.allowPreview, IgnoreFreeze: c.ignoreFreeze,
+			NotBefore: c.notBefore.at, InWindow: c.inWindow,
 		}
 		preview, err := a.clusters.ReconcileCluster(ctx, request)
 		plan := metadataOf(preview).GetPlan()
@@ -39,7 +41,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 			},
 		}}, c)
 	})
-	c.addImpactFlags(cmd.Flags())
+	c.addImpactFlags(cmd)
 	return cmd
 }
 
@@ -87,7 +89,7 @@ Without --file, the spec is derived from the cluster; 'slipway export' then prin
 	cmd.Flags().StringVarP(&file, "file", "f", "", "a file with the spec, team and drift policy to manage it by")
 	cmd.Flags().StringVar(&request.Team, "team", "", "the team that will own it")
 	cmd.Flags().Var(flagFor(&request, "drift_policy"), "drift-policy", "REPORT (the default), CORRECT or ENFORCE")
-	c.addFlags(cmd.Flags())
+	c.addFlags(cmd)
 	return cmd
 }
 
@@ -105,8 +107,11 @@ func (a *app) deleteCommand() *cobra.Command {
 			return err
 		}
 		// The etag keeps the answer from applying to a cluster that has since taken this name.
-		request := &slipwayv1.DeleteClusterRequest{Name: name, Etag: cluster.GetEtag(), Abandon: abandon, ValidateOnly: true}
-		if _, err := a.clusters.DeleteCluster(ctx, request); err != nil {
+		request := &slipwayv1.DeleteClusterRequest{
+			Name: name, Etag: cluster.GetEtag(), Abandon: abandon, ValidateOnly: true, NotBefore: c.notBefore.at, InWindow: c.inWindow,
+		}
+		preview, err := a.clusters.DeleteCluster(ctx, request)
+		if err != nil {
 			return err
 		}
 		verb, question := "delete", "Everything in it will be lost."
@@ -114,6 +119,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			verb, question = "abandon", "It will keep running, and Slipway will forget it."
 		}
 		a.talk.Line("%s %s %s", screen.Red("-"), verb, screen.Bold(shortName(name)))
+		a.showWarnings(metadataOf(preview).GetPlan().GetWarnings())
 		if err := a.ask(ctx, c, question, path.Base(name)); err != nil {
 			return err
 		}
@@ -126,7 +132,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		}}, c)
 	})
 	cmd.Flags().BoolVar(&abandon, "abandon", false, "drop Slipway's record, and leave the cluster running")
-	c.addFlags(cmd.Flags())
+	c.addFlags(cmd)
+	c.addTimeFlags(cmd.Flags())
 	return cmd
 }
 
@@ -141,6 +148,10 @@ func (a *app) protectCommand(on bool) *cobra.Command {
 		})
 		if err != nil {
 			return err
+		}
+		if isHeld(operation) {
+			a.explainHold(operation)
+			return cmp.Or[error](a.print(operation, func() {}), exitHeld)
 		}
 		return a.print(operation, func() { a.talk.Line("Deletion protection is %s for %s.", state, shortName(name)) })
 	})

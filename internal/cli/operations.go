@@ -15,8 +15,8 @@ import (
 
 func (a *app) operationsCommand() *cobra.Command {
 	cmd := a.listOperationsCommand("operations [CLUSTER]")
-	cmd.Aliases, cmd.Short = []string{"ops"}, "List, show, follow and cancel operations"
-	cmd.AddCommand(a.listOperationsCommand("list [CLUSTER]"), &cobra.Command{
+	cmd.Aliases, cmd.Short = []string{"ops"}, "List, show, follow, approve, reject and cancel operations"
+	cmd.AddCommand(a.listOperationsCommand("list [CLUSTER]"), a.approveCommand(), a.rejectCommand(), &cobra.Command{
 		Use:   "get OPERATION",
 		Short: "Show an operation and its steps",
 		Args:  cobra.ExactArgs(1),
@@ -29,12 +29,12 @@ func (a *app) operationsCommand() *cobra.Command {
 		},
 	}, &cobra.Command{
 		Use:   "wait OPERATION...",
-		Short: "Follow operations to their end; exit code 1 if any fails",
+		Short: "Follow operations to their end, held ones too; exit code 1 if any fails",
 		Args:  cobra.MinimumNArgs(1),
 		RunE:  func(cmd *cobra.Command, args []string) error { return a.waitFor(cmd.Context(), args) },
 	}, &cobra.Command{
 		Use:   "cancel OPERATION",
-		Short: "Stop an operation after its current call to GKE, undoing nothing",
+		Short: "Stop an operation after its current call to GKE, undoing nothing; or withdraw a held one",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if _, err := a.operations.CancelOperation(cmd.Context(), &longrunningpb.CancelOperationRequest{Name: operationName(args[0])}); err != nil {
@@ -75,7 +75,7 @@ func (a *app) listOperationsCommand(use string) *cobra.Command {
 			return a.listOperations(cmd.Context(), strings.Join(terms, " AND "), int(limit))
 		},
 	}
-	cmd.Flags().StringVar(&filter, "filter", "", `a filter, such as 'done = false' or 'failed = true AND team = "payments"'`)
+	cmd.Flags().StringVar(&filter, "filter", "", `a filter, such as 'done = false', 'held = true', 'approvable = true' or 'failed = true AND team = "payments"'`)
 	cmd.Flags().UintVar(&limit, "limit", 20, "the most to show; 0 for all")
 	return cmd
 }
@@ -138,6 +138,7 @@ func (a *app) showOperation(operation *longrunningpb.Operation) {
 	} {
 		a.showFact(fact[0], screen.Plain(fact[1]))
 	}
+	a.showHold(meta.GetHold())
 	for line := range strings.Lines(operation.GetError().GetMessage()) {
 		a.showFact("Error", screen.Red(strings.TrimSuffix(line, "\n")))
 	}
@@ -145,6 +146,7 @@ func (a *app) showOperation(operation *longrunningpb.Operation) {
 		a.talk.Line("  %d. %s  [%s]%s", i+1, step.GetDescription(), stepText(step.GetState()), evictionMark(step))
 		a.showFields(step.GetFields())
 	}
+	a.showRecordChanges(meta.GetPlan())
 	a.showWarnings(meta.GetWarnings())
 	for _, effect := range meta.GetPendingEffects() {
 		a.talk.Line("  %s %s", screen.Yellow("To come:"), effect)
@@ -155,10 +157,14 @@ func outcomeText(operation *longrunningpb.Operation) screen.Text {
 	switch meta := metadataOf(operation); {
 	case operation.GetError().GetCode() == int32(codes.Canceled):
 		return screen.Yellow("cancelled")
+	case meta.GetHold().GetRejectedBy() != "":
+		return screen.Red("rejected")
 	case operation.GetError() != nil:
 		return screen.Red("failed")
 	case operation.GetDone():
 		return screen.Green("succeeded")
+	case isHeld(operation):
+		return screen.Yellow("held: " + strings.ToLower(meta.GetHold().GetWaitingFor().String()))
 	case meta.GetCancelRequested():
 		return screen.Yellow("cancelling")
 	default:

@@ -36,7 +36,7 @@ not tried again. The plan warns of that, and of what cannot be undone.
 		return a.carryOut(ctx, []*change{a.planRollback(ctx, current, earlier.GetRevision(), c)}, c)
 	})
 	cmd.Flags().Int32Var(&to, "to", 0, "the `revision` to go back to (default: the one before the current)")
-	c.addImpactFlags(cmd.Flags())
+	c.addImpactFlags(cmd)
 	return cmd
 }
 
@@ -44,6 +44,7 @@ func (a *app) planRollback(ctx context.Context, current *slipwayv1.Cluster, revi
 	request := &slipwayv1.RollbackClusterRequest{
 		Name: current.GetName(), Etag: current.GetEtag(), Revision: revision, ValidateOnly: true,
 		MaxImpact: c.dryRunImpact(), AllowPreview: c.allowPreview, IgnoreFreeze: c.ignoreFreeze,
+		NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
 	preview, err := a.clusters.RollbackCluster(ctx, request)
 	plan := metadataOf(preview).GetPlan()

@@ -89,20 +89,29 @@ func (a *app) showPlan(ch *change, c consent) {
 	default:
 		a.talk.Line("%s %s %s", screen.Yellow("~"), ch.verb, name)
 	}
-	for i, step := range ch.plan.GetSteps() {
-		a.talk.Line("  %d. %s  [%s]%s", i+1, step.GetDescription(), impactText(max(step.GetImpact(), slipwayv1.Plan_IN_PLACE)), evictionMark(step))
-		a.showFields(step.GetFields())
-	}
-	if fields := ch.plan.GetRecordChanges(); len(fields) > 0 {
-		a.talk.Line("  In Slipway's record:")
-		a.showFields(fields)
-	}
-	a.showWarnings(ch.plan.GetWarnings())
+	a.showSteps(ch.plan)
 	if c.couldMigrate(ch.plan) {
 		a.talk.Line("  %s %s", screen.Yellow("Instead:"), migrationAdvice)
 	}
 	if ch.send != nil {
 		a.talk.Line("")
+	}
+}
+
+// showSteps prints a plan's steps, and then what else it changes and warns of.
+func (a *app) showSteps(plan *slipwayv1.Plan) {
+	for i, step := range plan.GetSteps() {
+		a.talk.Line("  %d. %s  [%s]%s", i+1, step.GetDescription(), impactText(max(step.GetImpact(), slipwayv1.Plan_IN_PLACE)), evictionMark(step))
+		a.showFields(step.GetFields())
+	}
+	a.showRecordChanges(plan)
+	a.showWarnings(plan.GetWarnings())
+}
+
+func (a *app) showRecordChanges(plan *slipwayv1.Plan) {
+	if fields := plan.GetRecordChanges(); len(fields) > 0 {
+		a.talk.Line("  In Slipway's record:")
+		a.showFields(fields)
 	}
 }
 

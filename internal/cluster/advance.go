@@ -9,8 +9,8 @@ import (
 	"github.com/slipway/slipway/internal/plan"
 )
 
-// Timing is how long things take.
-type Timing struct {
+// A Config is what Advance takes from the server's flags and configuration.
+type Config struct {
 	// WriteTimeout bounds each write. One that gets no answer is taken to have
 	// landed, or not, a third as long again after that.
 	WriteTimeout time.Duration
@@ -18,6 +18,8 @@ type Timing struct {
 	ReadLag time.Duration
 	// SweepInterval is how often each project is checked for drift.
 	SweepInterval time.Duration
+	// ApprovalRules names the rules that demand approval of a request to a cluster.
+	ApprovalRules func(*Record, Request) []string
 }
 
 // An Outcome is what Advance has decided.
@@ -45,8 +47,8 @@ func (o Outcome) After(first Outcome) Outcome {
 //
 // The record need only be stored before a Write and when there is no effect. All
 // other effects can be repeated, so a pass that is lost on the way costs nothing.
-func Advance(r *Record, said Answer, now time.Time, timing Timing) Outcome {
-	a := &advance{r: r.Clone(), lastRead: r.Live, now: now, askedAt: now, timing: timing}
+func Advance(r *Record, said Answer, now time.Time, config Config) Outcome {
+	a := &advance{r: r.Clone(), lastRead: r.Live, now: now, askedAt: now, config: config}
 	a.r.Origins = r.KnownOrigins()
 	a.endCancelled()
 	a.op = a.r.Current()
@@ -88,7 +90,7 @@ type advance struct {
 	r      *Record    // a copy, to change
 	op     *Operation // the one being worked on, or nil
 	now    time.Time
-	timing Timing
+	config Config
 	// askedAt is when the question that has just been answered was put, if that matters; else now.
 	askedAt time.Time
 	// reading is what GKE has just shown, or nil.

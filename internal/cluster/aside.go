@@ -106,16 +106,20 @@ func (o *Operation) onlyRepeats(earlier *Operation, own plan.Plan) bool {
 
 // stepAsideFor waits for an earlier operation to end.
 func (a *advance) stepAsideFor(earlier *Operation, in plan.Input, fresh plan.Plan) {
-	awaits := unsettled(fresh)
+	a.op.show(fresh)
+	a.stepAside(in, fresh, a.unfinished(in, fresh))
+	a.op.Metadata.WaitingFor = earlier.Name() + ", which has yet to finish " + earlier.Awaits.Summary()
+}
+
+// unfinished returns the fields that the operation keeps if it steps aside with steps left to take.
+func (a *advance) unfinished(in plan.Input, fresh plan.Plan) field.Set {
+	fields := unsettled(fresh)
 	if fresh.Replaces { // its create names every field, and changes few of them
-		awaits = field.Diff(a.r.Applied, in.Want).Union(changedFields(slices.DeleteFunc(slices.Clone(fresh.Steps), func(s plan.Step) bool {
+		fields = field.Diff(a.r.Applied, in.Want).Union(changedFields(slices.DeleteFunc(slices.Clone(fresh.Steps), func(s plan.Step) bool {
 			return s.Request.Method() != plan.DeleteCluster
 		})...))
 	}
-	shared := a.r.awaitedAhead(a.op).Within(in.Scope)
-	a.op.show(fresh)
-	a.stepAside(in, fresh, awaits.Union(shared).Union(fresh.Migrating))
-	a.op.Metadata.WaitingFor = earlier.Name() + ", which has yet to finish " + earlier.Awaits.Summary()
+	return fields.Union(a.r.awaitedAhead(a.op).Within(in.Scope)).Union(fresh.Migrating)
 }
 
 // stepAsideForNodes waits for GKE to recreate nodes.

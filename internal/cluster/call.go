@@ -53,14 +53,14 @@ func (a *advance) send(in plan.Input, step plan.Step) {
 	op.Slot, op.Metadata.WaitingFor = time.Time{}, ""
 	op.setStepState(step.Key, slipwayv1.Step_RUNNING)
 	// The deadline counts from before the intent is stored, so a worker that was frozen since sends nothing.
-	a.Effect = Write{Step: step, Deadline: a.now.Add(a.timing.WriteTimeout)}
+	a.Effect = Write{Step: step, Deadline: a.now.Add(a.config.WriteTimeout)}
 }
 
 func (a *advance) newCall(step plan.Step) *Call {
 	call := &Call{
 		Key: step.Key, Fields: changedFields(step), Method: step.Request.Method(), Pool: step.Pool,
 		Disrupts: step.Impact > slipwayv1.Plan_IN_PLACE && !a.op.DropsRecord(),
-		Sent:     a.now, Deadline: a.now.Add(a.timing.WriteTimeout * 4 / 3),
+		Sent:     a.now, Deadline: a.now.Add(a.config.WriteTimeout * 4 / 3),
 	}
 	switch request := step.Request.GKE.(type) {
 	case *containerpb.CreateNodePoolRequest:
@@ -209,7 +209,7 @@ func (a *advance) onPolled(said Polled) {
 	}
 	// The operation has ended. If GKE keeps refusing to show it, assume so, and let the read decide.
 	op.Call, op.Retries, op.Metadata.WaitingFor = nil, Retries{}, ""
-	a.r.LastWrite = EndedWrite{Operation: op.ID, Step: call.Key, VisibleBy: a.now.Add(a.timing.ReadLag)}
+	a.r.LastWrite = EndedWrite{Operation: op.ID, Step: call.Key, VisibleBy: a.now.Add(a.config.ReadLag)}
 	if failure := said.Operation.Err; failure != nil {
 		a.r.CreationFailed = a.r.CreationFailed || call.Method == plan.CreateCluster
 		a.r.FailedPools = append(a.r.FailedPools, call.Creates...)

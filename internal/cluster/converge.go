@@ -50,7 +50,7 @@ func (a *advance) converge() {
 	op.show(fresh)
 	switch left := classifySteps(fresh.Steps, op.Tries); {
 	case left.next != nil:
-		a.send(in, *left.next)
+		a.sendInTime(in, fresh, *left.next)
 	case len(fresh.Unhealthy) > 0 && !op.SawUnhealthy:
 		op.SawUnhealthy = true // one odd answer, such as a 404 for an instance group, must not fail it
 		a.retry("a second look: " + fresh.Unhealthy[0].String())
@@ -88,9 +88,8 @@ func (a *advance) checkConsent(in plan.Input, fresh plan.Plan) error {
 		return checkNewCluster(fresh, a.r.Live)
 	}
 	err := fresh.Check(plan.Consent{
-		MaxImpact: op.MaxImpact,
-		// A disruption that has begun is better finished than left half done.
-		IgnoreFreeze: op.IgnoreFreeze || op.Progress == Disrupted,
+		MaxImpact:    op.MaxImpact,
+		IgnoreFreeze: op.ignoresFreeze() || op.WasHeld(), // what was held waits instead
 		Protected:    op.WasProtected || (a.r.Resource.GetDeletionProtection() && !op.LeftProtected),
 	})
 	const advice = "the cluster has changed since; review a new plan and send the request again"
@@ -107,9 +106,15 @@ func (a *advance) checkConsent(in plan.Input, fresh plan.Plan) error {
 			return fault.New(fault.PlanChanged, field.Pool(step.Pool), "the accepted plan did not disrupt this pool: %s", advice)
 		}
 	}
+	if err := a.checkApproval(fresh); err != nil {
+		return err
+	}
 	// The failure of an operation that had stepped aside aborts nothing behind it.
 	return CheckPoolDeletions(fresh, op.Want, a.r.Unapplied().Without(in.Scope))
 }
+
+// ignoresFreeze also holds once a disruption has begun, which is better finished than left half done.
+func (o *Operation) ignoresFreeze() bool { return o.IgnoreFreeze || o.Progress == Disrupted }
 
 // CheckPoolDeletions refuses to delete a pool while another of the spec, which may be meant to
 // take over its pods, was never made. leftOver is the unapplied fields that nothing will apply.

@@ -61,11 +61,23 @@ func recentCorrections(all map[field.Path]Correction, drifted field.Set, now tim
 }
 
 // maxRepairImpact returns what the drift policy consents to.
-func (v *review) maxRepairImpact() slipwayv1.Plan_Impact {
-	if v.r.Resource.GetDriftPolicy() == slipwayv1.Cluster_ENFORCE {
+func (r *Record) maxRepairImpact() slipwayv1.Plan_Impact {
+	if r.Resource.GetDriftPolicy() == slipwayv1.Cluster_ENFORCE {
 		return slipwayv1.Plan_RECREATE_NODES
 	}
 	return slipwayv1.Plan_IN_PLACE
+}
+
+// Repair returns the most that the drift policy lets Slipway do about the drift in the last read.
+func (r *Record) Repair(now time.Time) plan.Plan {
+	if r.Resource.GetDriftPolicy() == slipwayv1.Cluster_REPORT || r.Live.Cluster == nil {
+		return plan.Plan{}
+	}
+	drift := slices.DeleteFunc(r.Drift(nil, now), func(d plan.Difference) bool { return d.Obstacle != "" || d.Impact > r.maxRepairImpact() })
+	if len(drift) == 0 {
+		return plan.Plan{}
+	}
+	return settings.All.Plan(r.Input(r.Applied, driftedFields(drift), now))
 }
 
 // correctable returns the differences that are to be repaired, and notes why another is not.
@@ -86,7 +98,7 @@ func (v *review) correctable(drift []plan.Difference) (chosen []plan.Difference)
 			v.leaveDrift("Unapplied", fmt.Sprintf("A change to %s was left unfinished. Reconcile to try it again.", path))
 		case d.Obstacle != "" && d.Impact != slipwayv1.Plan_REPLACE_CLUSTER:
 			v.leaveDrift("NotRepairable", fmt.Sprintf("%s cannot be repaired: %s.", path, d.Obstacle))
-		case d.Impact > v.maxRepairImpact():
+		case d.Impact > r.maxRepairImpact():
 			v.leaveDrift("NeedsConsent", fmt.Sprintf("Repairing %s is more than the drift policy allows. Reconcile with maxImpact=%s.", path, d.Impact))
 		default:
 			chosen = append(chosen, d)
@@ -105,7 +117,7 @@ func (v *review) planRepair(drift []plan.Difference) (field.Set, plan.Plan) {
 			break
 		}
 		repair := settings.All.Plan(v.input(v.r.Applied, fields))
-		refusal, refused := errors.AsType[*fault.Error](repair.Check(plan.Consent{MaxImpact: v.maxRepairImpact(), Protected: true}))
+		refusal, refused := errors.AsType[*fault.Error](repair.Check(plan.Consent{MaxImpact: v.r.maxRepairImpact(), Protected: true}))
 		if !refused {
 			return fields, repair
 		}
@@ -139,5 +151,5 @@ func (v *review) leaveDrift(reason, message string) {
 // leaveDriftForNow is leaveDrift for a reason that passes by itself.
 func (v *review) leaveDriftForNow(reason, message string) {
 	v.leaveDrift(reason, message)
-	v.lookAgain(v.now.Add(v.timing.SweepInterval))
+	v.lookAgain(v.now.Add(v.config.SweepInterval))
 }

@@ -37,6 +37,8 @@ type Operation struct {
 	// Want is the effective spec that the operation takes its Fields from.
 	Want *slipwayv1.ClusterSpec
 	Work
+	// Hold is set exactly while it is Held.
+	Hold *Hold
 	// Error or Response is set when it ends. A deletion has neither on success.
 	Error    *statuspb.Status
 	Response *slipwayv1.Cluster
@@ -50,6 +52,8 @@ type Work struct {
 	// Repeats is whether the request was an update that changed nothing in the record.
 	Repeats bool `json:"repeats,omitempty"`
 	Consent
+	// Request is what the approval rules were shown. It is nil if there were none, and nothing else could hold it.
+	Request *Request `json:"request,omitempty"`
 	// Trace is the W3C trace context of the request.
 	Trace map[string]string `json:"trace,omitempty"`
 
@@ -70,8 +74,8 @@ type Work struct {
 	Failure *Failure `json:"failure,omitempty"`
 	// Awaits is the fields that it kept when it stepped aside, if it ever did.
 	Awaits field.Set `json:"awaits,omitempty"`
-	// Resume is when it comes back from Aside by itself; zero if another
-	// operation has to end first.
+	// Resume is when it comes back from Aside or Deferred by itself; zero if
+	// another operation has to end first.
 	Resume time.Time `json:"resume,omitzero"`
 }
 
@@ -186,12 +190,17 @@ func (o *Operation) Accept(accepted plan.Plan) *slipwayv1.Plan {
 	return o.show(accepted)
 }
 
-func (o *Operation) clone() *Operation {
+// Clone returns an operation that can be changed without changing o.
+func (o *Operation) Clone() *Operation {
 	c := *o
 	c.Metadata, c.Tries = field.ShallowCopy(o.Metadata), maps.Clone(o.Tries)
 	c.Metadata.Warnings, c.Metadata.Steps = slices.Clone(o.Metadata.GetWarnings()), slices.Clone(o.Metadata.GetSteps())
 	if o.Call != nil {
 		c.Call = new(*o.Call)
+	}
+	if o.Hold != nil {
+		c.Hold, c.Metadata.Hold = new(*o.Hold), proto.CloneOf(o.Metadata.GetHold())
+		c.Hold.Approvers = maps.Clone(o.Hold.Approvers)
 	}
 	return &c
 }

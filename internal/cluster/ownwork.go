@@ -45,9 +45,9 @@ func (v *review) scheduleRead() {
 	case r.ReadError == "" && (v.reading == nil || v.reading.Known != nil):
 		v.lookAgain(v.now) // the last operation ended without a full read
 	case r.ReadError != "" || slices.ContainsFunc(r.Rolls, expected) || len(r.FollowUps) > 0:
-		v.lookAgain(v.now.Add(v.timing.SweepInterval))
+		v.lookAgain(v.now.Add(v.config.SweepInterval))
 	case settings.Reads(r.Name, r.Applied, r.Live.Cluster) != settings.Extras{}, slices.ContainsFunc(r.Rolls, func(roll plan.Roll) bool { return roll.Unseen }):
-		v.lookAgain(v.now.Add(10 * v.timing.SweepInterval))
+		v.lookAgain(v.now.Add(10 * v.config.SweepInterval))
 	}
 }
 

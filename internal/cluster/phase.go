@@ -27,9 +27,11 @@ type OperationPhase string
 
 // The phases of an operation.
 const (
+	Held     OperationPhase = "Held"
 	Queued   OperationPhase = "Queued"
 	Planning OperationPhase = "Planning"
 	Paused   OperationPhase = "Paused"
+	Deferred OperationPhase = "Deferred"
 	Paced    OperationPhase = "Paced"
 	Blocked  OperationPhase = "Blocked"
 	Retrying OperationPhase = "Retrying"
@@ -41,7 +43,7 @@ const (
 )
 
 // A Table lists phases and every way out of each. docs/architecture.md shows the
-// two tables, and the explorer checks that Advance makes all their moves and no other.
+// two tables, and the explorer checks that all their moves are made, and no other.
 type Table[P ~string] []Row[P]
 
 // A Row is one phase.
@@ -108,21 +110,29 @@ var Phases = Table[Phase]{
 
 // OperationPhases is the life of an operation. Restore can end one in any phase.
 var OperationPhases = Table[OperationPhase]{
+	{Held, "It is in no queue, and has changed nothing", []Exit[OperationPhase]{
+		{Queued, "it is approved, its time has come, and its plan is the one that was shown"},
+		{Ended, "it is withdrawn, rejected, expired or refused, or changes only the record"},
+	}},
 	{Queued, "It waits for its turn", []Exit[OperationPhase]{
 		{Planning, "every operation ahead has ended or stepped aside"},
 		{Ended, "it is cancelled, or one ahead failed or dropped the record"},
 	}},
 	{Planning, "It reads GKE, plans, and checks its consent", []Exit[OperationPhase]{
 		{Paused, "the cluster is paused"},
+		{Deferred, "it was held, makes or removes the cluster, and has missed its window"},
 		{Paced, "the project's next free slot for a write is later"},
 		{Blocked, "GKE is working on the cluster"},
 		{Retrying, "GKE cannot be read, or the read may predate the last write"},
-		{Aside, "all that is left waits for GKE to recreate nodes, or a step touches what an earlier operation awaits"},
+		{Aside, "all that is left waits for GKE to recreate nodes, or a step touches what an earlier operation awaits, or it was held and has missed its window or meets a freeze"},
 		{Sending, "there is a step to take"},
 		{Ended, "nothing is left to do, or it is cancelled, or it may not or cannot go on"},
 	}},
 	{Paused, "It makes no call", []Exit[OperationPhase]{
 		{Planning, "the pause ends, or it is cancelled"},
+	}},
+	{Deferred, "It makes no call", []Exit[OperationPhase]{
+		{Planning, "the window opens, the cluster changes, or it is cancelled"},
 	}},
 	{Paced, "It holds a slot, and makes no call", []Exit[OperationPhase]{
 		{Planning, "the slot comes, or it is cancelled"},

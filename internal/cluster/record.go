@@ -139,7 +139,7 @@ func (r *Record) Clone() *Record {
 	c.Corrections = maps.Clone(r.Corrections)
 	c.Queue = make([]*Operation, len(r.Queue))
 	for i, op := range r.Queue {
-		c.Queue[i] = op.clone()
+		c.Queue[i] = op.Clone()
 	}
 	return &c
 }

@@ -47,7 +47,7 @@ func (a *advance) remove() {
 		a.block("GKE, which shows the cluster as " + status.String())
 	case left.next != nil:
 		op.show(fresh)
-		a.send(plan.Input{}, *left.next)
+		a.sendInTime(plan.Input{}, fresh, *left.next)
 	default:
 		a.endCurrent(a.giveUp(left.ignored))
 	}

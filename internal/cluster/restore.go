@@ -29,3 +29,6 @@ func Restore(r *Record, now time.Time) Outcome {
 	a.Record, a.Due = a.r, now
 	return a.Outcome
 }
+
+// RestoreHeld aborts a held operation, which may have been rejected, withdrawn or carried out since the backup.
+func RestoreHeld(op *Operation, now time.Time) Event { return op.EndHeld(errRestored, now) }

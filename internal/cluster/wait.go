@@ -51,7 +51,7 @@ func (a *advance) waitOutPause() {
 	if a.op.Verb() == slipwayv1.OperationMetadata_DELETE && a.r.Resource.GetDeletionProtection() {
 		a.op.OnlyIfNeverRan = true // the cluster that was being created may be put to use during the pause
 	}
-	a.op.Metadata.WaitingFor = "the pause to end, at " + a.r.Pause(a.now).GetEndTime().AsTime().Format(time.RFC3339)
+	a.op.Metadata.WaitingFor = WaitForResume(a.r.Pause(a.now)).What
 }
 
 // dueTime returns when the current operation has something to do again.
@@ -59,6 +59,8 @@ func (a *advance) dueTime(op *Operation) time.Time {
 	switch op.Phase {
 	case Paused:
 		return a.r.Resource.GetPause().GetEndTime().AsTime()
+	case Deferred:
+		return op.Resume
 	case Paced:
 		return op.Slot
 	case Blocked:

@@ -48,6 +48,8 @@ const (
 	QuotaExceeded          Reason = "QUOTA_EXCEEDED"
 	GKEQuota               Reason = "GKE_QUOTA"
 	Stockout               Reason = "STOCKOUT"
+	Rejected               Reason = "REJECTED"
+	Expired                Reason = "EXPIRED"
 	Cancelled              Reason = "CANCELLED"
 	Unavailable            Reason = "UNAVAILABLE"
 )
@@ -77,6 +79,8 @@ var codeOf = map[Reason]codes.Code{
 	QuotaExceeded:          codes.ResourceExhausted,
 	GKEQuota:               codes.ResourceExhausted,
 	Stockout:               codes.ResourceExhausted,
+	Rejected:               codes.FailedPrecondition,
+	Expired:                codes.DeadlineExceeded,
 	Cancelled:              codes.Canceled,
 	Unavailable:            codes.Unavailable,
 }

@@ -50,10 +50,18 @@ func (p Plan) Check(consent Consent) error {
 	if consent.Protected && p.Impact() == replaceCluster {
 		wrong.Addf(fault.DeletionProtected, "deletionProtection", "this request would delete the cluster, which is protected: set it to false in an earlier request")
 	}
-	if p.freeze != "" && p.Impact() > inPlace && !consent.IgnoreFreeze {
-		wrong.Addf(fault.Frozen, p.frozenBy, "%s, and this request has the impact %s: wait, or set ignoreFreeze", p.freeze, p.Impact())
+	if freeze := p.FrozenBy(); freeze != nil && !consent.IgnoreFreeze {
+		wrong.Addf(fault.Frozen, freeze.By, "%s, and this request has the impact %s: wait, or set ignoreFreeze", freeze.Description, p.Impact())
 	}
 	return wrong.Err()
+}
+
+// FrozenBy returns the freeze that forbids the plan, or nil.
+func (p Plan) FrozenBy() *Freeze {
+	if p.Impact() == inPlace {
+		return nil
+	}
+	return p.freeze
 }
 
 func (p Plan) exceeds(allowed slipwayv1.Plan_Impact) fault.List {

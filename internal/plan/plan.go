@@ -83,8 +83,14 @@ type Plan struct {
 	Replaces bool
 
 	immutable fault.List // why the cluster is replaced, and the ways forward
-	frozenBy  field.Path // the field whose freeze is in force, if any
-	freeze    string     // that freeze, described
+	freeze    *Freeze    // the one in force, or nil
+}
+
+// A Freeze is a time in which nothing may be disrupted without Consent.IgnoreFreeze.
+type Freeze struct {
+	By          field.Path
+	Description string
+	End         time.Time
 }
 
 // A Step is one call. It vanishes from the plan once it has taken effect.

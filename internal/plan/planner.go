@@ -72,10 +72,8 @@ func (p *Planner) Settlef(format string, args ...any) {
 // AwaitMigration adds a field to Plan.Migrating.
 func (p *Planner) AwaitMigration(at field.Path) { p.plan.Migrating = append(p.plan.Migrating, at) }
 
-// Freeze makes any disruption need Consent.IgnoreFreeze, for the reason described.
-func (p *Planner) Freeze(by field.Path, description string) {
-	p.plan.frozenBy, p.plan.freeze = by, description
-}
+// Freeze notes the freeze that is in force.
+func (p *Planner) Freeze(f Freeze) { p.plan.freeze = &f }
 
 // WillBe returns the value that a cluster's switch has once this plan is done.
 func (p *Planner) WillBe(f *spec.Field) bool {

@@ -123,6 +123,11 @@ func save(ctx context.Context, tx *store.Tx, before *cluster.Record, out cluster
 	if err := tx.AddEvents(ctx, r.UID(), out.Events); err != nil {
 		return err
 	}
+	if cluster.WakesHolds(before, r) {
+		if err := tx.WakeHolds(ctx, r.Name); err != nil {
+			return err
+		}
+	}
 	if r.Phase.Dropped() {
 		return tx.Drop(ctx, r)
 	}

@@ -108,8 +108,11 @@ func (p *pass) advance(ctx context.Context, said cluster.Answer) (Next, error) {
 func (p *pass) decide(said cluster.Answer) cluster.Outcome {
 	p.planners <- struct{}{}
 	defer func() { <-p.planners }()
-	timing := cluster.Timing{WriteTimeout: p.options.WriteTimeout, ReadLag: p.options.ReadLag, SweepInterval: p.options.SweepInterval}
-	return cluster.Advance(p.pending.Record, said, time.Now(), timing).After(p.pending)
+	config := cluster.Config{
+		WriteTimeout: p.options.WriteTimeout, ReadLag: p.options.ReadLag, SweepInterval: p.options.SweepInterval,
+		ApprovalRules: p.options.Rules().ApprovalRulesFor,
+	}
+	return cluster.Advance(p.pending.Record, said, time.Now(), config).After(p.pending)
 }
 
 func (p *pass) commit(ctx context.Context, out cluster.Outcome) (next Next, err error) {

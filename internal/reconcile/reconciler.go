@@ -31,9 +31,9 @@ type Options struct {
 	MaxCorrections int
 	// WritesPerMinute paces the writes to each project. GKE's quota is 600.
 	WritesPerMinute int
-	// WriteTimeout and ReadLag are those of cluster.Timing.
+	// WriteTimeout and ReadLag are those of cluster.Config.
 	WriteTimeout, ReadLag time.Duration
-	// Rules returns the configuration as it is now, for its policies.
+	// Rules returns the configuration as it is now.
 	Rules func() *admission.Config
 	// Tracer gives each pass a span.
 	Tracer trace.Tracer

@@ -6,14 +6,25 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )
 
-// AfterRestore applies cluster.Restore to every record.
+// AfterRestore aborts every held operation, and applies cluster.Restore to every record.
 func AfterRestore(ctx context.Context, s *store.Store) (clusters, operations int, err error) {
-	uids, err := s.UIDs(ctx)
+	holds, err := s.Holds(ctx)
 	if err != nil {
 		return 0, 0, err
+	}
+	for _, hold := range holds {
+		if err := s.Update(ctx, func(tx *store.Tx) error { return restoreHeld(ctx, tx, hold) }); err != nil {
+			return 0, operations, err
+		}
+		operations++
+	}
+	uids, err := s.UIDs(ctx)
+	if err != nil {
+		return 0, operations, err
 	}
 	for _, uid := range uids {
 		var aborted int
@@ -38,4 +49,23 @@ func restore(ctx context.Context, tx *store.Tx, uid string) (aborted int, err er
 	}
 	out := cluster.Restore(record, time.Now())
 	return len(out.Ended), save(ctx, tx, record, out, cluster.Verdict{}, out.Due)
+}
+
+func restoreHeld(ctx context.Context, tx *store.Tx, hold store.HoldKey) error {
+	name, err := spec.ParseName(hold.ClusterName)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.LockName(ctx, name); err != nil {
+		return err
+	}
+	op, err := tx.OperationWithHold(ctx, hold.OperationID)
+	if err != nil || op == nil || op.Hold == nil {
+		return err
+	}
+	event := cluster.RestoreHeld(op, time.Now())
+	if err := tx.EndHold(ctx, name, op); err != nil {
+		return err
+	}
+	return tx.AddEvents(ctx, op.ClusterUID, []cluster.Event{event})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"github.com/slipway/slipway/internal/change"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -59,6 +60,10 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	var loops sync.WaitGroup
 	loops.Go(func() {
 		r.repeat(ctx, "cannot start the jobs that are due", func() error { return r.store.StartDueJobs(ctx, r.options.SweepInterval) })
+	})
+	door := change.NewDoor(r.store, r.gke)
+	loops.Go(func() {
+		r.repeat(ctx, "cannot release the held operations that are due", func() error { return door.ReleaseDue(ctx, r.options.Rules) })
 	})
 	fleet := &judge{Reconciler: r}
 	loops.Go(func() { r.repeat(ctx, "cannot judge the fleet", func() error { return fleet.look(ctx) }) })

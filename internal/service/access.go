@@ -13,6 +13,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/service/auth"
 	"github.com/slipway/slipway/internal/service/gateway"
@@ -43,6 +44,9 @@ var roles = map[string]admission.Role{
 	longrunningpb.Operations_GetOperation_FullMethodName:         admission.Viewer,
 	longrunningpb.Operations_ListOperations_FullMethodName:       admission.Viewer,
 	longrunningpb.Operations_WaitOperation_FullMethodName:        admission.Viewer,
+	// These take an approver of the operation besides, whom no role can stand in for.
+	slipwayv1.ClusterService_ApproveOperation_FullMethodName: admission.Viewer,
+	slipwayv1.ClusterService_RejectOperation_FullMethodName:  admission.Viewer,
 
 	slipwayv1.ClusterService_CreateCluster_FullMethodName:    admission.Editor,
 	slipwayv1.ClusterService_UpdateCluster_FullMethodName:    admission.Editor,
@@ -56,6 +60,15 @@ var roles = map[string]admission.Role{
 	slipwayv1.ClusterService_AdoptCluster_FullMethodName:          admission.Admin,
 	slipwayv1.ClusterService_ListUnmanagedClusters_FullMethodName: admission.Admin,
 	longrunningpb.Operations_DeleteOperation_FullMethodName:       admission.Admin, // and then unimplemented
+}
+
+// openToApprovers is the RPCs that an approver may call without any role, for the operations that ask them.
+var openToApprovers = map[string]bool{
+	longrunningpb.Operations_GetOperation_FullMethodName:     true,
+	longrunningpb.Operations_ListOperations_FullMethodName:   true,
+	longrunningpb.Operations_WaitOperation_FullMethodName:    true,
+	slipwayv1.ClusterService_ApproveOperation_FullMethodName: true,
+	slipwayv1.ClusterService_RejectOperation_FullMethodName:  true,
 }
 
 // A call is who is asking, and by which version of the configuration they are
@@ -94,6 +107,9 @@ func (s *Service) admit(ctx context.Context, method string, request proto.Messag
 	c.Access = c.rules.AccessOf(c.actor)
 	if err := s.throttle.admit(c.Caller, s.RequestsPerMinute, time.Now()); err != nil {
 		return c, err
+	}
+	if openToApprovers[method] && len(c.rules.ApprovalRulesOf(c.actor)) > 0 {
+		return c, nil
 	}
 	return c, c.CheckProject(role, projectIn(resourceOf(request)))
 }
@@ -160,4 +176,18 @@ func (c call) reach() store.Reach {
 		reach.Projects[team.GetName()] = team.GetProjects()
 	}
 	return reach
+}
+
+// permitOperation is permit for an operation. Its approvers may read it too, and so may the
+// requester of one that ended while held, perhaps because the cluster left their team.
+func (c call) permitOperation(op *cluster.Operation) error {
+	endedHeld := op.WasHeld() && op.Done() && op.Metadata.GetHold().GetReleaseTime() == nil
+	if c.role == admission.Viewer && (c.rules.Asks(op, c.actor) || endedHeld && op.Metadata.GetActor() == c.Caller) {
+		return nil
+	}
+	return c.permit(op.Team, op.Metadata.GetTarget())
+}
+
+func (c call) approver() store.Approver {
+	return store.Approver{Actor: c.actor, OwnRules: c.rules.ApprovalRulesOf(c.actor), AllRules: admission.Names(c.rules.Approvals)}
 }

@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -123,9 +124,18 @@ type mutatingRequest interface {
 	GetValidateOnly() bool
 }
 
+// A schedulingRequest can ask to be held.
+type schedulingRequest interface {
+	GetNotBefore() *timestamppb.Timestamp
+	GetInWindow() bool
+}
+
 // submit takes the change that a request stands for through the door.
 func (s *Service) submit(ctx context.Context, r mutatingRequest, change *changev1.Change) (admission.Decision, error) {
 	c := callOf(ctx)
+	if when, ok := r.(schedulingRequest); ok {
+		change.NotBefore, change.InWindow = when.GetNotBefore(), when.GetInWindow()
+	}
 	if change.RequestId = r.GetRequestId(); r.GetValidateOnly() {
 		return s.Door.Rehearse(ctx, change, c.actor, c.rules)
 	}
@@ -148,9 +158,9 @@ func (s *Service) operate(ctx context.Context, r mutatingRequest, change *change
 	}
 	op, now := decision.Operation, time.Now()
 	if !r.GetValidateOnly() {
-		return s.operationProto(op)
+		return s.operationProto(ctx, op)
 	}
-	op.Metadata.Plan, op.Metadata.Steps, op.Response = decision.Plan, decision.Plan.GetSteps(), decision.Record.Proto(now)
+	op.Metadata.Plan, op.Metadata.Steps, op.Response = decision.Plan, decision.Plan.GetSteps(), cmp.Or(decision.WouldBe, decision.Record).Proto(now)
 	op.End(nil, now)
 	out, err := op.Proto()
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/store"
@@ -28,14 +30,19 @@ func (s *Service) operation(ctx context.Context, name string) (*cluster.Operatio
 	}
 	op, err := s.Store.Operation(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, fault.New(fault.NotFound, "name", "there is no operation %s; list the operations to find it", name)
+		return nil, admission.ErrNoOperation(id)
 	} else if err != nil {
 		return nil, err
 	}
-	return op, callOf(ctx).permit(op.Team, op.Metadata.GetTarget())
+	return op, callOf(ctx).permitOperation(op)
 }
 
-func (s *Service) operationProto(op *cluster.Operation) (*longrunningpb.Operation, error) {
+func (s *Service) operationProto(ctx context.Context, op *cluster.Operation) (*longrunningpb.Operation, error) {
+	c := callOf(ctx)
+	c.rules.NoteApprovers(op)
+	if target := op.Metadata.GetTarget(); op.Response != nil && c.permit(op.Team, target) != nil {
+		op.Response = &slipwayv1.Cluster{Name: target} // an approver is shown the change, and not the rest of the cluster
+	}
 	op.Metadata.ConsoleUrl = s.PublicURL + "/#/" + op.Name()
 	return op.Proto()
 }
@@ -46,7 +53,7 @@ func (s *Service) GetOperation(ctx context.Context, r *longrunningpb.GetOperatio
 	if err != nil {
 		return nil, err
 	}
-	return s.operationProto(op)
+	return s.operationProto(ctx, op)
 }
 
 // WaitOperation implements longrunningpb.OperationsServer. When the time is up
@@ -67,7 +74,7 @@ func (s *Service) WaitOperation(ctx context.Context, r *longrunningpb.WaitOperat
 	if err != nil {
 		return nil, err
 	}
-	return s.operationProto(op)
+	return s.operationProto(ctx, op)
 }
 
 // ListOperations implements longrunningpb.OperationsServer.
@@ -75,13 +82,14 @@ func (s *Service) ListOperations(ctx context.Context, r *longrunningpb.ListOpera
 	if r.GetName() != "" && r.GetName() != "operations" {
 		return nil, fault.New(fault.InvalidRequest, "name", `%q is not a collection; leave it out, and use a filter such as target = "NAME"`, r.GetName())
 	}
-	ops, next, err := s.Store.ListOperations(ctx, callOf(ctx).reach(), query.Request{Filter: r.GetFilter(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
+	c := callOf(ctx)
+	ops, next, err := s.Store.ListOperations(ctx, c.reach(), c.approver(), query.Request{Filter: r.GetFilter(), PageSize: r.GetPageSize(), PageToken: r.GetPageToken()})
 	if err != nil {
 		return nil, err
 	}
 	reply := &longrunningpb.ListOperationsResponse{NextPageToken: next, Operations: make([]*longrunningpb.Operation, len(ops))}
 	for i, op := range ops {
-		if reply.Operations[i], err = s.operationProto(op); err != nil {
+		if reply.Operations[i], err = s.operationProto(ctx, op); err != nil {
 			return nil, err
 		}
 	}
@@ -89,7 +97,7 @@ func (s *Service) ListOperations(ctx context.Context, r *longrunningpb.ListOpera
 }
 
 // CancelOperation implements longrunningpb.OperationsServer. The operation
-// starts no more calls, awaits the current one, and undoes nothing.
+// starts no more calls, awaits the current one, and undoes nothing. A held one ends at once.
 func (s *Service) CancelOperation(ctx context.Context, r *longrunningpb.CancelOperationRequest) (*emptypb.Empty, error) {
 	op, err := s.operation(ctx, r.GetName())
 	if err != nil || op.Done() {
@@ -98,4 +106,40 @@ func (s *Service) CancelOperation(ctx context.Context, r *longrunningpb.CancelOp
 	c := callOf(ctx)
 	_, err = s.Door.Submit(ctx, &changev1.Change{Verb: changev1.Change_CANCEL, Cluster: op.Metadata.GetTarget(), OperationId: op.ID}, c.actor, c.rules)
 	return &emptypb.Empty{}, err
+}
+
+// ApproveOperation implements slipwayv1.ClusterServiceServer.
+func (s *Service) ApproveOperation(ctx context.Context, r *slipwayv1.ApproveOperationRequest) (*longrunningpb.Operation, error) {
+	return s.giveVerdict(ctx, r, changev1.Change_APPROVE)
+}
+
+// RejectOperation implements slipwayv1.ClusterServiceServer.
+func (s *Service) RejectOperation(ctx context.Context, r *slipwayv1.RejectOperationRequest) (*longrunningpb.Operation, error) {
+	return s.giveVerdict(ctx, r, changev1.Change_REJECT)
+}
+
+type verdictRequest interface {
+	GetName() string
+	GetComment() string
+	GetValidateOnly() bool
+}
+
+// giveVerdict returns the operation as the verdict leaves it, or with validateOnly, as it is.
+func (s *Service) giveVerdict(ctx context.Context, r verdictRequest, verb changev1.Change_Verb) (*longrunningpb.Operation, error) {
+	op, err := s.operation(ctx, r.GetName())
+	if err != nil {
+		return nil, err
+	}
+	c, verdict := callOf(ctx), &changev1.Change{Verb: verb, Cluster: op.Metadata.GetTarget(), OperationId: op.ID, Comment: r.GetComment()}
+	if r.GetValidateOnly() {
+		_, err = s.Door.Rehearse(ctx, verdict, c.actor, c.rules)
+	} else {
+		var decision admission.Decision
+		decision, err = s.Door.Submit(ctx, verdict, c.actor, c.rules)
+		op = decision.Operation
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.operationProto(ctx, op)
 }

@@ -136,8 +136,8 @@ func adjustEnds(s *clusterSubject) {
 	}
 }
 
-// freezeInForce describes the exclusion in force, whether GKE has it already or the plan makes it.
-func freezeInForce(p *plan.Planner) (description string, found bool) {
+// freezeInForce returns the exclusion in force, whether GKE has it already or the plan makes it.
+func freezeInForce(p *plan.Planner) (freeze plan.Freeze, found bool) {
 	all := slices.Clone(exclusionsOf(p.Cluster.Got))
 	for _, e := range exclusionsOf(p.Cluster.Target) {
 		if !endsWithSupport(exclusionNamed(p.Cluster.Got, e.GetName())) {
@@ -148,8 +148,9 @@ func freezeInForce(p *plan.Planner) (description string, found bool) {
 	for _, e := range all {
 		if !p.Now.Before(e.GetStartTime().AsTime()) && p.Now.Before(endOf(e)) {
 			until := choose(endsWithSupport(e), "the end of support", endOf(e).Format(time.RFC3339))
-			return fmt.Sprintf("the maintenance exclusion %q is in force until %s", e.GetName(), until), true
+			description := fmt.Sprintf("the maintenance exclusion %q is in force until %s", e.GetName(), until)
+			return plan.Freeze{By: field.Exclusions, Description: description, End: endOf(e)}, true
 		}
 	}
-	return "", false
+	return plan.Freeze{}, false
 }

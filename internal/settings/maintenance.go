@@ -156,12 +156,12 @@ func noteFreeze(p *plan.Planner) {
 	if !frozen {
 		return
 	}
-	p.Freeze(exclusions.Path(), freeze)
+	p.Freeze(freeze)
 	for _, d := range p.Drafts() {
 		if d.Impact > inPlace {
-			p.Warnf(exclusions.Path(), "%s, so this plan needs ignoreFreeze", freeze)
+			p.Warnf(exclusions.Path(), "%s, so this plan needs ignoreFreeze, unless it is held until then", freeze.Description)
 		} else if d.WorksOn.Covers(MinVersion.Path()) {
-			p.Warnf(MinVersion.Path(), "%s, but it does not hold back an upgrade of the control plane that you ask for", freeze)
+			p.Warnf(MinVersion.Path(), "%s, but it does not hold back an upgrade of the control plane that you ask for", freeze.Description)
 		}
 	}
 }

@@ -113,6 +113,22 @@ func NextMaintenance(m *slipwayv1.Maintenance, now time.Time) time.Time {
 	return month.end
 }
 
+// NextWindow is NextMaintenance for a year ahead. It reports false if m has no window.
+func NextWindow(m *slipwayv1.Maintenance, now time.Time) (opens time.Time, ok bool) {
+	if m.GetRecurring() == nil && m.GetDailyStartTime() == "" {
+		return time.Time{}, false
+	}
+	opens = now
+	for range 12 {
+		next := NextMaintenance(m, opens)
+		if next.Equal(opens) {
+			break
+		}
+		opens = next
+	}
+	return opens, true
+}
+
 type span struct{ start, end time.Time }
 
 func (s span) length() time.Duration { return s.end.Sub(s.start) }

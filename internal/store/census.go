@@ -17,9 +17,11 @@ import (
 // A Census is the state of the whole fleet, in numbers.
 type Census struct {
 	// Fleet has every state, dataplane, condition and policy, even those with no cluster.
-	Fleet                   *slipwayv1.FleetSummary
-	Webhooks                []Backlog
-	Drifted, OpenOperations int
+	Fleet    *slipwayv1.FleetSummary
+	Webhooks []Backlog
+	Drifted  int
+	// OpenOperations leaves out HeldOperations.
+	OpenOperations, HeldOperations int
 	// OpenOperationAge and SweepAge are the worst there is, or zero.
 	OpenOperationAge, SweepAge time.Duration
 	// QueueAges is, for each queue, the longest that a due job has waited.
@@ -29,7 +31,10 @@ type Census struct {
 // sqlc does not know River's tables, so these statements are here.
 const (
 	countDrifted   = `SELECT count(*) FROM clusters WHERE drifted`
-	openOperations = `SELECT count(*), greatest(now() - min(create_time), '0') FROM operations WHERE end_time IS NULL`
+	countHeld      = `SELECT count(*) FROM holds`
+	openOperations = `
+		SELECT count(*), greatest(now() - min(coalesce(release_time, create_time)), '0')
+		FROM operations WHERE end_time IS NULL AND id NOT IN (SELECT operation_id FROM holds)`
 	// A project is not swept while it has no clusters, so its age counts from its oldest at most.
 	oldestSweep = `
 		SELECT greatest(now() - min(greatest(p.sweep_time, c.since)), '0')
@@ -62,6 +67,7 @@ func (s *Store) Census(ctx context.Context, rules Rules, webhooks []string) (_ *
 		})
 	}
 	eachRow(countDrifted, []any{&c.Drifted}, func() {})
+	eachRow(countHeld, []any{&c.HeldOperations}, func() {})
 	eachRow(openOperations, []any{&all, &age}, func() { c.OpenOperations, c.OpenOperationAge = all, age })
 	eachRow(oldestSweep, []any{&age}, func() { c.SweepAge = age })
 	eachRow(dueJobs, []any{&key, &age}, func() { c.QueueAges[key] = age })

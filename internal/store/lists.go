@@ -43,7 +43,13 @@ func (r Reach) limits(team, project string) []query.Limit {
 var operationTable = query.Table{
 	Select: "id, cluster_uid, team, cancel_requested, metadata, error, response",
 	Bytes:  "octet_length(metadata) + coalesce(octet_length(error), 0) + coalesce(octet_length(response), 0)",
-	From:   "operations", Key: query.Number("position"), NewestFirst: true,
+	// The operations that the caller is asked to approve, or was; see Approver.
+	With: `WITH asked AS (
+		SELECT operation_id, coalesce(NOT a.given AND h.actor <> $1, false) AS waits
+		FROM approvals a LEFT JOIN holds h USING (operation_id)
+		WHERE a.rule = ANY($2) OR a.rule <> ALL($3) AND a.approvers && $4
+	) `,
+	From: "operations", Key: query.Number("position"), NewestFirst: true,
 	Columns: map[string]query.Column{
 		"target":     query.Text("cluster_name"),
 		"team":       query.Text("team"),
@@ -51,17 +57,29 @@ var operationTable = query.Table{
 		"verb":       query.Enum("verb", slipwayv1.OperationMetadata_Verb_value),
 		"done":       query.Bool("(end_time IS NOT NULL)"),
 		"failed":     query.Bool("(error IS NOT NULL)"),
+		"held":       query.Bool("(id IN (SELECT operation_id FROM holds))"),
+		"approvable": query.Bool("(id IN (SELECT operation_id FROM asked WHERE waits))"),
 		"createTime": query.Time("create_time"),
 		"endTime":    query.Time("end_time"),
 	},
 	Aliases: map[string]string{"metadata.target": "target", "metadata.verb": "verb", "metadata.actor": "actor"},
 }
 
-// ListOperations returns a page of operations, newest first, without their work.
-func (s *Store) ListOperations(ctx context.Context, reach Reach, r query.Request) ([]*cluster.Operation, string, error) {
-	r.Limits = reach.limits("team", "split_part(cluster_name, '/', 2)")
+// An Approver is a caller as approvals know them. They are asked by the configured rules
+// that name them, and by those that named them and are no longer configured.
+type Approver struct {
+	cluster.Actor
+	OwnRules, AllRules []string
+}
+
+// ListOperations returns a page of the operations that are in reach or that the caller
+// is asked to approve, newest first, without their work.
+func (s *Store) ListOperations(ctx context.Context, reach Reach, caller Approver, r query.Request) ([]*cluster.Operation, string, error) {
+	table := operationTable
+	table.WithArgs = []any{caller.Name, caller.OwnRules, caller.AllRules, append([]string{caller.Name}, caller.Groups...)}
+	r.Limits, r.BeyondLimits = reach.limits("team", "split_part(cluster_name, '/', 2)"), "id IN (SELECT operation_id FROM asked)"
 	var row db.Operation
-	return list(ctx, s, operationTable, r,
+	return list(ctx, s, table, r,
 		[]any{&row.ID, &row.ClusterUID, &row.Team, &row.CancelRequested, &row.Metadata, &row.Error, &row.Response},
 		func(x *codec) *cluster.Operation { return x.operation(row) })
 }

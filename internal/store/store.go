@@ -1,7 +1,7 @@
 // Package store keeps Slipway's records in PostgreSQL. It decides nothing.
 //
 // Everything about one cluster changes under the lock on its row. The order of
-// locks is: the cluster's name, its row, its network, its team, its job.
+// locks is: the cluster's name, its row, its network, its team, its caller's holds, its job.
 package store
 
 import (

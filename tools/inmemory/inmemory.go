@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -41,6 +42,8 @@ type Slipway struct {
 	Record *cluster.Record
 	// Ended holds the operations that have ended, by id.
 	Ended map[string]*cluster.Operation
+	// Held holds those that are held, oldest first.
+	Held []*cluster.Operation
 	// Due is when the cluster's job runs next; zero if there is none.
 	Due time.Time
 
@@ -69,18 +72,27 @@ func New(name spec.Name, sim *gkesim.Sim, call Call) (*Slipway, error) {
 	if err != nil {
 		return nil, err
 	}
-	runner := reconcile.NewRunner(client, slog.New(slog.DiscardHandler), reconcile.Options{SweepInterval: SweepInterval})
-	return &Slipway{
-		Name: name, Config: &admission.Config{}, GKE: client, Runner: runner, Ended: map[string]*cluster.Operation{},
+	s := &Slipway{
+		Name: name, Config: &admission.Config{}, GKE: client, Ended: map[string]*cluster.Operation{},
 		revisions: map[admission.RevisionKey]*slipwayv1.Cluster{},
-	}, nil
+	}
+	s.Runner = reconcile.NewRunner(client, slog.New(slog.DiscardHandler), reconcile.Options{
+		SweepInterval: SweepInterval, Rules: func() *admission.Config { return s.Config },
+	})
+	return s, nil
 }
 
 // Close lets go of the client.
 func (s *Slipway) Close() error { return s.GKE.Close() }
 
+var admin = admission.Actor{Name: "someone", Anonymous: true}
+
 // Decide returns what a change by an admin would do.
 func (s *Slipway) Decide(ctx context.Context, change *changev1.Change) (admission.Decision, error) {
+	return s.decide(ctx, change, admin)
+}
+
+func (s *Slipway) decide(ctx context.Context, change *changev1.Change, actor admission.Actor) (admission.Decision, error) {
 	s.ids++
 	change.Cluster = s.Name.String()
 	facts := admission.Facts{
@@ -88,7 +100,7 @@ func (s *Slipway) Decide(ctx context.Context, change *changev1.Change) (admissio
 		Blocks: map[admission.AddressRange][]admission.ReservedBlock{}, Usage: map[string]admission.Usage{},
 	}
 	for {
-		decision, err := admission.Decide(s.Record, change, admission.Actor{Name: "someone", Anonymous: true}, s.Config, facts, time.Now())
+		decision, err := admission.Decide(s.Record, change, actor, s.Config, facts, time.Now())
 		need, lacksFacts := errors.AsType[*admission.Need](err)
 		switch {
 		case !lacksFacts:
@@ -103,6 +115,10 @@ func (s *Slipway) Decide(ctx context.Context, change *changev1.Change) (admissio
 			facts.Revisions = map[admission.RevisionKey]*slipwayv1.Cluster{*need.Revision: s.revisions[*need.Revision]}
 		case need.Usage != "":
 			facts.Usage[need.Usage] = admission.Usage{Nodes: s.OtherNodes}
+		case need.Operation != "":
+			facts.Operations = map[string]*cluster.Operation{need.Operation: s.Operation(need.Operation)}
+		case need.Held:
+			facts.Held = &admission.HeldCounts{OfCluster: len(s.Held), OfCaller: len(s.Held)}
 		}
 		for _, r := range need.Blocks {
 			facts.Blocks[r] = nil
@@ -110,18 +126,76 @@ func (s *Slipway) Decide(ctx context.Context, change *changev1.Change) (admissio
 	}
 }
 
+// Operation returns the one with the id, or nil.
+func (s *Slipway) Operation(id string) *cluster.Operation {
+	if i := s.indexOfHeld(id); i >= 0 {
+		return s.Held[i]
+	}
+	if s.Record != nil && s.Ended[id] == nil {
+		return s.Record.Operation(id)
+	}
+	return s.Ended[id]
+}
+
+func (s *Slipway) indexOfHeld(id string) int {
+	return slices.IndexFunc(s.Held, func(op *cluster.Operation) bool { return op.ID == id })
+}
+
 // Submit decides a change by an admin, and stores it.
 func (s *Slipway) Submit(ctx context.Context, change *changev1.Change) (admission.Decision, error) {
-	decision, err := s.Decide(ctx, change)
-	if err != nil || len(decision.Events) == 0 {
+	return s.SubmitAs(ctx, change, admin)
+}
+
+// SubmitAs decides a change, and stores it.
+func (s *Slipway) SubmitAs(ctx context.Context, change *changev1.Change, actor admission.Actor) (admission.Decision, error) {
+	decision, err := s.decide(ctx, change, actor)
+	if err != nil || decision.Hold == admission.NoHold && len(decision.Events) == 0 {
 		return decision, err
 	}
-	if op := decision.Operation; op != nil && op.Done() {
+	op := decision.Operation
+	if op != nil && op.Done() {
 		s.Ended[op.ID] = op
 	}
+	switch decision.Hold {
+	case admission.HoldBegins:
+		s.Held = append(s.Held, op)
+		return decision, nil
+	case admission.HoldGoesOn:
+		s.Held[s.indexOfHeld(op.ID)] = op
+		return decision, nil
+	case admission.HoldEnds, admission.HoldIsReleased:
+		i := s.indexOfHeld(op.ID)
+		if s.Held = slices.Delete(s.Held, i, i+1); decision.Hold == admission.HoldEnds {
+			return decision, nil
+		}
+	case admission.NoHold:
+	}
+	s.wakeHolds(decision.Record)
 	s.Record, s.Due = decision.Record, time.Now()
 	s.revisions[admission.RevisionKey{UID: s.Record.UID(), Number: s.Record.Resource.GetRevision()}] = s.Record.Resource
 	return decision, nil
+}
+
+// wakeHolds is called before the record is replaced by next.
+func (s *Slipway) wakeHolds(next *cluster.Record) {
+	if s.Record != nil && cluster.WakesHolds(s.Record, next) {
+		for _, op := range s.Held {
+			op.Hold.Due = time.Now()
+		}
+	}
+}
+
+// NextHold returns the held operation that is due first, or nil.
+func (s *Slipway) NextHold() *cluster.Operation {
+	if len(s.Held) == 0 {
+		return nil
+	}
+	return slices.MinFunc(s.Held, func(a, b *cluster.Operation) int { return a.Hold.Due.Compare(b.Hold.Due) })
+}
+
+// Release looks at a held operation as a worker does.
+func (s *Slipway) Release(ctx context.Context, op *cluster.Operation) (admission.Decision, error) {
+	return s.SubmitAs(ctx, &changev1.Change{Verb: changev1.Change_RELEASE, OperationId: op.ID}, admission.Actor{Name: cluster.SystemActor})
 }
 
 // Wake asks for a fresh read, as a refresh does.
@@ -173,6 +247,7 @@ func (s *Slipway) Commit(_ context.Context, c reconcile.Commit) (reconcile.Next,
 	for _, op := range c.Ended {
 		s.Ended[op.ID] = op
 	}
+	s.wakeHolds(c.Record)
 	c.Record.Wake = s.Record.Wake
 	next := c.Next(s.Record.Wake)
 	if s.Record = c.Record; !next.Again {
@@ -194,12 +269,17 @@ func (s *Slipway) Pass(ctx context.Context, records reconcile.Records) error {
 	return err
 }
 
-// Run runs the job whenever it is due, and the sweeps, until done says so or the
+// Run runs the job and the releases whenever they are due, and the sweeps, until done says so or the
 // time is up. It reports whether done did.
 func (s *Slipway) Run(ctx context.Context, limit time.Duration, done func() bool) (bool, error) {
 	end, sweep := time.Now().Add(limit), time.Now().Add(SweepInterval)
 	for !done() {
-		switch {
+		switch held := s.NextHold(); {
+		case held != nil && !held.Hold.Due.After(sweep) && !held.Hold.Due.After(end) && (s.Due.IsZero() || !held.Hold.Due.After(s.Due)):
+			time.Sleep(time.Until(held.Hold.Due))
+			if _, err := s.Release(ctx, held); err != nil {
+				return false, err
+			}
 		case !s.Due.IsZero() && !s.Due.After(sweep) && !s.Due.After(end):
 			time.Sleep(time.Until(s.Due))
 			if err := s.Pass(ctx, s); err != nil {

@@ -14,6 +14,7 @@ import (
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -94,7 +95,11 @@ type CreateClusterRequest struct {
 	// Checks the request and changes nothing.
 	ValidateOnly bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// The digest of a reviewed plan. The request is refused if its plan differs.
-	PlanDigest    string `protobuf:"bytes,6,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	PlanDigest string `protobuf:"bytes,6,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	// As in UpdateClusterRequest.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// As in UpdateClusterRequest.
+	InWindow      bool `protobuf:"varint,8,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +174,20 @@ func (x *CreateClusterRequest) GetPlanDigest() string {
 		return x.PlanDigest
 	}
 	return ""
+}
+
+func (x *CreateClusterRequest) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *CreateClusterRequest) GetInWindow() bool {
+	if x != nil {
+		return x.InWindow
+	}
+	return false
 }
 
 type GetClusterRequest struct {
@@ -398,7 +417,12 @@ type UpdateClusterRequest struct {
 	// Allows GKE features in Preview: the in-place migration to Dataplane V2.
 	AllowPreview bool `protobuf:"varint,8,opt,name=allow_preview,json=allowPreview,proto3" json:"allow_preview,omitempty"`
 	// Allows disruption during a maintenance exclusion.
-	IgnoreFreeze  bool `protobuf:"varint,9,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	IgnoreFreeze bool `protobuf:"varint,9,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	// Holds the operation until this time, at most 30 days ahead. One in the past means now.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// Holds the operation until the cluster's maintenance window is open, outside its
+	// exclusions. It is refused if the cluster has no window.
+	InWindow      bool `protobuf:"varint,11,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -496,6 +520,20 @@ func (x *UpdateClusterRequest) GetIgnoreFreeze() bool {
 	return false
 }
 
+func (x *UpdateClusterRequest) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *UpdateClusterRequest) GetInWindow() bool {
+	if x != nil {
+		return x.InWindow
+	}
+	return false
+}
+
 type PlanClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As in UpdateClusterRequest.
@@ -583,7 +621,11 @@ type DeleteClusterRequest struct {
 	// result. Any text of up to 128 bytes, such as a UUID.
 	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Checks the request and changes nothing.
-	ValidateOnly  bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	ValidateOnly bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// As in UpdateClusterRequest.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// As in UpdateClusterRequest.
+	InWindow      bool `protobuf:"varint,7,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +695,20 @@ func (x *DeleteClusterRequest) GetValidateOnly() bool {
 	return false
 }
 
+func (x *DeleteClusterRequest) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *DeleteClusterRequest) GetInWindow() bool {
+	if x != nil {
+		return x.InWindow
+	}
+	return false
+}
+
 type RefreshClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name.
@@ -714,7 +770,11 @@ type ReconcileClusterRequest struct {
 	// As in UpdateClusterRequest.
 	AllowPreview bool `protobuf:"varint,6,opt,name=allow_preview,json=allowPreview,proto3" json:"allow_preview,omitempty"`
 	// As in UpdateClusterRequest.
-	IgnoreFreeze  bool `protobuf:"varint,7,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	IgnoreFreeze bool `protobuf:"varint,7,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	// As in UpdateClusterRequest.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// As in UpdateClusterRequest.
+	InWindow      bool `protobuf:"varint,9,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -798,6 +858,20 @@ func (x *ReconcileClusterRequest) GetIgnoreFreeze() bool {
 	return false
 }
 
+func (x *ReconcileClusterRequest) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *ReconcileClusterRequest) GetInWindow() bool {
+	if x != nil {
+		return x.InWindow
+	}
+	return false
+}
+
 type RollbackClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name.
@@ -818,7 +892,11 @@ type RollbackClusterRequest struct {
 	// As in UpdateClusterRequest.
 	AllowPreview bool `protobuf:"varint,8,opt,name=allow_preview,json=allowPreview,proto3" json:"allow_preview,omitempty"`
 	// As in UpdateClusterRequest.
-	IgnoreFreeze  bool `protobuf:"varint,9,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	IgnoreFreeze bool `protobuf:"varint,9,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	// As in UpdateClusterRequest.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// As in UpdateClusterRequest.
+	InWindow      bool `protobuf:"varint,11,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -912,6 +990,20 @@ func (x *RollbackClusterRequest) GetAllowPreview() bool {
 func (x *RollbackClusterRequest) GetIgnoreFreeze() bool {
 	if x != nil {
 		return x.IgnoreFreeze
+	}
+	return false
+}
+
+func (x *RollbackClusterRequest) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *RollbackClusterRequest) GetInWindow() bool {
+	if x != nil {
+		return x.InWindow
 	}
 	return false
 }
@@ -1253,6 +1345,132 @@ func (x *ResumeClusterRequest) GetValidateOnly() bool {
 	return false
 }
 
+type ApproveOperationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// operations/ID
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A remark, for the requester and the history: at most 1,024 bytes.
+	Comment string `protobuf:"bytes,2,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Checks that the caller may, and changes nothing.
+	ValidateOnly  bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveOperationRequest) Reset() {
+	*x = ApproveOperationRequest{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveOperationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveOperationRequest) ProtoMessage() {}
+
+func (x *ApproveOperationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveOperationRequest.ProtoReflect.Descriptor instead.
+func (*ApproveOperationRequest) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ApproveOperationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ApproveOperationRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+func (x *ApproveOperationRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+type RejectOperationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// operations/ID
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Why, for the requester and the history: at most 1,024 bytes.
+	Comment string `protobuf:"bytes,2,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Checks that the caller may, and changes nothing.
+	ValidateOnly  bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectOperationRequest) Reset() {
+	*x = RejectOperationRequest{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectOperationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectOperationRequest) ProtoMessage() {}
+
+func (x *RejectOperationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectOperationRequest.ProtoReflect.Descriptor instead.
+func (*RejectOperationRequest) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RejectOperationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RejectOperationRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+func (x *RejectOperationRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
 type ListClusterRevisionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name.
@@ -1267,7 +1485,7 @@ type ListClusterRevisionsRequest struct {
 
 func (x *ListClusterRevisionsRequest) Reset() {
 	*x = ListClusterRevisionsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1497,7 @@ func (x *ListClusterRevisionsRequest) String() string {
 func (*ListClusterRevisionsRequest) ProtoMessage() {}
 
 func (x *ListClusterRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1510,7 @@ func (x *ListClusterRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListClusterRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{15}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListClusterRevisionsRequest) GetParent() string {
@@ -1330,7 +1548,7 @@ type ListClusterRevisionsResponse struct {
 
 func (x *ListClusterRevisionsResponse) Reset() {
 	*x = ListClusterRevisionsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1560,7 @@ func (x *ListClusterRevisionsResponse) String() string {
 func (*ListClusterRevisionsResponse) ProtoMessage() {}
 
 func (x *ListClusterRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1573,7 @@ func (x *ListClusterRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListClusterRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{16}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListClusterRevisionsResponse) GetRevisions() []*ClusterRevision {
@@ -1393,7 +1611,7 @@ type ListClusterEventsRequest struct {
 
 func (x *ListClusterEventsRequest) Reset() {
 	*x = ListClusterEventsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1623,7 @@ func (x *ListClusterEventsRequest) String() string {
 func (*ListClusterEventsRequest) ProtoMessage() {}
 
 func (x *ListClusterEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1636,7 @@ func (x *ListClusterEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListClusterEventsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{17}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListClusterEventsRequest) GetParent() string {
@@ -1456,7 +1674,7 @@ type ListClusterEventsResponse struct {
 
 func (x *ListClusterEventsResponse) Reset() {
 	*x = ListClusterEventsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1686,7 @@ func (x *ListClusterEventsResponse) String() string {
 func (*ListClusterEventsResponse) ProtoMessage() {}
 
 func (x *ListClusterEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1699,7 @@ func (x *ListClusterEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListClusterEventsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{18}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListClusterEventsResponse) GetEvents() []*ClusterEvent {
@@ -1520,7 +1738,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1532,7 +1750,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +1763,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListEventsRequest) GetFilter() string {
@@ -1581,7 +1799,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1593,7 +1811,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,7 +1824,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListEventsResponse) GetEvents() []*ClusterEvent {
@@ -1633,7 +1851,7 @@ type SummarizeFleetRequest struct {
 
 func (x *SummarizeFleetRequest) Reset() {
 	*x = SummarizeFleetRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1863,7 @@ func (x *SummarizeFleetRequest) String() string {
 func (*SummarizeFleetRequest) ProtoMessage() {}
 
 func (x *SummarizeFleetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1876,7 @@ func (x *SummarizeFleetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SummarizeFleetRequest.ProtoReflect.Descriptor instead.
 func (*SummarizeFleetRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SummarizeFleetRequest) GetFilter() string {
@@ -1678,7 +1896,7 @@ type GetKubeconfigRequest struct {
 
 func (x *GetKubeconfigRequest) Reset() {
 	*x = GetKubeconfigRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1908,7 @@ func (x *GetKubeconfigRequest) String() string {
 func (*GetKubeconfigRequest) ProtoMessage() {}
 
 func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1921,7 @@ func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKubeconfigRequest.ProtoReflect.Descriptor instead.
 func (*GetKubeconfigRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetKubeconfigRequest) GetName() string {
@@ -1723,7 +1941,7 @@ type GetCatalogRequest struct {
 
 func (x *GetCatalogRequest) Reset() {
 	*x = GetCatalogRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1735,7 +1953,7 @@ func (x *GetCatalogRequest) String() string {
 func (*GetCatalogRequest) ProtoMessage() {}
 
 func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1748,7 +1966,7 @@ func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCatalogRequest.ProtoReflect.Descriptor instead.
 func (*GetCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetCatalogRequest) GetFilter() string {
@@ -1766,7 +1984,7 @@ type ListClassesRequest struct {
 
 func (x *ListClassesRequest) Reset() {
 	*x = ListClassesRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1996,7 @@ func (x *ListClassesRequest) String() string {
 func (*ListClassesRequest) ProtoMessage() {}
 
 func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +2009,7 @@ func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesRequest.ProtoReflect.Descriptor instead.
 func (*ListClassesRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{26}
 }
 
 type ListClassesResponse struct {
@@ -1804,7 +2022,7 @@ type ListClassesResponse struct {
 
 func (x *ListClassesResponse) Reset() {
 	*x = ListClassesResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +2034,7 @@ func (x *ListClassesResponse) String() string {
 func (*ListClassesResponse) ProtoMessage() {}
 
 func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +2047,7 @@ func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesResponse.ProtoReflect.Descriptor instead.
 func (*ListClassesResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListClassesResponse) GetClasses() []*ClusterClass {
@@ -1847,7 +2065,7 @@ type ListTeamsRequest struct {
 
 func (x *ListTeamsRequest) Reset() {
 	*x = ListTeamsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +2077,7 @@ func (x *ListTeamsRequest) String() string {
 func (*ListTeamsRequest) ProtoMessage() {}
 
 func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +2090,7 @@ func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsRequest.ProtoReflect.Descriptor instead.
 func (*ListTeamsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{26}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{28}
 }
 
 type ListTeamsResponse struct {
@@ -1887,7 +2105,7 @@ type ListTeamsResponse struct {
 
 func (x *ListTeamsResponse) Reset() {
 	*x = ListTeamsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1899,7 +2117,7 @@ func (x *ListTeamsResponse) String() string {
 func (*ListTeamsResponse) ProtoMessage() {}
 
 func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1912,7 +2130,7 @@ func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsResponse.ProtoReflect.Descriptor instead.
 func (*ListTeamsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{27}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListTeamsResponse) GetTeams() []*Team {
@@ -1939,7 +2157,7 @@ type ListChannelsRequest struct {
 
 func (x *ListChannelsRequest) Reset() {
 	*x = ListChannelsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1951,7 +2169,7 @@ func (x *ListChannelsRequest) String() string {
 func (*ListChannelsRequest) ProtoMessage() {}
 
 func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1964,7 +2182,7 @@ func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
 func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{28}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListChannelsRequest) GetParent() string {
@@ -1984,7 +2202,7 @@ type ListChannelsResponse struct {
 
 func (x *ListChannelsResponse) Reset() {
 	*x = ListChannelsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2214,7 @@ func (x *ListChannelsResponse) String() string {
 func (*ListChannelsResponse) ProtoMessage() {}
 
 func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2227,7 @@ func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
 func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{29}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListChannelsResponse) GetChannels() []*Channel {
@@ -2036,7 +2254,7 @@ type ListUnmanagedClustersResponse_UnmanagedCluster struct {
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) Reset() {
 	*x = ListUnmanagedClustersResponse_UnmanagedCluster{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2048,7 +2266,7 @@ func (x *ListUnmanagedClustersResponse_UnmanagedCluster) String() string {
 func (*ListUnmanagedClustersResponse_UnmanagedCluster) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2315,7 @@ var File_slipway_v1_cluster_service_proto protoreflect.FileDescriptor
 const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
 	" slipway/v1/cluster_service.proto\x12\n" +
-	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a\x19google/api/resource.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x18slipway/v1/cluster.proto\x1a\x16slipway/v1/fleet.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xfb\x01\n" +
+	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a\x19google/api/resource.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/cluster.proto\x1a\x16slipway/v1/fleet.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xd3\x02\n" +
 	"\x14CreateClusterRequest\x120\n" +
 	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\x12\x0fslipway/ClusterR\x06parent\x12\x1d\n" +
 	"\n" +
@@ -2107,7 +2325,10 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x12\x1f\n" +
 	"\vplan_digest\x18\x06 \x01(\tR\n" +
-	"planDigest\"A\n" +
+	"planDigest\x129\n" +
+	"\n" +
+	"not_before\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
+	"\tin_window\x18\b \x01(\bR\binWindow\"A\n" +
 	"\x11GetClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\"\xa3\x02\n" +
@@ -2127,7 +2348,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\bclusters\x18\x01 \x03(\v2\x13.slipway.v1.ClusterR\bclusters\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\x94\x03\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\xec\x03\n" +
 	"\x14UpdateClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -2141,14 +2362,18 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x06 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_preview\x18\b \x01(\bR\fallowPreview\x12#\n" +
-	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\"\xe3\x01\n" +
+	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\x129\n" +
+	"\n" +
+	"not_before\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
+	"\tin_window\x18\v \x01(\bR\binWindow\"\xe3\x01\n" +
 	"\x12PlanClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
 	"\rallow_preview\x18\x03 \x01(\bR\fallowPreview\x126\n" +
 	"\n" +
-	"max_impact\x18\x04 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\"\xb6\x01\n" +
+	"max_impact\x18\x04 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\"\x8e\x02\n" +
 	"\x14DeleteClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
@@ -2156,10 +2381,13 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\aabandon\x18\x03 \x01(\bR\aabandon\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
-	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"E\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x129\n" +
+	"\n" +
+	"not_before\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
+	"\tin_window\x18\a \x01(\bR\binWindow\"E\n" +
 	"\x15RefreshClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
-	"\x0fslipway/ClusterR\x04name\"\xae\x02\n" +
+	"\x0fslipway/ClusterR\x04name\"\x86\x03\n" +
 	"\x17ReconcileClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x126\n" +
@@ -2171,7 +2399,10 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_preview\x18\x06 \x01(\bR\fallowPreview\x12#\n" +
-	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\"\xdd\x02\n" +
+	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\x129\n" +
+	"\n" +
+	"not_before\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
+	"\tin_window\x18\t \x01(\bR\binWindow\"\xb5\x03\n" +
 	"\x16RollbackClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x1a\n" +
@@ -2185,7 +2416,11 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"request_id\x18\x06 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_preview\x18\b \x01(\bR\fallowPreview\x12#\n" +
-	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\"\x8c\x02\n" +
+	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\x129\n" +
+	"\n" +
+	"not_before\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
+	"\tin_window\x18\v \x01(\bR\binWindow\"\x8c\x02\n" +
 	"\x13AdoptClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
@@ -2219,6 +2454,14 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x0fslipway/ClusterR\x04name\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"r\n" +
+	"\x17ApproveOperationRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x18\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"q\n" +
+	"\x16RejectOperationRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x18\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"\x8b\x01\n" +
 	"\x1bListClusterRevisionsRequest\x120\n" +
 	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
@@ -2267,7 +2510,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x06parent\x18\x01 \x01(\tB*\xe2A\x01\x02\xfaA#\n" +
 	"!locations.googleapis.com/LocationR\x06parent\"G\n" +
 	"\x14ListChannelsResponse\x12/\n" +
-	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xf5\x18\n" +
+	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xba\x1b\n" +
 	"\x0eClusterService\x12\xae\x01\n" +
 	"\rCreateCluster\x12 .slipway.v1.CreateClusterRequest\x1a\x1d.google.longrunning.Operation\"\\\xcaA\x1c\n" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x027:\acluster\",/v1/{parent=projects/*/locations/*}/clusters\x12v\n" +
@@ -2288,7 +2531,11 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x027:\x01*\"2/v1/{name=projects/*/locations/*/clusters/*}:adopt\x12\x9f\x01\n" +
 	"\x15ListUnmanagedClusters\x12(.slipway.v1.ListUnmanagedClustersRequest\x1a).slipway.v1.ListUnmanagedClustersResponse\"1\x82\xd3\xe4\x93\x02+\x12)/v1/{parent=projects/*}/unmanagedClusters\x12\x83\x01\n" +
 	"\fPauseCluster\x12\x1f.slipway.v1.PauseClusterRequest\x1a\x13.slipway.v1.Cluster\"=\x82\xd3\xe4\x93\x027:\x01*\"2/v1/{name=projects/*/locations/*/clusters/*}:pause\x12\x86\x01\n" +
-	"\rResumeCluster\x12 .slipway.v1.ResumeClusterRequest\x1a\x13.slipway.v1.Cluster\">\x82\xd3\xe4\x93\x028:\x01*\"3/v1/{name=projects/*/locations/*/clusters/*}:resume\x12\xab\x01\n" +
+	"\rResumeCluster\x12 .slipway.v1.ResumeClusterRequest\x1a\x13.slipway.v1.Cluster\">\x82\xd3\xe4\x93\x028:\x01*\"3/v1/{name=projects/*/locations/*/clusters/*}:resume\x12\xa1\x01\n" +
+	"\x10ApproveOperation\x12#.slipway.v1.ApproveOperationRequest\x1a\x1d.google.longrunning.Operation\"I\xcaA\x1c\n" +
+	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02$:\x01*\"\x1f/v1/{name=operations/*}:approve\x12\x9e\x01\n" +
+	"\x0fRejectOperation\x12\".slipway.v1.RejectOperationRequest\x1a\x1d.google.longrunning.Operation\"H\xcaA\x1c\n" +
+	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02#:\x01*\"\x1e/v1/{name=operations/*}:reject\x12\xab\x01\n" +
 	"\x14ListClusterRevisions\x12'.slipway.v1.ListClusterRevisionsRequest\x1a(.slipway.v1.ListClusterRevisionsResponse\"@\x82\xd3\xe4\x93\x02:\x128/v1/{parent=projects/*/locations/*/clusters/*}/revisions\x12\x9f\x01\n" +
 	"\x11ListClusterEvents\x12$.slipway.v1.ListClusterEventsRequest\x1a%.slipway.v1.ListClusterEventsResponse\"=\x82\xd3\xe4\x93\x027\x125/v1/{parent=projects/*/locations/*/clusters/*}/events\x12_\n" +
 	"\n" +
@@ -2315,7 +2562,7 @@ func file_slipway_v1_cluster_service_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_v1_cluster_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(ListClustersRequest_View)(0),                          // 0: slipway.v1.ListClustersRequest.View
 	(*CreateClusterRequest)(nil),                           // 1: slipway.v1.CreateClusterRequest
@@ -2333,109 +2580,121 @@ var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(*ListUnmanagedClustersResponse)(nil),                  // 13: slipway.v1.ListUnmanagedClustersResponse
 	(*PauseClusterRequest)(nil),                            // 14: slipway.v1.PauseClusterRequest
 	(*ResumeClusterRequest)(nil),                           // 15: slipway.v1.ResumeClusterRequest
-	(*ListClusterRevisionsRequest)(nil),                    // 16: slipway.v1.ListClusterRevisionsRequest
-	(*ListClusterRevisionsResponse)(nil),                   // 17: slipway.v1.ListClusterRevisionsResponse
-	(*ListClusterEventsRequest)(nil),                       // 18: slipway.v1.ListClusterEventsRequest
-	(*ListClusterEventsResponse)(nil),                      // 19: slipway.v1.ListClusterEventsResponse
-	(*ListEventsRequest)(nil),                              // 20: slipway.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),                             // 21: slipway.v1.ListEventsResponse
-	(*SummarizeFleetRequest)(nil),                          // 22: slipway.v1.SummarizeFleetRequest
-	(*GetKubeconfigRequest)(nil),                           // 23: slipway.v1.GetKubeconfigRequest
-	(*GetCatalogRequest)(nil),                              // 24: slipway.v1.GetCatalogRequest
-	(*ListClassesRequest)(nil),                             // 25: slipway.v1.ListClassesRequest
-	(*ListClassesResponse)(nil),                            // 26: slipway.v1.ListClassesResponse
-	(*ListTeamsRequest)(nil),                               // 27: slipway.v1.ListTeamsRequest
-	(*ListTeamsResponse)(nil),                              // 28: slipway.v1.ListTeamsResponse
-	(*ListChannelsRequest)(nil),                            // 29: slipway.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),                           // 30: slipway.v1.ListChannelsResponse
-	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 31: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	(*Cluster)(nil),                                        // 32: slipway.v1.Cluster
-	(*fieldmaskpb.FieldMask)(nil),                          // 33: google.protobuf.FieldMask
-	(Plan_Impact)(0),                                       // 34: slipway.v1.Plan.Impact
-	(*ClusterSpec)(nil),                                    // 35: slipway.v1.ClusterSpec
-	(Cluster_DriftPolicy)(0),                               // 36: slipway.v1.Cluster.DriftPolicy
-	(*durationpb.Duration)(nil),                            // 37: google.protobuf.Duration
-	(*ClusterRevision)(nil),                                // 38: slipway.v1.ClusterRevision
-	(*ClusterEvent)(nil),                                   // 39: slipway.v1.ClusterEvent
-	(*ClusterClass)(nil),                                   // 40: slipway.v1.ClusterClass
-	(*Team)(nil),                                           // 41: slipway.v1.Team
-	(*Channel)(nil),                                        // 42: slipway.v1.Channel
-	(*longrunningpb.Operation)(nil),                        // 43: google.longrunning.Operation
-	(*Plan)(nil),                                           // 44: slipway.v1.Plan
-	(*FleetSummary)(nil),                                   // 45: slipway.v1.FleetSummary
-	(*httpbody.HttpBody)(nil),                              // 46: google.api.HttpBody
+	(*ApproveOperationRequest)(nil),                        // 16: slipway.v1.ApproveOperationRequest
+	(*RejectOperationRequest)(nil),                         // 17: slipway.v1.RejectOperationRequest
+	(*ListClusterRevisionsRequest)(nil),                    // 18: slipway.v1.ListClusterRevisionsRequest
+	(*ListClusterRevisionsResponse)(nil),                   // 19: slipway.v1.ListClusterRevisionsResponse
+	(*ListClusterEventsRequest)(nil),                       // 20: slipway.v1.ListClusterEventsRequest
+	(*ListClusterEventsResponse)(nil),                      // 21: slipway.v1.ListClusterEventsResponse
+	(*ListEventsRequest)(nil),                              // 22: slipway.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),                             // 23: slipway.v1.ListEventsResponse
+	(*SummarizeFleetRequest)(nil),                          // 24: slipway.v1.SummarizeFleetRequest
+	(*GetKubeconfigRequest)(nil),                           // 25: slipway.v1.GetKubeconfigRequest
+	(*GetCatalogRequest)(nil),                              // 26: slipway.v1.GetCatalogRequest
+	(*ListClassesRequest)(nil),                             // 27: slipway.v1.ListClassesRequest
+	(*ListClassesResponse)(nil),                            // 28: slipway.v1.ListClassesResponse
+	(*ListTeamsRequest)(nil),                               // 29: slipway.v1.ListTeamsRequest
+	(*ListTeamsResponse)(nil),                              // 30: slipway.v1.ListTeamsResponse
+	(*ListChannelsRequest)(nil),                            // 31: slipway.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),                           // 32: slipway.v1.ListChannelsResponse
+	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 33: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	(*Cluster)(nil),                                        // 34: slipway.v1.Cluster
+	(*timestamppb.Timestamp)(nil),                          // 35: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil),                          // 36: google.protobuf.FieldMask
+	(Plan_Impact)(0),                                       // 37: slipway.v1.Plan.Impact
+	(*ClusterSpec)(nil),                                    // 38: slipway.v1.ClusterSpec
+	(Cluster_DriftPolicy)(0),                               // 39: slipway.v1.Cluster.DriftPolicy
+	(*durationpb.Duration)(nil),                            // 40: google.protobuf.Duration
+	(*ClusterRevision)(nil),                                // 41: slipway.v1.ClusterRevision
+	(*ClusterEvent)(nil),                                   // 42: slipway.v1.ClusterEvent
+	(*ClusterClass)(nil),                                   // 43: slipway.v1.ClusterClass
+	(*Team)(nil),                                           // 44: slipway.v1.Team
+	(*Channel)(nil),                                        // 45: slipway.v1.Channel
+	(*longrunningpb.Operation)(nil),                        // 46: google.longrunning.Operation
+	(*Plan)(nil),                                           // 47: slipway.v1.Plan
+	(*FleetSummary)(nil),                                   // 48: slipway.v1.FleetSummary
+	(*httpbody.HttpBody)(nil),                              // 49: google.api.HttpBody
 }
 var file_slipway_v1_cluster_service_proto_depIdxs = []int32{
-	32, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	0,  // 1: slipway.v1.ListClustersRequest.view:type_name -> slipway.v1.ListClustersRequest.View
-	32, // 2: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
-	32, // 3: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	33, // 4: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	34, // 5: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	32, // 6: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	33, // 7: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	34, // 8: slipway.v1.PlanClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	34, // 9: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	34, // 10: slipway.v1.RollbackClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	35, // 11: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
-	36, // 12: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
-	31, // 13: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	37, // 14: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
-	38, // 15: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
-	39, // 16: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	39, // 17: slipway.v1.ListEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	40, // 18: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
-	41, // 19: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
-	42, // 20: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
-	1,  // 21: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
-	2,  // 22: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
-	3,  // 23: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
-	5,  // 24: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
-	6,  // 25: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
-	7,  // 26: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
-	8,  // 27: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
-	9,  // 28: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
-	10, // 29: slipway.v1.ClusterService.RollbackCluster:input_type -> slipway.v1.RollbackClusterRequest
-	11, // 30: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
-	12, // 31: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
-	14, // 32: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
-	15, // 33: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
-	16, // 34: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
-	18, // 35: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
-	20, // 36: slipway.v1.ClusterService.ListEvents:input_type -> slipway.v1.ListEventsRequest
-	22, // 37: slipway.v1.ClusterService.SummarizeFleet:input_type -> slipway.v1.SummarizeFleetRequest
-	23, // 38: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
-	24, // 39: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
-	25, // 40: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
-	27, // 41: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
-	29, // 42: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
-	43, // 43: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
-	32, // 44: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
-	4,  // 45: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
-	43, // 46: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
-	44, // 47: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
-	43, // 48: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
-	32, // 49: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
-	43, // 50: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
-	43, // 51: slipway.v1.ClusterService.RollbackCluster:output_type -> google.longrunning.Operation
-	43, // 52: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
-	13, // 53: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
-	32, // 54: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
-	32, // 55: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
-	17, // 56: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
-	19, // 57: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
-	21, // 58: slipway.v1.ClusterService.ListEvents:output_type -> slipway.v1.ListEventsResponse
-	45, // 59: slipway.v1.ClusterService.SummarizeFleet:output_type -> slipway.v1.FleetSummary
-	46, // 60: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
-	46, // 61: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
-	26, // 62: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
-	28, // 63: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
-	30, // 64: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
-	43, // [43:65] is the sub-list for method output_type
-	21, // [21:43] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	34, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	35, // 1: slipway.v1.CreateClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	0,  // 2: slipway.v1.ListClustersRequest.view:type_name -> slipway.v1.ListClustersRequest.View
+	34, // 3: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
+	34, // 4: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	36, // 5: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	37, // 6: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	35, // 7: slipway.v1.UpdateClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	34, // 8: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	36, // 9: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	37, // 10: slipway.v1.PlanClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	35, // 11: slipway.v1.DeleteClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	37, // 12: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	35, // 13: slipway.v1.ReconcileClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	37, // 14: slipway.v1.RollbackClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	35, // 15: slipway.v1.RollbackClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	38, // 16: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
+	39, // 17: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
+	33, // 18: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	40, // 19: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
+	41, // 20: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
+	42, // 21: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	42, // 22: slipway.v1.ListEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	43, // 23: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
+	44, // 24: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
+	45, // 25: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
+	1,  // 26: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
+	2,  // 27: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
+	3,  // 28: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
+	5,  // 29: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
+	6,  // 30: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
+	7,  // 31: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
+	8,  // 32: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
+	9,  // 33: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
+	10, // 34: slipway.v1.ClusterService.RollbackCluster:input_type -> slipway.v1.RollbackClusterRequest
+	11, // 35: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
+	12, // 36: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
+	14, // 37: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
+	15, // 38: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
+	16, // 39: slipway.v1.ClusterService.ApproveOperation:input_type -> slipway.v1.ApproveOperationRequest
+	17, // 40: slipway.v1.ClusterService.RejectOperation:input_type -> slipway.v1.RejectOperationRequest
+	18, // 41: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
+	20, // 42: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
+	22, // 43: slipway.v1.ClusterService.ListEvents:input_type -> slipway.v1.ListEventsRequest
+	24, // 44: slipway.v1.ClusterService.SummarizeFleet:input_type -> slipway.v1.SummarizeFleetRequest
+	25, // 45: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
+	26, // 46: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
+	27, // 47: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
+	29, // 48: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
+	31, // 49: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
+	46, // 50: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
+	34, // 51: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
+	4,  // 52: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
+	46, // 53: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
+	47, // 54: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
+	46, // 55: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
+	34, // 56: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
+	46, // 57: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
+	46, // 58: slipway.v1.ClusterService.RollbackCluster:output_type -> google.longrunning.Operation
+	46, // 59: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
+	13, // 60: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
+	34, // 61: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
+	34, // 62: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
+	46, // 63: slipway.v1.ClusterService.ApproveOperation:output_type -> google.longrunning.Operation
+	46, // 64: slipway.v1.ClusterService.RejectOperation:output_type -> google.longrunning.Operation
+	19, // 65: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
+	21, // 66: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
+	23, // 67: slipway.v1.ClusterService.ListEvents:output_type -> slipway.v1.ListEventsResponse
+	48, // 68: slipway.v1.ClusterService.SummarizeFleet:output_type -> slipway.v1.FleetSummary
+	49, // 69: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
+	49, // 70: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
+	28, // 71: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
+	30, // 72: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
+	32, // 73: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
+	50, // [50:74] is the sub-list for method output_type
+	26, // [26:50] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_cluster_service_proto_init() }
@@ -2455,7 +2714,7 @@ func file_slipway_v1_cluster_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_cluster_service_proto_rawDesc), len(file_slipway_v1_cluster_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,6 +34,8 @@ const (
 	ClusterService_ListUnmanagedClusters_FullMethodName = "/slipway.v1.ClusterService/ListUnmanagedClusters"
 	ClusterService_PauseCluster_FullMethodName          = "/slipway.v1.ClusterService/PauseCluster"
 	ClusterService_ResumeCluster_FullMethodName         = "/slipway.v1.ClusterService/ResumeCluster"
+	ClusterService_ApproveOperation_FullMethodName      = "/slipway.v1.ClusterService/ApproveOperation"
+	ClusterService_RejectOperation_FullMethodName       = "/slipway.v1.ClusterService/RejectOperation"
 	ClusterService_ListClusterRevisions_FullMethodName  = "/slipway.v1.ClusterService/ListClusterRevisions"
 	ClusterService_ListClusterEvents_FullMethodName     = "/slipway.v1.ClusterService/ListClusterEvents"
 	ClusterService_ListEvents_FullMethodName            = "/slipway.v1.ClusterService/ListEvents"
@@ -84,6 +86,11 @@ type ClusterServiceClient interface {
 	PauseCluster(ctx context.Context, in *PauseClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	// Ends a pause.
 	ResumeCluster(ctx context.Context, in *ResumeClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
+	// Approves a held operation, under each of its rules that names the caller.
+	// Approving it again changes nothing.
+	ApproveOperation(ctx context.Context, in *ApproveOperationRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error)
+	// Ends a held operation as REJECTED. It takes one of its approvers.
+	RejectOperation(ctx context.Context, in *RejectOperationRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error)
 	// Lists a cluster's revisions, newest first.
 	ListClusterRevisions(ctx context.Context, in *ListClusterRevisionsRequest, opts ...grpc.CallOption) (*ListClusterRevisionsResponse, error)
 	// Lists a cluster's events, newest first.
@@ -244,6 +251,26 @@ func (c *clusterServiceClient) ResumeCluster(ctx context.Context, in *ResumeClus
 	return out, nil
 }
 
+func (c *clusterServiceClient) ApproveOperation(ctx context.Context, in *ApproveOperationRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(longrunningpb.Operation)
+	err := c.cc.Invoke(ctx, ClusterService_ApproveOperation_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterServiceClient) RejectOperation(ctx context.Context, in *RejectOperationRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(longrunningpb.Operation)
+	err := c.cc.Invoke(ctx, ClusterService_RejectOperation_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterServiceClient) ListClusterRevisions(ctx context.Context, in *ListClusterRevisionsRequest, opts ...grpc.CallOption) (*ListClusterRevisionsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListClusterRevisionsResponse)
@@ -373,6 +400,11 @@ type ClusterServiceServer interface {
 	PauseCluster(context.Context, *PauseClusterRequest) (*Cluster, error)
 	// Ends a pause.
 	ResumeCluster(context.Context, *ResumeClusterRequest) (*Cluster, error)
+	// Approves a held operation, under each of its rules that names the caller.
+	// Approving it again changes nothing.
+	ApproveOperation(context.Context, *ApproveOperationRequest) (*longrunningpb.Operation, error)
+	// Ends a held operation as REJECTED. It takes one of its approvers.
+	RejectOperation(context.Context, *RejectOperationRequest) (*longrunningpb.Operation, error)
 	// Lists a cluster's revisions, newest first.
 	ListClusterRevisions(context.Context, *ListClusterRevisionsRequest) (*ListClusterRevisionsResponse, error)
 	// Lists a cluster's events, newest first.
@@ -441,6 +473,12 @@ func (UnimplementedClusterServiceServer) PauseCluster(context.Context, *PauseClu
 }
 func (UnimplementedClusterServiceServer) ResumeCluster(context.Context, *ResumeClusterRequest) (*Cluster, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResumeCluster not implemented")
+}
+func (UnimplementedClusterServiceServer) ApproveOperation(context.Context, *ApproveOperationRequest) (*longrunningpb.Operation, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApproveOperation not implemented")
+}
+func (UnimplementedClusterServiceServer) RejectOperation(context.Context, *RejectOperationRequest) (*longrunningpb.Operation, error) {
+	return nil, status.Error(codes.Unimplemented, "method RejectOperation not implemented")
 }
 func (UnimplementedClusterServiceServer) ListClusterRevisions(context.Context, *ListClusterRevisionsRequest) (*ListClusterRevisionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClusterRevisions not implemented")
@@ -724,6 +762,42 @@ func _ClusterService_ResumeCluster_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_ApproveOperation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApproveOperationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).ApproveOperation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_ApproveOperation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).ApproveOperation(ctx, req.(*ApproveOperationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClusterService_RejectOperation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RejectOperationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).RejectOperation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_RejectOperation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).RejectOperation(ctx, req.(*RejectOperationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClusterService_ListClusterRevisions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListClusterRevisionsRequest)
 	if err := dec(in); err != nil {
@@ -944,6 +1018,14 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResumeCluster",
 			Handler:    _ClusterService_ResumeCluster_Handler,
+		},
+		{
+			MethodName: "ApproveOperation",
+			Handler:    _ClusterService_ApproveOperation_Handler,
+		},
+		{
+			MethodName: "RejectOperation",
+			Handler:    _ClusterService_RejectOperation_Handler,
 		},
 		{
 			MethodName: "ListClusterRevisions",

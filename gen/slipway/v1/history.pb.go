@@ -38,21 +38,28 @@ const (
 	ClusterEvent_WENT_MISSING    ClusterEvent_Type = 7
 	ClusterEvent_PAUSED          ClusterEvent_Type = 8
 	ClusterEvent_RESUMED         ClusterEvent_Type = 9
+	// An operation begins to wait for something. OPERATION_ACCEPTED tells of its release.
+	ClusterEvent_OPERATION_HELD     ClusterEvent_Type = 10
+	ClusterEvent_OPERATION_APPROVED ClusterEvent_Type = 11
+	ClusterEvent_OPERATION_REJECTED ClusterEvent_Type = 12
 )
 
 // Enum value maps for ClusterEvent_Type.
 var (
 	ClusterEvent_Type_name = map[int32]string{
-		0: "TYPE_UNSPECIFIED",
-		1: "OPERATION_ACCEPTED",
-		2: "OPERATION_SUCCEEDED",
-		3: "OPERATION_FAILED",
-		4: "CANCEL_REQUESTED",
-		5: "DRIFT_DETECTED",
-		6: "CHANGED_OUTSIDE",
-		7: "WENT_MISSING",
-		8: "PAUSED",
-		9: "RESUMED",
+		0:  "TYPE_UNSPECIFIED",
+		1:  "OPERATION_ACCEPTED",
+		2:  "OPERATION_SUCCEEDED",
+		3:  "OPERATION_FAILED",
+		4:  "CANCEL_REQUESTED",
+		5:  "DRIFT_DETECTED",
+		6:  "CHANGED_OUTSIDE",
+		7:  "WENT_MISSING",
+		8:  "PAUSED",
+		9:  "RESUMED",
+		10: "OPERATION_HELD",
+		11: "OPERATION_APPROVED",
+		12: "OPERATION_REJECTED",
 	}
 	ClusterEvent_Type_value = map[string]int32{
 		"TYPE_UNSPECIFIED":    0,
@@ -65,6 +72,9 @@ var (
 		"WENT_MISSING":        7,
 		"PAUSED":              8,
 		"RESUMED":             9,
+		"OPERATION_HELD":      10,
+		"OPERATION_APPROVED":  11,
+		"OPERATION_REJECTED":  12,
 	}
 )
 
@@ -307,7 +317,7 @@ const file_slipway_v1_history_proto_rawDesc = "" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x1c\n" +
 	"\toperation\x18\x04 \x01(\tR\toperation\x12;\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\xf2\x03\n" +
+	"createTime\"\xb6\x04\n" +
 	"\fClusterEvent\x121\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1d.slipway.v1.ClusterEvent.TypeR\x04type\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
@@ -318,7 +328,7 @@ const file_slipway_v1_history_proto_rawDesc = "" +
 	"\x02id\x18\x06 \x01(\tR\x02id\x12\x18\n" +
 	"\acluster\x18\a \x01(\tR\acluster\x12\x12\n" +
 	"\x04team\x18\b \x01(\tR\x04team\x12\x16\n" +
-	"\x06fields\x18\t \x03(\tR\x06fields\"\xcd\x01\n" +
+	"\x06fields\x18\t \x03(\tR\x06fields\"\x91\x02\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OPERATION_ACCEPTED\x10\x01\x12\x17\n" +
@@ -330,7 +340,11 @@ const file_slipway_v1_history_proto_rawDesc = "" +
 	"\fWENT_MISSING\x10\a\x12\n" +
 	"\n" +
 	"\x06PAUSED\x10\b\x12\v\n" +
-	"\aRESUMED\x10\tB;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
+	"\aRESUMED\x10\t\x12\x12\n" +
+	"\x0eOPERATION_HELD\x10\n" +
+	"\x12\x16\n" +
+	"\x12OPERATION_APPROVED\x10\v\x12\x16\n" +
+	"\x12OPERATION_REJECTED\x10\fB;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
 
 var (
 	file_slipway_v1_history_proto_rawDescOnce sync.Once

@@ -93,6 +93,74 @@ func (OperationMetadata_Verb) EnumDescriptor() ([]byte, []int) {
 	return file_slipway_v1_operation_proto_rawDescGZIP(), []int{0, 0}
 }
 
+// What a held operation can wait for, in the order that it does.
+type Hold_Wait int32
+
+const (
+	// It is no longer held.
+	Hold_WAIT_UNSPECIFIED Hold_Wait = 0
+	Hold_APPROVAL         Hold_Wait = 1
+	// The time in `notBefore`.
+	Hold_TIME Hold_Wait = 2
+	// The cluster's maintenance window.
+	Hold_WINDOW Hold_Wait = 3
+	// The end of the cluster's pause.
+	Hold_PAUSE Hold_Wait = 4
+	// The end of a maintenance exclusion.
+	Hold_FREEZE Hold_Wait = 5
+	// Only a worker, which is about to decide it again.
+	Hold_RELEASE Hold_Wait = 6
+)
+
+// Enum value maps for Hold_Wait.
+var (
+	Hold_Wait_name = map[int32]string{
+		0: "WAIT_UNSPECIFIED",
+		1: "APPROVAL",
+		2: "TIME",
+		3: "WINDOW",
+		4: "PAUSE",
+		5: "FREEZE",
+		6: "RELEASE",
+	}
+	Hold_Wait_value = map[string]int32{
+		"WAIT_UNSPECIFIED": 0,
+		"APPROVAL":         1,
+		"TIME":             2,
+		"WINDOW":           3,
+		"PAUSE":            4,
+		"FREEZE":           5,
+		"RELEASE":          6,
+	}
+)
+
+func (x Hold_Wait) Enum() *Hold_Wait {
+	p := new(Hold_Wait)
+	*p = x
+	return p
+}
+
+func (x Hold_Wait) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Hold_Wait) Descriptor() protoreflect.EnumDescriptor {
+	return file_slipway_v1_operation_proto_enumTypes[1].Descriptor()
+}
+
+func (Hold_Wait) Type() protoreflect.EnumType {
+	return &file_slipway_v1_operation_proto_enumTypes[1]
+}
+
+func (x Hold_Wait) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Hold_Wait.Descriptor instead.
+func (Hold_Wait) EnumDescriptor() ([]byte, []int) {
+	return file_slipway_v1_operation_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // The `metadata` of each google.longrunning.Operation that Slipway returns.
 type OperationMetadata struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -122,11 +190,14 @@ type OperationMetadata struct {
 	Revision int32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Where people can follow it.
 	ConsoleUrl string `protobuf:"bytes,13,opt,name=console_url,json=consoleUrl,proto3" json:"console_url,omitempty"`
-	// With `validateOnly`, what the request would do. Such an operation is done,
-	// has no name, and its response is the would-be cluster.
+	// For an operation that is or was held, all that it may do. With `validateOnly`,
+	// what the request would do: such an operation is done, has no name, and its
+	// response is the would-be cluster.
 	Plan *Plan `protobuf:"bytes,14,opt,name=plan,proto3" json:"plan,omitempty"`
 	// The OpenTelemetry trace that holds the request and all the work for it, if there is one.
-	TraceId       string `protobuf:"bytes,15,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	TraceId string `protobuf:"bytes,15,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	// Set if the operation is or was held.
+	Hold          *Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,12 +337,128 @@ func (x *OperationMetadata) GetTraceId() string {
 	return ""
 }
 
+func (x *OperationMetadata) GetHold() *Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return nil
+}
+
+// What keeps an operation back. Until it is released, it changes nothing.
+type Hold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it waits for now.
+	WaitingFor Hold_Wait `protobuf:"varint,1,opt,name=waiting_for,json=waitingFor,proto3,enum=slipway.v1.Hold_Wait" json:"waiting_for,omitempty"`
+	// When that wait ends, if it is one for a time.
+	DueTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	// The approvals that it needs, and who gave them.
+	Approvals []*Approval `protobuf:"bytes,3,rep,name=approvals,proto3" json:"approvals,omitempty"`
+	// When it ends as EXPIRED, while it lacks an approval.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// As in the request.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// As in the request.
+	InWindow bool `protobuf:"varint,6,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
+	// When it was released, if it was.
+	ReleaseTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=release_time,json=releaseTime,proto3" json:"release_time,omitempty"`
+	// Who rejected it, if anyone did. The operation's error has their comment.
+	RejectedBy    string `protobuf:"bytes,8,opt,name=rejected_by,json=rejectedBy,proto3" json:"rejected_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_slipway_v1_operation_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_operation_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_operation_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Hold) GetWaitingFor() Hold_Wait {
+	if x != nil {
+		return x.WaitingFor
+	}
+	return Hold_WAIT_UNSPECIFIED
+}
+
+func (x *Hold) GetDueTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueTime
+	}
+	return nil
+}
+
+func (x *Hold) GetApprovals() []*Approval {
+	if x != nil {
+		return x.Approvals
+	}
+	return nil
+}
+
+func (x *Hold) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+func (x *Hold) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *Hold) GetInWindow() bool {
+	if x != nil {
+		return x.InWindow
+	}
+	return false
+}
+
+func (x *Hold) GetReleaseTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReleaseTime
+	}
+	return nil
+}
+
+func (x *Hold) GetRejectedBy() string {
+	if x != nil {
+		return x.RejectedBy
+	}
+	return ""
+}
+
 var File_slipway_v1_operation_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\n" +
 	"\x1aslipway/v1/operation.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\"\xea\x05\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\"\x90\x06\n" +
 	"\x11OperationMetadata\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x126\n" +
 	"\x04verb\x18\x02 \x01(\x0e2\".slipway.v1.OperationMetadata.VerbR\x04verb\x12\x14\n" +
@@ -291,7 +478,8 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\vconsole_url\x18\r \x01(\tR\n" +
 	"consoleUrl\x12$\n" +
 	"\x04plan\x18\x0e \x01(\v2\x10.slipway.v1.PlanR\x04plan\x12\x19\n" +
-	"\btrace_id\x18\x0f \x01(\tR\atraceId\"\x83\x01\n" +
+	"\btrace_id\x18\x0f \x01(\tR\atraceId\x12$\n" +
+	"\x04hold\x18\x10 \x01(\v2\x10.slipway.v1.HoldR\x04hold\"\x83\x01\n" +
 	"\x04Verb\x12\x14\n" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -304,7 +492,30 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\tRECONCILE\x10\x05\x12\t\n" +
 	"\x05ADOPT\x10\x06\x12\v\n" +
 	"\aCORRECT\x10\a\x12\r\n" +
-	"\tFOLLOW_UP\x10\bB;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
+	"\tFOLLOW_UP\x10\b\"\x84\x04\n" +
+	"\x04Hold\x126\n" +
+	"\vwaiting_for\x18\x01 \x01(\x0e2\x15.slipway.v1.Hold.WaitR\n" +
+	"waitingFor\x125\n" +
+	"\bdue_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x122\n" +
+	"\tapprovals\x18\x03 \x03(\v2\x14.slipway.v1.ApprovalR\tapprovals\x12;\n" +
+	"\vexpire_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\x129\n" +
+	"\n" +
+	"not_before\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
+	"\tin_window\x18\x06 \x01(\bR\binWindow\x12=\n" +
+	"\frelease_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vreleaseTime\x12\x1f\n" +
+	"\vrejected_by\x18\b \x01(\tR\n" +
+	"rejectedBy\"d\n" +
+	"\x04Wait\x12\x14\n" +
+	"\x10WAIT_UNSPECIFIED\x10\x00\x12\f\n" +
+	"\bAPPROVAL\x10\x01\x12\b\n" +
+	"\x04TIME\x10\x02\x12\n" +
+	"\n" +
+	"\x06WINDOW\x10\x03\x12\t\n" +
+	"\x05PAUSE\x10\x04\x12\n" +
+	"\n" +
+	"\x06FREEZE\x10\x05\x12\v\n" +
+	"\aRELEASE\x10\x06B;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
 
 var (
 	file_slipway_v1_operation_proto_rawDescOnce sync.Once
@@ -318,28 +529,38 @@ func file_slipway_v1_operation_proto_rawDescGZIP() []byte {
 	return file_slipway_v1_operation_proto_rawDescData
 }
 
-var file_slipway_v1_operation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_slipway_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_slipway_v1_operation_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_slipway_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_slipway_v1_operation_proto_goTypes = []any{
 	(OperationMetadata_Verb)(0),   // 0: slipway.v1.OperationMetadata.Verb
-	(*OperationMetadata)(nil),     // 1: slipway.v1.OperationMetadata
-	(*Step)(nil),                  // 2: slipway.v1.Step
-	(*Warning)(nil),               // 3: slipway.v1.Warning
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Plan)(nil),                  // 5: slipway.v1.Plan
+	(Hold_Wait)(0),                // 1: slipway.v1.Hold.Wait
+	(*OperationMetadata)(nil),     // 2: slipway.v1.OperationMetadata
+	(*Hold)(nil),                  // 3: slipway.v1.Hold
+	(*Step)(nil),                  // 4: slipway.v1.Step
+	(*Warning)(nil),               // 5: slipway.v1.Warning
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*Plan)(nil),                  // 7: slipway.v1.Plan
+	(*Approval)(nil),              // 8: slipway.v1.Approval
 }
 var file_slipway_v1_operation_proto_depIdxs = []int32{
-	0, // 0: slipway.v1.OperationMetadata.verb:type_name -> slipway.v1.OperationMetadata.Verb
-	2, // 1: slipway.v1.OperationMetadata.steps:type_name -> slipway.v1.Step
-	3, // 2: slipway.v1.OperationMetadata.warnings:type_name -> slipway.v1.Warning
-	4, // 3: slipway.v1.OperationMetadata.create_time:type_name -> google.protobuf.Timestamp
-	4, // 4: slipway.v1.OperationMetadata.end_time:type_name -> google.protobuf.Timestamp
-	5, // 5: slipway.v1.OperationMetadata.plan:type_name -> slipway.v1.Plan
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	0,  // 0: slipway.v1.OperationMetadata.verb:type_name -> slipway.v1.OperationMetadata.Verb
+	4,  // 1: slipway.v1.OperationMetadata.steps:type_name -> slipway.v1.Step
+	5,  // 2: slipway.v1.OperationMetadata.warnings:type_name -> slipway.v1.Warning
+	6,  // 3: slipway.v1.OperationMetadata.create_time:type_name -> google.protobuf.Timestamp
+	6,  // 4: slipway.v1.OperationMetadata.end_time:type_name -> google.protobuf.Timestamp
+	7,  // 5: slipway.v1.OperationMetadata.plan:type_name -> slipway.v1.Plan
+	3,  // 6: slipway.v1.OperationMetadata.hold:type_name -> slipway.v1.Hold
+	1,  // 7: slipway.v1.Hold.waiting_for:type_name -> slipway.v1.Hold.Wait
+	6,  // 8: slipway.v1.Hold.due_time:type_name -> google.protobuf.Timestamp
+	8,  // 9: slipway.v1.Hold.approvals:type_name -> slipway.v1.Approval
+	6,  // 10: slipway.v1.Hold.expire_time:type_name -> google.protobuf.Timestamp
+	6,  // 11: slipway.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
+	6,  // 12: slipway.v1.Hold.release_time:type_name -> google.protobuf.Timestamp
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_operation_proto_init() }
@@ -353,8 +574,8 @@ func file_slipway_v1_operation_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_operation_proto_rawDesc), len(file_slipway_v1_operation_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   1,
+			NumEnums:      2,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

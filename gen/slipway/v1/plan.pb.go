@@ -9,6 +9,7 @@ package slipwayv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -136,7 +137,7 @@ func (x Step_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Step_State.Descriptor instead.
 func (Step_State) EnumDescriptor() ([]byte, []int) {
-	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{1, 0}
+	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{2, 0}
 }
 
 // What a request would do.
@@ -156,7 +157,9 @@ type Plan struct {
 	// that only moves into or out of `spec` reads `VALUE (inherited)` on the other side.
 	RecordChanges []*FieldChange `protobuf:"bytes,5,rep,name=record_changes,json=recordChanges,proto3" json:"record_changes,omitempty"`
 	// Whether any step evicts pods.
-	EvictsPods    bool `protobuf:"varint,6,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
+	EvictsPods bool `protobuf:"varint,6,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
+	// The approvals that the request will be held for.
+	Approvals     []*Approval `protobuf:"bytes,7,rep,name=approvals,proto3" json:"approvals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -233,6 +236,95 @@ func (x *Plan) GetEvictsPods() bool {
 	return false
 }
 
+func (x *Plan) GetApprovals() []*Approval {
+	if x != nil {
+		return x.Approvals
+	}
+	return nil
+}
+
+// A second person's agreement, which a rule of the configuration demands.
+type Approval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule's name.
+	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// The members of whom one, other than the requester, must approve.
+	Approvers []string `protobuf:"bytes,2,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	// Who did. Empty until someone has.
+	ApprovedBy string `protobuf:"bytes,3,opt,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitempty"`
+	// What they said.
+	Comment string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
+	// When they did.
+	ApproveTime   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=approve_time,json=approveTime,proto3" json:"approve_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Approval) Reset() {
+	*x = Approval{}
+	mi := &file_slipway_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approval) ProtoMessage() {}
+
+func (x *Approval) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approval.ProtoReflect.Descriptor instead.
+func (*Approval) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Approval) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Approval) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+func (x *Approval) GetApprovedBy() string {
+	if x != nil {
+		return x.ApprovedBy
+	}
+	return ""
+}
+
+func (x *Approval) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+func (x *Approval) GetApproveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ApproveTime
+	}
+	return nil
+}
+
 // One call to Google Cloud.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -253,7 +345,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_slipway_v1_plan_proto_msgTypes[1]
+	mi := &file_slipway_v1_plan_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -265,7 +357,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_plan_proto_msgTypes[1]
+	mi := &file_slipway_v1_plan_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -278,7 +370,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Step) GetDescription() string {
@@ -331,7 +423,7 @@ type FieldChange struct {
 
 func (x *FieldChange) Reset() {
 	*x = FieldChange{}
-	mi := &file_slipway_v1_plan_proto_msgTypes[2]
+	mi := &file_slipway_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +435,7 @@ func (x *FieldChange) String() string {
 func (*FieldChange) ProtoMessage() {}
 
 func (x *FieldChange) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_plan_proto_msgTypes[2]
+	mi := &file_slipway_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +448,7 @@ func (x *FieldChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldChange.ProtoReflect.Descriptor instead.
 func (*FieldChange) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *FieldChange) GetField() string {
@@ -393,7 +485,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_slipway_v1_plan_proto_msgTypes[3]
+	mi := &file_slipway_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +497,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_plan_proto_msgTypes[3]
+	mi := &file_slipway_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +510,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_slipway_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Warning) GetField() string {
@@ -440,7 +532,7 @@ var File_slipway_v1_plan_proto protoreflect.FileDescriptor
 const file_slipway_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"\x15slipway/v1/plan.proto\x12\n" +
-	"slipway.v1\"\xf8\x02\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\x03\n" +
 	"\x04Plan\x12/\n" +
 	"\x06impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12&\n" +
 	"\x05steps\x18\x02 \x03(\v2\x10.slipway.v1.StepR\x05steps\x12/\n" +
@@ -448,13 +540,21 @@ const file_slipway_v1_plan_proto_rawDesc = "" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\x12>\n" +
 	"\x0erecord_changes\x18\x05 \x03(\v2\x17.slipway.v1.FieldChangeR\rrecordChanges\x12\x1f\n" +
 	"\vevicts_pods\x18\x06 \x01(\bR\n" +
-	"evictsPods\"m\n" +
+	"evictsPods\x122\n" +
+	"\tapprovals\x18\a \x03(\v2\x14.slipway.v1.ApprovalR\tapprovals\"m\n" +
 	"\x06Impact\x12\x16\n" +
 	"\x12IMPACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bIN_PLACE\x10\x01\x12\x12\n" +
 	"\x0eRECREATE_NODES\x10\x02\x12\x14\n" +
 	"\x10DELETE_NODE_POOL\x10\x03\x12\x13\n" +
-	"\x0fREPLACE_CLUSTER\x10\x04\"\xb6\x02\n" +
+	"\x0fREPLACE_CLUSTER\x10\x04\"\xb6\x01\n" +
+	"\bApproval\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1c\n" +
+	"\tapprovers\x18\x02 \x03(\tR\tapprovers\x12\x1f\n" +
+	"\vapproved_by\x18\x03 \x01(\tR\n" +
+	"approvedBy\x12\x18\n" +
+	"\acomment\x18\x04 \x01(\tR\acomment\x12=\n" +
+	"\fapprove_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vapproveTime\"\xb6\x02\n" +
 	"\x04Step\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12/\n" +
 	"\x06fields\x18\x02 \x03(\v2\x17.slipway.v1.FieldChangeR\x06fields\x12/\n" +
@@ -491,28 +591,32 @@ func file_slipway_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_slipway_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_slipway_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_slipway_v1_plan_proto_goTypes = []any{
-	(Plan_Impact)(0),    // 0: slipway.v1.Plan.Impact
-	(Step_State)(0),     // 1: slipway.v1.Step.State
-	(*Plan)(nil),        // 2: slipway.v1.Plan
-	(*Step)(nil),        // 3: slipway.v1.Step
-	(*FieldChange)(nil), // 4: slipway.v1.FieldChange
-	(*Warning)(nil),     // 5: slipway.v1.Warning
+	(Plan_Impact)(0),              // 0: slipway.v1.Plan.Impact
+	(Step_State)(0),               // 1: slipway.v1.Step.State
+	(*Plan)(nil),                  // 2: slipway.v1.Plan
+	(*Approval)(nil),              // 3: slipway.v1.Approval
+	(*Step)(nil),                  // 4: slipway.v1.Step
+	(*FieldChange)(nil),           // 5: slipway.v1.FieldChange
+	(*Warning)(nil),               // 6: slipway.v1.Warning
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_slipway_v1_plan_proto_depIdxs = []int32{
 	0, // 0: slipway.v1.Plan.impact:type_name -> slipway.v1.Plan.Impact
-	3, // 1: slipway.v1.Plan.steps:type_name -> slipway.v1.Step
-	5, // 2: slipway.v1.Plan.warnings:type_name -> slipway.v1.Warning
-	4, // 3: slipway.v1.Plan.record_changes:type_name -> slipway.v1.FieldChange
-	4, // 4: slipway.v1.Step.fields:type_name -> slipway.v1.FieldChange
-	0, // 5: slipway.v1.Step.impact:type_name -> slipway.v1.Plan.Impact
-	1, // 6: slipway.v1.Step.state:type_name -> slipway.v1.Step.State
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4, // 1: slipway.v1.Plan.steps:type_name -> slipway.v1.Step
+	6, // 2: slipway.v1.Plan.warnings:type_name -> slipway.v1.Warning
+	5, // 3: slipway.v1.Plan.record_changes:type_name -> slipway.v1.FieldChange
+	3, // 4: slipway.v1.Plan.approvals:type_name -> slipway.v1.Approval
+	7, // 5: slipway.v1.Approval.approve_time:type_name -> google.protobuf.Timestamp
+	5, // 6: slipway.v1.Step.fields:type_name -> slipway.v1.FieldChange
+	0, // 7: slipway.v1.Step.impact:type_name -> slipway.v1.Plan.Impact
+	1, // 8: slipway.v1.Step.state:type_name -> slipway.v1.Step.State
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_plan_proto_init() }
@@ -526,7 +630,7 @@ func file_slipway_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_plan_proto_rawDesc), len(file_slipway_v1_plan_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,4 +1,4 @@
-// Package policy evaluates a platform team's rules, written in CEL, on clusters.
+// Package policy evaluates a platform team's rules, written in CEL, on clusters and on requests to them.
 package policy
 
 import (
@@ -34,15 +34,22 @@ func Compile(source string) (Rule, error) {
 	if err != nil {
 		return Rule{}, err
 	}
+	program, err := compile(env, source)
+	return Rule{program}, err
+}
+
+func compile(env *cel.Env, source string, options ...cel.ProgramOption) (cel.Program, error) {
 	checked, issues := env.Compile(source)
 	if found := issues.Errors(); len(found) > 0 {
-		return Rule{}, fmt.Errorf("%s, at column %d; fields are in snake_case", found[0].Message, found[0].Location.Column()+1)
+		return nil, fmt.Errorf("%s, at column %d; fields are in snake_case", found[0].Message, found[0].Location.Column()+1)
 	}
 	if !checked.OutputType().IsExactType(cel.BoolType) {
-		return Rule{}, fmt.Errorf("it gives %s; it must give true or false", checked.OutputType())
+		return nil, fmt.Errorf("it gives %s; it must give true or false", checked.OutputType())
 	}
-	program, err := env.Program(checked, cel.CostLimit(costLimit))
-	return Rule{program}, err
+	if err := checkNames(checked); err != nil {
+		return nil, err
+	}
+	return env.Program(checked, append(options, cel.CostLimit(costLimit))...)
 }
 
 // Holds reports whether a cluster complies. It fails if the rule cannot be

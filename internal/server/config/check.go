@@ -169,6 +169,23 @@ func (c *checker) policies(policies []*configv1.Policy) (compiled []admission.Po
 	return compiled
 }
 
+func (c *checker) approvals(rules []*configv1.ApprovalRule, auth *configv1.Auth) (compiled []admission.ApprovalRule) {
+	checkNames(c, "approvals", rules)
+	if len(rules) > 0 && len(auth.GetIssuers())+len(auth.GetTokens()) == 0 {
+		c.warn("approvals", "without authentication every caller is the same one, so nobody can approve; add auth.tokens or auth.issuers")
+	}
+	for i, rule := range rules {
+		at := item("approvals", i)
+		when, err := policy.CompileCondition(rule.GetWhen())
+		c.require(rule.GetWhen() != "", at+".when", `it is required; write "true" to hold every change`)
+		c.require(rule.GetWhen() == "" || err == nil, at+".when", "%v", err)
+		c.require(len(rule.GetApprovers()) > 0, at+".approvers", "there are none, so what it holds could never be approved; name a member, such as group:NAME")
+		c.members(at+".approvers", rule.GetApprovers())
+		compiled = append(compiled, admission.ApprovalRule{ApprovalRule: rule, When: when})
+	}
+	return compiled
+}
+
 // blockSizes is the prefix lengths that GKE takes for each use.
 var blockSizes = map[configv1.IpPool_Use]struct{ widest, narrowest int }{
 	configv1.IpPool_PODS: {9, 21}, configv1.IpPool_SERVICES: {16, 28}, configv1.IpPool_CONTROL_PLANE: {28, 28},

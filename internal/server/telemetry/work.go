@@ -32,8 +32,15 @@ func (t *Telemetry) GKECall(ctx context.Context, method string) (done func(codes
 	}
 }
 
-// OperationEnded measures an operation whose end was committed.
+// OperationEnded measures an operation whose end was committed. Time for which it was held
+// does not count, and neither does one that was never released.
 func (t *Telemetry) OperationEnded(ctx context.Context, op *cluster.Operation) {
+	began := op.Metadata.GetCreateTime()
+	if op.WasHeld() {
+		if began = op.Metadata.GetHold().GetReleaseTime(); began == nil {
+			return
+		}
+	}
 	outcome := "failed"
 	switch codes.Code(op.Error.GetCode()) {
 	case codes.OK:
@@ -43,7 +50,7 @@ func (t *Telemetry) OperationEnded(ctx context.Context, op *cluster.Operation) {
 	case codes.Aborted:
 		outcome = "aborted"
 	}
-	took := op.Metadata.GetEndTime().AsTime().Sub(op.Metadata.GetCreateTime().AsTime())
+	took := op.Metadata.GetEndTime().AsTime().Sub(began.AsTime())
 	t.operations.Record(ctx, max(took, 0).Seconds(), // two clocks may have set those times
 		metric.WithAttributes(attribute.String("verb", op.Verb().String()), attribute.String("outcome", outcome)))
 }

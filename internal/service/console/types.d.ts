@@ -27,6 +27,13 @@ declare namespace API {
   type Any = {
     "@type"?: string;
   };
+  type Approval = {
+    "approveTime"?: string;
+    "approvedBy"?: string;
+    "approvers"?: string[];
+    "comment"?: string;
+    "rule"?: string;
+  };
   type AuthorizedNetworks = {
     "enabled"?: boolean;
     "googleCloudAccess"?: boolean;
@@ -87,7 +94,7 @@ declare namespace API {
     "team"?: string;
     "type"?: ClusterEventType;
   };
-  type ClusterEventType = "OPERATION_ACCEPTED" | "OPERATION_SUCCEEDED" | "OPERATION_FAILED" | "CANCEL_REQUESTED" | "DRIFT_DETECTED" | "CHANGED_OUTSIDE" | "WENT_MISSING" | "PAUSED" | "RESUMED";
+  type ClusterEventType = "OPERATION_ACCEPTED" | "OPERATION_SUCCEEDED" | "OPERATION_FAILED" | "CANCEL_REQUESTED" | "DRIFT_DETECTED" | "CHANGED_OUTSIDE" | "WENT_MISSING" | "PAUSED" | "RESUMED" | "OPERATION_HELD" | "OPERATION_APPROVED" | "OPERATION_REJECTED";
   type ClusterRevision = {
     "actor"?: string;
     "cluster"?: Cluster;
@@ -102,6 +109,10 @@ declare namespace API {
     "team"?: string;
     "validateOnly"?: boolean;
   };
+  type ClusterServiceApproveOperationBody = {
+    "comment"?: string;
+    "validateOnly"?: boolean;
+  };
   type ClusterServicePauseClusterBody = {
     "duration"?: string;
     "reason"?: string;
@@ -111,12 +122,18 @@ declare namespace API {
   type ClusterServiceReconcileClusterBody = {
     "allowPreview"?: boolean;
     "ignoreFreeze"?: boolean;
+    "inWindow"?: boolean;
     "maxImpact"?: PlanImpact;
+    "notBefore"?: string;
     "planDigest"?: string;
     "requestId"?: string;
     "validateOnly"?: boolean;
   };
   type ClusterServiceRefreshClusterBody = object;
+  type ClusterServiceRejectOperationBody = {
+    "comment"?: string;
+    "validateOnly"?: boolean;
+  };
   type ClusterServiceResumeClusterBody = {
     "requestId"?: string;
     "validateOnly"?: boolean;
@@ -125,7 +142,9 @@ declare namespace API {
     "allowPreview"?: boolean;
     "etag"?: string;
     "ignoreFreeze"?: boolean;
+    "inWindow"?: boolean;
     "maxImpact"?: PlanImpact;
+    "notBefore"?: string;
     "planDigest"?: string;
     "requestId"?: string;
     "revision"?: number;
@@ -221,6 +240,17 @@ declare namespace API {
     "versions"?: Record<string, number>;
     "violations"?: Record<string, number>;
   };
+  type Hold = {
+    "approvals"?: Approval[];
+    "dueTime"?: string;
+    "expireTime"?: string;
+    "inWindow"?: boolean;
+    "notBefore"?: string;
+    "rejectedBy"?: string;
+    "releaseTime"?: string;
+    "waitingFor"?: HoldWait;
+  };
+  type HoldWait = "APPROVAL" | "TIME" | "WINDOW" | "PAUSE" | "FREEZE" | "RELEASE";
   type HttpBody = {
     "contentType"?: string;
     "data"?: string;
@@ -411,6 +441,7 @@ declare namespace API {
     "consoleUrl"?: string;
     "createTime"?: string;
     "endTime"?: string;
+    "hold"?: Hold;
     "pendingEffects"?: string[];
     "plan"?: Plan;
     "progressPercent"?: number;
@@ -438,6 +469,7 @@ declare namespace API {
     "project"?: string;
   };
   type Plan = {
+    "approvals"?: Approval[];
     "digest"?: string;
     "evictsPods"?: boolean;
     "impact"?: PlanImpact;

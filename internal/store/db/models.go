@@ -73,4 +73,6 @@ type Operation struct {
 	Work            string
 	Error           []byte
 	Response        []byte
+	ReleaseTime     *time.Time
+	ReleasePosition *int64
 }

@@ -86,7 +86,7 @@ func (q *Queries) InsertRequest(ctx context.Context, arg InsertRequestParams) er
 }
 
 const openOperations = `-- name: OpenOperations :many
-SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY position
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY coalesce(release_position, position)
 `
 
 func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Operation, error) {
@@ -114,6 +114,8 @@ func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Oper
 			&i.Work,
 			&i.Error,
 			&i.Response,
+			&i.ReleaseTime,
+			&i.ReleasePosition,
 		); err != nil {
 			return nil, err
 		}
@@ -126,7 +128,7 @@ func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Oper
 }
 
 const operation = `-- name: Operation :one
-SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response FROM operations WHERE id = $1
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position FROM operations WHERE id = $1
 `
 
 func (q *Queries) Operation(ctx context.Context, id string) (Operation, error) {
@@ -148,8 +150,19 @@ func (q *Queries) Operation(ctx context.Context, id string) (Operation, error) {
 		&i.Work,
 		&i.Error,
 		&i.Response,
+		&i.ReleaseTime,
+		&i.ReleasePosition,
 	)
 	return i, err
+}
+
+const orphanRequestOf = `-- name: OrphanRequestOf :exec
+UPDATE requests SET orphan_time = now() WHERE operation_id = $1
+`
+
+func (q *Queries) OrphanRequestOf(ctx context.Context, operationID *string) error {
+	_, err := q.db.Exec(ctx, orphanRequestOf, operationID)
+	return err
 }
 
 const orphanRequests = `-- name: OrphanRequests :exec

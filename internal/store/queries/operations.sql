@@ -10,7 +10,7 @@ UPDATE operations SET end_time = $2, metadata = $3, want = $4, work = $5, error 
 SELECT * FROM operations WHERE id = $1;
 
 -- name: OpenOperations :many
-SELECT * FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY position;
+SELECT * FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY coalesce(release_position, position);
 
 -- name: RequestCancel :exec
 UPDATE operations SET cancel_requested = true WHERE id = $1;
@@ -26,3 +26,6 @@ INSERT INTO requests (cluster_name, actor, request_id, digest, operation_id) VAL
 
 -- name: OrphanRequests :exec
 UPDATE requests SET orphan_time = now() WHERE cluster_name = $1 AND orphan_time IS NULL;
+
+-- name: OrphanRequestOf :exec
+UPDATE requests SET orphan_time = now() WHERE operation_id = $1;

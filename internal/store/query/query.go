@@ -44,6 +44,8 @@ type Request struct {
 	PageSize                   int32
 	// Limits are the server's own conditions, which no filter can widen.
 	Limits []Limit
+	// BeyondLimits, if not empty, is an SQL condition for the rows that the limits do not apply to.
+	BeyondLimits string
 	// Span, if not nil, bounds a key that is a Number.
 	Span *Span
 }
@@ -118,14 +120,18 @@ func (t Table) where(s *Statement, r Request) (string, error) {
 	if err != nil {
 		return "", fault.New(fault.InvalidRequest, "filter", "%v", err)
 	}
-	where := []string{filter}
+	var limits []string
 	for _, limit := range r.Limits {
 		if len(limit.Values) == 1 { // lets an index give the order too
-			where = append(where, limit.Column+" = "+s.bind(limit.Values[0]))
+			limits = append(limits, limit.Column+" = "+s.bind(limit.Values[0]))
 		} else {
-			where = append(where, limit.Column+" = ANY("+s.bind(limit.Values)+")")
+			limits = append(limits, limit.Column+" = ANY("+s.bind(limit.Values)+")")
 		}
 	}
+	if len(limits) > 0 && r.BeyondLimits != "" {
+		limits = []string{"(" + strings.Join(limits, " AND ") + " OR " + r.BeyondLimits + ")"}
+	}
+	where := append([]string{filter}, limits...)
 	if r.Span != nil {
 		where = append(where, t.Key.sql+" > "+s.bind(r.Span.After), t.Key.sql+" <= "+s.bind(r.Span.Through))
 	}

@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -43,6 +44,10 @@ const (
 	Change_CANCEL    Change_Verb = 11
 	// An update to what an earlier revision had.
 	Change_ROLLBACK Change_Verb = 12
+	Change_APPROVE  Change_Verb = 13
+	Change_REJECT   Change_Verb = 14
+	// A worker's look at a held operation whose time has come. That may go on waiting, or end.
+	Change_RELEASE Change_Verb = 15
 )
 
 // Enum value maps for Change_Verb.
@@ -61,6 +66,9 @@ var (
 		10: "RESUME",
 		11: "CANCEL",
 		12: "ROLLBACK",
+		13: "APPROVE",
+		14: "REJECT",
+		15: "RELEASE",
 	}
 	Change_Verb_value = map[string]int32{
 		"VERB_UNSPECIFIED": 0,
@@ -76,6 +84,9 @@ var (
 		"RESUME":           10,
 		"CANCEL":           11,
 		"ROLLBACK":         12,
+		"APPROVE":          13,
+		"REJECT":           14,
+		"RELEASE":          15,
 	}
 )
 
@@ -128,10 +139,15 @@ type Change struct {
 	// For PAUSE: how long, and why.
 	Duration *durationpb.Duration `protobuf:"bytes,9,opt,name=duration,proto3" json:"duration,omitempty"`
 	Reason   string               `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
-	// For CANCEL: the id of the operation.
+	// For CANCEL, APPROVE, REJECT and RELEASE: the id of the operation.
 	OperationId string `protobuf:"bytes,11,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
 	// For ROLLBACK: the revision's number; 0 for the one before the current.
-	Revision      int32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision int32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
+	// When the change may be made.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	InWindow  bool                   `protobuf:"varint,14,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
+	// For APPROVE and REJECT.
+	Comment       string `protobuf:"bytes,15,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +266,27 @@ func (x *Change) GetRevision() int32 {
 	return 0
 }
 
+func (x *Change) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *Change) GetInWindow() bool {
+	if x != nil {
+		return x.InWindow
+	}
+	return false
+}
+
+func (x *Change) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
 // What a change may disturb.
 type Consent struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -324,7 +361,7 @@ var File_slipway_change_v1_change_proto protoreflect.FileDescriptor
 
 const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x1eslipway/change/v1/change.proto\x12\x11slipway.change.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18slipway/v1/cluster.proto\x1a\x15slipway/v1/plan.proto\"\xe3\x04\n" +
+	"\x1eslipway/change/v1/change.proto\x12\x11slipway.change.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/cluster.proto\x1a\x15slipway/v1/plan.proto\"\xfb\x05\n" +
 	"\x06Change\x122\n" +
 	"\x04verb\x18\x01 \x01(\x0e2\x1e.slipway.change.v1.Change.VerbR\x04verb\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12)\n" +
@@ -339,7 +376,11 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12!\n" +
 	"\foperation_id\x18\v \x01(\tR\voperationId\x12\x1a\n" +
-	"\brevision\x18\f \x01(\x05R\brevision\"\xad\x01\n" +
+	"\brevision\x18\f \x01(\x05R\brevision\x129\n" +
+	"\n" +
+	"not_before\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
+	"\tin_window\x18\x0e \x01(\bR\binWindow\x12\x18\n" +
+	"\acomment\x18\x0f \x01(\tR\acomment\"\xd3\x01\n" +
 	"\x04Verb\x12\x14\n" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -359,7 +400,11 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\x12\n" +
 	"\n" +
 	"\x06CANCEL\x10\v\x12\f\n" +
-	"\bROLLBACK\x10\f\"\xac\x01\n" +
+	"\bROLLBACK\x10\f\x12\v\n" +
+	"\aAPPROVE\x10\r\x12\n" +
+	"\n" +
+	"\x06REJECT\x10\x0e\x12\v\n" +
+	"\aRELEASE\x10\x0f\"\xac\x01\n" +
 	"\aConsent\x126\n" +
 	"\n" +
 	"max_impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12#\n" +
@@ -383,24 +428,26 @@ func file_slipway_change_v1_change_proto_rawDescGZIP() []byte {
 var file_slipway_change_v1_change_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_slipway_change_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_slipway_change_v1_change_proto_goTypes = []any{
-	(Change_Verb)(0),            // 0: slipway.change.v1.Change.Verb
-	(*Change)(nil),              // 1: slipway.change.v1.Change
-	(*Consent)(nil),             // 2: slipway.change.v1.Consent
-	(*v1.Cluster)(nil),          // 3: slipway.v1.Cluster
-	(*durationpb.Duration)(nil), // 4: google.protobuf.Duration
-	(v1.Plan_Impact)(0),         // 5: slipway.v1.Plan.Impact
+	(Change_Verb)(0),              // 0: slipway.change.v1.Change.Verb
+	(*Change)(nil),                // 1: slipway.change.v1.Change
+	(*Consent)(nil),               // 2: slipway.change.v1.Consent
+	(*v1.Cluster)(nil),            // 3: slipway.v1.Cluster
+	(*durationpb.Duration)(nil),   // 4: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(v1.Plan_Impact)(0),           // 6: slipway.v1.Plan.Impact
 }
 var file_slipway_change_v1_change_proto_depIdxs = []int32{
 	0, // 0: slipway.change.v1.Change.verb:type_name -> slipway.change.v1.Change.Verb
 	3, // 1: slipway.change.v1.Change.patch:type_name -> slipway.v1.Cluster
 	2, // 2: slipway.change.v1.Change.consent:type_name -> slipway.change.v1.Consent
 	4, // 3: slipway.change.v1.Change.duration:type_name -> google.protobuf.Duration
-	5, // 4: slipway.change.v1.Consent.max_impact:type_name -> slipway.v1.Plan.Impact
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 4: slipway.change.v1.Change.not_before:type_name -> google.protobuf.Timestamp
+	6, // 5: slipway.change.v1.Consent.max_impact:type_name -> slipway.v1.Plan.Impact
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_slipway_change_v1_change_proto_init() }

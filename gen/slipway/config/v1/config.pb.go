@@ -128,7 +128,7 @@ func (x IpPool_Use) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use IpPool_Use.Descriptor instead.
 func (IpPool_Use) EnumDescriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{8, 0}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{9, 0}
 }
 
 // The server's --config file. Every section is optional.
@@ -149,7 +149,9 @@ type Config struct {
 	// Addresses for clusters that name none.
 	IpPools []*IpPool `protobuf:"bytes,6,rep,name=ip_pools,json=ipPools,proto3" json:"ip_pools,omitempty"`
 	// Who is told of events.
-	Webhooks      []*Webhook `protobuf:"bytes,7,rep,name=webhooks,proto3" json:"webhooks,omitempty"`
+	Webhooks []*Webhook `protobuf:"bytes,7,rep,name=webhooks,proto3" json:"webhooks,omitempty"`
+	// Which changes need a second person.
+	Approvals     []*ApprovalRule `protobuf:"bytes,8,rep,name=approvals,proto3" json:"approvals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +231,13 @@ func (x *Config) GetIpPools() []*IpPool {
 func (x *Config) GetWebhooks() []*Webhook {
 	if x != nil {
 		return x.Webhooks
+	}
+	return nil
+}
+
+func (x *Config) GetApprovals() []*ApprovalRule {
+	if x != nil {
+		return x.Approvals
 	}
 	return nil
 }
@@ -708,6 +717,70 @@ func (x *Policy) GetAction() Policy_Action {
 	return Policy_ACTION_UNSPECIFIED
 }
 
+// A rule that holds changes for a second person.
+type ApprovalRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Identifies the rule in plans and holds.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A CEL expression over `cluster` and `request`, true if the change needs approval.
+	When string `protobuf:"bytes,2,opt,name=when,proto3" json:"when,omitempty"`
+	// The members of whom one, other than the requester, must approve.
+	Approvers     []string `protobuf:"bytes,3,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalRule) Reset() {
+	*x = ApprovalRule{}
+	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovalRule) ProtoMessage() {}
+
+func (x *ApprovalRule) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalRule.ProtoReflect.Descriptor instead.
+func (*ApprovalRule) Descriptor() ([]byte, []int) {
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ApprovalRule) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ApprovalRule) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
+func (x *ApprovalRule) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
 // Addresses to give out in blocks.
 type IpPool struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -725,7 +798,7 @@ type IpPool struct {
 
 func (x *IpPool) Reset() {
 	*x = IpPool{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -737,7 +810,7 @@ func (x *IpPool) String() string {
 func (*IpPool) ProtoMessage() {}
 
 func (x *IpPool) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -750,7 +823,7 @@ func (x *IpPool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IpPool.ProtoReflect.Descriptor instead.
 func (*IpPool) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{8}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *IpPool) GetNetwork() string {
@@ -798,7 +871,7 @@ type Webhook struct {
 
 func (x *Webhook) Reset() {
 	*x = Webhook{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +883,7 @@ func (x *Webhook) String() string {
 func (*Webhook) ProtoMessage() {}
 
 func (x *Webhook) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +896,7 @@ func (x *Webhook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
 func (*Webhook) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{9}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Webhook) GetName() string {
@@ -858,7 +931,7 @@ var File_slipway_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1eslipway/config/v1/config.proto\x12\x11slipway.config.v1\x1a\x16slipway/v1/menus.proto\"\xf5\x02\n" +
+	"\x1eslipway/config/v1/config.proto\x12\x11slipway.config.v1\x1a\x16slipway/v1/menus.proto\"\xb4\x03\n" +
 	"\x06Config\x12+\n" +
 	"\x04auth\x18\x01 \x01(\v2\x17.slipway.config.v1.AuthR\x04auth\x12-\n" +
 	"\x05teams\x18\x02 \x03(\v2\x17.slipway.config.v1.TeamR\x05teams\x126\n" +
@@ -866,7 +939,8 @@ const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\aclasses\x18\x04 \x03(\v2\x18.slipway.v1.ClusterClassR\aclasses\x125\n" +
 	"\bpolicies\x18\x05 \x03(\v2\x19.slipway.config.v1.PolicyR\bpolicies\x124\n" +
 	"\bip_pools\x18\x06 \x03(\v2\x19.slipway.config.v1.IpPoolR\aipPools\x126\n" +
-	"\bwebhooks\x18\a \x03(\v2\x1a.slipway.config.v1.WebhookR\bwebhooks\"\x85\x01\n" +
+	"\bwebhooks\x18\a \x03(\v2\x1a.slipway.config.v1.WebhookR\bwebhooks\x12=\n" +
+	"\tapprovals\x18\b \x03(\v2\x1f.slipway.config.v1.ApprovalRuleR\tapprovals\"\x85\x01\n" +
 	"\x04Auth\x123\n" +
 	"\aissuers\x18\x01 \x03(\v2\x19.slipway.config.v1.IssuerR\aissuers\x120\n" +
 	"\x06tokens\x18\x02 \x03(\v2\x18.slipway.config.v1.TokenR\x06tokens\x12\x16\n" +
@@ -905,7 +979,11 @@ const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04DENY\x10\x01\x12\b\n" +
 	"\x04WARN\x10\x02\x12\f\n" +
-	"\bDENY_NEW\x10\x03\"\xc2\x01\n" +
+	"\bDENY_NEW\x10\x03\"T\n" +
+	"\fApprovalRule\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04when\x18\x02 \x01(\tR\x04when\x12\x1c\n" +
+	"\tapprovers\x18\x03 \x03(\tR\tapprovers\"\xc2\x01\n" +
 	"\x06IpPool\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x12/\n" +
 	"\x03use\x18\x02 \x01(\x0e2\x1d.slipway.config.v1.IpPool.UseR\x03use\x12\x12\n" +
@@ -936,7 +1014,7 @@ func file_slipway_config_v1_config_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_config_v1_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_slipway_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_slipway_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_slipway_config_v1_config_proto_goTypes = []any{
 	(Policy_Action)(0),      // 0: slipway.config.v1.Policy.Action
 	(IpPool_Use)(0),         // 1: slipway.config.v1.IpPool.Use
@@ -948,28 +1026,30 @@ var file_slipway_config_v1_config_proto_goTypes = []any{
 	(*Quota)(nil),           // 7: slipway.config.v1.Quota
 	(*Project)(nil),         // 8: slipway.config.v1.Project
 	(*Policy)(nil),          // 9: slipway.config.v1.Policy
-	(*IpPool)(nil),          // 10: slipway.config.v1.IpPool
-	(*Webhook)(nil),         // 11: slipway.config.v1.Webhook
-	(*v1.ClusterClass)(nil), // 12: slipway.v1.ClusterClass
+	(*ApprovalRule)(nil),    // 10: slipway.config.v1.ApprovalRule
+	(*IpPool)(nil),          // 11: slipway.config.v1.IpPool
+	(*Webhook)(nil),         // 12: slipway.config.v1.Webhook
+	(*v1.ClusterClass)(nil), // 13: slipway.v1.ClusterClass
 }
 var file_slipway_config_v1_config_proto_depIdxs = []int32{
 	3,  // 0: slipway.config.v1.Config.auth:type_name -> slipway.config.v1.Auth
 	6,  // 1: slipway.config.v1.Config.teams:type_name -> slipway.config.v1.Team
 	8,  // 2: slipway.config.v1.Config.projects:type_name -> slipway.config.v1.Project
-	12, // 3: slipway.config.v1.Config.classes:type_name -> slipway.v1.ClusterClass
+	13, // 3: slipway.config.v1.Config.classes:type_name -> slipway.v1.ClusterClass
 	9,  // 4: slipway.config.v1.Config.policies:type_name -> slipway.config.v1.Policy
-	10, // 5: slipway.config.v1.Config.ip_pools:type_name -> slipway.config.v1.IpPool
-	11, // 6: slipway.config.v1.Config.webhooks:type_name -> slipway.config.v1.Webhook
-	4,  // 7: slipway.config.v1.Auth.issuers:type_name -> slipway.config.v1.Issuer
-	5,  // 8: slipway.config.v1.Auth.tokens:type_name -> slipway.config.v1.Token
-	7,  // 9: slipway.config.v1.Team.quota:type_name -> slipway.config.v1.Quota
-	0,  // 10: slipway.config.v1.Policy.action:type_name -> slipway.config.v1.Policy.Action
-	1,  // 11: slipway.config.v1.IpPool.use:type_name -> slipway.config.v1.IpPool.Use
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	11, // 5: slipway.config.v1.Config.ip_pools:type_name -> slipway.config.v1.IpPool
+	12, // 6: slipway.config.v1.Config.webhooks:type_name -> slipway.config.v1.Webhook
+	10, // 7: slipway.config.v1.Config.approvals:type_name -> slipway.config.v1.ApprovalRule
+	4,  // 8: slipway.config.v1.Auth.issuers:type_name -> slipway.config.v1.Issuer
+	5,  // 9: slipway.config.v1.Auth.tokens:type_name -> slipway.config.v1.Token
+	7,  // 10: slipway.config.v1.Team.quota:type_name -> slipway.config.v1.Quota
+	0,  // 11: slipway.config.v1.Policy.action:type_name -> slipway.config.v1.Policy.Action
+	1,  // 12: slipway.config.v1.IpPool.use:type_name -> slipway.config.v1.IpPool.Use
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_slipway_config_v1_config_proto_init() }
@@ -984,7 +1064,7 @@ func file_slipway_config_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_config_v1_config_proto_rawDesc), len(file_slipway_config_v1_config_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

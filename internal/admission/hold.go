@@ -1,0 +1,192 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/field"
+)
+
+// A change that may have to wait is first decided as any other. If it is then held, that
+// decision is thrown away but for its plan, and the change is decided again on release.
+
+// A HoldStep is what a decision does to the hold of its operation.
+type HoldStep int
+
+// The steps. In all but the first and the last, the record stays as it was.
+const (
+	NoHold HoldStep = iota
+	HoldBegins
+	HoldGoesOn
+	// HoldEnds: the operation ends without being released.
+	HoldEnds
+	// HoldIsReleased: the operation is accepted, as a new one would be.
+	HoldIsReleased
+)
+
+// A stage is where a change is in relation to being held.
+type stage int
+
+const (
+	neverHeld stage = iota
+	mayBeHeld
+	releasing
+)
+
+// An obstacle is a pause or a freeze: a wait for a change that is held, and a refusal for any other.
+type obstacle struct {
+	wait    cluster.Wait
+	refusal error
+}
+
+// meet refuses the change for an obstacle, or if it may be held, notes the first for later.
+func (d *decider) meet(o obstacle) error {
+	if d.stage == neverHeld {
+		return o.refusal
+	}
+	if d.obstacle.refusal == nil {
+		d.obstacle = o
+	}
+	return nil
+}
+
+// isScheduled reports whether the change itself asks to wait.
+func (d *decider) isScheduled() bool {
+	return d.change.GetInWindow() || d.change.GetNotBefore().AsTime().After(d.now)
+}
+
+// holdIfNeeded turns the decision into a hold, if a rule or the change itself calls for that.
+func (d *decider) holdIfNeeded() error {
+	if d.Operation == nil || len(d.Events) == 0 { // a pause, say, or a delete that is under way already
+		return nil
+	}
+	needed := d.judge()
+	if d.is(changev1.Change_PLAN) || len(needed) == 0 && !d.isScheduled() {
+		return d.obstacle.refusal
+	}
+	// The worker, which checks it for any other change, will not see it.
+	if digest := d.change.GetConsent().GetPlanDigest(); digest != "" && digest != d.Plan.GetDigest() {
+		return errPlanChanged
+	}
+	op, asItIs := d.newHeld(), cmp.Or(d.before, d.Record)
+	d.demand(op, needed)
+	if d.change.GetInWindow() { // even if it first waits for something else
+		if _, err := asItIs.WaitForWindow(d.now); err != nil {
+			return err
+		}
+	}
+	wait, err := d.nextWait(op, asItIs)
+	if wait = cmp.Or(wait, d.obstacle.wait); err != nil || wait.IsZero() {
+		d.takeOver(op)
+		return err
+	}
+	if err := d.checkHoldLimits(); err != nil {
+		return err
+	}
+	d.Decision = Decision{Record: d.before, Operation: op, Plan: d.Plan, Hold: HoldBegins, WouldBe: d.Record}
+	d.await(op, wait)
+	return nil
+}
+
+// newHeld returns the operation that stands for the decided change while that is held.
+func (d *decider) newHeld() *cluster.Operation {
+	made := d.Operation
+	op := cmp.Or(d.before, d.Record).NewOperation(made.ID, made.Verb(), d.access.Caller, d.now)
+	op.Phase, op.Hold = cluster.Held, &cluster.Hold{Change: d.changeToKeep(), Requester: d.actor}
+	op.Metadata.Revision, op.Metadata.Hold = 0, &slipwayv1.Hold{NotBefore: d.change.GetNotBefore(), InWindow: d.change.GetInWindow()}
+	d.showIn(op)
+	return op
+}
+
+// showIn makes the decided change all that a held operation may do.
+func (d *decider) showIn(op *cluster.Operation) {
+	made := d.Operation
+	op.Request, op.Metadata.Plan = made.Request, d.Plan
+	op.Metadata.Steps, op.Metadata.Warnings = slices.Clone(made.Metadata.GetSteps()), made.Metadata.GetWarnings()
+}
+
+// changeToKeep returns the change without what served only its submission, and with what it left to the moment.
+func (d *decider) changeToKeep() *changev1.Change {
+	kept := field.ShallowCopy(d.change)
+	kept.Etag, kept.RequestId, kept.RequestDigest = "", "", nil
+	kept.Patch = field.Replace(&slipwayv1.Cluster{}, cmp.Or(kept.GetPatch(), &slipwayv1.Cluster{}), writable)
+	if kept.GetConsent() != nil {
+		kept.Consent = proto.CloneOf(kept.GetConsent())
+		kept.Consent.PlanDigest = ""
+	}
+	if d.before == nil {
+		kept.Patch.Team = d.Record.Resource.GetTeam()
+	} else if d.is(changev1.Change_ROLLBACK) {
+		kept.Revision = d.revisionToRestore()
+	}
+	return kept
+}
+
+// demand adds those of the needed approvals that a held operation does not list yet, and reports whether there were any.
+func (d *decider) demand(op *cluster.Operation, needed []*slipwayv1.Approval) (added bool) {
+	hold := op.Metadata.GetHold()
+	for _, approval := range needed {
+		if !slices.ContainsFunc(hold.GetApprovals(), func(listed *slipwayv1.Approval) bool { return listed.GetRule() == approval.GetRule() }) {
+			hold.Approvals, added = append(hold.Approvals, proto.CloneOf(approval)), true
+		}
+	}
+	return added
+}
+
+// nextWait returns what a held operation must wait for that takes no plan to tell. The
+// cluster is nil if there is none yet, and its window is then left out.
+func (d *decider) nextWait(op *cluster.Operation, asItIs *cluster.Record) (cluster.Wait, error) {
+	hold := op.Metadata.GetHold()
+	if missing := missingApprovals(hold); len(missing) > 0 {
+		hold.ExpireTime = cmp.Or(hold.GetExpireTime(), timestamppb.New(d.now.Add(approvalLifetime)))
+		return cluster.Wait{Kind: slipwayv1.Hold_APPROVAL, What: describeApprovals(missing), Until: hold.GetExpireTime().AsTime()}, nil
+	}
+	hold.ExpireTime = nil
+	switch notBefore := hold.GetNotBefore().AsTime(); {
+	case notBefore.After(d.now):
+		return cluster.Wait{Kind: slipwayv1.Hold_TIME, What: "its time, " + notBefore.Format(time.RFC3339), Until: notBefore}, nil
+	case hold.GetInWindow() && asItIs != nil:
+		return asItIs.WaitForWindow(d.now)
+	default:
+		return cluster.Wait{}, nil
+	}
+}
+
+// await makes a held operation wait, with an event if that is for something new.
+func (d *decider) await(op *cluster.Operation, wait cluster.Wait) {
+	if wait.Kind != op.Metadata.GetHold().GetWaitingFor() {
+		d.noteHeld(op, slipwayv1.ClusterEvent_OPERATION_HELD, op.Metadata.GetActor(), "it waits for "+wait.What)
+	}
+	op.Await(wait)
+}
+
+func (d *decider) noteHeld(op *cluster.Operation, kind slipwayv1.ClusterEvent_Type, actor, what string) {
+	event := op.Event(kind, actor, what)
+	event.Fields = op.Request.Fields
+	d.Events = append(d.Events, event)
+}
+
+// takeOver makes the operation that the change was decided into the continuation of a held one.
+func (d *decider) takeOver(held *cluster.Operation) {
+	op, hold := d.Operation, held.Metadata.GetHold()
+	hold.WaitingFor, hold.DueTime, hold.ReleaseTime = slipwayv1.Hold_WAIT_UNSPECIFIED, nil, timestamppb.New(d.now)
+	op.Metadata.Hold, op.Metadata.Plan, op.Request = hold, held.Metadata.GetPlan(), held.Request
+	op.Metadata.CreateTime, op.Metadata.TraceId, op.Trace = held.Metadata.GetCreateTime(), held.Metadata.GetTraceId(), held.Trace
+
+	var approvers []string
+	for _, approval := range hold.GetApprovals() {
+		approvers = append(approvers, approval.GetApprovedBy())
+	}
+	if slices.Sort(approvers); len(approvers) > 0 {
+		accepted := slices.IndexFunc(d.Events, func(e cluster.Event) bool { return e.Type == slipwayv1.ClusterEvent_OPERATION_ACCEPTED })
+		d.Events[accepted].Message += "; approved by " + strings.Join(slices.Compact(approvers), " and ")
+	}
+}

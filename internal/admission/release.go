@@ -1,0 +1,263 @@
+package admission
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/field"
+)
+
+// concernsHold reports whether the change is about an operation that may be held.
+func (d *decider) concernsHold() bool {
+	id := d.change.GetOperationId()
+	return id != "" && !(d.is(changev1.Change_CANCEL) && d.before != nil && d.before.Operation(id) != nil)
+}
+
+// decideOnHold decides what becomes of such an operation. The record may be another cluster's, or nil.
+func (d *decider) decideOnHold() error {
+	id := d.change.GetOperationId()
+	stored, asked := d.facts.Operations[id]
+	switch {
+	case !asked:
+		return &Need{Operation: id}
+	case stored == nil:
+		return ErrNoOperation(id)
+	}
+	if err := checkLimits(d.change).Err(); err != nil {
+		return err
+	}
+	op := stored.Clone()
+	d.Record, d.Operation = d.before, op
+	switch d.change.GetVerb() {
+	case changev1.Change_APPROVE:
+		return d.approve(op)
+	case changev1.Change_REJECT:
+		return d.reject(op)
+	case changev1.Change_CANCEL:
+		return d.withdraw(op)
+	default:
+		return d.release(op)
+	}
+}
+
+// ErrNoOperation refuses a request about an operation that is not known.
+func ErrNoOperation(id string) error {
+	return fault.New(fault.NotFound, "name", "there is no operation %s; list the operations to find it", cluster.OperationName(id))
+}
+
+// approvalsOfCaller returns those of an operation's approvals that the caller may give or refuse.
+func (d *decider) approvalsOfCaller(op *cluster.Operation) ([]*slipwayv1.Approval, error) {
+	all := op.Metadata.GetHold().GetApprovals()
+	own := slices.DeleteFunc(slices.Clone(all), func(a *slipwayv1.Approval) bool { return !isAmong(d.actor, d.config.approversFor(a)) })
+	switch d.config.NoteApprovers(op); {
+	case len(all) == 0:
+		return nil, fault.New(fault.WrongState, "name", "the operation needs no approval; to stop it, cancel it")
+	case d.actor.Name == op.Metadata.GetActor():
+		return nil, fault.New(fault.PermissionDenied, "", "%s asked for this change, so it takes someone else's %s; to withdraw it, cancel it", d.actor.Name, describeApprovals(all))
+	case len(own) == 0:
+		return nil, fault.New(fault.PermissionDenied, "", "%s is no approver of this change, which takes %s", d.actor.Name, describeApprovals(all))
+	default:
+		return own, nil
+	}
+}
+
+// requireHeld refuses a verdict that comes too late.
+func (d *decider) requireHeld(op *cluster.Operation) error {
+	switch {
+	case op.Hold == nil && op.Metadata.GetHold().GetReleaseTime() != nil:
+		return fault.New(fault.WrongState, "name", "the operation has been approved and released; an editor can cancel it, or roll it back")
+	case op.Hold == nil:
+		return fault.New(fault.WrongState, "name", "the operation has ended: %s", op.Error.GetMessage())
+	}
+	if err := d.checkStillWanted(op); err != nil {
+		return fault.New(fault.WrongState, "name", "the operation is about to end: %v", err)
+	}
+	return nil
+}
+
+func (d *decider) approve(op *cluster.Operation) error {
+	own, err := d.approvalsOfCaller(op)
+	if err != nil {
+		return err
+	}
+	missing := missingApprovals(&slipwayv1.Hold{Approvals: own})
+	if len(missing) == 0 && op.Error == nil { // the caller, or another of the same approvers, has done it
+		return nil
+	}
+	if err := d.requireHeld(op); err != nil {
+		return err
+	}
+	if op.Hold.Approvers == nil {
+		op.Hold.Approvers = map[string]Actor{}
+	}
+	for _, approval := range missing {
+		approval.ApprovedBy, approval.Comment, approval.ApproveTime = d.actor.Name, d.change.GetComment(), timestamppb.New(d.now)
+		op.Hold.Approvers[approval.GetRule()] = d.actor
+		d.noteHeld(op, slipwayv1.ClusterEvent_OPERATION_APPROVED, d.actor.Name,
+			d.withComment("the request of "+op.Metadata.GetActor()+" is approved under the rule "+approval.GetRule()))
+	}
+	wait, _ := d.nextWait(op, d.clusterOf(op)) // the release will meet the same error, and end it
+	op.Await(cmp.Or(wait, cluster.Wait{Kind: slipwayv1.Hold_RELEASE, What: "a worker to release it", Until: d.now}))
+	d.Hold = HoldGoesOn
+	return nil
+}
+
+func (d *decider) reject(op *cluster.Operation) error {
+	if _, err := d.approvalsOfCaller(op); err != nil || op.Metadata.GetHold().GetRejectedBy() == d.actor.Name {
+		return err
+	}
+	if err := d.requireHeld(op); err != nil {
+		return err
+	}
+	op.Metadata.Hold.RejectedBy = d.actor.Name
+	d.noteHeld(op, slipwayv1.ClusterEvent_OPERATION_REJECTED, d.actor.Name, d.withComment("the request of "+op.Metadata.GetActor()+" is rejected"))
+	d.end(op, fault.New(fault.Rejected, "", "%s", d.withComment(d.actor.Name+" rejected it")))
+	return nil
+}
+
+func (d *decider) withComment(text string) string {
+	if comment := d.change.GetComment(); comment != "" {
+		return text + ": " + comment
+	}
+	return text
+}
+
+func (d *decider) withdraw(op *cluster.Operation) error {
+	if err := d.access.CheckTeam(Editor, op.Team, d.name.Project); err != nil || op.Hold == nil {
+		d.Operation = nil
+		return err
+	}
+	d.requestCancel(op, "withdrawn while it was held")
+	d.end(op, fault.New(fault.Cancelled, "", "%s withdrew it while it was held, so it changed nothing", d.actor.Name))
+	return nil
+}
+
+// end ends a held operation, and leaves the record as it was.
+func (d *decider) end(op *cluster.Operation, err error) {
+	if r := d.clusterOf(op); r != nil {
+		op.Team = r.Resource.GetTeam() // history follows its cluster
+	}
+	event := op.EndHeld(err, d.now)
+	event.Fields = op.Request.Fields
+	d.Events, d.Hold = append(d.Events, event), HoldEnds
+}
+
+// clusterOf returns the record that a held operation is bound to, or nil.
+func (d *decider) clusterOf(op *cluster.Operation) *cluster.Record {
+	if d.before != nil && d.before.UID() == op.ClusterUID {
+		return d.before
+	}
+	return nil
+}
+
+// checkStillWanted returns what ends a held operation without a look at its change.
+func (d *decider) checkStillWanted(op *cluster.Operation) error {
+	r, expiry := d.clusterOf(op), op.Metadata.GetHold().GetExpireTime()
+	switch {
+	case r == nil && !op.MakesRecord():
+		return fault.New(fault.WrongState, "", "the cluster was deleted or abandoned while the change was held")
+	case r != nil && r.Resource.GetTeam() != op.Team:
+		return fault.New(fault.WrongState, "team", "the cluster was moved to another team while the change was held; ask that team to make it")
+	case expiry != nil && !expiry.AsTime().After(d.now):
+		return fault.New(fault.Expired, "", "a week has passed without %s; send the request again", describeApprovals(missingApprovals(op.Metadata.GetHold())))
+	default:
+		return nil
+	}
+}
+
+// release accepts a held operation, unless that must go on waiting, or end.
+func (d *decider) release(op *cluster.Operation) error {
+	if op.Hold == nil { // another worker has been quicker, or someone has ended it
+		return nil
+	}
+	wait, err := d.tryRelease(op)
+	if failure, fromGKE := errors.AsType[*cluster.CallError](err); fromGKE && failure.Lasting() {
+		err = fault.New(failure.Reason, "", "GKE refused: %v", failure)
+	}
+	switch reason := fault.ReasonOf(err); {
+	case reason != "" && reason != fault.Unavailable:
+		d.end(op, err)
+	case err != nil: // it needs facts, or another try
+		return err
+	case !wait.IsZero():
+		d.await(op, wait)
+		d.Hold = HoldGoesOn
+	}
+	return nil
+}
+
+// tryRelease decides the held change again, as its requester, if nothing is left to wait for.
+func (d *decider) tryRelease(op *cluster.Operation) (cluster.Wait, error) {
+	if err := d.checkStillWanted(op); err != nil {
+		return cluster.Wait{}, err
+	}
+	d.voidApprovals(op, func(a *slipwayv1.Approval) bool {
+		return !isAmong(op.Hold.Approvers[a.GetRule()], d.config.approversFor(a))
+	})
+	if wait, err := d.nextWait(op, d.clusterOf(op)); err != nil || !wait.IsZero() {
+		return wait, err
+	}
+	again, err := d.decideAgain(op)
+	if err != nil {
+		return cluster.Wait{}, err
+	}
+	needed := again.judge()
+	op.Metadata.Plan = again.withNewBlocks(op.Metadata.GetPlan())
+	if err := cluster.CheckShown(op.Metadata.GetPlan(), again.Plan); err != nil {
+		return cluster.Wait{}, err
+	}
+	harmsMore := again.Operation.Request.Exceeds(*op.Request)
+	d.voidApprovals(op, func(*slipwayv1.Approval) bool { return harmsMore })
+	if d.demand(op, needed) || harmsMore {
+		again.showIn(op)
+	}
+	wait, err := d.nextWait(op, cmp.Or(d.before, again.Record))
+	if wait = cmp.Or(wait, again.obstacle.wait); err == nil && wait.IsZero() {
+		again.takeOver(op)
+		d.Decision, d.Hold = again.Decision, HoldIsReleased
+	}
+	return wait, err
+}
+
+// voidApprovals makes a held operation wait again for those of its approvals that no longer count.
+func (d *decider) voidApprovals(op *cluster.Operation, isVoid func(*slipwayv1.Approval) bool) {
+	for i, approval := range op.Metadata.GetHold().GetApprovals() {
+		if approval.GetApprovedBy() != "" && isVoid(approval) {
+			op.Metadata.Hold.Approvals[i] = &slipwayv1.Approval{Rule: approval.GetRule(), Approvers: d.config.approversFor(approval)}
+			delete(op.Hold.Approvers, approval.GetRule())
+		}
+	}
+}
+
+func (d *decider) decideAgain(op *cluster.Operation) (*decider, error) {
+	facts := d.facts
+	facts.UID, facts.OperationID = op.ClusterUID, op.ID
+	again := newDecider(d.name, d.before, op.Hold.Change, op.Hold.Requester, d.config, facts, d.now)
+	again.stage = releasing
+	if op.MakesRecord() { // even with allowMissing, it was not meant for a cluster that someone has made since
+		if err := again.requireNoRecord(); err != nil {
+			return nil, err
+		}
+	}
+	return again, again.decideChange()
+}
+
+// withNewBlocks returns the shown plan with the address blocks that were free just now, as a hold reserves none.
+func (d *decider) withNewBlocks(shown *slipwayv1.Plan) *slipwayv1.Plan {
+	blocks := field.SelectValues(d.Record.Resource.GetEffectiveSpec(), d.allocated)
+	shown = proto.CloneOf(shown)
+	for _, step := range shown.GetSteps() {
+		for _, change := range step.GetFields() {
+			change.NewValue = cmp.Or(blocks[field.Path(change.GetField())], change.GetNewValue())
+		}
+	}
+	return shown
+}
