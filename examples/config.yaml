@@ -60,6 +60,11 @@ policies:
     message: Keep observability.costAllocation on in production.
     action: DENY_NEW # a cluster that lacks it already can still be changed
 
+approvals:
+  - name: production
+    when: cluster.name.startsWith('projects/acme-prod/') && (request.impact != 'IN_PLACE' || request.destroys)
+    approvers: ["group:default/platform"]
+
 ipPools:
   # The default network's own subnets lie in 10.128.0.0/9.
   - {network: projects/acme-dev/global/networks/default, use: PODS, cidr: 10.64.0.0/11, size: 18}

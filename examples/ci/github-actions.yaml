@@ -40,4 +40,5 @@ jobs:
       - uses: actions/checkout@v4
       - name: Apply
         # A plan above IN_PLACE fails here, until someone applies it with --max-impact.
+        # So does one that is held for approval, with exit code 4; --wait would wait for that.
         run: slipway apply -f clusters --yes

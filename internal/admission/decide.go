@@ -184,8 +184,10 @@ func (d *decider) newOperation(verb slipwayv1.OperationMetadata_Verb, warnings [
 // enqueue puts the operation behind the cluster's open ones.
 func (d *decider) enqueue() error {
 	if !d.Operation.DropsRecord() && !d.is(changev1.Change_PLAN) {
-		if err := checkQueue(d.Record.Queue, d.Operation); err != nil {
-			return err
+		if full := checkQueue(d.Record.Queue, d.Operation); full != nil {
+			if err := d.meet(obstacle{cluster.WaitForRoom(d.now), full}); err != nil {
+				return err
+			}
 		}
 	}
 	if current := d.Record.Current(); current != nil {

@@ -41,7 +41,7 @@ const (
 	releasing
 )
 
-// An obstacle is a pause or a freeze: a wait for a change that is held, and a refusal for any other.
+// An obstacle is a pause, a freeze or a full queue: a wait for a change that is held, and a refusal for any other.
 type obstacle struct {
 	wait    cluster.Wait
 	refusal error

@@ -24,7 +24,6 @@ const (
 	maxPathBytes      = 4096
 	maxOpenOperations = 25      // for one cluster
 	maxQueueBytes     = 3 << 19 // of their specs together, all of which each request has to read
-	minQueueRoom      = 3       // operations, whatever their size, so that one can pass another that waits
 	maxIDBytes        = 128     // a request id, a plan's digest
 
 	maxWordBytes       = 253 // a team, a class, an annotation's key
@@ -124,7 +123,7 @@ func checkQueue(queue []*cluster.Operation, next *cluster.Operation) error {
 	for _, op := range queue {
 		size += proto.Size(op.Want)
 	}
-	if len(queue) >= minQueueRoom && size > maxQueueBytes {
+	if len(queue) >= cluster.MinQueueRoom && size > maxQueueBytes {
 		return fault.New(fault.QuotaExceeded, "", "with this one, the specs of the cluster's open operations would be %d bytes, and the limit is %d; %s", size, maxQueueBytes, advice)
 	}
 	return nil

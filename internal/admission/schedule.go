@@ -127,13 +127,20 @@ func (d *decider) consultGKE(want *slipwayv1.ClusterSpec) (GKEFacts, error) {
 		return GKEFacts{}, nil
 	case d.is(changev1.Change_PLAN):
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now))})
-	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "", d.copiesAPool():
+	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "", d.copiesAPool(), d.mayBeHeldOnAGuess(want):
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now)), Optional: true})
 	case patch.GetClass() != "" || settings.NeedsVersions(patch.GetSpec()):
 		return d.askGKE(GKENeed{Optional: true})
 	default:
 		return GKEFacts{}, nil
 	}
+}
+
+// mayBeHeldOnAGuess reports whether the change needs a peering or a topic that the last read did not
+// ask for. A plan that is held binds the operation, so it must not lack the step for that.
+func (d *decider) mayBeHeldOnAGuess(want *slipwayv1.ClusterSpec) bool {
+	live := d.Record.Live.Cluster
+	return d.stage == mayBeHeld && live != nil && settings.Reads(d.name, want, live) != settings.Reads(d.name, d.Record.Applied, live)
 }
 
 // lookPastQueue returns the record as it will be once its open operations have

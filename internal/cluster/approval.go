@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 // A Request is a change as approval rules see it.
@@ -114,6 +115,12 @@ func (a *advance) checkApproval(fresh plan.Plan) error {
 	op := a.op
 	if op.Request == nil || len(fresh.Steps) == 0 || a.r.CannotStop(op) {
 		return nil
+	}
+	if op.started() { // putting back what its own steps have upset is a part of those
+		upset := settings.All.Unsettles(op.steppedFields())
+		fresh.Steps = slices.DeleteFunc(slices.Clone(fresh.Steps), func(s plan.Step) bool {
+			return s.Impact == slipwayv1.Plan_IN_PLACE && len(changedFields(s).Without(upset)) == 0
+		})
 	}
 	planned := fresh.Proto()
 	if op.WasHeld() {

@@ -54,6 +54,15 @@ func WaitForResume(pause *slipwayv1.Pause) Wait {
 	return Wait{slipwayv1.Hold_PAUSE, "the pause to end, at " + end.Format(time.RFC3339), end}
 }
 
+// MinQueueRoom is how many operations a queue takes whatever their size, so that one can pass another that waits.
+const MinQueueRoom = 3
+
+// WaitForRoom returns the wait for a full queue. It is woken once that is nearly empty,
+// which takes long if some operations have stepped aside, so it also looks again.
+func WaitForRoom(now time.Time) Wait {
+	return Wait{slipwayv1.Hold_QUEUE, "room among the cluster's open operations", now.Add(10 * time.Minute)}
+}
+
 // WaitForWindow returns the wait for the cluster's maintenance window, which is nothing while
 // that is open. It goes by the window that GKE has, or by the spec's if GKE has no cluster.
 func (r *Record) WaitForWindow(now time.Time) (Wait, error) {
@@ -76,6 +85,7 @@ func (r *Record) WaitForWindow(now time.Time) (Wait, error) {
 func WakesHolds(before, after *Record) bool {
 	was, is := before.Resource, after.Resource
 	return after.Phase.Dropped() || was.GetTeam() != is.GetTeam() || !proto.Equal(was.GetPause(), is.GetPause()) ||
+		len(before.Queue) >= MinQueueRoom && len(after.Queue) < MinQueueRoom ||
 		!proto.Equal(was.GetEffectiveSpec().GetMaintenance(), is.GetEffectiveSpec().GetMaintenance()) ||
 		!proto.Equal(before.Live.Cluster.GetMaintenancePolicy(), after.Live.Cluster.GetMaintenancePolicy())
 }
@@ -92,7 +102,7 @@ func (o *Operation) MakesRecord() bool {
 func (o *Operation) Await(w Wait) {
 	shown := o.Metadata.GetHold()
 	o.Hold.Due, o.Metadata.WaitingFor, shown.WaitingFor, shown.DueTime = w.Until, w.What, w.Kind, nil
-	if w.Kind != slipwayv1.Hold_APPROVAL && w.Kind != slipwayv1.Hold_RELEASE {
+	if slipwayv1.Hold_TIME <= w.Kind && w.Kind <= slipwayv1.Hold_FREEZE {
 		shown.DueTime = timestamppb.New(w.Until)
 	}
 }
@@ -100,7 +110,7 @@ func (o *Operation) Await(w Wait) {
 // EndHeld ends an operation that was never released, and returns the event of that.
 func (o *Operation) EndHeld(err error, now time.Time) Event {
 	o.Await(Wait{})
-	o.Hold, o.Metadata.Hold.DueTime, o.Metadata.Hold.ExpireTime = nil, nil, nil
+	o.Hold, o.Metadata.Hold.ExpireTime = nil, nil
 	o.End(err, now)
 	return o.Event(slipwayv1.ClusterEvent_OPERATION_FAILED, o.Metadata.GetActor(), o.Error.GetMessage())
 }

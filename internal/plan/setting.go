@@ -168,3 +168,13 @@ func fieldsWhere[S, G proto.Message](settings []*Setting[S, G], pool string, pic
 func ownedFields[S, G proto.Message](settings []*Setting[S, G], pool string) field.Set {
 	return fieldsWhere(settings, pool, func(set *Setting[S, G]) []*spec.Field { return set.Owns })
 }
+
+// Unsettles returns the cluster's fields that GKE may change along with the given ones, and that must then be put back.
+func (c *Catalog) Unsettles(changed field.Set) (fields field.Set) {
+	for _, set := range c.cluster {
+		if len(spec.Paths("", set.UnsettledBy...).Within(changed)) > 0 {
+			fields = append(fields, spec.Paths("", set.Fields...)...)
+		}
+	}
+	return fields
+}

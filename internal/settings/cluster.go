@@ -85,9 +85,12 @@ var fleetSetting = &clusterSetting{
 		if e.Got.GetFleet().GetEnabled() {
 			e.Add(&containerpb.ClusterUpdate{DesiredFleet: &containerpb.Fleet{}}).As("leave", "Leave the fleet of "+e.Got.GetFleet().GetProject())
 		}
-		if fleet := fleetOf(e.Name, e.Target); e.Target.GetFleet().GetEnabled() {
-			fleet.MembershipType = e.GKE.GetFleet().GetMembershipType()
-			e.Add(&containerpb.ClusterUpdate{DesiredFleet: fleet}).As("join", "Join the fleet of "+fleet.GetProject())
+		if next := fleetOf(e.Name, e.Target); e.Target.GetFleet().GetEnabled() {
+			next.MembershipType = e.GKE.GetFleet().GetMembershipType()
+			d := e.Add(&containerpb.ClusterUpdate{DesiredFleet: next}).As("join", "Join the fleet of "+next.GetProject())
+			if e.Got.GetFleet().GetEnabled() { // as the plan will show it once the old one is left
+				d.Changes = append(d.Changes, plan.FieldChange(fleet.Path().Child("enabled"), "false", "true"))
+			}
 		}
 	},
 }

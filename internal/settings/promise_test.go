@@ -18,6 +18,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -197,18 +198,23 @@ func (w *world) localised(text string) string {
 	return strings.ReplaceAll(text, "europe-west1", w.Name.Region())
 }
 
-// send submits a change that allows anything, and reports whether it succeeds.
+// send submits a change that allows anything, and reports whether it succeeds. It is held
+// for a moment, which also shows that its first plan has all that the later ones do.
 func (w *world) send(verb changev1.Change_Verb, patch *slipwayv1.Cluster, mask ...string) bool {
 	w.t.Helper()
 	consent := &changev1.Consent{MaxImpact: replace, AllowPreview: true, IgnoreFreeze: true}
-	decision, err := w.Submit(w.t.Context(), &changev1.Change{Verb: verb, Patch: patch, Mask: mask, Consent: consent})
+	soon := timestamppb.New(time.Now().Add(time.Second))
+	decision, err := w.Submit(w.t.Context(), &changev1.Change{Verb: verb, Patch: patch, Mask: mask, Consent: consent, NotBefore: soon})
 	if err != nil {
 		return false
 	}
 	id := decision.Operation.ID
 	ended, err := w.Run(w.t.Context(), 10*24*time.Hour, func() bool { return w.Ended[id] != nil })
 	if must(w.t, err); !ended {
-		w.t.Fatalf("%s %v does not end: %v", verb, patch, w.Record.Operation(id).Metadata)
+		w.t.Fatalf("%s %v does not end: %v", verb, patch, w.Operation(id).Metadata)
+	}
+	if failure := w.Ended[id].Error.GetMessage(); strings.Contains(failure, "the plan that was held") {
+		w.t.Fatalf("nothing has changed meanwhile, and yet %s", failure)
 	}
 	return w.Ended[id].Error == nil
 }

@@ -101,6 +101,7 @@ var leastCaller = map[protoreflect.Name]string{
 
 	"GetCluster": "viewer", "PlanCluster": "viewer", "RefreshCluster": "viewer", "GetKubeconfig": "viewer",
 	"ListClusterRevisions": "viewer", "ListClusterEvents": "viewer", "GetOperation": "viewer", "WaitOperation": "viewer",
+	"ApproveOperation": "viewer", "RejectOperation": "viewer", // and then it must be one of the operation's approvers
 
 	"CreateCluster": "editor", "UpdateCluster": "editor", "DeleteCluster": "editor", "ReconcileCluster": "editor",
 	"RollbackCluster": "editor", "PauseCluster": "editor", "ResumeCluster": "editor", "CancelOperation": "editor",
@@ -133,6 +134,8 @@ func TestEveryRPCAsEveryCaller(t *testing.T) {
 					case rank < slices.Index(callers, strings.Replace(least, "member", "rival", 1)):
 					case method.Name() == "DeleteOperation":
 						want = codes.Unimplemented
+					case method.Name() == "ApproveOperation", method.Name() == "RejectOperation":
+						want = codes.FailedPrecondition // this one has none
 					default:
 						want = codes.OK
 					}

@@ -79,6 +79,8 @@ func (c restConn) Invoke(ctx context.Context, fullMethod string, request, reply 
 				body = protojson.Format(value.Message().Interface())
 			case fd.Enum() != nil:
 				query.Set(fd.JSONName(), string(fd.Enum().Values().ByNumber(value.Enum()).Name()))
+			case fd.Name() == "not_before":
+				query.Set(fd.JSONName(), strings.Trim(protojson.Format(value.Message().Interface()), `"`))
 			case fd.Message() != nil:
 				query.Set(fd.JSONName(), strings.Join(value.Message().Interface().(*fieldmaskpb.FieldMask).GetPaths(), ","))
 			default:

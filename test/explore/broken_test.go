@@ -55,6 +55,15 @@ var faults = map[string]struct {
 	"a failure aborts nothing behind it": {[]devtest.Edit{
 		{File: "internal/cluster/finish.go", Old: "err != nil && op.Metadata.GetActor() != SystemActor", New: "false"},
 	}, "queued behind"},
+	"the worker does not look at the approval rules": {[]devtest.Edit{
+		{File: "internal/cluster/approval.go", Old: "!given || request.Exceeds(*op.Request)", New: "!given && false"},
+	}, "has the impact .*, without approval"},
+	"leaving a rule's reach is not held": {[]devtest.Edit{
+		{File: "internal/admission/approval.go", Old: "&& rule.losesReach(", New: "&& false && rule.losesReach("},
+	}, "out of the rule's reach"},
+	"a requester can approve": {[]devtest.Edit{
+		{File: "internal/admission/release.go", Old: "case d.actor.Name == op.Metadata.GetActor():", New: "case false:"},
+	}, "released without its approval"},
 	"a cluster is ready without its pools": {[]devtest.Edit{
 		{File: "internal/cluster/conditions.go", Old: `reason != "" {`, New: `false {`},
 	}, "shown as ready"},

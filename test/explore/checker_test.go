@@ -44,10 +44,11 @@ type checker struct {
 	replaced *pb.Cluster
 	// owedSuccessor is the operation that deleted it, until there is a good reason to have none.
 	owedSuccessor string
+	approvals
 }
 
 func newChecker() checker {
-	return checker{byID: map[string]*request{}, foreign: map[string]bool{}, shownRunning: map[string]bool{}}
+	return checker{byID: map[string]*request{}, foreign: map[string]bool{}, shownRunning: map[string]bool{}, approvals: approvals{held: map[string]*hold{}}}
 }
 
 // A request is what one operation was asked to do, and what it has done.
@@ -65,6 +66,11 @@ type request struct {
 
 	// successors is the spec's pools that replace another, by the name of that one.
 	successors map[string]successor
+
+	// metTheRule is whether the approval rule was there when it was accepted.
+	metTheRule bool
+	// wasHeld is whether it was, and inWindow whether it has yet to begin in the window.
+	wasHeld, inWindow bool
 
 	cancelled, steppedAside, wrote, ended bool
 	// overtaken is the facts that others have changed since it was accepted.
@@ -105,6 +111,8 @@ func (w *world) noteRequest(change *changev1.Change, before *cluster.Record, dec
 		return
 	}
 	r := &request{id: op.ID, verb: op.Verb(), consent: change.GetConsent(), plan: decision.Plan, wants: wanted(change.GetPatch().GetSpec()), ended: op.Done(), overtaken: map[string]bool{}}
+	r.metTheRule, r.wasHeld, r.inWindow = w.guardedEnv != "", op.WasHeld(), change.GetInWindow()
+	w.checkAcceptedAlone(r, before)
 	now := wanted(w.Record.Resource.GetSpec())
 	switch {
 	case r.verb == v1.OperationMetadata_RECONCILE:
@@ -182,7 +190,8 @@ func (k *worker) checkCommit(c reconcile.Commit) {
 		k.shownRunning[status.GetGkeId()] = true
 	}
 	if _, writes := c.Effect.(cluster.Write); writes {
-		k.intent = k.requestOf(c.Record.Current())
+		k.intent, k.guarded = k.requestOf(c.Record.Current()), k.isGuarded(c.Record)
+		k.checkInWindow(k.intent)
 		if time.Now().Before(k.pausedUntil) {
 			k.fail("%s writes during a pause", k.intent.id)
 		}
@@ -303,6 +312,7 @@ func (w *world) checkWrite(k *worker, r *request, sent proto.Message, before *pb
 		}
 		return // GKE has no conditional write, so nothing could have told the worker
 	}
+	w.checkHeldWrite(k, r, impact, isFirst, before)
 	what := op.Type.String() + " " + op.Pool
 	if update, ok := sent.(*pb.UpdateNodePoolRequest); !ok || update.GetMachineType() == "" {
 		what = "" // only this can be told from a different disruption of the same type

@@ -47,7 +47,7 @@ type event struct {
 	happen func(*world, *dice)
 }
 
-var allEvents = slices.Concat(requestEvents, outsideEvents, faultEvents)
+var allEvents = slices.Concat(requestEvents, outsideEvents, faultEvents, holdEvents)
 
 // events returns the history's kinds of event, each as often as its weight says.
 func (h history) events() []func(*world, *dice) {

@@ -11,6 +11,7 @@ import (
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	v1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 )
@@ -22,7 +23,7 @@ var requestEvents = []event{
 	{3, (*world).migrate},
 	{3, (*world).changeRecord},
 	{6, (*world).reconcile},
-	{3, func(w *world, _ *dice) { w.ask("delete", &changev1.Change{Verb: changev1.Change_DELETE}) }},
+	{3, (*world).delete},
 	{1, func(w *world, _ *dice) { w.ask("abandon", &changev1.Change{Verb: changev1.Change_ABANDON}) }},
 	{6, (*world).cancel},
 	{2, func(w *world, d *dice) {
@@ -220,6 +221,8 @@ func (w *world) reconcile(d *dice) {
 	w.ask("reconcile, up to "+describeConsent(consent), &changev1.Change{Verb: changev1.Change_RECONCILE, Consent: consent})
 }
 
+func (w *world) delete(*dice) { w.ask("delete", &changev1.Change{Verb: changev1.Change_DELETE}) }
+
 func (w *world) cancel(d *dice) {
 	if w.Record != nil && len(w.Record.Queue) > 0 {
 		op := oneOf(d, w.Record.Queue...)
@@ -229,6 +232,10 @@ func (w *world) cancel(d *dice) {
 
 // ask submits a change, as it comes back from being stored, and tells the checker.
 func (w *world) ask(what string, change *changev1.Change) {
+	if w.timing != nil && change.GetVerb() != changev1.Change_ADOPT {
+		change.NotBefore, change.InWindow = w.timing.GetNotBefore(), w.timing.GetInWindow()
+		what = "for later, " + what
+	}
 	encoded, err := proto.Marshal(change)
 	if change = (&changev1.Change{}); err != nil || proto.Unmarshal(encoded, change) != nil {
 		panic("a change cannot be stored")
@@ -240,6 +247,9 @@ func (w *world) ask(what string, change *changev1.Change) {
 	switch decision, err := w.Submit(w.ctx, change); {
 	case err != nil:
 		w.tell("%s; refused %s", what, fault.ReasonOf(err))
+	case decision.Hold == admission.HoldBegins:
+		w.tell("%s; held as %s, for %s", what, decision.Operation.ID, decision.Operation.Metadata.GetWaitingFor())
+		w.noteHold(change, before, decision)
 	case decision.Operation != nil:
 		w.tell("%s; accepted as %s", what, decision.Operation.ID)
 		w.noteRequest(change, before, decision)

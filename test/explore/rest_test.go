@@ -28,6 +28,7 @@ func (w *world) comeToRest() {
 	if time.Now().Before(w.pausedUntil) {
 		w.ask("resume", &changev1.Change{Verb: changev1.Change_RESUME})
 	}
+	w.endHolds()
 	w.finishAll()
 	if w.owedSuccessor != "" && w.inGKE() == nil && w.broken == "" {
 		w.fail("%s deleted the cluster to replace it, and none is left", w.owedSuccessor)
@@ -132,7 +133,10 @@ func (w *world) checkOnlyTheWindowIsAwaited() {
 		if awaitsAPool := related["a"] || related["b"] || related[theirPool]; awaitsAPool && slices.Contains(slices.Collect(maps.Values(r.wants)), absent) {
 			keys = append(keys, "dataplane") // old pools go last
 		}
-		if len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return related[key] }) || r.removes() {
+		if r.wasHeld && (r.removes() || r.verb == v1.OperationMetadata_CREATE) { // nothing can pass it while it waits for its window
+			return
+		}
+		if !r.wasHeld && (len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return related[key] }) || r.removes()) {
 			w.fail("%s is held up by something that it has nothing to do with", r.id)
 		}
 		maps.Copy(awaited, r.wants)

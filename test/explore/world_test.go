@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	"github.com/slipway/slipway/internal/gkesim"
 	"github.com/slipway/slipway/internal/reconcile"
@@ -42,6 +43,10 @@ type world struct {
 	worker  *worker
 	frozen  []*worker
 	sweepAt time.Time
+	// timing, if not nil, is when the next request asks to be carried out.
+	timing *changev1.Change
+	// outageAtRelease makes the next operation that is released miss its window.
+	outageAtRelease bool
 
 	story          []string
 	moves          []string
@@ -93,6 +98,8 @@ type worker struct {
 	surprises int
 	// intent is the request whose write the pass has stored last.
 	intent *request
+	// guarded is whether the record then had the label that the approval rule is about.
+	guarded bool
 }
 
 type workerKey struct{}
@@ -156,13 +163,16 @@ func (w *world) run(limit time.Duration, done func() bool) {
 		if w.passes > maxPasses {
 			w.fail("it is still working after %d passes", w.passes)
 		}
-		if w.tick() {
+		if w.releaseDue() || w.tick() {
 			continue
 		}
 		if !time.Now().Before(end) {
 			return
 		}
 		next := slices.DeleteFunc([]time.Time{end, w.Due, w.sweepAt, w.late.at}, time.Time.IsZero)
+		if held := w.NextHold(); held != nil {
+			next = append(next, held.Hold.Due)
+		}
 		time.Sleep(time.Until(slices.MinFunc(next, time.Time.Compare)))
 		w.landLateWrite()
 		if !w.sweepAt.After(time.Now()) {
@@ -176,6 +186,9 @@ func never() bool { return false }
 
 // idle reports whether the job has nothing to do for a while.
 func (w *world) idle() bool {
+	if held := w.NextHold(); held != nil && !held.Hold.Due.After(time.Now()) {
+		return false
+	}
 	return w.worker == nil && (w.Due.IsZero() || time.Until(w.Due) > 2*time.Minute)
 }
 

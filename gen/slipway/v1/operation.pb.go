@@ -108,8 +108,10 @@ const (
 	Hold_PAUSE Hold_Wait = 4
 	// The end of a maintenance exclusion.
 	Hold_FREEZE Hold_Wait = 5
+	// Room among the cluster's open operations.
+	Hold_QUEUE Hold_Wait = 6
 	// Only a worker, which is about to decide it again.
-	Hold_RELEASE Hold_Wait = 6
+	Hold_RELEASE Hold_Wait = 7
 )
 
 // Enum value maps for Hold_Wait.
@@ -121,7 +123,8 @@ var (
 		3: "WINDOW",
 		4: "PAUSE",
 		5: "FREEZE",
-		6: "RELEASE",
+		6: "QUEUE",
+		7: "RELEASE",
 	}
 	Hold_Wait_value = map[string]int32{
 		"WAIT_UNSPECIFIED": 0,
@@ -130,7 +133,8 @@ var (
 		"WINDOW":           3,
 		"PAUSE":            4,
 		"FREEZE":           5,
-		"RELEASE":          6,
+		"QUEUE":            6,
+		"RELEASE":          7,
 	}
 )
 
@@ -492,7 +496,7 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\tRECONCILE\x10\x05\x12\t\n" +
 	"\x05ADOPT\x10\x06\x12\v\n" +
 	"\aCORRECT\x10\a\x12\r\n" +
-	"\tFOLLOW_UP\x10\b\"\x84\x04\n" +
+	"\tFOLLOW_UP\x10\b\"\x8f\x04\n" +
 	"\x04Hold\x126\n" +
 	"\vwaiting_for\x18\x01 \x01(\x0e2\x15.slipway.v1.Hold.WaitR\n" +
 	"waitingFor\x125\n" +
@@ -505,7 +509,7 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\tin_window\x18\x06 \x01(\bR\binWindow\x12=\n" +
 	"\frelease_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vreleaseTime\x12\x1f\n" +
 	"\vrejected_by\x18\b \x01(\tR\n" +
-	"rejectedBy\"d\n" +
+	"rejectedBy\"o\n" +
 	"\x04Wait\x12\x14\n" +
 	"\x10WAIT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bAPPROVAL\x10\x01\x12\b\n" +
@@ -514,8 +518,9 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\x06WINDOW\x10\x03\x12\t\n" +
 	"\x05PAUSE\x10\x04\x12\n" +
 	"\n" +
-	"\x06FREEZE\x10\x05\x12\v\n" +
-	"\aRELEASE\x10\x06B;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
+	"\x06FREEZE\x10\x05\x12\t\n" +
+	"\x05QUEUE\x10\x06\x12\v\n" +
+	"\aRELEASE\x10\aB;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
 
 var (
 	file_slipway_v1_operation_proto_rawDescOnce sync.Once

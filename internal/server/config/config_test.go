@@ -54,6 +54,14 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 		{`    filter: colour = red`, `webhooks[0].filter: there is no field "colour"`},
 		{`  - {name: chat, url: "http://chat", secretFile: the-token-itself}`, "webhooks[1].secretFile: for chat, the secret's file cannot be read: no such file"},
 		{`  - {name: audit, url: "http://audit", secretFile: config_test.go}`, "webhooks[2].secretFile: for audit, the file must hold one secret"},
+		{`approvals:`},
+		{`  - {name: a, approvers: ["user:x"], when: request.evictsPods}`, "approvals[0].when: undefined field 'evictsPods'"},
+		{`  - {name: b, when: request.destroys}`, "approvals[1].approvers: there are none"},
+		{`  - {name: c, approvers: ["user:x"]}`, "approvals[2].when: it is required"},
+		{`  - {name: d, approvers: ["user:x"], when: "request.impact == 'RECREATE_NODE'"}`, `approvals[3].when: request.impact is never "RECREATE_NODE"`},
+		{`  - {name: e, approvers: ["user:x"], when: "request.verb in ['DELETE', 'update']"}`, `approvals[4].when: request.verb is never "update"`},
+		{`  - {name: f, approvers: ["user:x"], when: "request.impact >= 'RECREATE_NODES'"}`, "approvals[5].when: request.impact is text"},
+		{`  - {name: g, approvers: [platform], when: "true"}`, `approvals[6].approvers[0]: "platform" is not a member`},
 	}
 	var file, want []string
 	for i, line := range lines {

@@ -250,7 +250,7 @@ declare namespace API {
     "releaseTime"?: string;
     "waitingFor"?: HoldWait;
   };
-  type HoldWait = "APPROVAL" | "TIME" | "WINDOW" | "PAUSE" | "FREEZE" | "RELEASE";
+  type HoldWait = "APPROVAL" | "TIME" | "WINDOW" | "PAUSE" | "FREEZE" | "QUEUE" | "RELEASE";
   type HttpBody = {
     "contentType"?: string;
     "data"?: string;

@@ -57,6 +57,7 @@ export function outcomeBadge(operation) {
   const cancelled = 1; // the gRPC code
   if (operation.error) return operation.error.code === cancelled ? badge("Cancelled", "warn") : badge("Failed", "bad");
   if (operation.done) return badge("Succeeded", "good");
+  if (metadataOf(operation).hold?.waitingFor) return badge("Held", "warn");
   return badge(metadataOf(operation).cancelRequested ? "Cancelling" : "Running", "busy");
 }
 

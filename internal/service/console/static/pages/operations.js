@@ -39,7 +39,7 @@ export async function operationPage({ name, signal }) {
     signal,
     /** @returns {Promise<API.Operation>} */
     load: () => call("GET", name, { signal }),
-    pause: (operation) => (operation.done ? Infinity : 700),
+    pause: (operation) => (operation.done ? Infinity : metadataOf(operation).hold?.waitingFor ? 5000 : 700),
     render,
   });
   return view;
