@@ -10,6 +10,8 @@ CREATE TABLE holds (
     change       bytea NOT NULL,
     -- The requester and the approvers, with their groups.
     people       jsonb NOT NULL,
+    -- Whether the cluster has changed its team since.
+    moved        boolean NOT NULL DEFAULT false,
     -- When a worker is to look at it, and until when one that does has it to itself.
     due_time     timestamptz NOT NULL,
     lease_time   timestamptz NOT NULL DEFAULT '-infinity'

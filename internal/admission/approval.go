@@ -1,10 +1,12 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission/policy"
@@ -20,12 +22,15 @@ type ApprovalRule struct {
 }
 
 // ApprovalRulesFor names the rules that demand approval of a request that the record has already taken in.
-func (c *Config) ApprovalRulesFor(r *cluster.Record, request cluster.Request) []string {
-	return Names(c.matchingRules(r, r, request))
+func (c *Config) ApprovalRulesFor(r *cluster.Record, request cluster.Request) (rules []string) {
+	for _, approval := range c.approvalsFor(r, r, request) {
+		rules = append(rules, approval.GetRule())
+	}
+	return rules
 }
 
-// matchingRules returns the rules that demand approval of a request. before is nil if there is no cluster yet.
-func (c *Config) matchingRules(before, after *cluster.Record, request cluster.Request) (matching []ApprovalRule) {
+// approvalsFor returns the approvals that a request needs. before is nil if there is no cluster yet.
+func (c *Config) approvalsFor(before, after *cluster.Record, request cluster.Request) (needed []*slipwayv1.Approval) {
 	if len(c.Approvals) == 0 {
 		return nil
 	}
@@ -46,13 +51,20 @@ func (c *Config) matchingRules(before, after *cluster.Record, request cluster.Re
 		}
 	}
 	for _, rule := range c.Approvals {
-		matches := slices.Concat(was, willBe).test(rule.When.Test, request) != policy.Unmet
+		approval := &slipwayv1.Approval{Rule: rule.GetName(), Approvers: rule.GetApprovers()}
+		switch outcome := slices.Concat(was, willBe).test(rule.When.Test, request); {
+		case outcome == policy.Met:
+		case outcome == policy.Failed:
+			approval.Reason = "it cannot be evaluated for this cluster"
 		// A deleted cluster can come to no more harm, but an abandoned one can be adopted as anything.
-		if matches || request.Verb != slipwayv1.OperationMetadata_DELETE && rule.losesReach(was, willBe, request.Actor) {
-			matching = append(matching, rule)
+		case request.Verb != slipwayv1.OperationMetadata_DELETE && rule.losesReach(was, willBe, request.Actor):
+			approval.Reason = "the change takes the cluster out of its reach"
+		default:
+			continue
 		}
+		needed = append(needed, approval)
 	}
-	return matching
+	return needed
 }
 
 // views is one cluster as rules see it: as it is declared and, if GKE shows it, as GKE has it.
@@ -67,7 +79,7 @@ func viewsOf(resource *slipwayv1.Cluster, observed, declared *slipwayv1.ClusterS
 }
 
 // test returns the highest outcome that any view gives.
-func (v views) test(test func(*slipwayv1.Cluster, cluster.Request) policy.Outcome, request cluster.Request) (outcome policy.Outcome) {
+func (v views) test(test policy.Test, request cluster.Request) (outcome policy.Outcome) {
 	for _, view := range v {
 		outcome = max(outcome, test(view, request))
 	}
@@ -79,8 +91,10 @@ func (v views) test(test func(*slipwayv1.Cluster, cluster.Request) policy.Outcom
 func (rule ApprovalRule) losesReach(was, willBe views, actor string) bool {
 	return slices.ContainsFunc(laterRequests, func(later cluster.Request) bool {
 		later.Actor = actor
-		before := was.test(rule.When.TestAnyFields, later)
-		return before != policy.Unmet && willBe.test(rule.When.TestAnyFields, later) < before
+		return slices.ContainsFunc(rule.When.Probes, func(probe policy.Test) bool {
+			before := was.test(probe, later)
+			return before != policy.Unmet && willBe.test(probe, later) < before
+		})
 	})
 }
 
@@ -100,47 +114,83 @@ var laterRequests = func() (all []cluster.Request) {
 	)
 }()
 
-// request returns the change that has been decided as the rules see it. That includes
-// what it lets Slipway do later, because Slipway's own operations are never held.
-func (d *decider) request() cluster.Request {
-	var old *slipwayv1.Cluster
-	if d.before != nil {
-		old = d.before.Resource
-	}
-	op, next := d.Operation, d.Record.Resource
-	request := cluster.Request{Verb: op.Verb(), Actor: d.access.Caller, Destroys: op.DropsRecord()}.With(d.Plan)
-	if expiry := next.GetExpireTime(); expiry != nil && (old.GetExpireTime() == nil || expiry.AsTime().Before(old.GetExpireTime().AsTime())) {
-		request.Destroys = true
-	}
-	if next.GetDriftPolicy() <= old.GetDriftPolicy() {
-		return request
-	}
-	if next.GetDriftPolicy() == slipwayv1.Cluster_ENFORCE {
-		request.Impact, request.EvictsPods = max(request.Impact, slipwayv1.Plan_RECREATE_NODES), true
-	}
-	return request.With(d.Record.Repair(d.now).Proto())
+// expiresSooner and raisesDriftPolicy report whether the decided change lets Slipway do more unasked.
+func (d *decider) expiresSooner() bool {
+	was, is := d.oldResource().GetExpireTime(), d.Record.Resource.GetExpireTime()
+	return is != nil && (was == nil || is.AsTime().Before(was.AsTime()))
 }
 
-// judge returns the approvals that the decided change needs, and has its plan tell of them.
-func (d *decider) judge() (needed []*slipwayv1.Approval) {
-	d.Operation.Request = new(d.request())
-	before := d.before
-	if d.Operation.Verb() == slipwayv1.OperationMetadata_ADOPT { // there is no record yet, but there is a cluster
-		before = d.Record
-	}
-	for _, rule := range d.config.matchingRules(before, d.Record, *d.Operation.Request) {
-		needed = append(needed, &slipwayv1.Approval{Rule: rule.GetName(), Approvers: rule.GetApprovers()})
-	}
-	if d.Plan.Approvals = needed; len(needed) > 0 {
-		d.Plan.Warnings = append(d.Plan.Warnings, warning("", "it needs %s", describeApprovals(needed)))
-	}
-	return needed
+func (d *decider) raisesDriftPolicy() bool {
+	return d.Record.Resource.GetDriftPolicy() > d.oldResource().GetDriftPolicy()
 }
 
-func describeApprovals(approvals []*slipwayv1.Approval) string {
+// oldResource returns nil if there was no record.
+func (d *decider) oldResource() *slipwayv1.Cluster {
+	if d.before == nil {
+		return nil
+	}
+	return d.before.Resource
+}
+
+// mustJudgeAfresh reports whether the rules need a fresh read now, as no worker will try them again.
+func (d *decider) mustJudgeAfresh() bool {
+	return len(d.config.Approvals) > 0 && d.before != nil && (d.expiresSooner() || d.raisesDriftPolicy())
+}
+
+// recordsToJudge returns the record before and after the decided change. The first is nil if there is no cluster yet.
+func (d *decider) recordsToJudge() (before, after *cluster.Record, err error) {
+	if d.is(changev1.Change_ADOPT) { // there was no record, but there is a cluster
+		return d.Record, d.Record, nil
+	}
+	if !d.mustJudgeAfresh() {
+		return d.before, d.Record, nil
+	}
+	gke, err := d.askGKE(GKENeed{Read: new(d.Record.ReadFor(d.Record.Applied, d.now)), Optional: true})
+	before, after = new(*d.before), new(*d.Record)
+	if gke.Reading != nil {
+		if fresh, unreadable := d.before.Observed(*gke.Reading); unreadable == nil {
+			before.Live, after.Live = fresh.Live, fresh.Live
+		}
+	}
+	return before, after, err
+}
+
+// judge puts into the decided change's plan the approvals that it needs. It answers
+// also for what it lets Slipway do later, because Slipway's own operations are never held.
+func (d *decider) judge() error {
+	before, after, err := d.recordsToJudge()
+	if err != nil {
+		return err
+	}
+	op, next := d.Operation, after.Resource
+	request := cluster.Request{Verb: op.Verb(), Actor: d.access.Caller, Impact: slipwayv1.Plan_IN_PLACE, Destroys: op.DropsRecord() || d.expiresSooner()}
+	if d.raisesDriftPolicy() {
+		d.Plan.Repairs = after.Repair(d.now).Proto().GetSteps()
+	}
+	enforces := d.raisesDriftPolicy() && next.GetDriftPolicy() == slipwayv1.Cluster_ENFORCE
+	if enforces {
+		request.Impact, request.EvictsPods = slipwayv1.Plan_RECREATE_NODES, true
+	}
+	op.Request = new(request.With(d.Plan))
+	if d.Plan.Approvals = d.config.approvalsFor(before, after, *op.Request); len(d.Plan.GetApprovals()) == 0 {
+		return nil
+	}
+	if d.expiresSooner() {
+		d.Plan.Warnings = append(d.Plan.Warnings, warning("ttl", "the cluster will be deleted %v after this takes effect, with no further approval", next.GetTtl().AsDuration()))
+	}
+	if enforces {
+		d.Plan.Warnings = append(d.Plan.Warnings, warning("driftPolicy", "from then on Slipway recreates nodes to repair drift, with no further approval"))
+	}
+	return nil
+}
+
+// describeApprovals completes "It needs".
+func describeApprovals(approvals []*slipwayv1.Approval, requester string) string {
 	parts := make([]string, len(approvals))
 	for i, approval := range approvals {
-		parts[i] = fmt.Sprintf("%s (rule %s)", strings.Join(approval.GetApprovers(), " or "), approval.GetRule())
+		others := slices.DeleteFunc(slices.Clone(approval.GetApprovers()), func(member string) bool { return member == requester })
+		who := cmp.Or(strings.Join(others, " or "), "a second approver, whom an admin must first add")
+		parts[i] = fmt.Sprintf("%s (rule %s)", who, strings.TrimSuffix(approval.GetRule()+": "+approval.GetReason(), ": "))
 	}
 	return "approval by " + strings.Join(parts, ", and by ")
 }
@@ -167,14 +217,14 @@ func (c *Config) Asks(op *cluster.Operation, caller Actor) bool {
 // NoteApprovers brings up to date who may give the approvals that an operation waits for.
 func (c *Config) NoteApprovers(op *cluster.Operation) {
 	if hold := op.Metadata.GetHold(); hold.GetWaitingFor() == slipwayv1.Hold_APPROVAL {
-		missing := missingApprovals(hold)
+		missing := notGiven(hold.GetApprovals())
 		for _, approval := range missing {
 			approval.Approvers = c.approversFor(approval)
 		}
-		op.Metadata.WaitingFor = describeApprovals(missing)
+		op.Metadata.WaitingFor = describeApprovals(missing, op.Metadata.GetActor())
 	}
 }
 
-func missingApprovals(hold *slipwayv1.Hold) []*slipwayv1.Approval {
-	return slices.DeleteFunc(slices.Clone(hold.GetApprovals()), func(a *slipwayv1.Approval) bool { return a.GetApprovedBy() != "" })
+func notGiven(approvals []*slipwayv1.Approval) []*slipwayv1.Approval {
+	return slices.DeleteFunc(slices.Clone(approvals), func(a *slipwayv1.Approval) bool { return a.GetApprovedBy() != "" })
 }

@@ -26,9 +26,9 @@ type Decision struct {
 	Operation *cluster.Operation
 	// Plan is what that operation is expected to do.
 	Plan *slipwayv1.Plan
-	// Hold is what becomes of that operation's hold. If one begins, WouldBe is the record as it would be without.
-	Hold    HoldStep
-	WouldBe *cluster.Record
+	// HoldStep is what becomes of that operation's hold. If one begins, WouldBe is the record as it would be without.
+	HoldStep HoldStep
+	WouldBe  *cluster.Record
 	// Events is empty only if the change leaves the record as it was.
 	Events []cluster.Event
 	// Reservations is the address blocks that the cluster takes.

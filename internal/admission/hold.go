@@ -12,6 +12,7 @@ import (
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 )
 
@@ -68,30 +69,46 @@ func (d *decider) holdIfNeeded() error {
 	if d.Operation == nil || len(d.Events) == 0 { // a pause, say, or a delete that is under way already
 		return nil
 	}
-	needed := d.judge()
+	if err := d.judge(); err != nil {
+		return err
+	}
+	shown, needed := d.Plan, d.Plan.GetApprovals()
+	if len(needed) > 0 { // for whoever previews it, and not for the plan that is kept
+		d.Plan = field.ShallowCopy(shown)
+		d.Plan.Warnings = append(slices.Clip(shown.GetWarnings()), warning("", "it needs %s", describeApprovals(needed, d.actor.Name)))
+	}
 	if d.is(changev1.Change_PLAN) || len(needed) == 0 && !d.isScheduled() {
 		return d.obstacle.refusal
 	}
+	return d.hold(shown)
+}
+
+// hold makes the decided change wait, or releases it at once if all that it asks for is so already.
+func (d *decider) hold(shown *slipwayv1.Plan) error {
 	// The worker, which checks it for any other change, will not see it.
-	if digest := d.change.GetConsent().GetPlanDigest(); digest != "" && digest != d.Plan.GetDigest() {
+	if digest := d.change.GetConsent().GetPlanDigest(); digest != "" && digest != shown.GetDigest() {
 		return errPlanChanged
 	}
 	op, asItIs := d.newHeld(), cmp.Or(d.before, d.Record)
-	d.demand(op, needed)
+	show(op, d.Operation, shown)
+	demand(op, shown.GetApprovals())
 	if d.change.GetInWindow() { // even if it first waits for something else
-		if _, err := asItIs.WaitForWindow(d.now); err != nil {
-			return err
+		if _, none := asItIs.WaitForWindow(d.now); none != nil {
+			return fault.New(fault.InvalidRequest, "inWindow", "the cluster has no maintenance window; give it one in an earlier request, or use notBefore")
 		}
 	}
 	wait, err := d.nextWait(op, asItIs)
-	if wait = cmp.Or(wait, d.obstacle.wait); err != nil || wait.IsZero() {
-		d.takeOver(op)
+	if err != nil {
 		return err
+	}
+	if wait = cmp.Or(wait, d.obstacle.wait); wait.IsZero() {
+		d.takeOver(op)
+		return nil
 	}
 	if err := d.checkHoldLimits(); err != nil {
 		return err
 	}
-	d.Decision = Decision{Record: d.before, Operation: op, Plan: d.Plan, Hold: HoldBegins, WouldBe: d.Record}
+	d.Decision = Decision{Record: d.before, Operation: op, Plan: d.Plan, HoldStep: HoldBegins, WouldBe: d.Record}
 	d.await(op, wait)
 	return nil
 }
@@ -101,16 +118,17 @@ func (d *decider) newHeld() *cluster.Operation {
 	made := d.Operation
 	op := cmp.Or(d.before, d.Record).NewOperation(made.ID, made.Verb(), d.access.Caller, d.now)
 	op.Phase, op.Hold = cluster.Held, &cluster.Hold{Change: d.changeToKeep(), Requester: d.actor}
-	op.Metadata.Revision, op.Metadata.Hold = 0, &slipwayv1.Hold{NotBefore: d.change.GetNotBefore(), InWindow: d.change.GetInWindow()}
-	d.showIn(op)
+	op.Metadata.Revision, op.Metadata.Hold = 0, &slipwayv1.Hold{
+		NotBefore: d.change.GetNotBefore(), InWindow: d.change.GetInWindow(), IgnoreFreeze: d.change.GetConsent().GetIgnoreFreeze(),
+	}
 	return op
 }
 
-// showIn makes the decided change all that a held operation may do.
-func (d *decider) showIn(op *cluster.Operation) {
-	made := d.Operation
-	op.Request, op.Metadata.Plan = made.Request, d.Plan
-	op.Metadata.Steps, op.Metadata.Warnings = slices.Clone(made.Metadata.GetSteps()), made.Metadata.GetWarnings()
+// show makes an operation that was decided, and its plan, all that a held one may do.
+func show(held, decided *cluster.Operation, plan *slipwayv1.Plan) {
+	m, request := held.Metadata, decided.Request
+	held.Request, m.Plan, m.Steps, m.Warnings = request, plan, slices.Clone(decided.Metadata.GetSteps()), decided.Metadata.GetWarnings()
+	m.Hold.Impact, m.Hold.EvictsPods, m.Hold.Destroys = request.Impact, request.EvictsPods, request.Destroys
 }
 
 // changeToKeep returns the change without what served only its submission, and with what it left to the moment.
@@ -131,7 +149,7 @@ func (d *decider) changeToKeep() *changev1.Change {
 }
 
 // demand adds those of the needed approvals that a held operation does not list yet, and reports whether there were any.
-func (d *decider) demand(op *cluster.Operation, needed []*slipwayv1.Approval) (added bool) {
+func demand(op *cluster.Operation, needed []*slipwayv1.Approval) (added bool) {
 	hold := op.Metadata.GetHold()
 	for _, approval := range needed {
 		if !slices.ContainsFunc(hold.GetApprovals(), func(listed *slipwayv1.Approval) bool { return listed.GetRule() == approval.GetRule() }) {
@@ -145,9 +163,9 @@ func (d *decider) demand(op *cluster.Operation, needed []*slipwayv1.Approval) (a
 // cluster is nil if there is none yet, and its window is then left out.
 func (d *decider) nextWait(op *cluster.Operation, asItIs *cluster.Record) (cluster.Wait, error) {
 	hold := op.Metadata.GetHold()
-	if missing := missingApprovals(hold); len(missing) > 0 {
+	if missing := notGiven(hold.GetApprovals()); len(missing) > 0 {
 		hold.ExpireTime = cmp.Or(hold.GetExpireTime(), timestamppb.New(d.now.Add(approvalLifetime)))
-		return cluster.Wait{Kind: slipwayv1.Hold_APPROVAL, What: describeApprovals(missing), Until: hold.GetExpireTime().AsTime()}, nil
+		return cluster.Wait{Kind: slipwayv1.Hold_APPROVAL, What: describeApprovals(missing, op.Metadata.GetActor()), Until: hold.GetExpireTime().AsTime()}, nil
 	}
 	hold.ExpireTime = nil
 	switch notBefore := hold.GetNotBefore().AsTime(); {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,7 +19,8 @@ import (
 // concernsHold reports whether the change is about an operation that may be held.
 func (d *decider) concernsHold() bool {
 	id := d.change.GetOperationId()
-	return id != "" && !(d.is(changev1.Change_CANCEL) && d.before != nil && d.before.Operation(id) != nil)
+	cancelsQueued := d.is(changev1.Change_CANCEL) && d.before != nil && d.before.Operation(id) != nil
+	return id != "" && !cancelsQueued
 }
 
 // decideOnHold decides what becomes of such an operation. The record may be another cluster's, or nil.
@@ -55,15 +57,15 @@ func ErrNoOperation(id string) error {
 
 // approvalsOfCaller returns those of an operation's approvals that the caller may give or refuse.
 func (d *decider) approvalsOfCaller(op *cluster.Operation) ([]*slipwayv1.Approval, error) {
-	all := op.Metadata.GetHold().GetApprovals()
+	all, requester := op.Metadata.GetHold().GetApprovals(), op.Metadata.GetActor()
 	own := slices.DeleteFunc(slices.Clone(all), func(a *slipwayv1.Approval) bool { return !isAmong(d.actor, d.config.approversFor(a)) })
 	switch d.config.NoteApprovers(op); {
 	case len(all) == 0:
 		return nil, fault.New(fault.WrongState, "name", "the operation needs no approval; to stop it, cancel it")
-	case d.actor.Name == op.Metadata.GetActor():
-		return nil, fault.New(fault.PermissionDenied, "", "%s asked for this change, so it takes someone else's %s; to withdraw it, cancel it", d.actor.Name, describeApprovals(all))
+	case d.actor.Name == requester:
+		return nil, fault.New(fault.PermissionDenied, "", "%s asked for this change, so someone else must answer it: it takes %s; to withdraw it, cancel it", requester, describeApprovals(all, requester))
 	case len(own) == 0:
-		return nil, fault.New(fault.PermissionDenied, "", "%s is no approver of this change, which takes %s", d.actor.Name, describeApprovals(all))
+		return nil, fault.New(fault.PermissionDenied, "", "%s is no approver of this change, which takes %s", d.actor.Name, describeApprovals(all, requester))
 	default:
 		return own, nil
 	}
@@ -84,16 +86,22 @@ func (d *decider) requireHeld(op *cluster.Operation) error {
 }
 
 func (d *decider) approve(op *cluster.Operation) error {
+	if op.Hold != nil {
+		d.voidLapsedApprovals(op)
+	}
 	own, err := d.approvalsOfCaller(op)
 	if err != nil {
 		return err
 	}
-	missing := missingApprovals(&slipwayv1.Hold{Approvals: own})
+	missing := notGiven(own)
 	if len(missing) == 0 && op.Error == nil { // the caller, or another of the same approvers, has done it
 		return nil
 	}
 	if err := d.requireHeld(op); err != nil {
 		return err
+	}
+	if digest := d.change.GetConsent().GetPlanDigest(); digest != "" && digest != op.Metadata.GetPlan().GetDigest() {
+		return errPlanChanged
 	}
 	if op.Hold.Approvers == nil {
 		op.Hold.Approvers = map[string]Actor{}
@@ -106,7 +114,7 @@ func (d *decider) approve(op *cluster.Operation) error {
 	}
 	wait, _ := d.nextWait(op, d.clusterOf(op)) // the release will meet the same error, and end it
 	op.Await(cmp.Or(wait, cluster.Wait{Kind: slipwayv1.Hold_RELEASE, What: "a worker to release it", Until: d.now}))
-	d.Hold = HoldGoesOn
+	d.HoldStep = HoldGoesOn
 	return nil
 }
 
@@ -119,7 +127,8 @@ func (d *decider) reject(op *cluster.Operation) error {
 	}
 	op.Metadata.Hold.RejectedBy = d.actor.Name
 	d.noteHeld(op, slipwayv1.ClusterEvent_OPERATION_REJECTED, d.actor.Name, d.withComment("the request of "+op.Metadata.GetActor()+" is rejected"))
-	d.end(op, fault.New(fault.Rejected, "", "%s", d.withComment(d.actor.Name+" rejected it")))
+	oneLine := strings.Join(strings.Fields(d.withComment(d.actor.Name+" rejected it")), " ") // in an error, each line is a violation
+	d.end(op, fault.New(fault.Rejected, "", "%s", oneLine))
 	return nil
 }
 
@@ -147,7 +156,7 @@ func (d *decider) end(op *cluster.Operation, err error) {
 	}
 	event := op.EndHeld(err, d.now)
 	event.Fields = op.Request.Fields
-	d.Events, d.Hold = append(d.Events, event), HoldEnds
+	d.Events, d.HoldStep = append(d.Events, event), HoldEnds
 }
 
 // clusterOf returns the record that a held operation is bound to, or nil.
@@ -164,10 +173,11 @@ func (d *decider) checkStillWanted(op *cluster.Operation) error {
 	switch {
 	case r == nil && !op.MakesRecord():
 		return fault.New(fault.WrongState, "", "the cluster was deleted or abandoned while the change was held")
-	case r != nil && r.Resource.GetTeam() != op.Team:
+	case r != nil && (op.Hold.Moved || r.Resource.GetTeam() != op.Team):
 		return fault.New(fault.WrongState, "team", "the cluster was moved to another team while the change was held; ask that team to make it")
 	case expiry != nil && !expiry.AsTime().After(d.now):
-		return fault.New(fault.Expired, "", "a week has passed without %s; send the request again", describeApprovals(missingApprovals(op.Metadata.GetHold())))
+		missing := describeApprovals(notGiven(op.Metadata.GetHold().GetApprovals()), op.Metadata.GetActor())
+		return fault.New(fault.Expired, "", "a week has passed without %s; send the request again", missing)
 	default:
 		return nil
 	}
@@ -189,7 +199,7 @@ func (d *decider) release(op *cluster.Operation) error {
 		return err
 	case !wait.IsZero():
 		d.await(op, wait)
-		d.Hold = HoldGoesOn
+		d.HoldStep = HoldGoesOn
 	}
 	return nil
 }
@@ -199,9 +209,7 @@ func (d *decider) tryRelease(op *cluster.Operation) (cluster.Wait, error) {
 	if err := d.checkStillWanted(op); err != nil {
 		return cluster.Wait{}, err
 	}
-	d.voidApprovals(op, func(a *slipwayv1.Approval) bool {
-		return !isAmong(op.Hold.Approvers[a.GetRule()], d.config.approversFor(a))
-	})
+	d.voidLapsedApprovals(op)
 	if wait, err := d.nextWait(op, d.clusterOf(op)); err != nil || !wait.IsZero() {
 		return wait, err
 	}
@@ -209,34 +217,43 @@ func (d *decider) tryRelease(op *cluster.Operation) (cluster.Wait, error) {
 	if err != nil {
 		return cluster.Wait{}, err
 	}
-	needed := again.judge()
 	op.Metadata.Plan = again.withNewBlocks(op.Metadata.GetPlan())
 	if err := cluster.CheckShown(op.Metadata.GetPlan(), again.Plan); err != nil {
 		return cluster.Wait{}, err
 	}
 	harmsMore := again.Operation.Request.Exceeds(*op.Request)
-	d.voidApprovals(op, func(*slipwayv1.Approval) bool { return harmsMore })
-	if d.demand(op, needed) || harmsMore {
-		again.showIn(op)
+	if harmsMore {
+		for _, approval := range op.Metadata.GetHold().GetApprovals() {
+			d.void(op, approval)
+		}
+	}
+	if demand(op, again.Plan.GetApprovals()) || harmsMore {
+		show(op, again.Operation, again.Plan)
 	}
 	wait, err := d.nextWait(op, cmp.Or(d.before, again.Record))
 	if wait = cmp.Or(wait, again.obstacle.wait); err == nil && wait.IsZero() {
 		again.takeOver(op)
-		d.Decision, d.Hold = again.Decision, HoldIsReleased
+		d.Decision, d.HoldStep = again.Decision, HoldIsReleased
 	}
 	return wait, err
 }
 
-// voidApprovals makes a held operation wait again for those of its approvals that no longer count.
-func (d *decider) voidApprovals(op *cluster.Operation, isVoid func(*slipwayv1.Approval) bool) {
-	for i, approval := range op.Metadata.GetHold().GetApprovals() {
-		if approval.GetApprovedBy() != "" && isVoid(approval) {
-			op.Metadata.Hold.Approvals[i] = &slipwayv1.Approval{Rule: approval.GetRule(), Approvers: d.config.approversFor(approval)}
-			delete(op.Hold.Approvers, approval.GetRule())
+// voidLapsedApprovals voids those whose approver the configuration no longer names.
+func (d *decider) voidLapsedApprovals(op *cluster.Operation) {
+	for _, approval := range op.Metadata.GetHold().GetApprovals() {
+		if !isAmong(op.Hold.Approvers[approval.GetRule()], d.config.approversFor(approval)) {
+			d.void(op, approval)
 		}
 	}
 }
 
+// void makes a held operation wait for an approval again.
+func (d *decider) void(op *cluster.Operation, approval *slipwayv1.Approval) {
+	approval.Approvers, approval.ApprovedBy, approval.Comment, approval.ApproveTime = d.config.approversFor(approval), "", "", nil
+	delete(op.Hold.Approvers, approval.GetRule())
+}
+
+// decideAgain decides and judges the change of a held operation.
 func (d *decider) decideAgain(op *cluster.Operation) (*decider, error) {
 	facts := d.facts
 	facts.UID, facts.OperationID = op.ClusterUID, op.ID
@@ -247,7 +264,10 @@ func (d *decider) decideAgain(op *cluster.Operation) (*decider, error) {
 			return nil, err
 		}
 	}
-	return again, again.decideChange()
+	if err := again.decideChange(); err != nil {
+		return nil, err
+	}
+	return again, again.judge()
 }
 
 // withNewBlocks returns the shown plan with the address blocks that were free just now, as a hold reserves none.

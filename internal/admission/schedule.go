@@ -68,7 +68,11 @@ func (d *decider) checkConsent(forecast plan.Plan, given plan.Consent) error {
 	if given.IgnoreFreeze = true; refusal == nil || forecast.Check(given) != nil {
 		return refusal
 	}
-	return d.meet(obstacle{cluster.WaitForThaw(forecast.FrozenBy()), refusal})
+	freeze := obstacle{cluster.WaitForThaw(forecast.FrozenBy()), refusal}
+	if gke := d.facts.GKE; gke != nil && gke.Reading != nil && !cluster.SameMaintenance(gke.Reading.Live, d.Record.Live) {
+		freeze.wait = cluster.Wait{} // only a change to the record would wake a hold, so the worker must do the waiting
+	}
+	return d.meet(freeze)
 }
 
 // poolsIn names the pools that any of the paths lie in.
@@ -127,7 +131,8 @@ func (d *decider) consultGKE(want *slipwayv1.ClusterSpec) (GKEFacts, error) {
 		return GKEFacts{}, nil
 	case d.is(changev1.Change_PLAN):
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now))})
-	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "", d.copiesAPool(), d.mayBeHeldOnAGuess(want):
+	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "", d.copiesAPool(),
+		d.mayBeHeldOnAGuess(want), d.mustJudgeAfresh(), d.stage == releasing:
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now)), Optional: true})
 	case patch.GetClass() != "" || settings.NeedsVersions(patch.GetSpec()):
 		return d.askGKE(GKENeed{Optional: true})

@@ -26,7 +26,9 @@ func (d *decider) remove() error {
 		verb, steps, what = slipwayv1.OperationMetadata_ABANDON, settings.Abandonment(d.name, r.Live), "the record, leaving the cluster"
 	}
 	d.Plan = steps.Proto()
-	isTheSame := func(op *cluster.Operation) bool { return op.Verb() == verb && !op.CancelRequested() }
+	isTheSame := func(op *cluster.Operation) bool {
+		return op.Verb() == verb && !op.CancelRequested() && !op.AwaitsWindow()
+	}
 	// One that was held is an operation already, and ends with the other.
 	if i := slices.IndexFunc(r.Queue, isTheSame); i >= 0 && d.stage != releasing {
 		d.Operation = r.Queue[i] // asking again changes nothing

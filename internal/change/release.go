@@ -3,6 +3,7 @@ package change
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -10,6 +11,7 @@ import (
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/store"
 )
 
 const (
@@ -30,18 +32,26 @@ func (d *Door) ReleaseDue(ctx context.Context, config func() *admission.Config) 
 		var group errgroup.Group
 		group.SetLimit(releaseParallelism)
 		for _, hold := range due {
-			group.Go(func() error {
-				ctx, cancel := context.WithTimeout(ctx, releaseLease)
-				defer cancel()
-				release := &changev1.Change{Verb: changev1.Change_RELEASE, Cluster: hold.ClusterName, OperationId: hold.OperationID}
-				if _, err := d.Submit(ctx, release, admission.Actor{Name: cluster.SystemActor}, config()); err != nil {
-					return fmt.Errorf("%s: %w", cluster.OperationName(hold.OperationID), err)
-				}
-				return nil
-			})
+			group.Go(func() error { return d.release(ctx, hold, config()) })
 		}
 		if err := group.Wait(); err != nil {
 			return err
 		}
 	}
+}
+
+func (d *Door) release(ctx context.Context, hold store.HoldKey, config *admission.Config) (err error) {
+	defer func() {
+		if panicked := recover(); panicked != nil { // or one stored change would bring down each replica in turn
+			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", cluster.OperationName(hold.OperationID), err)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, releaseLease)
+	defer cancel()
+	change := &changev1.Change{Verb: changev1.Change_RELEASE, Cluster: hold.ClusterName, OperationId: hold.OperationID}
+	_, err = d.Submit(ctx, change, admission.Actor{Name: cluster.SystemActor}, config)
+	return err
 }

@@ -15,7 +15,7 @@ import (
 
 // save stores a decision about a record, which is nil if there was none.
 func save(ctx context.Context, tx *store.Tx, name spec.Name, before *cluster.Record, d admission.Decision) (err error) {
-	switch op := d.Operation; d.Hold {
+	switch op := d.Operation; d.HoldStep {
 	case admission.HoldBegins:
 		joinTrace(ctx, op)
 		err = tx.InsertHeld(ctx, name, op)
@@ -52,7 +52,7 @@ func saveChange(ctx context.Context, tx *store.Tx, before *cluster.Record, d adm
 		return err
 	}
 	if before != nil && cluster.WakesHolds(before, r) {
-		if err := tx.WakeHolds(ctx, r.Name); err != nil {
+		if err := tx.WakeHolds(ctx, before, r); err != nil {
 			return err
 		}
 	}
@@ -71,7 +71,7 @@ func saveOperation(ctx context.Context, tx *store.Tx, d admission.Decision) erro
 	switch op := d.Operation; {
 	case op == nil:
 		return nil
-	case d.Hold == admission.HoldIsReleased:
+	case d.HoldStep == admission.HoldIsReleased:
 		return tx.EndHold(ctx, d.Record.Name, op)
 	default:
 		joinTrace(ctx, op)

@@ -65,6 +65,9 @@ func (a *app) sendAll(ctx context.Context, changes []*change, c consent) error {
 		if ch.send == nil || ctx.Err() != nil {
 			return
 		}
+		if ch.operation = a.alreadyHeld(ctx, ch, c); ch.operation != nil {
+			return
+		}
 		// Ctrl-C waits for the answer, which names the operation to reattach to.
 		if ch.operation, ch.err = ch.send(context.WithoutCancel(ctx)); ch.err != nil {
 			a.report(shortName(ch.name), ch.source, ch.err)

@@ -19,7 +19,7 @@ func (a *app) getCommand() *cobra.Command {
 	var refresh bool
 	cmd := a.onCluster(&cobra.Command{
 		Use:   "get CLUSTER",
-		Short: "Show a cluster: its state, pools, conditions and drift",
+		Short: "Show a cluster: its state, pools, conditions, drift and held changes",
 	}, func(ctx context.Context, name string) (err error) {
 		var cluster *slipwayv1.Cluster
 		if refresh {
@@ -30,7 +30,10 @@ func (a *app) getCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.print(cluster, func() { a.showCluster(cluster) })
+		return a.print(cluster, func() {
+			a.showCluster(cluster)
+			a.showHeld(a.heldFor(ctx, name))
+		})
 	})
 	cmd.Flags().BoolVar(&refresh, "refresh", false, "read GKE now")
 	return cmd

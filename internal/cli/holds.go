@@ -2,10 +2,14 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
@@ -15,11 +19,55 @@ func isHeld(operation *longrunningpb.Operation) bool {
 	return !operation.GetDone() && metadataOf(operation).GetHold().GetWaitingFor() != slipwayv1.Hold_WAIT_UNSPECIFIED
 }
 
+// heldFor returns the operations that are held for a cluster. A server that knows no holds has none.
+func (a *app) heldFor(ctx context.Context, name string) []*longrunningpb.Operation {
+	page, _ := a.operations.ListOperations(ctx, &longrunningpb.ListOperationsRequest{Filter: fmt.Sprintf("held AND target = %q", name)})
+	return page.GetOperations()
+}
+
+func (a *app) showHeld(operations []*longrunningpb.Operation) {
+	rows := make([][]screen.Text, len(operations))
+	for i, operation := range operations {
+		meta := metadataOf(operation)
+		rows[i] = plain(operation.GetName(), meta.GetVerb().String(), meta.GetActor(), meta.GetWaitingFor())
+	}
+	a.showSection([]string{"HELD", "VERB", "ACTOR", "WAITING FOR"}, rows)
+}
+
+// alreadyHeld returns the held operation that asks for the same as a change, or nil.
+// A pipeline that applies its files again then does not ask the approvers again.
+func (a *app) alreadyHeld(ctx context.Context, ch *change, c consent) *longrunningpb.Operation {
+	if len(ch.plan.GetApprovals()) == 0 && !c.inWindow && c.notBefore.at == nil {
+		return nil
+	}
+	sameChange := func(x, y *slipwayv1.FieldChange) bool {
+		return proto.Equal(x, y) || x.GetField() == "expireTime" && y.GetField() == "expireTime" // which counts from when it was planned
+	}
+	for _, operation := range a.heldFor(ctx, ch.name) {
+		meta := metadataOf(operation)
+		hold, plan := meta.GetHold(), meta.GetPlan()
+		if plan.GetDigest() == ch.plan.GetDigest() && slices.EqualFunc(plan.GetRecordChanges(), ch.plan.GetRecordChanges(), sameChange) &&
+			strings.EqualFold(meta.GetVerb().String(), ch.verb) &&
+			proto.Equal(hold.GetNotBefore(), c.notBefore.at) && hold.GetInWindow() == c.inWindow && hold.GetIgnoreFreeze() == c.ignoreFreeze {
+			a.talk.Line("%s has asked for this already, in %s.", meta.GetActor(), operation.GetName())
+			return operation
+		}
+	}
+	return nil
+}
+
 // explainHold says what a held operation waits for, and what each person can do about it.
 func (a *app) explainHold(operation *longrunningpb.Operation) {
 	meta, name := metadataOf(operation), operation.GetName()
 	a.talk.Line("\n%s %s has not been changed. The request waits for %s.", screen.Yellow("Held:"), screen.Bold(shortName(meta.GetTarget())), meta.GetWaitingFor())
-	if hold := meta.GetHold(); hold.GetWaitingFor() == slipwayv1.Hold_APPROVAL {
+	hold := meta.GetHold()
+	if hold.GetWaitingFor() < slipwayv1.Hold_TIME && hold.GetNotBefore().AsTime().After(time.Now()) {
+		a.talk.Line("  It then waits until %s.", timeText(hold.GetNotBefore()))
+	}
+	if hold.GetWaitingFor() < slipwayv1.Hold_WINDOW && hold.GetInWindow() {
+		a.talk.Line("  It then waits for the maintenance window.")
+	}
+	if hold.GetWaitingFor() == slipwayv1.Hold_APPROVAL {
 		a.talk.Line("  To approve it, before %s, someone other than %s runs:\n    slipway operations approve %s", timeText(hold.GetExpireTime()), meta.GetActor(), name)
 	}
 	a.talk.Line("  To follow it:\n    slipway operations wait %s\n  To withdraw it:\n    slipway operations cancel %[1]s", name)
@@ -31,29 +79,32 @@ func (a *app) showHold(hold *slipwayv1.Hold) {
 	if hold.GetInWindow() {
 		a.showFact("Only in", screen.Plain("the maintenance window"))
 	}
+	if hold.GetIgnoreFreeze() {
+		a.showFact("Freezes", screen.Yellow("ignored: it disrupts even during a maintenance exclusion"))
+	}
 	for _, approval := range hold.GetApprovals() {
 		if by := approval.GetApprovedBy(); by != "" {
 			a.showFact("Approved", screen.Plain(strings.TrimSuffix("by "+by+" (rule "+approval.GetRule()+"): "+approval.GetComment(), ": ")))
 		}
 	}
-	a.showFact("Expires", screen.Plain(timeText(hold.GetExpireTime())))
+	a.showFact("Approve by", screen.Plain(timeText(hold.GetExpireTime())))
 	a.showFact("Released", screen.Plain(timeText(hold.GetReleaseTime())))
 }
 
-// A verdict approves or rejects the named operation, or with validateOnly returns it if the caller may.
-type verdict func(ctx context.Context, name, comment string, validateOnly bool) (*longrunningpb.Operation, error)
+// A verdict approves or rejects the named operation. Without a plan that was reviewed, it only returns it if the caller may.
+type verdict func(ctx context.Context, name, comment string, reviewed *slipwayv1.Plan) (*longrunningpb.Operation, error)
 
 func (a *app) approveCommand() *cobra.Command {
 	return a.verdictCommand("approve", "Show a held change's plan, and approve it",
-		func(ctx context.Context, name, comment string, validateOnly bool) (*longrunningpb.Operation, error) {
-			return a.clusters.ApproveOperation(ctx, &slipwayv1.ApproveOperationRequest{Name: name, Comment: comment, ValidateOnly: validateOnly})
+		func(ctx context.Context, name, comment string, reviewed *slipwayv1.Plan) (*longrunningpb.Operation, error) {
+			return a.clusters.ApproveOperation(ctx, &slipwayv1.ApproveOperationRequest{Name: name, Comment: comment, ValidateOnly: reviewed == nil, PlanDigest: reviewed.GetDigest()})
 		})
 }
 
 func (a *app) rejectCommand() *cobra.Command {
 	return a.verdictCommand("reject", "Show a held change's plan, and end it",
-		func(ctx context.Context, name, comment string, validateOnly bool) (*longrunningpb.Operation, error) {
-			return a.clusters.RejectOperation(ctx, &slipwayv1.RejectOperationRequest{Name: name, Comment: comment, ValidateOnly: validateOnly})
+		func(ctx context.Context, name, comment string, reviewed *slipwayv1.Plan) (*longrunningpb.Operation, error) {
+			return a.clusters.RejectOperation(ctx, &slipwayv1.RejectOperationRequest{Name: name, Comment: comment, ValidateOnly: reviewed == nil})
 		})
 }
 
@@ -68,8 +119,8 @@ func (a *app) verdictCommand(verb, short string, give verdict) *cobra.Command {
 		Example: "  slipway operations --filter 'approvable = true'\n  slipway operations " + verb + ` ID --comment "ticket 4711"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, name := cmd.Context(), operationName(args[0])
-			operation, err := give(ctx, name, comment, true)
+			ctx, name, comment := cmd.Context(), operationName(args[0]), strings.ToValidUTF8(comment, "\uFFFD")
+			operation, err := give(ctx, name, comment, nil)
 			if err != nil {
 				return err
 			}
@@ -77,7 +128,7 @@ func (a *app) verdictCommand(verb, short string, give verdict) *cobra.Command {
 			if err := a.ask(ctx, c, "Do you "+verb+" it?", "yes"); err != nil {
 				return err
 			}
-			if operation, err = give(ctx, name, comment, false); err != nil {
+			if operation, err = give(ctx, name, comment, metadataOf(operation).GetPlan()); err != nil {
 				return err
 			}
 			return a.print(operation, func() { a.showVerdict(operation) })
@@ -93,9 +144,24 @@ func (a *app) showRequest(meta *slipwayv1.OperationMetadata) {
 	plan := meta.GetPlan()
 	a.talk.Line("%s asks to %s %s", meta.GetActor(), strings.ToLower(meta.GetVerb().String()), screen.Bold(shortName(meta.GetTarget())))
 	a.showFact("Asked", screen.Plain(timeText(meta.GetCreateTime())))
+	a.showFact("Waiting for", screen.Plain(meta.GetWaitingFor()))
 	a.showHold(meta.GetHold())
 	a.showSteps(plan)
-	a.talk.Line("%s %s, which %s.", screen.Bold("Impact:"), impactText(plan.GetImpact()), disruption(plan.GetImpact(), plan.GetEvictsPods()))
+	a.talk.Line("%s %s. It %s.", screen.Bold("Impact:"), impactText(meta.GetHold().GetImpact()), harm(meta))
+}
+
+// harm completes "It" for a held operation, with what it lets Slipway do later.
+func harm(meta *slipwayv1.OperationMetadata) string {
+	switch hold := meta.GetHold(); {
+	case meta.GetVerb() == slipwayv1.OperationMetadata_DELETE:
+		return "deletes the cluster and everything in it"
+	case meta.GetVerb() == slipwayv1.OperationMetadata_ABANDON:
+		return "leaves the cluster running, outside Slipway and its rules"
+	case hold.GetDestroys() && hold.GetImpact() != slipwayv1.Plan_REPLACE_CLUSTER:
+		return "has the cluster deleted when its ttl runs out"
+	default:
+		return disruption(hold.GetImpact(), hold.GetEvictsPods())
+	}
 }
 
 func (a *app) showVerdict(operation *longrunningpb.Operation) {

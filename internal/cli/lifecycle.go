@@ -119,13 +119,14 @@ func (a *app) deleteCommand() *cobra.Command {
 			verb, question = "abandon", "It will keep running, and Slipway will forget it."
 		}
 		a.talk.Line("%s %s %s", screen.Red("-"), verb, screen.Bold(shortName(name)))
-		a.showWarnings(metadataOf(preview).GetPlan().GetWarnings())
+		plan := metadataOf(preview).GetPlan()
+		a.showWarnings(plan.GetWarnings())
 		if err := a.ask(ctx, c, question, path.Base(name)); err != nil {
 			return err
 		}
 		request.ValidateOnly, request.RequestId = false, uuid.NewString()
 		return a.sendAll(ctx, []*change{{
-			name: name, verb: verb,
+			name: name, verb: verb, plan: plan,
 			send: func(ctx context.Context) (*longrunningpb.Operation, error) {
 				return a.clusters.DeleteCluster(ctx, request)
 			},

@@ -108,10 +108,15 @@ func (a *app) showSteps(plan *slipwayv1.Plan) {
 	a.showWarnings(plan.GetWarnings())
 }
 
+// showRecordChanges prints what a plan changes with no step of its own.
 func (a *app) showRecordChanges(plan *slipwayv1.Plan) {
 	if fields := plan.GetRecordChanges(); len(fields) > 0 {
 		a.talk.Line("  In Slipway's record:")
 		a.showFields(fields)
+	}
+	for _, step := range plan.GetRepairs() {
+		a.talk.Line("  Then, to repair drift: %s  [%s]%s", step.GetDescription(), impactText(step.GetImpact()), evictionMark(step))
+		a.showFields(step.GetFields())
 	}
 }
 

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 
@@ -18,30 +17,39 @@ type Request struct {
 	Actor  string                           `json:"actor"`
 	Impact slipwayv1.Plan_Impact            `json:"impact"`
 	// Fields is sorted. It has both a new pool and each field inside that.
-	Fields     []field.Path `json:"fields,omitempty"`
+	Fields []field.Path `json:"fields,omitempty"`
+	// Evicting is those of them whose steps evict pods.
+	Evicting   []field.Path `json:"evicting,omitempty"`
 	EvictsPods bool         `json:"evictsPods,omitempty"`
 	Destroys   bool         `json:"destroys,omitempty"`
 }
 
 // With returns the request with all that a plan does.
 func (r Request) With(p *slipwayv1.Plan) Request {
-	r.Impact, r.EvictsPods = max(r.Impact, p.GetImpact()), r.EvictsPods || p.GetEvictsPods()
-	r.Destroys = r.Destroys || r.Impact == slipwayv1.Plan_REPLACE_CLUSTER
-	r.Fields = slices.Clone(r.Fields)
+	r.Fields, r.Evicting = slices.Clone(r.Fields), slices.Clone(r.Evicting)
 	for _, e := range effectsOf(p) {
+		r.Impact, r.EvictsPods = max(r.Impact, e.impact), r.EvictsPods || e.evicts
 		if e.field != "" {
 			r.Fields = append(r.Fields, e.field)
 		}
+		if e.evicts {
+			r.Evicting = append(r.Evicting, e.field)
+		}
 	}
 	slices.Sort(r.Fields)
-	r.Fields = slices.Compact(r.Fields)
+	slices.Sort(r.Evicting)
+	r.Fields, r.Evicting = slices.Compact(r.Fields), slices.Compact(r.Evicting)
+	r.Destroys = r.Destroys || r.Impact == slipwayv1.Plan_REPLACE_CLUSTER
 	return r
 }
 
 // Exceeds reports whether a request harms in a way that the approved one did not. The
 // same step can: a size that was a growth when it was approved may be a shrink by now.
 func (r Request) Exceeds(approved Request) bool {
-	return r.EvictsPods && !approved.EvictsPods || r.Destroys && !approved.Destroys
+	return r.Destroys && !approved.Destroys || slices.ContainsFunc(r.Evicting, func(path field.Path) bool {
+		_, wasKnown := slices.BinarySearch(approved.Evicting, path)
+		return !wasKnown
+	})
 }
 
 // An effect is a field's new value; or a step that changes no field, described in value.
@@ -50,24 +58,22 @@ type effect struct {
 	value string
 	// impact is unspecified for a change to the record alone.
 	impact slipwayv1.Plan_Impact
+	evicts bool
 }
 
 // effectsOf leaves out Slipway's own chores: its ownership label, and clearing up in place.
 func effectsOf(p *slipwayv1.Plan) (effects []effect) {
-	add := func(changes []*slipwayv1.FieldChange, impact slipwayv1.Plan_Impact) {
-		for _, change := range changes {
+	recordAlone := &slipwayv1.Step{Fields: p.GetRecordChanges()}
+	for _, step := range slices.Concat(p.GetSteps(), p.GetRepairs(), []*slipwayv1.Step{recordAlone}) {
+		for _, change := range step.GetFields() {
 			if path := field.Path(change.GetField()); path != OwnerLabelPath {
-				effects = append(effects, effect{path, change.GetNewValue(), impact})
+				effects = append(effects, effect{path, change.GetNewValue(), step.GetImpact(), step.GetEvictsPods()})
 			}
 		}
-	}
-	for _, step := range p.GetSteps() {
-		add(step.GetFields(), step.GetImpact())
-		if len(step.GetFields()) == 0 && step.GetImpact() > slipwayv1.Plan_IN_PLACE {
-			effects = append(effects, effect{value: step.GetDescription(), impact: step.GetImpact()})
+		if len(step.GetFields()) == 0 && step.GetEvictsPods() {
+			effects = append(effects, effect{"", step.GetDescription(), step.GetImpact(), true})
 		}
 	}
-	add(p.GetRecordChanges(), slipwayv1.Plan_IMPACT_UNSPECIFIED)
 	return effects
 }
 
@@ -83,7 +89,7 @@ func CheckShown(shown, fresh *slipwayv1.Plan) error {
 			stepped = append(stepped, e.field)
 		}
 	}
-	const advice = "review a new plan and send the request again"
+	const notShown = "which the plan that was held did not show; review a new plan and send the request again"
 	var problems fault.List
 	hadStep := stepped.Index().Overlaps
 	for _, e := range effectsOf(fresh) {
@@ -91,17 +97,19 @@ func CheckShown(shown, fresh *slipwayv1.Plan) error {
 		case wasShown && e.impact <= impact:
 		case e.impact == slipwayv1.Plan_IMPACT_UNSPECIFIED && hadStep(e.field): // GKE has come to have it anyway
 		case e.field == "":
-			problems.Addf(fault.PlanChanged, "", "the plan that was held did not have the step %q; %s", e.value, advice)
+			problems.Addf(fault.PlanChanged, "", "it would now also take the step %q, %s", e.value, notShown)
 		case wasShown:
-			problems.Addf(fault.PlanChanged, e.field, "the plan that was held did not show the impact %s for it; %s", e.impact, advice)
+			problems.Addf(fault.PlanChanged, e.field, "it would now have the impact %s, %s", e.impact, notShown)
+		case e.value == "":
+			problems.Addf(fault.PlanChanged, e.field, "it would now also remove this, %s", notShown)
 		default:
-			problems.Addf(fault.PlanChanged, e.field, "the plan that was held did not change it to %.200s; %s", cmp.Or(e.value, "nothing"), advice)
+			problems.Addf(fault.PlanChanged, e.field, "it would now set this to %.200s, %s", e.value, notShown)
 		}
 	}
 	return problems.Err()
 }
 
-// key is the same for effects that differ only in their impact, or in the moment that a ttl is counted from.
+// key is the same for effects that differ only in how much they disturb, or in the moment that a ttl is counted from.
 func (e effect) key() effect {
 	if e.field == "expireTime" {
 		return effect{field: e.field}

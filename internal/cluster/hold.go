@@ -28,6 +28,8 @@ type Hold struct {
 	Requester Actor            `json:"requester"`
 	// Approvers holds who has approved, by rule.
 	Approvers map[string]Actor `json:"approvers,omitempty"`
+	// Moved is whether the cluster has changed its team since, even if it has changed back.
+	Moved bool `json:"-"`
 	// Due is when a worker looks at it, unless it is woken sooner.
 	Due time.Time `json:"-"`
 }
@@ -72,7 +74,7 @@ func (r *Record) WaitForWindow(now time.Time) (Wait, error) {
 	}
 	switch opens, hasWindow := settings.NextWindow(spec.GetMaintenance(), now); {
 	case !hasWindow:
-		return Wait{}, fault.New(fault.InvalidRequest, "inWindow", "the cluster has no maintenance window; give it one in an earlier request, or use notBefore")
+		return Wait{}, fault.New(fault.WrongState, "inWindow", "the cluster no longer has a maintenance window; send the request again, for another time")
 	case opens.After(now):
 		return Wait{slipwayv1.Hold_WINDOW, "the maintenance window, at " + opens.UTC().Format(time.RFC3339), opens}, nil
 	default:
@@ -87,11 +89,19 @@ func WakesHolds(before, after *Record) bool {
 	return after.Phase.Dropped() || was.GetTeam() != is.GetTeam() || !proto.Equal(was.GetPause(), is.GetPause()) ||
 		len(before.Queue) >= MinQueueRoom && len(after.Queue) < MinQueueRoom ||
 		!proto.Equal(was.GetEffectiveSpec().GetMaintenance(), is.GetEffectiveSpec().GetMaintenance()) ||
-		!proto.Equal(before.Live.Cluster.GetMaintenancePolicy(), after.Live.Cluster.GetMaintenancePolicy())
+		!SameMaintenance(before.Live, after.Live)
+}
+
+// SameMaintenance reports whether two reads show the same window and exclusions.
+func SameMaintenance(a, b plan.Live) bool {
+	return proto.Equal(a.Cluster.GetMaintenancePolicy(), b.Cluster.GetMaintenancePolicy())
 }
 
 // WasHeld reports whether the operation is or was held.
 func (o *Operation) WasHeld() bool { return o.Metadata.GetHold() != nil }
+
+// AwaitsWindow reports whether the operation may begin only in a maintenance window, and has not.
+func (o *Operation) AwaitsWindow() bool { return o.Metadata.GetHold().GetInWindow() && !o.started() }
 
 // MakesRecord reports whether the operation is a create or an adoption.
 func (o *Operation) MakesRecord() bool {
@@ -102,8 +112,10 @@ func (o *Operation) MakesRecord() bool {
 func (o *Operation) Await(w Wait) {
 	shown := o.Metadata.GetHold()
 	o.Hold.Due, o.Metadata.WaitingFor, shown.WaitingFor, shown.DueTime = w.Until, w.What, w.Kind, nil
-	if slipwayv1.Hold_TIME <= w.Kind && w.Kind <= slipwayv1.Hold_FREEZE {
+	switch w.Kind {
+	case slipwayv1.Hold_TIME, slipwayv1.Hold_WINDOW, slipwayv1.Hold_PAUSE, slipwayv1.Hold_FREEZE:
 		shown.DueTime = timestamppb.New(w.Until)
+	default: // the others end when someone or something is ready
 	}
 }
 
@@ -140,7 +152,7 @@ func (a *advance) waitBeforeWrite(fresh plan.Plan) (wait Wait, err error) {
 	if !op.WasHeld() || op.Created || a.r.CannotStop(op) {
 		return Wait{}, nil
 	}
-	if op.Metadata.GetHold().GetInWindow() && !op.started() {
+	if op.AwaitsWindow() {
 		wait, err = a.r.WaitForWindow(a.now)
 	}
 	if freeze := fresh.FrozenBy(); freeze != nil && !op.ignoresFreeze() && wait.IsZero() {

@@ -46,6 +46,10 @@ func (a *advance) remove() {
 	case status == containerpb.Cluster_PROVISIONING || status == containerpb.Cluster_STOPPING:
 		a.block("GKE, which shows the cluster as " + status.String())
 	case left.next != nil:
+		if err := a.checkApproval(fresh); err != nil {
+			a.endCurrent(err)
+			return
+		}
 		op.show(fresh)
 		a.sendInTime(plan.Input{}, fresh, *left.next)
 	default:

@@ -181,9 +181,12 @@ func ParseDuration(word string) (time.Duration, bool) {
 	return duration, err == nil
 }
 
+var spacedOffset = regexp.MustCompile(` (\d\d:\d\d)$`)
+
 func parseTimestamp(word string) (proto.Message, bool) {
-	// YAML libraries write a space where RFC 3339 has a T.
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(word, " ", "T", 1)))
+	// A + that is typed in a URL arrives as a space, and YAML libraries write a space where RFC 3339 has a T.
+	word = strings.Replace(spacedOffset.ReplaceAllString(word, "+$1"), " ", "T", 1)
+	t, err := time.Parse(time.RFC3339, strings.ToUpper(word))
 	timestamp := timestamppb.New(t)
 	return timestamp, err == nil && timestamp.IsValid()
 }

@@ -124,7 +124,7 @@ func save(ctx context.Context, tx *store.Tx, before *cluster.Record, out cluster
 		return err
 	}
 	if cluster.WakesHolds(before, r) {
-		if err := tx.WakeHolds(ctx, r.Name); err != nil {
+		if err := tx.WakeHolds(ctx, before, r); err != nil {
 			return err
 		}
 	}

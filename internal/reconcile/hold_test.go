@@ -13,6 +13,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/server/config"
 )
 
@@ -37,10 +38,14 @@ func (w *world) needApprovalWhen(when string) {
 	w.configure(`approvals: [{name: careful, approvers: ["group:leads"], when: "` + when + `"}]`)
 }
 
+func (w *world) answer(id string, approver admission.Actor, digest string) error {
+	_, err := w.SubmitAs(w.Context(), &changev1.Change{Verb: changev1.Change_APPROVE, OperationId: id, Consent: &changev1.Consent{PlanDigest: digest}}, approver)
+	return err
+}
+
 func (w *world) approve(id string) {
 	w.Helper()
-	_, err := w.SubmitAs(w.Context(), &changev1.Change{Verb: changev1.Change_APPROVE, OperationId: id}, lead)
-	w.must(err)
+	w.must(w.answer(id, lead, ""))
 }
 
 func (w *world) later(change *changev1.Change, delay time.Duration) string {
@@ -140,7 +145,7 @@ func TestAHeldChangeFollowsItsWindow(t *testing.T) {
 		w.forgetCalls()
 		id = w.inWindow(w.change(`spec: {labels: {a: b}}`))
 		w.finishes(w.apply(`spec: {maintenance: {anytime: true}}`), time.Minute, "SetMaintenancePolicy")
-		w.fails(id, "inWindow: the cluster has no maintenance window")
+		w.fails(id, "inWindow: the cluster no longer has a maintenance window")
 	})
 }
 
@@ -165,6 +170,12 @@ func TestTheWindowIsCheckedAgainBeforeTheFirstWrite(t *testing.T) {
 			id := missWindow(w, &changev1.Change{Verb: changev1.Change_DELETE})
 			w.wantPhase(id, cluster.Deferred)
 			w.writesAt(id, "2026-12-22T22:00:00Z", "DeleteCluster")
+		})
+	})
+	t.Run("and makes way for one that is asked for now", func(t *testing.T) {
+		onVirtualClock(t, lateWindow, func(w *world) {
+			missWindow(w, &changev1.Change{Verb: changev1.Change_DELETE})
+			w.finishes(w.submit(&changev1.Change{Verb: changev1.Change_DELETE}).ID, time.Minute, "DeleteCluster")
 		})
 	})
 }
@@ -257,6 +268,62 @@ func TestAnApprovalLapsesWithItsApproversRight(t *testing.T) {
 		w.configure(`approvals: [{name: careful, approvers: ["user:successor"], when: "true"}]`)
 		w.run(2 * time.Hour)
 		w.wantHeld(id, slipwayv1.Hold_APPROVAL)
+
+		id = w.later(w.change(`spec: {labels: {a: b}}`), time.Hour)
+		w.must(w.answer(id, admission.Actor{Name: "user:successor"}, ""))
+		w.needApprovalWhen("true")
+		w.approve(id) // in good time, so it need not wait again
+		w.finishes(id, time.Hour+time.Minute, "SetLabels")
+	})
+}
+
+func TestAShrinkIsNotHiddenByAnotherEviction(t *testing.T) {
+	onVirtualClock(t, `spec: {nodePools: [{name: web}, {name: db, nodeCount: 3}]}`, func(w *world) {
+		w.needApprovalWhen("request.evicts_pods")
+		id := w.later(w.change(`spec: {nodePools: [{name: web, machineType: n2-standard-8}, {name: db, nodeCount: 5}]}`), time.Hour)
+		asGrowth := w.Operation(id).Metadata.GetPlan().GetDigest()
+		w.approve(id)
+		w.finishes(w.apply(`spec: {nodePools: [{name: db, nodeCount: 40}]}`), time.Minute, "SetNodePoolSize")
+		w.run(2 * time.Hour)
+		w.wantHeld(id, slipwayv1.Hold_APPROVAL)
+		if err := w.answer(id, lead, asGrowth); fault.ReasonOf(err) != fault.PlanChanged {
+			w.Fatalf("approving the plan as it was: %v", err)
+		}
+	})
+}
+
+func TestARuleSeesWhatNoSweepHasYet(t *testing.T) {
+	const guarded = "has(cluster.spec.labels.tier) && request.destroys"
+	label := func(w *world) {
+		w.needApprovalWhen(guarded)
+		live := w.sim.Cluster(w.Name.String())
+		live.ResourceLabels["tier"] = "gold"
+		w.must(w.sim.PutCluster(w.Name.String(), live))
+	}
+	t.Run("a delete", func(t *testing.T) {
+		onVirtualClock(t, production, func(w *world) {
+			label(w)
+			w.fails(w.submit(&changev1.Change{Verb: changev1.Change_DELETE}).ID, "the rule careful")
+			w.wantWrites("")
+		})
+	})
+	t.Run("a ttl", func(t *testing.T) {
+		onVirtualClock(t, production, func(w *world) {
+			label(w)
+			w.wantHeld(w.apply("ttl: 1h"), slipwayv1.Hold_APPROVAL)
+		})
+	})
+}
+
+func TestAReleaseIsJudgedOnAFreshRead(t *testing.T) {
+	onVirtualClock(t, production, func(w *world) {
+		w.must(w.sim.SetPoolSize(w.Name.String(), "web", 5))
+		change := w.change(`spec: {nodePools: [{name: web, nodeCount: 5, machineType: n2-standard-8}]}`)
+		change.Verb = changev1.Change_PLAN
+		reviewed, err := w.Decide(w.Context(), change)
+		w.must(err)
+		change.Verb, change.Consent.PlanDigest = changev1.Change_UPDATE, reviewed.Plan.GetDigest()
+		w.finishes(w.later(change, time.Minute), 2*time.Minute, "UpdateNodePool")
 	})
 }
 
@@ -315,23 +382,26 @@ func TestWhatIsHeld(t *testing.T) {
 		when, request string
 		held          bool
 	}{
-		"a disruption":                       {disruptions, biggerNodes, true},
-		"a label":                            {disruptions, `spec: {labels: {a: b}}`, false},
-		"leaving the rule's reach":           {disruptions, toDev, true},
-		"leaving a rule about some fields":   {isProd + " && request.fields.exists(f, f.endsWith('.machineType'))", toDev, true},
-		"leaving a rule about one impact":    {isProd + " && request.impact == 'DELETE_NODE_POOL'", toDev, true},
-		"leaving a rule about deletes":       {isProd + " && request.verb == 'DELETE'", toDev, true},
-		"leaving a part of a rule":           {disruptions + " || request.destroys", toDev, true},
-		"leaving a rule that exempts one":    {disruptions + " && request.actor != 'someone'", toDev, false},
-		"the cluster as it would be":         {"cluster.spec.labels.env == 'dev'", toDev, true},
-		"a failure to evaluate":              {"cluster.spec.labels.tier == 'gold'", `annotations: {a: b}`, true},
-		"a shrink evicts":                    {"request.evicts_pods", `spec: {nodePools: [{name: web, nodeCount: 1}]}`, true},
-		"a growth does not":                  {"request.evicts_pods", `spec: {nodePools: [{name: web, nodeCount: 5}]}`, false},
-		"a field inside a new pool":          {"request.fields.exists(f, f.endsWith('.spot'))", `spec: {nodePools: [{name: cheap, spot: true}]}`, true},
-		"a field beside the spec":            {"'deletionProtection' in request.fields", `deletionProtection: true`, true},
-		"a ttl destroys":                     {"request.destroys", `ttl: 1000h`, true},
-		"enforcing recreates nodes":          {"request.impact == 'RECREATE_NODES' && request.evicts_pods", `driftPolicy: ENFORCE`, true},
-		"lowering the drift policy does not": {disruptions, `driftPolicy: REPORT`, false},
+		"a disruption":                           {disruptions, biggerNodes, true},
+		"a label":                                {disruptions, `spec: {labels: {a: b}}`, false},
+		"leaving the rule's reach":               {disruptions, toDev, true},
+		"leaving a rule about some fields":       {isProd + " && request.fields.exists(f, f.endsWith('.machineType'))", toDev, true},
+		"leaving a rule about one impact":        {isProd + " && request.impact == 'DELETE_NODE_POOL'", toDev, true},
+		"leaving a rule about deletes":           {isProd + " && request.verb == 'DELETE'", toDev, true},
+		"leaving a part of a rule":               {disruptions + " || request.destroys", toDev, true},
+		"leaving a part beside one about fields": {disruptions + " || 'team' in request.fields", toDev, true},
+		"leaving one of two parts about fields":  {isProd + " && request.fields.exists(f, f.endsWith('.spot')) || 'team' in request.fields", toDev, true},
+		"leaving a rule about a pattern":         {isProd + " && request.fields.exists(f, f.matches('^spec.*Type$'))", toDev, true},
+		"leaving a rule that exempts one":        {disruptions + " && request.actor != 'someone'", toDev, false},
+		"the cluster as it would be":             {"cluster.spec.labels.env == 'dev'", toDev, true},
+		"a failure to evaluate":                  {"cluster.spec.labels.tier == 'gold'", `annotations: {a: b}`, true},
+		"a shrink evicts":                        {"request.evicts_pods", `spec: {nodePools: [{name: web, nodeCount: 1}]}`, true},
+		"a growth does not":                      {"request.evicts_pods", `spec: {nodePools: [{name: web, nodeCount: 5}]}`, false},
+		"a field inside a new pool":              {"request.fields.exists(f, f.endsWith('.spot'))", `spec: {nodePools: [{name: cheap, spot: true}]}`, true},
+		"a field beside the spec":                {"'deletionProtection' in request.fields", `deletionProtection: true`, true},
+		"a ttl destroys":                         {"request.destroys", `ttl: 1000h`, true},
+		"enforcing recreates nodes":              {"request.impact == 'RECREATE_NODES' && request.evicts_pods", `driftPolicy: ENFORCE`, true},
+		"lowering the drift policy does not":     {disruptions, `driftPolicy: REPORT`, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onVirtualClock(t, production, func(w *world) {
@@ -375,8 +445,11 @@ func TestOnlyASoonerEndDestroys(t *testing.T) {
 func TestRaisingTheDriftPolicyAnswersForWhatIsThenCorrected(t *testing.T) {
 	onVirtualClock(t, `{driftPolicy: REPORT, spec: {nodePools: [{name: web, nodeCount: 1}]}}`, func(w *world) {
 		w.must(w.sim.SetPoolSize(w.Name.String(), "web", 6))
-		w.run(2 * time.Hour)
 		w.needApprovalWhen("request.evicts_pods")
-		w.wantHeld(w.apply(`driftPolicy: CORRECT`), slipwayv1.Hold_APPROVAL)
+		id := w.apply(`driftPolicy: CORRECT`)
+		w.wantHeld(id, slipwayv1.Hold_APPROVAL)
+		if repairs := w.Operation(id).Metadata.GetPlan().GetRepairs(); len(repairs) != 1 || repairs[0].GetFields()[0].GetOldValue() != "6" {
+			w.Fatalf("the approver is shown these repairs: %v", repairs)
+		}
 	})
 }

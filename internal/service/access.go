@@ -62,10 +62,9 @@ var roles = map[string]admission.Role{
 	longrunningpb.Operations_DeleteOperation_FullMethodName:       admission.Admin, // and then unimplemented
 }
 
-// openToApprovers is the RPCs that an approver may call without any role, for the operations that ask them.
-var openToApprovers = map[string]bool{
+// aboutOneOperation is the RPCs that are left to permitOperation, as an approver needs no role.
+var aboutOneOperation = map[string]bool{
 	longrunningpb.Operations_GetOperation_FullMethodName:     true,
-	longrunningpb.Operations_ListOperations_FullMethodName:   true,
 	longrunningpb.Operations_WaitOperation_FullMethodName:    true,
 	slipwayv1.ClusterService_ApproveOperation_FullMethodName: true,
 	slipwayv1.ClusterService_RejectOperation_FullMethodName:  true,
@@ -108,7 +107,7 @@ func (s *Service) admit(ctx context.Context, method string, request proto.Messag
 	if err := s.throttle.admit(c.Caller, s.RequestsPerMinute, time.Now()); err != nil {
 		return c, err
 	}
-	if openToApprovers[method] && len(c.rules.ApprovalRulesOf(c.actor)) > 0 {
+	if aboutOneOperation[method] || method == longrunningpb.Operations_ListOperations_FullMethodName && len(c.rules.ApprovalRulesOf(c.actor)) > 0 {
 		return c, nil
 	}
 	return c, c.CheckProject(role, projectIn(resourceOf(request)))

@@ -110,12 +110,12 @@ func (s *Service) CancelOperation(ctx context.Context, r *longrunningpb.CancelOp
 
 // ApproveOperation implements slipwayv1.ClusterServiceServer.
 func (s *Service) ApproveOperation(ctx context.Context, r *slipwayv1.ApproveOperationRequest) (*longrunningpb.Operation, error) {
-	return s.giveVerdict(ctx, r, changev1.Change_APPROVE)
+	return s.giveVerdict(ctx, r, &changev1.Change{Verb: changev1.Change_APPROVE, Consent: &changev1.Consent{PlanDigest: r.GetPlanDigest()}})
 }
 
 // RejectOperation implements slipwayv1.ClusterServiceServer.
 func (s *Service) RejectOperation(ctx context.Context, r *slipwayv1.RejectOperationRequest) (*longrunningpb.Operation, error) {
-	return s.giveVerdict(ctx, r, changev1.Change_REJECT)
+	return s.giveVerdict(ctx, r, &changev1.Change{Verb: changev1.Change_REJECT})
 }
 
 type verdictRequest interface {
@@ -125,12 +125,15 @@ type verdictRequest interface {
 }
 
 // giveVerdict returns the operation as the verdict leaves it, or with validateOnly, as it is.
-func (s *Service) giveVerdict(ctx context.Context, r verdictRequest, verb changev1.Change_Verb) (*longrunningpb.Operation, error) {
+func (s *Service) giveVerdict(ctx context.Context, r verdictRequest, verdict *changev1.Change) (*longrunningpb.Operation, error) {
+	c := callOf(ctx)
 	op, err := s.operation(ctx, r.GetName())
-	if err != nil {
+	if fault.ReasonOf(err) == fault.PermissionDenied { // a role in its team would not help
+		return nil, fault.New(fault.PermissionDenied, "", "%s is no approver of this operation; the filter `approvable` lists those that wait for you", c.Caller)
+	} else if err != nil {
 		return nil, err
 	}
-	c, verdict := callOf(ctx), &changev1.Change{Verb: verb, Cluster: op.Metadata.GetTarget(), OperationId: op.ID, Comment: r.GetComment()}
+	verdict.Cluster, verdict.OperationId, verdict.Comment = op.Metadata.GetTarget(), op.ID, r.GetComment()
 	if r.GetValidateOnly() {
 		_, err = s.Door.Rehearse(ctx, verdict, c.actor, c.rules)
 	} else {

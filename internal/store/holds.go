@@ -28,6 +28,7 @@ func (s Reader) OperationWithHold(ctx context.Context, id string) (*cluster.Oper
 	}
 	op.ClusterUID, op.Work = *row.BoundUID, decodeJSON[storedWork](&x, row.Operation.Work).Work
 	op.Hold = new(decodeJSON[cluster.Hold](&x, row.People))
+	op.Hold.Moved = row.Moved
 	if op.Hold.Change = decode[changev1.Change](&x, row.Change); hasUnknown(op.Hold.Change.ProtoReflect()) {
 		x.note(fmt.Errorf("%w, in %s", ErrNewerFormat, op.Name()))
 	}
@@ -110,9 +111,9 @@ func (t *Tx) LockHoldsOf(ctx context.Context, actor string) error {
 	return t.q.LockKey(ctx, "holds of "+actor)
 }
 
-// WakeHolds makes the operations that are held for a cluster due now.
-func (t *Tx) WakeHolds(ctx context.Context, name spec.Name) error {
-	return t.q.WakeHolds(ctx, name.String())
+// WakeHolds makes the operations that are held for a record due now, and notes if it has changed its team.
+func (t *Tx) WakeHolds(ctx context.Context, before, after *cluster.Record) error {
+	return t.q.WakeHolds(ctx, db.WakeHoldsParams{ClusterName: after.Name.String(), Moved: before.Resource.GetTeam() != after.Resource.GetTeam()})
 }
 
 // A HoldKey identifies a held operation.

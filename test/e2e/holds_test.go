@@ -95,7 +95,7 @@ func TestOneAsksAndAnotherApproves(t *testing.T) {
 		equal(w, "what the lead sees of the cluster", w.response(done).GetStatus().GetEndpoint(), "")
 		equal(w, "revision", w.response(editor.latest(op)).GetRevision(), 2)
 		w.contains("the events", editor.events("shop"),
-			"OPERATION_HELD token:editor UPDATE: it waits for approval by token:lead or token:editor (rule production)",
+			"OPERATION_HELD token:editor UPDATE: it waits for approval by token:lead (rule production)",
 			"OPERATION_APPROVED token:lead UPDATE: the request of token:editor is approved under the rule production: ticket 4711",
 			"OPERATION_ACCEPTED token:editor UPDATE: spec.nodePools[web].machineType; approved by token:lead",
 			"OPERATION_SUCCEEDED token:editor UPDATE")
@@ -186,6 +186,7 @@ func TestNothingGetsRoundARule(t *testing.T) {
 		}},
 		"a stale read": {isProduction + " && request.evicts_pods", func(editor, _ *world) {
 			editor.succeeds(editor.update("shop", "driftPolicy: REPORT"))
+			editor.settle("shop")
 			editor.must(editor.sim.SetPoolSize(named("shop"), "web", 9))
 			editor.fails(editor.update("shop", inProduction, mask("*"))).with(codes.Aborted, "PLAN_CHANGED", "the rule production")
 			editor.held(editor.update("shop", inProduction, mask("*")))
@@ -205,7 +206,7 @@ func TestNothingGetsRoundARule(t *testing.T) {
 
 func TestAHoldIsBoundToItsRecordAndTeam(t *testing.T) {
 	w := newWorld(t, built, configured(productionRule))
-	editor, admin := w.as("editor-secret"), w.as("admin-secret")
+	editor := w.as("editor-secret")
 	editor.create("shop", inProduction)
 	op := editor.held(editor.update("shop", largerNodes, mayRecreate, allowMissing))
 	editor.succeeds(w.approved(editor.held(editor.delete("shop"))))
@@ -214,7 +215,11 @@ func TestAHoldIsBoundToItsRecordAndTeam(t *testing.T) {
 	editor.fails(op, nil).with(codes.FailedPrecondition, "WRONG_STATE", "deleted")
 
 	op = editor.held(editor.update("shop", largerNodes, mayRecreate))
+	w.restart(withoutWorker)
+	editor, admin := w.as("editor-secret"), w.as("admin-secret")
 	admin.succeeds(admin.update("shop", "team: rivals"))
+	admin.succeeds(admin.update("shop", "team: shop"))
+	w.beside(withWorker)
 	editor.fails(op, nil).with(codes.FailedPrecondition, "WRONG_STATE", "another team")
 	w.wantWrites()
 }
@@ -226,6 +231,16 @@ func TestARequesterWhoHasLostTheRightGetsNothingDone(t *testing.T) {
 	op := editor.held(editor.update("shop", largerNodes, mayRecreate))
 	w.restart(configured(strings.Replace(productionRule, `editors: ["token:editor"]`, "editors: []", 1)))
 	w.as("lead-secret").fails(w.approved(op)).with(codes.PermissionDenied, "PERMISSION_DENIED", "token:editor")
+}
+
+func TestAnApproverWithoutARoleOutlastsTheRule(t *testing.T) {
+	w := newWorld(t, configured(productionRule))
+	editor := w.as("editor-secret")
+	editor.create("shop", inProduction)
+	op := editor.held(editor.update("shop", largerNodes, mayRecreate))
+	withoutRules, _, _ := strings.Cut(productionRule, "approvals:")
+	w.restart(configured(withoutRules))
+	w.as("lead-secret").succeeds(w.approved(op))
 }
 
 func TestLifeGoesOnWhileAChangeIsHeld(t *testing.T) {
@@ -281,6 +296,9 @@ func TestTimesThatAreRefusedOrMeanNow(t *testing.T) {
 		code, body := w.curl(http.MethodDelete, "/v1/"+named("shop")+"?notBefore=2027-01-02T22:00:00", "")
 		equal(w, "status", code, http.StatusBadRequest)
 		w.contains("the refusal", body, "notBefore", "with its zone")
+
+		code, _ = w.curl(http.MethodPatch, "/v1/"+named("shop")+"?notBefore=2020-01-02T22:00:00+01:00", "{}")
+		equal(w, "status with a + that is not escaped", code, http.StatusOK)
 
 		op := w.succeeds(w.update("shop", relabelled, notBefore(time.Now().Add(-time.Hour))))
 		equal(w, "it was held", w.metadata(op).GetHold() != nil, false)
@@ -394,13 +412,15 @@ func TestTheClientSaysWhatIsHeldAndApproves(t *testing.T) {
 		t.Helper()
 		return w.slipway(wantExit, stdin, append(args, as...)...)
 	}
-	idIn := regexp.MustCompile(`operations/\S+`).FindString
+	idIn := regexp.MustCompile(`operations/[\w-]+`).FindString
 	w.as("editor-secret").create("shop", inProduction)
 
 	file := "name: " + named("shop") + "\n" + largerNodes
 	said := run(held, editor, file, "apply", "-f", "-", "--merge", "--yes", "--max-impact", "RECREATE_NODES")
 	id := idIn(said)
-	w.contains("what apply says", said, "Held:", "approval by token:lead or token:editor (rule production)", "slipway operations approve "+id, "slipway operations wait "+id)
+	w.contains("what apply says", said, "Held:", "approval by token:lead (rule production)", "slipway operations approve "+id, "slipway operations wait "+id)
+	equal(w, "what a second run holds", idIn(run(held, editor, file, "apply", "-f", "-", "--merge", "--yes", "--max-impact", "RECREATE_NODES")), id)
+	w.contains("the cluster", run(done, editor, "", "get", "shop"), "HELD", id)
 	w.contains("the lead's list", run(done, lead, "", "operations", "--filter", "approvable"), "held: approval")
 	w.contains("the requester's try", run(refused, editor, "", "operations", "approve", id, "--yes"), "someone else")
 	w.contains("the question", run(refused, lead, "no\n", "operations", "approve", id), "token:editor asks to update", "e2-standard-4 -> n2-standard-8", "recreates nodes")
@@ -410,8 +430,11 @@ func TestTheClientSaysWhatIsHeldAndApproves(t *testing.T) {
 	w.contains("the operation", run(done, editor, "", "operations", "get", id), "by token:lead (rule production): fine")
 
 	id = idIn(run(held, editor, "", "delete", "shop", "--yes"))
-	run(done, lead, "", "operations", "reject", id, "--yes", "-m", "still in use")
+	w.contains("the verdict", run(done, lead, "", "operations", "reject", id, "--yes", "-m", "still\nin use"), "It deletes the cluster")
 	w.contains("the end", run(failed, editor, "", "operations", "wait", id), "REJECTED", "still in use")
+
+	id = idIn(run(held, editor, "name: "+named("shop")+"\nttl: 1h", "apply", "-f", "-", "--merge", "--yes", "--ignore-freeze"))
+	w.contains("a ttl", run(done, lead, "", "operations", "reject", id, "--yes"), "deleted 1h0m0s after this takes effect", "Freezes:", "when its ttl runs out")
 
 	w.contains("a time without a zone", run(refused, editor, "", "reconcile", "shop", "--not-before", "2027-01-02T22:00:00"), "--not-before", "with its zone")
 	w.contains("no window", run(refused, editor, "", "reconcile", "shop", "--yes", "--in-window"), "no maintenance window")

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"github.com/jackc/pgx/v5"
@@ -71,6 +72,7 @@ func (w *world) liveALittle() {
 	w.accepted(w.update("shop", "spec: {labels: {tier: platinum}}"))
 	w.accepted(w.tryCreate("new", "{}"))
 	w.accepted(w.delete("leaving"))
+	w.accepted(w.update("drifted", "annotations: {was: held}", notBefore(time.Now().Add(2*time.Second))))
 }
 
 func TestRecordSchema(t *testing.T) {
@@ -126,7 +128,7 @@ func TestDatabasesOfEveryReleaseStillWork(t *testing.T) {
 			equal(w, "events in the feed", fmt.Sprint(len(feed)), w.queryText("SELECT count(*)::text FROM events"))
 
 			open := w.operations("NOT done")
-			equal(w, "open operations", len(open), 4)
+			equal(w, "open operations that are not held", len(open)-len(w.operations("held")), 4)
 			w.config.Worker = true
 			w.restart()
 			for _, op := range open {

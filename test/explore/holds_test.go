@@ -101,7 +101,7 @@ func (w *world) decideOn(op *cluster.Operation, verb changev1.Change_Verb, actor
 			op.Hold.Due = time.Now().Add(time.Minute) // as when its lease is up
 		}
 		return
-	case decision.Hold == admission.HoldIsReleased:
+	case decision.HoldStep == admission.HoldIsReleased:
 		w.tell("%s; accepted", what)
 		w.moves = append(w.moves, "Held to "+string(decision.Operation.Phase))
 		w.checkRelease(op.ID, h, before)
@@ -112,7 +112,7 @@ func (w *world) decideOn(op *cluster.Operation, verb changev1.Change_Verb, actor
 			time.Sleep(5 * time.Hour)
 		}
 		return
-	case decision.Hold == admission.HoldEnds:
+	case decision.HoldStep == admission.HoldEnds:
 		w.tell("%s; it ends: %.110s", what, decision.Operation.Error.GetMessage())
 		w.moves = append(w.moves, "Held to Ended")
 	default:

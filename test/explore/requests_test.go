@@ -247,7 +247,7 @@ func (w *world) ask(what string, change *changev1.Change) {
 	switch decision, err := w.Submit(w.ctx, change); {
 	case err != nil:
 		w.tell("%s; refused %s", what, fault.ReasonOf(err))
-	case decision.Hold == admission.HoldBegins:
+	case decision.HoldStep == admission.HoldBegins:
 		w.tell("%s; held as %s, for %s", what, decision.Operation.ID, decision.Operation.Metadata.GetWaitingFor())
 		w.noteHold(change, before, decision)
 	case decision.Operation != nil:

@@ -149,14 +149,14 @@ func (s *Slipway) Submit(ctx context.Context, change *changev1.Change) (admissio
 // SubmitAs decides a change, and stores it.
 func (s *Slipway) SubmitAs(ctx context.Context, change *changev1.Change, actor admission.Actor) (admission.Decision, error) {
 	decision, err := s.decide(ctx, change, actor)
-	if err != nil || decision.Hold == admission.NoHold && len(decision.Events) == 0 {
+	if err != nil || decision.HoldStep == admission.NoHold && len(decision.Events) == 0 {
 		return decision, err
 	}
 	op := decision.Operation
 	if op != nil && op.Done() {
 		s.Ended[op.ID] = op
 	}
-	switch decision.Hold {
+	switch decision.HoldStep {
 	case admission.HoldBegins:
 		s.Held = append(s.Held, op)
 		return decision, nil
@@ -165,7 +165,7 @@ func (s *Slipway) SubmitAs(ctx context.Context, change *changev1.Change, actor a
 		return decision, nil
 	case admission.HoldEnds, admission.HoldIsReleased:
 		i := s.indexOfHeld(op.ID)
-		if s.Held = slices.Delete(s.Held, i, i+1); decision.Hold == admission.HoldEnds {
+		if s.Held = slices.Delete(s.Held, i, i+1); decision.HoldStep == admission.HoldEnds {
 			return decision, nil
 		}
 	case admission.NoHold:
@@ -180,7 +180,7 @@ func (s *Slipway) SubmitAs(ctx context.Context, change *changev1.Change, actor a
 func (s *Slipway) wakeHolds(next *cluster.Record) {
 	if s.Record != nil && cluster.WakesHolds(s.Record, next) {
 		for _, op := range s.Held {
-			op.Hold.Due = time.Now()
+			op.Hold.Due, op.Hold.Moved = time.Now(), op.Hold.Moved || s.Record.Resource.GetTeam() != next.Resource.GetTeam()
 		}
 	}
 }

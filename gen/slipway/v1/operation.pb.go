@@ -366,7 +366,15 @@ type Hold struct {
 	// When it was released, if it was.
 	ReleaseTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=release_time,json=releaseTime,proto3" json:"release_time,omitempty"`
 	// Who rejected it, if anyone did. The operation's error has their comment.
-	RejectedBy    string `protobuf:"bytes,8,opt,name=rejected_by,json=rejectedBy,proto3" json:"rejected_by,omitempty"`
+	RejectedBy string `protobuf:"bytes,8,opt,name=rejected_by,json=rejectedBy,proto3" json:"rejected_by,omitempty"`
+	// As in the request.
+	IgnoreFreeze bool `protobuf:"varint,9,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	// The impact as approval rules see it: that of the plan, or of what the request lets Slipway do later.
+	Impact Plan_Impact `protobuf:"varint,10,opt,name=impact,proto3,enum=slipway.v1.Plan_Impact" json:"impact,omitempty"`
+	// Likewise, whether it evicts pods.
+	EvictsPods bool `protobuf:"varint,11,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
+	// Whether it deletes, abandons or replaces the cluster, or makes it expire sooner.
+	Destroys      bool `protobuf:"varint,12,opt,name=destroys,proto3" json:"destroys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +465,34 @@ func (x *Hold) GetRejectedBy() string {
 	return ""
 }
 
+func (x *Hold) GetIgnoreFreeze() bool {
+	if x != nil {
+		return x.IgnoreFreeze
+	}
+	return false
+}
+
+func (x *Hold) GetImpact() Plan_Impact {
+	if x != nil {
+		return x.Impact
+	}
+	return Plan_IMPACT_UNSPECIFIED
+}
+
+func (x *Hold) GetEvictsPods() bool {
+	if x != nil {
+		return x.EvictsPods
+	}
+	return false
+}
+
+func (x *Hold) GetDestroys() bool {
+	if x != nil {
+		return x.Destroys
+	}
+	return false
+}
+
 var File_slipway_v1_operation_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_operation_proto_rawDesc = "" +
@@ -496,7 +532,7 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\tRECONCILE\x10\x05\x12\t\n" +
 	"\x05ADOPT\x10\x06\x12\v\n" +
 	"\aCORRECT\x10\a\x12\r\n" +
-	"\tFOLLOW_UP\x10\b\"\x8f\x04\n" +
+	"\tFOLLOW_UP\x10\b\"\xa2\x05\n" +
 	"\x04Hold\x126\n" +
 	"\vwaiting_for\x18\x01 \x01(\x0e2\x15.slipway.v1.Hold.WaitR\n" +
 	"waitingFor\x125\n" +
@@ -509,7 +545,13 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\tin_window\x18\x06 \x01(\bR\binWindow\x12=\n" +
 	"\frelease_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vreleaseTime\x12\x1f\n" +
 	"\vrejected_by\x18\b \x01(\tR\n" +
-	"rejectedBy\"o\n" +
+	"rejectedBy\x12#\n" +
+	"\rignore_freeze\x18\t \x01(\bR\fignoreFreeze\x12/\n" +
+	"\x06impact\x18\n" +
+	" \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12\x1f\n" +
+	"\vevicts_pods\x18\v \x01(\bR\n" +
+	"evictsPods\x12\x1a\n" +
+	"\bdestroys\x18\f \x01(\bR\bdestroys\"o\n" +
 	"\x04Wait\x12\x14\n" +
 	"\x10WAIT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bAPPROVAL\x10\x01\x12\b\n" +
@@ -546,6 +588,7 @@ var file_slipway_v1_operation_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 	(*Plan)(nil),                  // 7: slipway.v1.Plan
 	(*Approval)(nil),              // 8: slipway.v1.Approval
+	(Plan_Impact)(0),              // 9: slipway.v1.Plan.Impact
 }
 var file_slipway_v1_operation_proto_depIdxs = []int32{
 	0,  // 0: slipway.v1.OperationMetadata.verb:type_name -> slipway.v1.OperationMetadata.Verb
@@ -561,11 +604,12 @@ var file_slipway_v1_operation_proto_depIdxs = []int32{
 	6,  // 10: slipway.v1.Hold.expire_time:type_name -> google.protobuf.Timestamp
 	6,  // 11: slipway.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
 	6,  // 12: slipway.v1.Hold.release_time:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 13: slipway.v1.Hold.impact:type_name -> slipway.v1.Plan.Impact
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_operation_proto_init() }

@@ -159,7 +159,10 @@ type Plan struct {
 	// Whether any step evicts pods.
 	EvictsPods bool `protobuf:"varint,6,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
 	// The approvals that the request will be held for.
-	Approvals     []*Approval `protobuf:"bytes,7,rep,name=approvals,proto3" json:"approvals,omitempty"`
+	Approvals []*Approval `protobuf:"bytes,7,rep,name=approvals,proto3" json:"approvals,omitempty"`
+	// The repairs of drift that Slipway will then make by itself, because the request raises
+	// the drift policy. They are listed only where a request can be held.
+	Repairs       []*Step `protobuf:"bytes,8,rep,name=repairs,proto3" json:"repairs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +246,13 @@ func (x *Plan) GetApprovals() []*Approval {
 	return nil
 }
 
+func (x *Plan) GetRepairs() []*Step {
+	if x != nil {
+		return x.Repairs
+	}
+	return nil
+}
+
 // A second person's agreement, which a rule of the configuration demands.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -255,7 +265,9 @@ type Approval struct {
 	// What they said.
 	Comment string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
 	// When they did.
-	ApproveTime   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=approve_time,json=approveTime,proto3" json:"approve_time,omitempty"`
+	ApproveTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=approve_time,json=approveTime,proto3" json:"approve_time,omitempty"`
+	// Why the rule applies, unless that is simply because it is true of the request.
+	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +335,13 @@ func (x *Approval) GetApproveTime() *timestamppb.Timestamp {
 		return x.ApproveTime
 	}
 	return nil
+}
+
+func (x *Approval) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 // One call to Google Cloud.
@@ -532,7 +551,7 @@ var File_slipway_v1_plan_proto protoreflect.FileDescriptor
 const file_slipway_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"\x15slipway/v1/plan.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xac\x03\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x03\n" +
 	"\x04Plan\x12/\n" +
 	"\x06impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12&\n" +
 	"\x05steps\x18\x02 \x03(\v2\x10.slipway.v1.StepR\x05steps\x12/\n" +
@@ -541,20 +560,22 @@ const file_slipway_v1_plan_proto_rawDesc = "" +
 	"\x0erecord_changes\x18\x05 \x03(\v2\x17.slipway.v1.FieldChangeR\rrecordChanges\x12\x1f\n" +
 	"\vevicts_pods\x18\x06 \x01(\bR\n" +
 	"evictsPods\x122\n" +
-	"\tapprovals\x18\a \x03(\v2\x14.slipway.v1.ApprovalR\tapprovals\"m\n" +
+	"\tapprovals\x18\a \x03(\v2\x14.slipway.v1.ApprovalR\tapprovals\x12*\n" +
+	"\arepairs\x18\b \x03(\v2\x10.slipway.v1.StepR\arepairs\"m\n" +
 	"\x06Impact\x12\x16\n" +
 	"\x12IMPACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bIN_PLACE\x10\x01\x12\x12\n" +
 	"\x0eRECREATE_NODES\x10\x02\x12\x14\n" +
 	"\x10DELETE_NODE_POOL\x10\x03\x12\x13\n" +
-	"\x0fREPLACE_CLUSTER\x10\x04\"\xb6\x01\n" +
+	"\x0fREPLACE_CLUSTER\x10\x04\"\xce\x01\n" +
 	"\bApproval\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1c\n" +
 	"\tapprovers\x18\x02 \x03(\tR\tapprovers\x12\x1f\n" +
 	"\vapproved_by\x18\x03 \x01(\tR\n" +
 	"approvedBy\x12\x18\n" +
 	"\acomment\x18\x04 \x01(\tR\acomment\x12=\n" +
-	"\fapprove_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vapproveTime\"\xb6\x02\n" +
+	"\fapprove_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vapproveTime\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xb6\x02\n" +
 	"\x04Step\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12/\n" +
 	"\x06fields\x18\x02 \x03(\v2\x17.slipway.v1.FieldChangeR\x06fields\x12/\n" +
@@ -603,20 +624,21 @@ var file_slipway_v1_plan_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_slipway_v1_plan_proto_depIdxs = []int32{
-	0, // 0: slipway.v1.Plan.impact:type_name -> slipway.v1.Plan.Impact
-	4, // 1: slipway.v1.Plan.steps:type_name -> slipway.v1.Step
-	6, // 2: slipway.v1.Plan.warnings:type_name -> slipway.v1.Warning
-	5, // 3: slipway.v1.Plan.record_changes:type_name -> slipway.v1.FieldChange
-	3, // 4: slipway.v1.Plan.approvals:type_name -> slipway.v1.Approval
-	7, // 5: slipway.v1.Approval.approve_time:type_name -> google.protobuf.Timestamp
-	5, // 6: slipway.v1.Step.fields:type_name -> slipway.v1.FieldChange
-	0, // 7: slipway.v1.Step.impact:type_name -> slipway.v1.Plan.Impact
-	1, // 8: slipway.v1.Step.state:type_name -> slipway.v1.Step.State
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	0,  // 0: slipway.v1.Plan.impact:type_name -> slipway.v1.Plan.Impact
+	4,  // 1: slipway.v1.Plan.steps:type_name -> slipway.v1.Step
+	6,  // 2: slipway.v1.Plan.warnings:type_name -> slipway.v1.Warning
+	5,  // 3: slipway.v1.Plan.record_changes:type_name -> slipway.v1.FieldChange
+	3,  // 4: slipway.v1.Plan.approvals:type_name -> slipway.v1.Approval
+	4,  // 5: slipway.v1.Plan.repairs:type_name -> slipway.v1.Step
+	7,  // 6: slipway.v1.Approval.approve_time:type_name -> google.protobuf.Timestamp
+	5,  // 7: slipway.v1.Step.fields:type_name -> slipway.v1.FieldChange
+	0,  // 8: slipway.v1.Step.impact:type_name -> slipway.v1.Plan.Impact
+	1,  // 9: slipway.v1.Step.state:type_name -> slipway.v1.Step.State
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_plan_proto_init() }

@@ -34,22 +34,20 @@ func Compile(source string) (Rule, error) {
 	if err != nil {
 		return Rule{}, err
 	}
-	program, err := compile(env, source)
+	_, program, err := compile(env, source)
 	return Rule{program}, err
 }
 
-func compile(env *cel.Env, source string, options ...cel.ProgramOption) (cel.Program, error) {
+func compile(env *cel.Env, source string, options ...cel.ProgramOption) (*cel.Ast, cel.Program, error) {
 	checked, issues := env.Compile(source)
 	if found := issues.Errors(); len(found) > 0 {
-		return nil, fmt.Errorf("%s, at column %d; fields are in snake_case", found[0].Message, found[0].Location.Column()+1)
+		return nil, nil, fmt.Errorf("%s, at column %d; fields are in snake_case", found[0].Message, found[0].Location.Column()+1)
 	}
 	if !checked.OutputType().IsExactType(cel.BoolType) {
-		return nil, fmt.Errorf("it gives %s; it must give true or false", checked.OutputType())
+		return nil, nil, fmt.Errorf("it gives %s; it must give true or false", checked.OutputType())
 	}
-	if err := checkNames(checked); err != nil {
-		return nil, err
-	}
-	return env.Program(checked, append(options, cel.CostLimit(costLimit))...)
+	program, err := env.Program(checked, append(options, cel.CostLimit(costLimit))...)
+	return checked, program, err
 }
 
 // Holds reports whether a cluster complies. It fails if the rule cannot be

@@ -32,6 +32,7 @@ declare namespace API {
     "approvedBy"?: string;
     "approvers"?: string[];
     "comment"?: string;
+    "reason"?: string;
     "rule"?: string;
   };
   type AuthorizedNetworks = {
@@ -111,6 +112,7 @@ declare namespace API {
   };
   type ClusterServiceApproveOperationBody = {
     "comment"?: string;
+    "planDigest"?: string;
     "validateOnly"?: boolean;
   };
   type ClusterServicePauseClusterBody = {
@@ -242,8 +244,12 @@ declare namespace API {
   };
   type Hold = {
     "approvals"?: Approval[];
+    "destroys"?: boolean;
     "dueTime"?: string;
+    "evictsPods"?: boolean;
     "expireTime"?: string;
+    "ignoreFreeze"?: boolean;
+    "impact"?: PlanImpact;
     "inWindow"?: boolean;
     "notBefore"?: string;
     "rejectedBy"?: string;
@@ -474,6 +480,7 @@ declare namespace API {
     "evictsPods"?: boolean;
     "impact"?: PlanImpact;
     "recordChanges"?: FieldChange[];
+    "repairs"?: Step[];
     "steps"?: Step[];
     "warnings"?: Warning[];
   };

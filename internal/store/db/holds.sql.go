@@ -110,7 +110,8 @@ func (q *Queries) EnsureEventOwner(ctx context.Context, arg EnsureEventOwnerPara
 }
 
 const operationWithHold = `-- name: OperationWithHold :one
-SELECT o.id, o.position, o.cluster_uid, o.cluster_name, o.team, o.verb, o.actor, o.create_time, o.end_time, o.cancel_requested, o.metadata, o.want, o.work, o.error, o.response, o.release_time, o.release_position, h.cluster_uid AS bound_uid, h.change, coalesce(h.people::text, '')::text AS people
+SELECT o.id, o.position, o.cluster_uid, o.cluster_name, o.team, o.verb, o.actor, o.create_time, o.end_time, o.cancel_requested, o.metadata, o.want, o.work, o.error, o.response, o.release_time, o.release_position, h.cluster_uid AS bound_uid, h.change, coalesce(h.people::text, '')::text AS people,
+    coalesce(h.moved, false)::boolean AS moved
 FROM operations o LEFT JOIN holds h ON h.operation_id = o.id WHERE o.id = $1
 `
 
@@ -119,6 +120,7 @@ type OperationWithHoldRow struct {
 	BoundUID  *string
 	Change    []byte
 	People    string
+	Moved     bool
 }
 
 func (q *Queries) OperationWithHold(ctx context.Context, id string) (OperationWithHoldRow, error) {
@@ -145,6 +147,7 @@ func (q *Queries) OperationWithHold(ctx context.Context, id string) (OperationWi
 		&i.BoundUID,
 		&i.Change,
 		&i.People,
+		&i.Moved,
 	)
 	return i, err
 }
@@ -244,10 +247,15 @@ func (q *Queries) TakeDueHolds(ctx context.Context, arg TakeDueHoldsParams) ([]T
 }
 
 const wakeHolds = `-- name: WakeHolds :exec
-UPDATE holds SET due_time = least(due_time, now()) WHERE cluster_name = $1
+UPDATE holds SET due_time = least(due_time, now()), moved = moved OR $2 WHERE cluster_name = $1
 `
 
-func (q *Queries) WakeHolds(ctx context.Context, clusterName string) error {
-	_, err := q.db.Exec(ctx, wakeHolds, clusterName)
+type WakeHoldsParams struct {
+	ClusterName string
+	Moved       bool
+}
+
+func (q *Queries) WakeHolds(ctx context.Context, arg WakeHoldsParams) error {
+	_, err := q.db.Exec(ctx, wakeHolds, arg.ClusterName, arg.Moved)
 	return err
 }

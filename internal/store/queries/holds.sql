@@ -1,5 +1,6 @@
 -- name: OperationWithHold :one
-SELECT sqlc.embed(o), h.cluster_uid AS bound_uid, h.change, coalesce(h.people::text, '')::text AS people
+SELECT sqlc.embed(o), h.cluster_uid AS bound_uid, h.change, coalesce(h.people::text, '')::text AS people,
+    coalesce(h.moved, false)::boolean AS moved
 FROM operations o LEFT JOIN holds h ON h.operation_id = o.id WHERE o.id = $1;
 
 -- name: SaveHold :exec
@@ -26,7 +27,7 @@ SELECT (SELECT count(*) FROM holds h WHERE h.cluster_name = $1)::integer AS of_c
     (SELECT count(*) FROM holds h WHERE h.actor = $2)::integer AS of_caller;
 
 -- name: WakeHolds :exec
-UPDATE holds SET due_time = least(due_time, now()) WHERE cluster_name = $1;
+UPDATE holds SET due_time = least(due_time, now()), moved = moved OR @moved WHERE cluster_name = $1;
 
 -- Of the holds that are due for one cluster it takes only the oldest, so that they keep their order.
 -- name: TakeDueHolds :many
