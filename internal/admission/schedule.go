@@ -96,7 +96,7 @@ func (d *decider) forecastInput(rev revision, named field.Set) (in plan.Input, i
 	r := d.Record
 	if gke.Reading != nil {
 		observed, err := r.Observed(*gke.Reading)
-		if err != nil && d.is(changev1.Change_PLAN) {
+		if err != nil && d.needsRead() {
 			return in, false, err
 		}
 		if isFresh = err == nil; isFresh {
@@ -129,9 +129,9 @@ func (d *decider) consultGKE(want *slipwayv1.ClusterSpec) (GKEFacts, error) {
 	switch {
 	case d.is(changev1.Change_ADOPT): // the record has just been made from a read
 		return GKEFacts{}, nil
-	case d.is(changev1.Change_PLAN):
+	case d.needsRead():
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now))})
-	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "", d.copiesAPool(),
+	case d.is(changev1.Change_RECONCILE), d.is(changev1.Change_ROLLBACK), d.change.GetConsent().GetPlanDigest() != "",
 		d.mayBeHeldOnAGuess(want), d.mustJudgeAfresh(), d.stage == releasing:
 		return d.askGKE(GKENeed{Read: new(d.Record.ReadFor(want, d.now)), Optional: true})
 	case patch.GetClass() != "" || settings.NeedsVersions(patch.GetSpec()):
@@ -139,6 +139,12 @@ func (d *decider) consultGKE(want *slipwayv1.ClusterSpec) (GKEFacts, error) {
 	default:
 		return GKEFacts{}, nil
 	}
+}
+
+// needsRead reports whether the last read will not do. The worker makes a plan again,
+// but not the copy of a pool, which would keep a size or a setting of long ago.
+func (d *decider) needsRead() bool {
+	return d.is(changev1.Change_PLAN) || d.before != nil && len(d.copiedFrom) > 0
 }
 
 // mayBeHeldOnAGuess reports whether the change needs a peering or a topic that the last read did not

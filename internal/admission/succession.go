@@ -269,15 +269,6 @@ func (s *successors) checkReplacedPools(successions []*slipwayv1.Succession) {
 	}
 }
 
-// copiesAPool reports whether the change makes a copy, which should be of the pool as it is now.
-func (d *decider) copiesAPool() bool {
-	if d.before == nil {
-		return false
-	}
-	had := bySuccessor(d.before.Resource.GetSuccessions())
-	return slices.ContainsFunc(d.Record.Resource.GetSuccessions(), func(s *slipwayv1.Succession) bool { return !proto.Equal(s, had[s.GetPool()]) })
-}
-
 // withPredecessors adds to the named fields the pools that a failed operation has left
 // undeleted, where the request makes their successor or repeats its `replaces`.
 func (d *decider) withPredecessors(named field.Set) field.Set {

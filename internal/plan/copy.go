@@ -55,7 +55,7 @@ func (pc *PoolCopier) Copy(old OldPool, successor *slipwayv1.NodePool) (*slipway
 		Pool: name, Successor: true, declared: declared, observed: observed,
 	})
 	pool = pc.withoutConflicts(p, carried, declared).GetNodePools()[0]
-	pc.copySize(old, pool, c.Layer(name, pool, successor), observed)
+	pc.copySize(p, old, pool, successor, observed)
 	return pool, p.plan.Warnings
 }
 
@@ -113,8 +113,8 @@ func (pc *PoolCopier) withoutConflicts(p *Planner, carried, declared *slipwayv1.
 
 // copySize gives the copy for a successor of a fixed size as many nodes as the old pool has.
 // An autoscaled one takes its size when it is created.
-func (pc *PoolCopier) copySize(old OldPool, copied, successor *slipwayv1.NodePool, observed *slipwayv1.ClusterSpec) {
-	if pc.catalog.Autoscaled(successor) {
+func (pc *PoolCopier) copySize(p *Planner, old OldPool, copied, successor *slipwayv1.NodePool, observed *slipwayv1.ClusterSpec) {
+	if c := pc.catalog; c.Autoscaled(c.Layer(successor.GetName(), copied, successor)) {
 		copied.NodeCount = nil
 		return
 	}
@@ -125,11 +125,14 @@ func (pc *PoolCopier) copySize(old OldPool, copied, successor *slipwayv1.NodePoo
 		sizes = slices.Repeat([]int32{was.GetNodeCount()}, zones)
 	case len(sizes) == 0 && perZone != nil:
 		sizes = slices.Repeat([]int32{*perZone}, zones)
+		if pc.pools[old.Name] != nil && successor.NodeCount == nil {
+			p.Warnf(field.Pool(successor.GetName()), "the size of pool %s cannot be read, so it takes the last that is known, %d per zone; set nodeCount for another", old.Name, *perZone)
+		}
 	case len(sizes) == 0:
 		return
 	}
 	// Without zones of its own it follows the cluster's, as the old pool does.
-	copied.NodeCount = new(spread(sum(sizes), cmp.Or(len(successor.GetNodeLocations()), len(sizes))))
+	copied.NodeCount = new(spread(sum(sizes), cmp.Or(len(successor.GetNodeLocations()), len(copied.GetNodeLocations()), len(sizes))))
 }
 
 func sum(sizes []int32) (total int32) {

@@ -2,6 +2,7 @@ package reconcile_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,44 @@ func TestAReconcileDoesNotSucceedWithoutSeeingAPoolsSize(t *testing.T) {
 		w.must(w.sim.SetPoolSize(w.Name.String(), "web", 4))
 		w.must(w.sim.AddFault(gkesim.Fault{Method: "GetInstanceGroupManager", Effect: gkesim.EffectError, Code: codes.NotFound}))
 		w.fails(w.reconcile(), "instance group")
+	})
+}
+
+func TestAPoolIsNotCopiedFromAnOldRead(t *testing.T) {
+	for _, method := range []string{"GetCluster", "GetInstanceGroupManager"} {
+		t.Run(method, func(t *testing.T) {
+			onVirtualClock(t, onePool, func(w *world) {
+				w.must(w.sim.SetPoolSize(w.Name.String(), "web", 4))
+				w.must(w.sim.AddFault(gkesim.Fault{Method: method, Effect: gkesim.EffectError, Code: codes.PermissionDenied, Times: 1}))
+				change := w.change(`spec: {nodePools: [{name: next, replaces: web, spot: true}]}`)
+				change.Consent.MaxImpact = slipwayv1.Plan_DELETE_NODE_POOL
+				if _, refusal := w.Submit(w.Context(), change); refusal == nil {
+					t.Fatal("it was accepted, though GKE could not be read")
+				}
+
+				again, refusal := w.Submit(w.Context(), change)
+				w.must(refusal)
+				w.finishes(again.Operation.ID, time.Hour, "CreateNodePool DeleteNodePool")
+				if size, _ := w.sim.PoolSize(w.Name.String(), "next"); size != 4 {
+					t.Errorf("the successor has %d nodes, want 4", size)
+				}
+			})
+		})
+	}
+}
+
+func TestASuccessorOfAPoolOfUnknownSizeWarns(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		w.must(w.sim.AddFault(gkesim.Fault{Method: "GetInstanceGroupManager", Effect: gkesim.EffectError, Code: codes.NotFound}))
+		change := w.change(`spec: {nodePools: [{name: next, replaces: web, spot: true}]}`)
+		change.Consent.MaxImpact = slipwayv1.Plan_DELETE_NODE_POOL
+		decision, refusal := w.Submit(w.Context(), change)
+		w.must(refusal)
+		if !slices.ContainsFunc(decision.Plan.GetWarnings(), func(warning *slipwayv1.Warning) bool {
+			return strings.Contains(warning.GetMessage(), "the last that is known")
+		}) {
+			t.Errorf("the warnings do not say that the size is not the present one: %v", decision.Plan.GetWarnings())
+		}
 	})
 }
 
