@@ -239,16 +239,19 @@ func without(open []span, closed span) []span {
 // shortage returns the start of the first period with too little open time. The
 // worst periods begin as a window closes, so only those are tried.
 func shortage(open []span, ahead span, period time.Duration) (from time.Time, short bool) {
-	for from = ahead.start; !from.Add(period).After(ahead.end); from, open = open[0].end, open[1:] {
+	// Each window is met a dozen times, and arithmetic on times is slow.
+	starts, ends := make([]time.Duration, len(open)), make([]time.Duration, len(open))
+	for i, s := range open {
+		starts[i], ends[i] = s.start.Sub(ahead.start), s.end.Sub(ahead.start)
+	}
+	lastStart := ahead.length() - period
+	for first, start := 0, time.Duration(0); start <= lastStart; first, start = first+1, ends[first] {
 		var total time.Duration
-		for _, s := range open {
-			if total >= neededTime {
-				break
-			}
-			total += max(0, min(s.end.Sub(from), period)-max(s.start.Sub(from), 0))
+		for i := first; i < len(open) && total < neededTime; i++ {
+			total += max(0, min(ends[i], start+period)-max(starts[i], start))
 		}
 		if total < neededTime {
-			return from, true
+			return ahead.start.Add(start), true
 		}
 	}
 	return time.Time{}, false
