@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
@@ -68,6 +69,24 @@ func TestTheSameFileAgainSucceedsOnlyWithTheMigration(t *testing.T) {
 		again := w.stepsAside(w.masked(wholeSpec("V2", false, tonight, twoPools), "*"))
 		w.finishes(migration, 11*time.Hour, "")
 		w.finishes(again, time.Minute, "")
+	})
+}
+
+func TestAWholeSpecSeesThroughAMigrationWhoseOperationFailed(t *testing.T) {
+	duringAMigration(t, func(w *world, migration string) {
+		setStatus := func(status containerpb.Cluster_Status) {
+			live := w.sim.Cluster(w.Name.String())
+			live.Status = status
+			w.must(w.sim.PutCluster(w.Name.String(), live))
+		}
+		setStatus(containerpb.Cluster_ERROR)
+		w.Wake()
+		w.fails(migration, "ERROR")
+		setStatus(containerpb.Cluster_RUNNING)
+
+		whole := w.masked(wholeSpec("V2", false, tonight, twoPools), "*")
+		whole.Patch.Spec.Labels = map[string]string{"env": "prod"}
+		w.finishes(w.stepsAside(whole), 11*time.Hour, "SetLabels")
 	})
 }
 

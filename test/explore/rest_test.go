@@ -125,6 +125,9 @@ func (w *world) checkOnlyTheWindowIsAwaited() {
 		}
 		keys := r.wants.differences(nil)
 		isOldNews := func(key string) bool {
+			if shown[key] == "migrating" && awaited[key] == "" { // the request that began it has ended, so this one must see it through
+				return false
+			}
 			return r.repeats[key] && (shown[key] == r.wants[key] || awaited[key] == r.wants[key] || r.overtaken[key])
 		}
 		if news := slices.DeleteFunc(slices.Clone(keys), isOldNews); len(news) > 0 {
