@@ -7,6 +7,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
@@ -26,7 +27,6 @@ type copySource struct {
 	// classBefore is the pools of the class that the cluster had, and class those of the one that it takes.
 	classBefore, class map[string]*slipwayv1.NodePool
 	pending            map[string]field.Set
-	sizes              map[string]int32
 }
 
 // newPoolCopies copies from r, which is the record with the freshest read at hand.
@@ -35,7 +35,7 @@ func (d *decider) newPoolCopies(r *cluster.Record, next *slipwayv1.Cluster) pool
 		want := settings.All.Over(field.WithoutPools(r.ClassSpec), field.WithoutPools(next.GetSpec()))
 		s := copySource{
 			PoolCopier: settings.All.NewPoolCopier(d.name, r.Live, want, d.now),
-			expected:   spec.PoolsByName(r.Expected()), pending: map[string]field.Set{}, sizes: r.PoolSizes,
+			expected:   spec.PoolsByName(r.Expected()), pending: map[string]field.Set{},
 		}
 		for name, pool := range spec.PoolsByName(r.Resource.GetEffectiveSpec()) {
 			if s.expected[name] == nil { // it was never made
@@ -54,16 +54,13 @@ func (d *decider) newPoolCopies(r *cluster.Record, next *slipwayv1.Cluster) pool
 
 // succession copies the last of the predecessors for a successor. What the old pool has from
 // its class is left to the class, so that a new one reaches the successor, if that gives it too.
-func (c poolCopies) succession(successor *slipwayv1.NodePool, predecessors []string) *slipwayv1.Succession {
+func (c poolCopies) succession(successor *slipwayv1.NodePool, predecessors []string) (*slipwayv1.Succession, fault.List) {
 	source, name := c.source(), successor.GetName()
 	s := &slipwayv1.Succession{Pool: name, Predecessors: predecessors}
 	old := plan.OldPool{Name: lastPredecessor(s)}
 	old.Expected, old.Pending = source.expected[old.Name], source.pending[old.Name]
 	c.copiedFrom[name] = old.Name
-	if size := source.sizes[old.Name]; size > 0 {
-		old.LastSize = &size
-	}
-	pool, warnings := source.Copy(old, successor)
+	pool, warnings, refusals := source.Copy(old, successor)
 	c.successionWarnings = append(c.successionWarnings, warnings...)
 
 	gives := func(class map[string]*slipwayv1.NodePool) *slipwayv1.ClusterSpec {
@@ -82,7 +79,7 @@ func (c poolCopies) succession(successor *slipwayv1.NodePool, predecessors []str
 	}
 	leftToClass := field.Leaves(before).Within(field.Leaves(gives(source.class)))
 	s.Defaults, s.Overrides = partOf(copied, field.Leaves(copied).Without(slices.Concat(overrides, leftToClass))), partOf(copied, overrides)
-	return s
+	return s, refusals
 }
 
 // partOf returns some fields of a spec's only pool, or nil if there are none.

@@ -151,7 +151,7 @@ func (s *successors) decide() (all []*slipwayv1.Succession) {
 		}
 		takenBy[old] = name
 		earlier := slices.DeleteFunc(slices.Clone(s.had[old].GetPredecessors()), func(n string) bool { return n == name })
-		all = append(all, without(s.copies.succession(pool, append(earlier, old)), s.edit.masked))
+		all = append(all, s.copy(pool, append(earlier, old)))
 	}
 	for _, had := range s.Record.Resource.GetSuccessions() {
 		switch name := had.GetPool(); {
@@ -165,6 +165,15 @@ func (s *successors) decide() (all []*slipwayv1.Succession) {
 	s.checkReplacedPools(all)
 	slices.SortFunc(all, func(a, b *slipwayv1.Succession) int { return strings.Compare(a.GetPool(), b.GetPool()) })
 	return all
+}
+
+// copy returns a pool's succession with a new copy, less what the request's mask leaves out.
+func (s *successors) copy(pool *slipwayv1.NodePool, predecessors []string) *slipwayv1.Succession {
+	succession, refusals := s.copies.succession(pool, predecessors)
+	if s.facts.GKE != nil { // until GKE has been read for it, the copy is only a draft
+		s.problems = append(s.problems, refusals...)
+	}
+	return without(succession, s.edit.masked)
 }
 
 // begins reports whether a pool's `replaces` asks for a succession that the record does not have.
@@ -230,7 +239,7 @@ func (s *successors) carriedOn(had *slipwayv1.Succession) *slipwayv1.Succession 
 	pool.Replaces = lastPredecessor(had)
 	// The copy was made to suit the successor's own fields, and a second try may have others.
 	if s.leftOver[name] && s.inGKE[pool.GetReplaces()] && !proto.Equal(pool, s.ownBefore[name]) {
-		return without(s.copies.succession(pool, had.GetPredecessors()), s.edit.masked)
+		return s.copy(pool, had.GetPredecessors())
 	}
 	// What leaves the pool's own spec is not to come back from the copy.
 	dropped := field.Leaves(spec.PoolAs(name, s.ownBefore[name])).Without(field.Leaves(spec.PoolAs(name, pool)))

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -35,13 +36,12 @@ type OldPool struct {
 	// Expected is its spec once the open operations are done. Pending is the fields that those change.
 	Expected *slipwayv1.NodePool
 	Pending  field.Set
-	// LastSize is its nodes per zone when they could last be read, or nil.
-	LastSize *int32
 }
 
 // Copy returns the settings and size of a pool, less what does not go with
 // the fields that its successor declares, and warns of what is left out.
-func (pc *PoolCopier) Copy(old OldPool, successor *slipwayv1.NodePool) (*slipwayv1.NodePool, []*slipwayv1.Warning) {
+// It refuses to guess a size.
+func (pc *PoolCopier) Copy(old OldPool, successor *slipwayv1.NodePool) (*slipwayv1.NodePool, []*slipwayv1.Warning, fault.List) {
 	c, name := pc.catalog, successor.GetName()
 	p := &Planner{Input: Input{Name: pc.name, Now: pc.now}, Catalog: c}
 	carried, observed := pc.read(old)
@@ -56,7 +56,7 @@ func (pc *PoolCopier) Copy(old OldPool, successor *slipwayv1.NodePool) (*slipway
 	})
 	pool = pc.withoutConflicts(p, carried, declared).GetNodePools()[0]
 	pc.copySize(p, old, pool, successor, observed)
-	return pool, p.plan.Warnings
+	return pool, p.plan.Warnings, p.plan.Refusals
 }
 
 // read returns the old pool as a spec could say it, and all that is known of it.
@@ -118,17 +118,16 @@ func (pc *PoolCopier) copySize(p *Planner, old OldPool, copied, successor *slipw
 		copied.NodeCount = nil
 		return
 	}
-	sizes, was := pc.live.Sizes(pc.pools[old.Name]), observed.GetNodePools()[0]
-	perZone, zones := cmp.Or(old.LastSize, was.NodeCount), spec.ZoneCount(pc.name, observed, was)
-	switch resized := old.Pending.Covers(field.Pool(old.Name).Child("nodeCount")) && was.NodeCount != nil; {
-	case resized:
-		sizes = slices.Repeat([]int32{was.GetNodeCount()}, zones)
-	case len(sizes) == 0 && perZone != nil:
-		sizes = slices.Repeat([]int32{*perZone}, zones)
-		if pc.pools[old.Name] != nil && successor.NodeCount == nil {
-			p.Warnf(field.Pool(successor.GetName()), "the size of pool %s cannot be read, so it takes the last that is known, %d per zone; set nodeCount for another", old.Name, *perZone)
-		}
+	g, was := pc.pools[old.Name], observed.GetNodePools()[0]
+	sizes := pc.live.Sizes(g)
+	isToCome := g == nil || g.GetStatus() == containerpb.NodePool_PROVISIONING
+	switch resized := old.Pending.Covers(field.Pool(old.Name).Child("nodeCount")); {
+	case was.NodeCount != nil && (resized || isToCome):
+		sizes = slices.Repeat([]int32{was.GetNodeCount()}, spec.ZoneCount(pc.name, observed, was))
 	case len(sizes) == 0:
+		if !isToCome && successor.NodeCount == nil {
+			p.refuseUnreadSize(successor.GetName(), old.Name)
+		}
 		return
 	}
 	// Without zones of its own it follows the cluster's, as the old pool does.

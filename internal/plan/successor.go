@@ -122,7 +122,7 @@ func (p *Planner) handOver() {
 		remove.Description += ", once pool " + name + " runs at its size"
 		switch size, autoscaled := p.sizeToTakeOver(pool); {
 		case pool.GetAutoscaling().GetEnabled() && pool.NodeCount == nil && !p.Live.hasGroups(old):
-			p.Refusef(fault.WrongState, at, "the size of pool %s cannot be read, so it cannot be taken over: try again later, or set nodeCount to the size to start at", old.GetName())
+			p.refuseUnreadSize(name, old.GetName())
 		case p.ComesOrGoes(name):
 		case g.GetStatus() != containerpb.NodePool_RUNNING || !p.Live.hasGroups(g):
 			first.WaitsFor = toRunAtSize(name)
@@ -137,6 +137,10 @@ func (p *Planner) handOver() {
 			}, at)
 		}
 	}
+}
+
+func (p *Planner) refuseUnreadSize(successor, old string) {
+	p.Refusef(fault.WrongState, field.Pool(successor), "the size of pool %s cannot be read, so it cannot be taken over: try again later, or set nodeCount to the size to start at", old)
 }
 
 func toRunAtSize(pool string) string { return "pool " + pool + " to run at its size" }
@@ -184,7 +188,7 @@ func (p *Planner) warnOfRenames() {
 	copier := p.Catalog.NewPoolCopier(p.Name, p.Live, p.Cluster.Target, p.Now)
 	for _, g := range removed {
 		name := g.GetName()
-		copied, _ := copier.Copy(OldPool{Name: name}, &slipwayv1.NodePool{Name: name})
+		copied, _, _ := copier.Copy(OldPool{Name: name}, &slipwayv1.NodePool{Name: name})
 		copied.NodeCount, copied.Autoscaling = nil, nil // the steps show the new pools' sizes
 		for _, leaf := range field.Select(spec.PoolAs(name, copied), field.Set{field.Pool(name)}) {
 			if at := insidePool(leaf.Path); !declared[at] && leaf.Text != cmp.Or(byDefault[at], "false") {

@@ -2,7 +2,6 @@ package reconcile_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -72,18 +71,12 @@ func TestAPoolIsNotCopiedFromAnOldRead(t *testing.T) {
 	}
 }
 
-func TestASuccessorOfAPoolOfUnknownSizeWarns(t *testing.T) {
+func TestAPoolIsCopiedAsSoonAsItsSizeCanBeReadAgain(t *testing.T) {
 	onVirtualClock(t, onePool, func(w *world) {
 		w.must(w.sim.AddFault(gkesim.Fault{Method: "GetInstanceGroupManager", Effect: gkesim.EffectError, Code: codes.NotFound}))
-		change := w.change(`spec: {nodePools: [{name: next, replaces: web, spot: true}]}`)
-		change.Consent.MaxImpact = slipwayv1.Plan_DELETE_NODE_POOL
-		decision, refusal := w.Submit(w.Context(), change)
-		w.must(refusal)
-		if !slices.ContainsFunc(decision.Plan.GetWarnings(), func(warning *slipwayv1.Warning) bool {
-			return strings.Contains(warning.GetMessage(), "the last that is known")
-		}) {
-			t.Errorf("the warnings do not say that the size is not the present one: %v", decision.Plan.GetWarnings())
-		}
+		w.fails(w.reconcile(), "instance group")
+		w.sim.ClearFaults()
+		w.finishes(w.submit(w.masked(`spec: {nodePools: [{name: next, replaces: web}]}`, "spec.nodePools.next")).ID, time.Hour, "CreateNodePool DeleteNodePool")
 	})
 }
 

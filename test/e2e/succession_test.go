@@ -239,7 +239,9 @@ func TestASizeThatCannotBeReadIsNotTakenOver(t *testing.T) {
 	w := newWorld(t)
 	w.createTuned()
 	w.failCalls("GetInstanceGroupManager", codes.NotFound, "gone")
-	w.outcome(w.applyPools(`{name: db-2, replaces: db}`)).with(codes.FailedPrecondition, "WRONG_STATE", "size of pool db", "nodeCount")
+	for _, successor := range []string{`{name: db-2, replaces: db}`, `{name: db-2, replaces: db, autoscaling: {enabled: false}}`} {
+		w.outcome(w.applyPools(successor)).with(codes.FailedPrecondition, "WRONG_STATE", "size of pool db", "nodeCount")
+	}
 	w.wantWrites()
 }
 
