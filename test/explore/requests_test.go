@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/gkesim"
 )
 
 var requestEvents = []event{
@@ -24,7 +25,7 @@ var requestEvents = []event{
 	{3, (*world).changeRecord},
 	{6, (*world).reconcile},
 	{3, (*world).delete},
-	{1, func(w *world, _ *dice) { w.ask("abandon", &changev1.Change{Verb: changev1.Change_ABANDON}) }},
+	{1, (*world).abandon},
 	{6, (*world).cancel},
 	{2, func(w *world, d *dice) {
 		length := oneOf(d, 20*time.Second, time.Hour)
@@ -154,6 +155,9 @@ func (w *world) replace(d *dice) {
 		to = v1.Networking_LEGACY
 	}
 	w.edit(d, v1.Plan_REPLACE_CLUSTER, false, toDataplane(to))
+	if d.oneIn(10) { // by chance alone, hardly any history would get past a failed replacement
+		w.addFault(gkesim.Fault{Method: "CreateCluster", Effect: gkesim.EffectFailOperation, Times: 1})
+	}
 }
 
 func (w *world) migrate(d *dice) {
@@ -218,10 +222,17 @@ func (w *world) changeRecord(d *dice) {
 
 func (w *world) reconcile(d *dice) {
 	consent := &changev1.Consent{MaxImpact: oneOf(d, v1.Plan_IN_PLACE, v1.Plan_IN_PLACE, v1.Plan_DELETE_NODE_POOL, v1.Plan_REPLACE_CLUSTER)}
+	// After a failed replacement, someone may give up instead.
+	if r := w.Record; r != nil && r.Phase == cluster.Rebuilding && len(r.Queue) == 0 && d.oneIn(2) {
+		w.abandon(d)
+		return
+	}
 	w.ask("reconcile, up to "+describeConsent(consent), &changev1.Change{Verb: changev1.Change_RECONCILE, Consent: consent})
 }
 
 func (w *world) delete(*dice) { w.ask("delete", &changev1.Change{Verb: changev1.Change_DELETE}) }
+
+func (w *world) abandon(*dice) { w.ask("abandon", &changev1.Change{Verb: changev1.Change_ABANDON}) }
 
 func (w *world) cancel(d *dice) {
 	if w.Record != nil && len(w.Record.Queue) > 0 {
