@@ -1,11 +1,13 @@
 package reconcile_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -311,6 +313,31 @@ func TestARuleSeesWhatNoSweepHasYet(t *testing.T) {
 		onVirtualClock(t, production, func(w *world) {
 			label(w)
 			w.wantHeld(w.apply("ttl: 1h"), slipwayv1.Hold_APPROVAL)
+		})
+	})
+}
+
+// A write with no clear answer may have reached GKE, so the operation counts as begun.
+func TestARuleStopsOnlyWhatHasNotBegun(t *testing.T) {
+	const unguarded = `{deletionProtection: false, spec: {nodePools: [{name: web}]}}`
+	replace := func(w *world) string {
+		w.needApprovalWhen("has(cluster.spec.labels.env) && request.destroys")
+		return w.submit(w.masked(`spec: {networking: {podCidr: 10.64.0.0/14}}`, "spec.networking.pod_cidr")).ID
+	}
+	t.Run("begun", func(t *testing.T) {
+		onVirtualClock(t, unguarded, func(w *world) {
+			w.failCalls("DeleteCluster", codes.Internal, "Internal error.", 1)
+			id := replace(w)
+			w.until("the delete was tried", time.Minute, func() bool { return slices.Contains(w.calls(), "DeleteCluster") })
+			w.apply(`spec: {labels: {env: prod}}`)
+			w.finishes(id, time.Hour, "DeleteCluster CreateCluster")
+		})
+	})
+	t.Run("not begun", func(t *testing.T) {
+		onVirtualClock(t, unguarded, func(w *world) {
+			id := replace(w)
+			w.apply(`spec: {labels: {env: prod}}`)
+			w.fails(id, "the rule careful")
 		})
 	})
 }

@@ -69,6 +69,8 @@ type request struct {
 
 	// metTheRule is whether the approval rule was there when it was accepted.
 	metTheRule bool
+	// begunUnguarded is whether it tried a write, to any effect or none, on a cluster that the rule was not about.
+	begunUnguarded bool
 	// wasHeld is whether it was, and inWindow whether it has yet to begin in the window.
 	wasHeld, inWindow bool
 
@@ -191,6 +193,9 @@ func (k *worker) checkCommit(c reconcile.Commit) {
 	}
 	if _, writes := c.Effect.(cluster.Write); writes {
 		k.intent, k.guarded = k.requestOf(c.Record.Current()), k.isGuarded(c.Record)
+		if !k.guarded && !k.isLabelled(k.inGKE()) {
+			k.intent.begunUnguarded = true
+		}
 		k.checkInWindow(k.intent)
 		if time.Now().Before(k.pausedUntil) {
 			k.fail("%s writes during a pause", k.intent.id)

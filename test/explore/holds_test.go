@@ -174,6 +174,11 @@ func (w *world) isGuarded(r *cluster.Record) bool {
 	return w.guardedEnv != "" && r != nil && r.Resource.GetSpec().GetLabels()["env"] == w.guardedEnv
 }
 
+// isLabelled reports whether a cluster in GKE has that label.
+func (w *world) isLabelled(c *pb.Cluster) bool {
+	return w.guardedEnv != "" && c.GetResourceLabels()["env"] == w.guardedEnv
+}
+
 // checkAcceptedAlone judges what a request that nobody approved has made of a guarded record.
 func (w *world) checkAcceptedAlone(r *request, before *cluster.Record) {
 	if !w.isGuarded(before) || w.isApproved(r.id) {
@@ -196,9 +201,9 @@ func (w *world) checkHeldWrite(k *worker, r *request, impact v1.Plan_Impact, isF
 	if r.plan == nil || r.verb == v1.OperationMetadata_DELETE || r.created == before.GetId() {
 		return
 	}
-	guarded := k.guarded || w.guardedEnv != "" && before.GetResourceLabels()["env"] == w.guardedEnv
+	guarded := k.guarded || w.isLabelled(before)
 	// What was accepted and begun on a cluster that has come under the rule since may finish.
-	isNews := isFirst || impact > r.plan.GetImpact()
+	isNews := isFirst && !r.begunUnguarded || impact > r.plan.GetImpact()
 	switch h := w.held[r.id]; {
 	case impact > v1.Plan_IN_PLACE && guarded && r.metTheRule && isNews && !w.isApproved(r.id):
 		w.fail("%s has the impact %s, without approval", r.id, impact)
