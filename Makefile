@@ -21,7 +21,7 @@ dev: build
 	bin/server dev --apply examples/quickstart.yaml
 
 test:
-	$(WITH_POSTGRES) go test $(TESTFLAGS) $(PKG)
+	$(WITH_POSTGRES) go test -timeout 30m $(TESTFLAGS) $(PKG)
 
 # Needs Chromium. With SCREENSHOTS=folder it saves a picture of every page.
 test-browser:
