@@ -32,7 +32,6 @@ func TestComplianceFollowsGKEAndThePolicies(t *testing.T) {
 	w := newWorld(t, built, configured(""))
 	w.create("shop", `{driftPolicy: REPORT, spec: {labels: {env: dev}}}`)
 	w.create("blog", `{}`)
-	w.until("the only sweep is over", func() bool { return w.queryText("SELECT count(sweep_time)::text FROM projects") == "1" })
 	w.refresh("blog")
 	equal(w, "with no policies", condition(w.get("shop"), "Compliant"), "absent")
 	w.changeOutside("shop", func(c *containerpb.Cluster) { c.LegacyAbac = &containerpb.LegacyAbac{Enabled: true} })

@@ -9,6 +9,16 @@ func (w *world) connect() *pgx.Conn {
 	return conn
 }
 
+// postponeFirstSweeps makes a new project's sweep due in an hour, not at once, when it would
+// race with what a test changes in GKE. A shorter interval still takes effect at once.
+func (w *world) postponeFirstSweeps() {
+	w.Helper()
+	conn := w.connect()
+	defer conn.Close(w.Context())
+	_, err := conn.Exec(w.Context(), `ALTER TABLE projects ALTER sweep_due_time SET DEFAULT now() + interval '1 hour'`)
+	w.must(err)
+}
+
 // queryText runs a query that returns one text.
 func (w *world) queryText(query string, args ...any) (text string) {
 	w.Helper()

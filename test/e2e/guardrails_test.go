@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -116,8 +117,15 @@ func TestQuotasHoldUnderConcurrentRequests(t *testing.T) {
 		errs   [50]error
 	)
 	for i := range errs {
-		request := &slipwayv1.CreateClusterRequest{Parent: parent, ClusterId: fmt.Sprint("c", i), Cluster: &slipwayv1.Cluster{Team: "shop"}}
-		racers.Go(func() { _, errs[i] = w.api.CreateCluster(w.Context(), request) })
+		request := &slipwayv1.CreateClusterRequest{Parent: parent, ClusterId: fmt.Sprint("c", i), RequestId: fmt.Sprint("r", i), Cluster: &slipwayv1.Cluster{Team: "shop"}}
+		racers.Go(func() {
+			// They take turns at the team's lock, so on a busy machine the last may be told to try again.
+			for range 5 {
+				if _, errs[i] = w.api.CreateCluster(w.Context(), request); status.Code(errs[i]) != codes.Unavailable {
+					return
+				}
+			}
+		})
 	}
 	racers.Wait()
 	accepted, blocks := 0, map[string]bool{}

@@ -77,7 +77,7 @@ func withWorker(w *world) { w.config.Worker = true }
 
 func withoutWorker(w *world) { w.config.Worker = false }
 
-// sweeping makes sweeps frequent. Without it a test sees one, at the start.
+// sweeping makes sweeps frequent. Without it a test sees none.
 func sweeping(w *world) { w.config.Reconcile.SweepInterval = 100 * time.Millisecond }
 
 // olderCustomer lets clusters have no release channel.
@@ -98,6 +98,7 @@ func newWorld(t *testing.T, options ...option) *world {
 		Reconcile: reconcile.Options{SweepInterval: time.Hour, WriteTimeout: 3 * time.Second, ReadLag: time.Millisecond},
 		Log:       slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
+	w.postponeFirstSweeps()
 	for _, option := range options {
 		option(w)
 	}
