@@ -6,11 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/propagation"
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -30,6 +25,7 @@ type pass struct {
 	// that Advance has made of it since.
 	stored  *cluster.Record
 	pending cluster.Outcome
+	spans   spans
 }
 
 // Pass takes a cluster as far as it can go without waiting. It fails only if
@@ -46,37 +42,23 @@ func (r *Runner) Pass(ctx context.Context, records Records, uid string) (Next, e
 	}
 	defer r.busy.leave(record.Name.Project)
 
-	ctx, span := r.startSpan(ctx, record)
-	defer span.End()
-	p := &pass{Runner: r, records: records, stored: record, pending: cluster.Outcome{Record: record}}
+	p := &pass{Runner: r, records: records, stored: record, pending: cluster.Outcome{Record: record}, spans: spans{tracer: r.options.Tracer}}
 	next, err := p.run(ctx)
 	if errors.Is(err, ErrOvertaken) || errors.Is(err, store.ErrNotFound) {
 		// Snooze, never finish: that would complete the job under the later pass.
-		return Next{Again: true, After: pollInterval}, nil
+		next, err = Next{Again: true, After: pollInterval}, nil
 	}
-	if err != nil {
-		span.SetStatus(codes.Error, err.Error())
-	}
+	p.spans.end(err)
 	return next, err
-}
-
-// startSpan continues the trace of the operation's request, in whichever process.
-func (r *Runner) startSpan(ctx context.Context, record *cluster.Record) (context.Context, trace.Span) {
-	name, about := "observe", []attribute.KeyValue{attribute.String("slipway.cluster", record.Name.String())}
-	if op := record.Current(); op != nil {
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(op.Trace))
-		name, about = "pass", append(about, attribute.String("slipway.operation", op.Name()))
-	}
-	return r.options.Tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(about...))
 }
 
 func (p *pass) run(ctx context.Context) (next Next, err error) {
 	var said cluster.Answer
 	for {
-		if next, err = p.advance(ctx, said); err != nil || p.pending.Effect == nil {
+		if next, err = p.advance(p.spans.follow(ctx, p.pending.Record), said); err != nil || p.pending.Effect == nil {
 			return next, err
 		}
-		if said, err = p.perform(ctx, p.pending.Effect); err != nil {
+		if said, err = p.perform(p.spans.follow(ctx, p.pending.Record), p.pending.Effect); err != nil {
 			return next, err
 		}
 	}

@@ -35,7 +35,7 @@ type Options struct {
 	WriteTimeout, ReadLag time.Duration
 	// Rules returns the configuration as it is now.
 	Rules func() *admission.Config
-	// Tracer gives each pass a span.
+	// Tracer gives each pass its spans.
 	Tracer trace.Tracer
 }
 
