@@ -30,12 +30,12 @@ var faults = map[string]struct {
 	"a reconcile of a missing cluster forgets that it ran": {[]devtest.Edit{
 		{File: "internal/cluster/converge.go", Old: "a.move(Creating)", New: `a.move(Creating); r.RanID, r.CreationFailed, op.Created = "", true, true`},
 		{File: "internal/cluster/call.go", Old: `r.GKEID, r.CreationFailed = "", false`, New: `r.GKEID = ""`},
-	}, "without consent|protected cluster"},
+	}, "without (consent|approval)|protected cluster"},
 	"quota counts only the spec and what was applied": {[]devtest.Edit{
 		{File: "internal/cluster/quota.go", Old: "append(specs, running)...", New: "specs[:2]..."},
 	}, "with a quota of"},
 	"any write lets an operation go on in a freeze": {[]devtest.Edit{
-		{File: "internal/cluster/converge.go", Old: "op.Progress == Disrupted", New: "op.started()"},
+		{File: "internal/cluster/converge.go", Old: "o.Progress == Disrupted", New: "o.started()"},
 	}, "in a freeze"},
 	"a change of labels is dropped": {[]devtest.Edit{
 		{File: "internal/admission/edit.go", Old: "field.Replace(old, e.patch, e.paths)", New: `field.Replace(old, e.patch, e.paths.Without(field.Set{"spec.labels.env", "spec.labels[env]"}))`},
@@ -72,13 +72,14 @@ var faults = map[string]struct {
 var verdict = regexp.MustCompile(`\[rapid\] failed after (\d+) tests: (.*)`)
 
 func TestTheSearchFindsFaults(t *testing.T) {
-	if !*broken {
-		t.Skip("`make explore EXPLORE=-broken` runs this")
-	}
 	for _, name := range slices.Sorted(maps.Keys(faults)) {
 		t.Run(name, func(t *testing.T) {
+			overlay := devtest.Overlay(t, faults[name].edits...) // fails, in any run, if the core has changed under an edit
+			if !*broken {
+				t.Skip("`make explore EXPLORE=-broken` runs the search")
+			}
 			// Only one shard, so that the count is of all the histories that were tried.
-			search := exec.CommandContext(t.Context(), "go", "test", "-overlay", devtest.Overlay(t, faults[name].edits...), "-count=1", "-timeout=30m",
+			search := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-count=1", "-timeout=30m",
 				"-run", "TestNoHistory/shard/0", ".", "-args", "-histories", strconv.Itoa(shards**histories))
 			output, _ := search.CombinedOutput() // it is meant to fail
 			found := verdict.FindSubmatch(output)
