@@ -2,7 +2,6 @@ package document
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -101,23 +101,27 @@ func syntaxHint(text []byte, errorLine int) string {
 
 // jsonParser builds YAML's syntax trees from JSON, with lines and duplicate keys intact.
 type jsonParser struct {
-	tokens *json.Decoder
+	tokens *jsontext.Decoder // several times faster than encoding/json's
 	text   []byte
 	offset int64 // how far line has counted
 	line   int
 }
 
 func parseJSON(text []byte) ([]*yaml.Node, *Problem) {
-	p := &jsonParser{tokens: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
-	p.tokens.UseNumber()
+	// The text is valid UTF-8 by now, so the second option only lets half of an escaped pair read as U+FFFD.
+	tokens := jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	p := &jsonParser{tokens: tokens, text: text, line: 1}
 	var roots []*yaml.Node
 	for len(bytes.TrimSpace(text[p.tokens.InputOffset():])) > 0 {
 		root, err := p.value(0)
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errors.New("it ends too early")
+		} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			err = syntax.Err
+			p.countLines(syntax.ByteOffset)
 		}
 		if err != nil {
-			return nil, &Problem{Line: p.currentLine(), Message: "not valid JSON: " + err.Error()}
+			return nil, &Problem{Line: p.line, Message: "not valid JSON: " + err.Error()}
 		}
 		roots = append(roots, root)
 	}
@@ -128,39 +132,40 @@ func (p *jsonParser) value(depth int) (*yaml.Node, error) {
 	if depth > maxDepth {
 		return nil, errTooDeep
 	}
-	token, err := p.tokens.Token()
+	token, err := p.tokens.ReadToken()
 	if err != nil {
 		return nil, err
 	}
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: p.currentLine()}
-	switch token {
-	case nil:
+	p.countLines(p.tokens.InputOffset())
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: p.line}
+	switch token.Kind() {
+	case 'n':
 		node.Tag = "!!null"
 		return node, nil
-	case json.Delim('{'):
+	case '{':
 		node.Kind, node.Tag = yaml.MappingNode, "!!map"
-	case json.Delim('['):
+	case '[':
 		node.Kind, node.Tag = yaml.SequenceNode, "!!seq"
 	default:
-		node.Value = fmt.Sprint(token)
+		node.Value = token.String()
 		return node, nil
 	}
-	for p.tokens.More() {
+	for p.tokens.PeekKind() != '}' && p.tokens.PeekKind() != ']' {
 		child, err := p.value(depth + 1)
 		if err != nil {
 			return nil, err
 		}
 		node.Content = append(node.Content, child)
 	}
-	_, err = p.tokens.Token() // the closing bracket
+	_, err = p.tokens.ReadToken() // the closing bracket
 	return node, err
 }
 
-func (p *jsonParser) currentLine() int {
-	offset := p.tokens.InputOffset()
-	p.line += bytes.Count(p.text[p.offset:offset], []byte("\n"))
-	p.offset = offset
-	return p.line
+func (p *jsonParser) countLines(upTo int64) {
+	if upTo > p.offset {
+		p.line += bytes.Count(p.text[p.offset:upTo], []byte("\n"))
+		p.offset = upTo
+	}
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
