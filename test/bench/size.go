@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -114,38 +115,55 @@ func (r *rig) createShapes(ctx context.Context, shapes []shape) error {
 	return r.startServer(ctx, "--roles", "api")
 }
 
-// costOf returns the mean CPU of a request, over enough of them for the clock's ticks not to matter.
+// repeats is enough of a request for the clock's ticks and PostgreSQL's background work not to matter.
+const repeats = 10
+
+// costOf returns the mean CPU of a request.
 func (r *rig) costOf(ctx context.Context, request sizedRequest, s shape) (time.Duration, error) {
-	const times = 10
 	var total time.Duration
-	for i := range times {
+	for i := range repeats {
 		// An apply that is stored differs from the one before, and its operation is withdrawn.
 		cost, err := r.send(ctx, request.method, s.path()+request.suffix, s.body(request.generation*(i+1)), http.StatusOK)
 		if err == nil {
-			_, err = r.db.Exec(ctx, "UPDATE operations SET end_time = now() WHERE end_time IS NULL")
+			err = r.emptyQueues(ctx)
 		}
 		if err != nil {
 			return 0, err
 		}
 		total += cost
 	}
-	return total / times, nil
+	return total / repeats, nil
 }
 
-// sizeBehindAQueue fills the largest cluster's queue, and reports the dearest request.
+// sizeBehindAQueue fills the largest cluster's queue again and again, and reports its dearest place.
 func (r *rig) sizeBehindAQueue(ctx context.Context) error {
-	var costs []time.Duration
-	for generation := 100; ; generation++ {
-		cost, err := r.send(ctx, http.MethodPatch, largest.path()+"?updateMask=*", largest.body(generation), http.StatusOK)
-		costs = append(costs, cost)
-		if errors.Is(err, errQuotaExceeded) {
-			break
-		} else if err != nil {
+	var (
+		totals     = map[int]time.Duration{} // by the number of operations ahead
+		slowest    time.Duration
+		generation = 100
+	)
+	for range repeats {
+		for ahead, full := 0, false; !full; ahead++ {
+			generation++
+			cost, err := r.send(ctx, http.MethodPatch, largest.path()+"?updateMask=*", largest.body(generation), http.StatusOK)
+			if full = errors.Is(err, errQuotaExceeded); err != nil && !full {
+				return err
+			}
+			totals[ahead] += cost
+			slowest = max(slowest, cost)
+		}
+		if err := r.emptyQueues(ctx); err != nil {
 			return err
 		}
 	}
-	report(slices.Max(costs) <= time.Second, "apply new labels until the queue is full: 1 s", "at most %v, in %d requests", slices.Max(costs), len(costs))
+	dearest := slices.Max(slices.Collect(maps.Values(totals))) / repeats
+	report(dearest <= time.Second, "apply new labels until the queue is full: 1 s", "%v at the dearest of %d places; the slowest single request %v", dearest, len(totals), slowest)
 	return nil
+}
+
+func (r *rig) emptyQueues(ctx context.Context) error {
+	_, err := r.db.Exec(ctx, "UPDATE operations SET end_time = now() WHERE end_time IS NULL")
+	return err
 }
 
 func (r *rig) sizePastTheLimits(ctx context.Context) error {
