@@ -3,6 +3,8 @@ package field
 import (
 	"slices"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
@@ -15,11 +17,13 @@ func (v Values) ChangesTo(w Values) (changes []*slipwayv1.FieldChange) {
 }
 
 // SelectValues is Select, for looking values up.
-func SelectValues(s *slipwayv1.ClusterSpec, paths Set) Values {
+func SelectValues(s *slipwayv1.ClusterSpec, paths Set) Values { return valuesIn(s, paths.Index()) }
+
+func valuesIn(s *slipwayv1.ClusterSpec, paths *Index) Values {
 	values := Values{}
-	for _, leaf := range Select(s, paths) {
-		values[leaf.Path] = leaf.Text
-	}
+	eachLeaf(s.ProtoReflect(), Spec, paths.Overlaps, func(at Path, fd protoreflect.FieldDescriptor, value protoreflect.Value) {
+		values[at] = Text(fd, value)
+	})
 	return values
 }
 
@@ -30,10 +34,11 @@ func SpecChanges(older, newer *slipwayv1.Cluster) (changes []*slipwayv1.FieldCha
 		changes = append(changes, &slipwayv1.FieldChange{Field: "classDigest", OldValue: was, NewValue: is})
 	}
 	changed := Diff(older.GetEffectiveSpec(), newer.GetEffectiveSpec())
-	changes = append(changes, SelectValues(older.GetEffectiveSpec(), changed).ChangesTo(SelectValues(newer.GetEffectiveSpec(), changed))...)
+	index := changed.Index()
+	changes = append(changes, valuesIn(older.GetEffectiveSpec(), index).ChangesTo(valuesIn(newer.GetEffectiveSpec(), index))...)
 
 	// Leaf by leaf, since a spec can begin to name a class's pool in order to set one field of it.
-	own := slices.DeleteFunc(Diff(older.GetSpec(), newer.GetSpec()), changed.Index().Covers)
+	own := slices.DeleteFunc(Diff(older.GetSpec(), newer.GetSpec()), index.Covers)
 	was, is := SelectValues(older.GetSpec(), own), SelectValues(newer.GetSpec(), own)
 	effective := SelectValues(newer.GetEffectiveSpec(), own)
 	ownText := func(values Values, path Path) string {
