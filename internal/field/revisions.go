@@ -3,8 +3,6 @@ package field
 import (
 	"slices"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
-
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
@@ -20,11 +18,7 @@ func (v Values) ChangesTo(w Values) (changes []*slipwayv1.FieldChange) {
 func SelectValues(s *slipwayv1.ClusterSpec, paths Set) Values { return valuesIn(s, paths.Index()) }
 
 func valuesIn(s *slipwayv1.ClusterSpec, paths *Index) Values {
-	values := Values{}
-	eachLeaf(s.ProtoReflect(), Spec, paths.Overlaps, func(at Path, fd protoreflect.FieldDescriptor, value protoreflect.Value) {
-		values[at] = Text(fd, value)
-	})
-	return values
+	return flatten(s.ProtoReflect(), Spec, paths.Overlaps)
 }
 
 // SpecChanges lists how two revisions of a cluster differ in the version of their

@@ -20,10 +20,10 @@ import (
 type Values map[Path]string
 
 // Flatten returns everything that c sets.
-func Flatten(c *slipwayv1.Cluster) Values { return flatten(c.ProtoReflect(), "") }
+func Flatten(c *slipwayv1.Cluster) Values { return flatten(c.ProtoReflect(), "", everything) }
 
 // FlattenSpec returns everything that s sets.
-func FlattenSpec(s *slipwayv1.ClusterSpec) Values { return flatten(s.ProtoReflect(), Spec) }
+func FlattenSpec(s *slipwayv1.ClusterSpec) Values { return flatten(s.ProtoReflect(), Spec, everything) }
 
 // A Leaf is one of the smallest parts of a spec, with its value.
 type Leaf struct {
@@ -109,9 +109,9 @@ func (v Values) Text(path Path) string {
 
 func everything(Path) bool { return true }
 
-func flatten(m protoreflect.Message, at Path) Values {
+func flatten(m protoreflect.Message, at Path, wanted func(Path) bool) Values {
 	values := Values{}
-	eachLeaf(m, at, everything, func(path Path, fd protoreflect.FieldDescriptor, value protoreflect.Value) {
+	eachLeaf(m, at, wanted, func(path Path, fd protoreflect.FieldDescriptor, value protoreflect.Value) {
 		values[path] = Text(fd, value)
 	})
 	return values
