@@ -43,12 +43,15 @@ func (r *Runner) Pass(ctx context.Context, records Records, uid string) (Next, e
 	defer r.busy.leave(record.Name.Project)
 
 	p := &pass{Runner: r, records: records, stored: record, pending: cluster.Outcome{Record: record}, spans: spans{tracer: r.options.Tracer}}
+	defer p.spans.end()
 	next, err := p.run(ctx)
 	if errors.Is(err, ErrOvertaken) || errors.Is(err, store.ErrNotFound) {
 		// Snooze, never finish: that would complete the job under the later pass.
-		next, err = Next{Again: true, After: pollInterval}, nil
+		return Next{Again: true, After: pollInterval}, nil
 	}
-	p.spans.end(err)
+	if err != nil {
+		p.spans.fail(err)
+	}
 	return next, err
 }
 

@@ -34,17 +34,15 @@ func (s *spans) follow(ctx context.Context, record *cluster.Record) context.Cont
 }
 
 func (s *spans) start(ctx context.Context, name string, record *cluster.Record) {
-	if s.open != nil {
-		s.open.End()
-	}
+	s.end()
 	_, s.open = s.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer),
 		trace.WithAttributes(attribute.String("slipway.cluster", record.Name.String())))
 }
 
-// end closes the last span, with the pass's error if it has one.
-func (s *spans) end(err error) {
-	if err != nil {
-		s.open.SetStatus(codes.Error, err.Error())
+func (s *spans) fail(err error) { s.open.SetStatus(codes.Error, err.Error()) }
+
+func (s *spans) end() {
+	if s.open != nil {
+		s.open.End()
 	}
-	s.open.End()
 }
