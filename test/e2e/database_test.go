@@ -9,14 +9,19 @@ func (w *world) connect() *pgx.Conn {
 	return conn
 }
 
+func (w *world) exec(statement string) {
+	w.Helper()
+	conn := w.connect()
+	defer conn.Close(w.Context())
+	_, err := conn.Exec(w.Context(), statement)
+	w.must(err)
+}
+
 // postponeFirstSweeps makes a new project's sweep due in an hour, not at once, when it would
 // race with what a test changes in GKE. A shorter interval still takes effect at once.
 func (w *world) postponeFirstSweeps() {
 	w.Helper()
-	conn := w.connect()
-	defer conn.Close(w.Context())
-	_, err := conn.Exec(w.Context(), `ALTER TABLE projects ALTER sweep_due_time SET DEFAULT now() + interval '1 hour'`)
-	w.must(err)
+	w.exec(`ALTER TABLE projects ALTER sweep_due_time SET DEFAULT now() + interval '1 hour'`)
 }
 
 // queryText runs a query that returns one text.
@@ -62,8 +67,5 @@ func (w *world) wantRows(id string, before map[string]string) {
 
 func (w *world) updateRows(table, change string) {
 	w.Helper()
-	conn := w.connect()
-	defer conn.Close(w.Context())
-	_, err := conn.Exec(w.Context(), "UPDATE "+table+" "+change)
-	w.must(err)
+	w.exec("UPDATE " + table + " " + change)
 }
