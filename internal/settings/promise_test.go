@@ -386,12 +386,13 @@ var faults = map[string]struct {
 }
 
 func TestThePropertyFindsFaults(t *testing.T) {
-	if !*broken {
-		t.Skip("`make read-back READBACK=-broken` runs this")
-	}
 	for name, f := range faults {
 		t.Run(name, func(t *testing.T) {
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", devtest.Overlay(t, f.edits...), "-count=1",
+			overlay := devtest.Overlay(t, f.edits...) // fails, in any run, if the code has changed under an edit
+			if !*broken {
+				t.Skip("`make read-back READBACK=-broken` runs the property")
+			}
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-count=1",
 				"-run", "TestWhatSucceeds/from/"+f.from, ".").CombinedOutput() // it is meant to fail
 			n := strings.Count(string(output), "it succeeded, but GKE does not show")
 			if t.Logf("%d values are taken as verified, and are not there", n); n == 0 {
