@@ -135,7 +135,7 @@ func (r *rig) costOf(ctx context.Context, request sizedRequest, s shape) (time.D
 	return total / repeats, nil
 }
 
-// sizeBehindAQueue fills the largest cluster's queue again and again, and reports its dearest place.
+// sizeBehindAQueue fills the largest cluster's queue again and again, and judges by the slowest request.
 func (r *rig) sizeBehindAQueue(ctx context.Context) error {
 	var (
 		totals     = map[int]time.Duration{} // by the number of operations ahead
@@ -157,7 +157,7 @@ func (r *rig) sizeBehindAQueue(ctx context.Context) error {
 		}
 	}
 	dearest := slices.Max(slices.Collect(maps.Values(totals))) / repeats
-	report(dearest <= time.Second, "apply new labels until the queue is full: 1 s", "%v at the dearest of %d places; the slowest single request %v", dearest, len(totals), slowest)
+	report(slowest <= time.Second, "apply new labels until the queue is full: 1 s", "%v at the dearest of %d places; the slowest single request %v", dearest, len(totals), slowest)
 	return nil
 }
 
