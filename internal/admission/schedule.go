@@ -29,7 +29,8 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 	op, consent := d.Operation, d.change.GetConsent()
 	op.Want, op.Fields = rev.next.GetEffectiveSpec(), named
 	op.Consent = cluster.Consent{
-		MaxImpact: consent.GetMaxImpact(), AllowPreview: consent.GetAllowPreview(), IgnoreFreeze: consent.GetIgnoreFreeze(), PlanDigest: digest,
+		MaxImpact: consent.GetMaxImpact(), AllowPreview: consent.GetAllowPreview(), AllowPolicyGap: consent.GetAllowPolicyGap(),
+		IgnoreFreeze: consent.GetIgnoreFreeze(), PlanDigest: digest,
 		WasProtected: rev.old.GetDeletionProtection(), LeftProtected: rev.next.GetDeletionProtection(),
 		// The forecast cannot see what the operations ahead will do to these pools.
 		Pools: poolsIn(unapplied, rev.changed),

@@ -81,10 +81,11 @@ type Work struct {
 
 // Consent is what the request allowed.
 type Consent struct {
-	MaxImpact    slipwayv1.Plan_Impact `json:"maxImpact,omitempty"`
-	IgnoreFreeze bool                  `json:"ignoreFreeze,omitempty"`
-	AllowPreview bool                  `json:"allowPreview,omitempty"`
-	PlanDigest   string                `json:"planDigest,omitempty"`
+	MaxImpact      slipwayv1.Plan_Impact `json:"maxImpact,omitempty"`
+	IgnoreFreeze   bool                  `json:"ignoreFreeze,omitempty"`
+	AllowPreview   bool                  `json:"allowPreview,omitempty"`
+	AllowPolicyGap bool                  `json:"allowPolicyGap,omitempty"`
+	PlanDigest     string                `json:"planDigest,omitempty"`
 	// Pools is the pools that the accepted plan or the request named; no other
 	// may be disrupted.
 	Pools []string `json:"pools,omitempty"`

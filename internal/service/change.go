@@ -64,7 +64,7 @@ func (s *Service) PlanCluster(ctx context.Context, r *slipwayv1.PlanClusterReque
 	c, patch := callOf(ctx), r.GetCluster()
 	decision, err := s.Door.Rehearse(ctx, &changev1.Change{
 		Verb: changev1.Change_PLAN, Cluster: patch.GetName(), Patch: patch, Mask: r.GetUpdateMask().GetPaths(), Etag: patch.GetEtag(),
-		Consent: &changev1.Consent{AllowPreview: r.GetAllowPreview(), MaxImpact: r.GetMaxImpact()},
+		Consent: &changev1.Consent{AllowPreview: r.GetAllowPreview(), AllowPolicyGap: r.GetAllowPolicyGap(), MaxImpact: r.GetMaxImpact()},
 	}, c.actor, c.rules)
 	return decision.Plan, err
 }
@@ -109,12 +109,16 @@ func (s *Service) ResumeCluster(ctx context.Context, r *slipwayv1.ResumeClusterR
 type consentingRequest interface {
 	GetMaxImpact() slipwayv1.Plan_Impact
 	GetAllowPreview() bool
+	GetAllowPolicyGap() bool
 	GetIgnoreFreeze() bool
 	GetPlanDigest() string
 }
 
 func consentOf(r consentingRequest) *changev1.Consent {
-	return &changev1.Consent{MaxImpact: r.GetMaxImpact(), AllowPreview: r.GetAllowPreview(), IgnoreFreeze: r.GetIgnoreFreeze(), PlanDigest: r.GetPlanDigest()}
+	return &changev1.Consent{
+		MaxImpact: r.GetMaxImpact(), AllowPreview: r.GetAllowPreview(), AllowPolicyGap: r.GetAllowPolicyGap(),
+		IgnoreFreeze: r.GetIgnoreFreeze(), PlanDigest: r.GetPlanDigest(),
+	}
 }
 
 // A mutatingRequest is any request that changes a record.

@@ -422,9 +422,12 @@ type UpdateClusterRequest struct {
 	NotBefore *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	// Holds the operation until the cluster's maintenance window is open, outside its
 	// exclusions. It is refused if the cluster has no window.
-	InWindow      bool `protobuf:"varint,11,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	InWindow bool `protobuf:"varint,11,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
+	// With `allowPreview`, lets the migration to Dataplane V2 turn Calico off first.
+	// NetworkPolicies are not enforced from then until every node has been recreated.
+	AllowPolicyGap bool `protobuf:"varint,12,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *UpdateClusterRequest) Reset() {
@@ -534,6 +537,13 @@ func (x *UpdateClusterRequest) GetInWindow() bool {
 	return false
 }
 
+func (x *UpdateClusterRequest) GetAllowPolicyGap() bool {
+	if x != nil {
+		return x.AllowPolicyGap
+	}
+	return false
+}
+
 type PlanClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As in UpdateClusterRequest.
@@ -545,9 +555,11 @@ type PlanClusterRequest struct {
 	// The `maxImpact` that the update will have. A plan shows steps above it too.
 	// It matters with `allowPreview`: a cluster that cannot migrate is planned as a
 	// replacement only if this is REPLACE_CLUSTER, and is refused otherwise.
-	MaxImpact     Plan_Impact `protobuf:"varint,4,opt,name=max_impact,json=maxImpact,proto3,enum=slipway.v1.Plan_Impact" json:"max_impact,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MaxImpact Plan_Impact `protobuf:"varint,4,opt,name=max_impact,json=maxImpact,proto3,enum=slipway.v1.Plan_Impact" json:"max_impact,omitempty"`
+	// As in UpdateClusterRequest.
+	AllowPolicyGap bool `protobuf:"varint,5,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PlanClusterRequest) Reset() {
@@ -606,6 +618,13 @@ func (x *PlanClusterRequest) GetMaxImpact() Plan_Impact {
 		return x.MaxImpact
 	}
 	return Plan_IMPACT_UNSPECIFIED
+}
+
+func (x *PlanClusterRequest) GetAllowPolicyGap() bool {
+	if x != nil {
+		return x.AllowPolicyGap
+	}
+	return false
 }
 
 type DeleteClusterRequest struct {
@@ -774,9 +793,11 @@ type ReconcileClusterRequest struct {
 	// As in UpdateClusterRequest.
 	NotBefore *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	// As in UpdateClusterRequest.
-	InWindow      bool `protobuf:"varint,9,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	InWindow bool `protobuf:"varint,9,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
+	// As in UpdateClusterRequest.
+	AllowPolicyGap bool `protobuf:"varint,10,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ReconcileClusterRequest) Reset() {
@@ -872,6 +893,13 @@ func (x *ReconcileClusterRequest) GetInWindow() bool {
 	return false
 }
 
+func (x *ReconcileClusterRequest) GetAllowPolicyGap() bool {
+	if x != nil {
+		return x.AllowPolicyGap
+	}
+	return false
+}
+
 type RollbackClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name.
@@ -896,9 +924,11 @@ type RollbackClusterRequest struct {
 	// As in UpdateClusterRequest.
 	NotBefore *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	// As in UpdateClusterRequest.
-	InWindow      bool `protobuf:"varint,11,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	InWindow bool `protobuf:"varint,11,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
+	// As in UpdateClusterRequest.
+	AllowPolicyGap bool `protobuf:"varint,12,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RollbackClusterRequest) Reset() {
@@ -1004,6 +1034,13 @@ func (x *RollbackClusterRequest) GetNotBefore() *timestamppb.Timestamp {
 func (x *RollbackClusterRequest) GetInWindow() bool {
 	if x != nil {
 		return x.InWindow
+	}
+	return false
+}
+
+func (x *RollbackClusterRequest) GetAllowPolicyGap() bool {
+	if x != nil {
+		return x.AllowPolicyGap
 	}
 	return false
 }
@@ -2357,7 +2394,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\bclusters\x18\x01 \x03(\v2\x13.slipway.v1.ClusterR\bclusters\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\xec\x03\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\x96\x04\n" +
 	"\x14UpdateClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -2375,14 +2412,16 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
 	"not_before\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
-	"\tin_window\x18\v \x01(\bR\binWindow\"\xe3\x01\n" +
+	"\tin_window\x18\v \x01(\bR\binWindow\x12(\n" +
+	"\x10allow_policy_gap\x18\f \x01(\bR\x0eallowPolicyGap\"\x8d\x02\n" +
 	"\x12PlanClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
 	"\rallow_preview\x18\x03 \x01(\bR\fallowPreview\x126\n" +
 	"\n" +
-	"max_impact\x18\x04 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\"\x8e\x02\n" +
+	"max_impact\x18\x04 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12(\n" +
+	"\x10allow_policy_gap\x18\x05 \x01(\bR\x0eallowPolicyGap\"\x8e\x02\n" +
 	"\x14DeleteClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
@@ -2396,7 +2435,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\tin_window\x18\a \x01(\bR\binWindow\"E\n" +
 	"\x15RefreshClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
-	"\x0fslipway/ClusterR\x04name\"\x86\x03\n" +
+	"\x0fslipway/ClusterR\x04name\"\xb0\x03\n" +
 	"\x17ReconcileClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x126\n" +
@@ -2411,7 +2450,9 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\x129\n" +
 	"\n" +
 	"not_before\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
-	"\tin_window\x18\t \x01(\bR\binWindow\"\xb5\x03\n" +
+	"\tin_window\x18\t \x01(\bR\binWindow\x12(\n" +
+	"\x10allow_policy_gap\x18\n" +
+	" \x01(\bR\x0eallowPolicyGap\"\xdf\x03\n" +
 	"\x16RollbackClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x1a\n" +
@@ -2429,7 +2470,8 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
 	"not_before\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
-	"\tin_window\x18\v \x01(\bR\binWindow\"\x8c\x02\n" +
+	"\tin_window\x18\v \x01(\bR\binWindow\x12(\n" +
+	"\x10allow_policy_gap\x18\f \x01(\bR\x0eallowPolicyGap\"\x8c\x02\n" +
 	"\x13AdoptClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x12\n" +

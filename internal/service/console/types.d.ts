@@ -122,6 +122,7 @@ declare namespace API {
     "validateOnly"?: boolean;
   };
   type ClusterServiceReconcileClusterBody = {
+    "allowPolicyGap"?: boolean;
     "allowPreview"?: boolean;
     "ignoreFreeze"?: boolean;
     "inWindow"?: boolean;
@@ -141,6 +142,7 @@ declare namespace API {
     "validateOnly"?: boolean;
   };
   type ClusterServiceRollbackClusterBody = {
+    "allowPolicyGap"?: boolean;
     "allowPreview"?: boolean;
     "etag"?: string;
     "ignoreFreeze"?: boolean;

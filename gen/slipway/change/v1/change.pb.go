@@ -294,9 +294,10 @@ type Consent struct {
 	AllowPreview bool                   `protobuf:"varint,2,opt,name=allow_preview,json=allowPreview,proto3" json:"allow_preview,omitempty"`
 	IgnoreFreeze bool                   `protobuf:"varint,3,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
 	// The digest of the plan that was reviewed, if one was.
-	PlanDigest    string `protobuf:"bytes,4,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PlanDigest     string `protobuf:"bytes,4,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	AllowPolicyGap bool   `protobuf:"varint,5,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Consent) Reset() {
@@ -357,6 +358,13 @@ func (x *Consent) GetPlanDigest() string {
 	return ""
 }
 
+func (x *Consent) GetAllowPolicyGap() bool {
+	if x != nil {
+		return x.AllowPolicyGap
+	}
+	return false
+}
+
 var File_slipway_change_v1_change_proto protoreflect.FileDescriptor
 
 const file_slipway_change_v1_change_proto_rawDesc = "" +
@@ -404,14 +412,15 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\aAPPROVE\x10\r\x12\n" +
 	"\n" +
 	"\x06REJECT\x10\x0e\x12\v\n" +
-	"\aRELEASE\x10\x0f\"\xac\x01\n" +
+	"\aRELEASE\x10\x0f\"\xd6\x01\n" +
 	"\aConsent\x126\n" +
 	"\n" +
 	"max_impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12#\n" +
 	"\rallow_preview\x18\x02 \x01(\bR\fallowPreview\x12#\n" +
 	"\rignore_freeze\x18\x03 \x01(\bR\fignoreFreeze\x12\x1f\n" +
 	"\vplan_digest\x18\x04 \x01(\tR\n" +
-	"planDigestBAZ?github.com/slipway/slipway/gen/slipway/change/v1;changev1b\x06proto3"
+	"planDigest\x12(\n" +
+	"\x10allow_policy_gap\x18\x05 \x01(\bR\x0eallowPolicyGapBAZ?github.com/slipway/slipway/gen/slipway/change/v1;changev1b\x06proto3"
 
 var (
 	file_slipway_change_v1_change_proto_rawDescOnce sync.Once
