@@ -14,7 +14,7 @@
     - core::0133::request-resource-behavior
     - core::0134::update-mask-optional-behavior
     - core::0203::field-behavior-required
-    # Only a cluster is a resource. Pools, classes and teams have plain names.
+    # Only clusters and rollouts are resources. Pools, classes and teams have plain names.
     - core::0123::resource-annotation
     # Requests, responses and plain enum values need no comment.
     - core::0192::has-comments
@@ -46,6 +46,12 @@
     - core::0158::request-page-size-field
     - core::0158::request-page-token-field
     - core::0158::response-next-page-token-field
+
+- included_paths: [slipway/v1/rollout_service.proto, slipway/v1/rollout.proto]
+  disabled_rules:
+    - core::0132::response-unknown-fields # a target is no resource of its own
+    - core::0140::prepositions # inWindow and waitingFor, as for operations
+    - core::0155::request-id-format # any text, as above
 
 - included_paths: [slipway/v1/cluster.proto, slipway/v1/spec.proto]
   disabled_rules:

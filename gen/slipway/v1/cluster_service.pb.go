@@ -1772,7 +1772,7 @@ func (x *ListClusterEventsResponse) GetTotalSize() int32 {
 type ListEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An AIP-160 filter, such as `team = "payments" AND type = OPERATION_FAILED`,
-	// over id, type, cluster, team, actor, operation, fields, message and createTime.
+	// over id, type, cluster, team, actor, operation, rollout, fields, message and createTime.
 	Filter string `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
 	// The `cursor` of the page before. Without it, the list begins with the oldest event that is kept.
 	After string `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`

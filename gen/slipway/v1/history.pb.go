@@ -42,6 +42,18 @@ const (
 	ClusterEvent_OPERATION_HELD     ClusterEvent_Type = 10
 	ClusterEvent_OPERATION_APPROVED ClusterEvent_Type = 11
 	ClusterEvent_OPERATION_REJECTED ClusterEvent_Type = 12
+	// Events about a whole rollout name no cluster, except that a halt names the one that caused it.
+	ClusterEvent_ROLLOUT_STARTED      ClusterEvent_Type = 13
+	ClusterEvent_ROLLOUT_GATE_REACHED ClusterEvent_Type = 14
+	ClusterEvent_ROLLOUT_ADVANCED     ClusterEvent_Type = 15
+	ClusterEvent_ROLLOUT_APPROVED     ClusterEvent_Type = 16
+	ClusterEvent_ROLLOUT_PAUSED       ClusterEvent_Type = 17
+	ClusterEvent_ROLLOUT_RESUMED      ClusterEvent_Type = 18
+	ClusterEvent_ROLLOUT_HALTED       ClusterEvent_Type = 19
+	ClusterEvent_ROLLOUT_CANCELLED    ClusterEvent_Type = 20
+	ClusterEvent_ROLLOUT_SUCCEEDED    ClusterEvent_Type = 21
+	// The cluster has failed in a rollout: it was refused, its operation failed, or it did not stay ready.
+	ClusterEvent_ROLLOUT_TARGET_FAILED ClusterEvent_Type = 22
 )
 
 // Enum value maps for ClusterEvent_Type.
@@ -60,21 +72,41 @@ var (
 		10: "OPERATION_HELD",
 		11: "OPERATION_APPROVED",
 		12: "OPERATION_REJECTED",
+		13: "ROLLOUT_STARTED",
+		14: "ROLLOUT_GATE_REACHED",
+		15: "ROLLOUT_ADVANCED",
+		16: "ROLLOUT_APPROVED",
+		17: "ROLLOUT_PAUSED",
+		18: "ROLLOUT_RESUMED",
+		19: "ROLLOUT_HALTED",
+		20: "ROLLOUT_CANCELLED",
+		21: "ROLLOUT_SUCCEEDED",
+		22: "ROLLOUT_TARGET_FAILED",
 	}
 	ClusterEvent_Type_value = map[string]int32{
-		"TYPE_UNSPECIFIED":    0,
-		"OPERATION_ACCEPTED":  1,
-		"OPERATION_SUCCEEDED": 2,
-		"OPERATION_FAILED":    3,
-		"CANCEL_REQUESTED":    4,
-		"DRIFT_DETECTED":      5,
-		"CHANGED_OUTSIDE":     6,
-		"WENT_MISSING":        7,
-		"PAUSED":              8,
-		"RESUMED":             9,
-		"OPERATION_HELD":      10,
-		"OPERATION_APPROVED":  11,
-		"OPERATION_REJECTED":  12,
+		"TYPE_UNSPECIFIED":      0,
+		"OPERATION_ACCEPTED":    1,
+		"OPERATION_SUCCEEDED":   2,
+		"OPERATION_FAILED":      3,
+		"CANCEL_REQUESTED":      4,
+		"DRIFT_DETECTED":        5,
+		"CHANGED_OUTSIDE":       6,
+		"WENT_MISSING":          7,
+		"PAUSED":                8,
+		"RESUMED":               9,
+		"OPERATION_HELD":        10,
+		"OPERATION_APPROVED":    11,
+		"OPERATION_REJECTED":    12,
+		"ROLLOUT_STARTED":       13,
+		"ROLLOUT_GATE_REACHED":  14,
+		"ROLLOUT_ADVANCED":      15,
+		"ROLLOUT_APPROVED":      16,
+		"ROLLOUT_PAUSED":        17,
+		"ROLLOUT_RESUMED":       18,
+		"ROLLOUT_HALTED":        19,
+		"ROLLOUT_CANCELLED":     20,
+		"ROLLOUT_SUCCEEDED":     21,
+		"ROLLOUT_TARGET_FAILED": 22,
 	}
 )
 
@@ -187,7 +219,7 @@ func (x *ClusterRevision) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// Something that happened to a cluster.
+// Something that happened to a cluster, or to a rollout.
 type ClusterEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What kind of thing.
@@ -207,7 +239,9 @@ type ClusterEvent struct {
 	// The team that has the cluster, or had it last.
 	Team string `protobuf:"bytes,8,opt,name=team,proto3" json:"team,omitempty"`
 	// The fields that it is about, such as spec.labels[env]; at most 100.
-	Fields        []string `protobuf:"bytes,9,rep,name=fields,proto3" json:"fields,omitempty"`
+	Fields []string `protobuf:"bytes,9,rep,name=fields,proto3" json:"fields,omitempty"`
+	// The rollout that it belongs to, if any.
+	Rollout       string `protobuf:"bytes,10,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +339,13 @@ func (x *ClusterEvent) GetFields() []string {
 	return nil
 }
 
+func (x *ClusterEvent) GetRollout() string {
+	if x != nil {
+		return x.Rollout
+	}
+	return ""
+}
+
 var File_slipway_v1_history_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_history_proto_rawDesc = "" +
@@ -317,7 +358,7 @@ const file_slipway_v1_history_proto_rawDesc = "" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x1c\n" +
 	"\toperation\x18\x04 \x01(\tR\toperation\x12;\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\xb6\x04\n" +
+	"createTime\"\xb1\x06\n" +
 	"\fClusterEvent\x121\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1d.slipway.v1.ClusterEvent.TypeR\x04type\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
@@ -328,7 +369,9 @@ const file_slipway_v1_history_proto_rawDesc = "" +
 	"\x02id\x18\x06 \x01(\tR\x02id\x12\x18\n" +
 	"\acluster\x18\a \x01(\tR\acluster\x12\x12\n" +
 	"\x04team\x18\b \x01(\tR\x04team\x12\x16\n" +
-	"\x06fields\x18\t \x03(\tR\x06fields\"\x91\x02\n" +
+	"\x06fields\x18\t \x03(\tR\x06fields\x12\x18\n" +
+	"\arollout\x18\n" +
+	" \x01(\tR\arollout\"\xf2\x03\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OPERATION_ACCEPTED\x10\x01\x12\x17\n" +
@@ -344,7 +387,17 @@ const file_slipway_v1_history_proto_rawDesc = "" +
 	"\x0eOPERATION_HELD\x10\n" +
 	"\x12\x16\n" +
 	"\x12OPERATION_APPROVED\x10\v\x12\x16\n" +
-	"\x12OPERATION_REJECTED\x10\fB;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
+	"\x12OPERATION_REJECTED\x10\f\x12\x13\n" +
+	"\x0fROLLOUT_STARTED\x10\r\x12\x18\n" +
+	"\x14ROLLOUT_GATE_REACHED\x10\x0e\x12\x14\n" +
+	"\x10ROLLOUT_ADVANCED\x10\x0f\x12\x14\n" +
+	"\x10ROLLOUT_APPROVED\x10\x10\x12\x12\n" +
+	"\x0eROLLOUT_PAUSED\x10\x11\x12\x13\n" +
+	"\x0fROLLOUT_RESUMED\x10\x12\x12\x12\n" +
+	"\x0eROLLOUT_HALTED\x10\x13\x12\x15\n" +
+	"\x11ROLLOUT_CANCELLED\x10\x14\x12\x15\n" +
+	"\x11ROLLOUT_SUCCEEDED\x10\x15\x12\x19\n" +
+	"\x15ROLLOUT_TARGET_FAILED\x10\x16B;Z9github.com/slipway/slipway/gen/slipway/v1;slipwayv1b\x06proto3"
 
 var (
 	file_slipway_v1_history_proto_rawDescOnce sync.Once

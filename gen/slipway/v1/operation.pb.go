@@ -201,7 +201,9 @@ type OperationMetadata struct {
 	// The OpenTelemetry trace that holds the request and all the work for it, if there is one.
 	TraceId string `protobuf:"bytes,15,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	// Set if the operation is or was held.
-	Hold          *Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
+	Hold *Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
+	// The rollout that it is a part of, if any.
+	Rollout       string `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +348,13 @@ func (x *OperationMetadata) GetHold() *Hold {
 		return x.Hold
 	}
 	return nil
+}
+
+func (x *OperationMetadata) GetRollout() string {
+	if x != nil {
+		return x.Rollout
+	}
+	return ""
 }
 
 // What keeps an operation back. Until it is released, it changes nothing.
@@ -498,7 +507,7 @@ var File_slipway_v1_operation_proto protoreflect.FileDescriptor
 const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\n" +
 	"\x1aslipway/v1/operation.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\"\x90\x06\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\"\xaa\x06\n" +
 	"\x11OperationMetadata\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x126\n" +
 	"\x04verb\x18\x02 \x01(\x0e2\".slipway.v1.OperationMetadata.VerbR\x04verb\x12\x14\n" +
@@ -519,7 +528,8 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"consoleUrl\x12$\n" +
 	"\x04plan\x18\x0e \x01(\v2\x10.slipway.v1.PlanR\x04plan\x12\x19\n" +
 	"\btrace_id\x18\x0f \x01(\tR\atraceId\x12$\n" +
-	"\x04hold\x18\x10 \x01(\v2\x10.slipway.v1.HoldR\x04hold\"\x83\x01\n" +
+	"\x04hold\x18\x10 \x01(\v2\x10.slipway.v1.HoldR\x04hold\x12\x18\n" +
+	"\arollout\x18\x11 \x01(\tR\arollout\"\x83\x01\n" +
 	"\x04Verb\x12\x14\n" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +

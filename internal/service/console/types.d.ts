@@ -92,10 +92,11 @@ declare namespace API {
     "id"?: string;
     "message"?: string;
     "operation"?: string;
+    "rollout"?: string;
     "team"?: string;
     "type"?: ClusterEventType;
   };
-  type ClusterEventType = "OPERATION_ACCEPTED" | "OPERATION_SUCCEEDED" | "OPERATION_FAILED" | "CANCEL_REQUESTED" | "DRIFT_DETECTED" | "CHANGED_OUTSIDE" | "WENT_MISSING" | "PAUSED" | "RESUMED" | "OPERATION_HELD" | "OPERATION_APPROVED" | "OPERATION_REJECTED";
+  type ClusterEventType = "OPERATION_ACCEPTED" | "OPERATION_SUCCEEDED" | "OPERATION_FAILED" | "CANCEL_REQUESTED" | "DRIFT_DETECTED" | "CHANGED_OUTSIDE" | "WENT_MISSING" | "PAUSED" | "RESUMED" | "OPERATION_HELD" | "OPERATION_APPROVED" | "OPERATION_REJECTED" | "ROLLOUT_STARTED" | "ROLLOUT_GATE_REACHED" | "ROLLOUT_ADVANCED" | "ROLLOUT_APPROVED" | "ROLLOUT_PAUSED" | "ROLLOUT_RESUMED" | "ROLLOUT_HALTED" | "ROLLOUT_CANCELLED" | "ROLLOUT_SUCCEEDED" | "ROLLOUT_TARGET_FAILED";
   type ClusterRevision = {
     "actor"?: string;
     "cluster"?: Cluster;
@@ -244,6 +245,7 @@ declare namespace API {
     "versions"?: Record<string, number>;
     "violations"?: Record<string, number>;
   };
+  type GetRolloutRequestView = "BASIC" | "FULL";
   type Hold = {
     "approvals"?: Approval[];
     "destroys"?: boolean;
@@ -294,6 +296,16 @@ declare namespace API {
     "nextPageToken"?: string;
     "operations"?: Operation[];
     "unreachable"?: string[];
+  };
+  type ListRolloutTargetsResponse = {
+    "nextPageToken"?: string;
+    "targets"?: RolloutTarget[];
+    "totalSize"?: number;
+  };
+  type ListRolloutsResponse = {
+    "nextPageToken"?: string;
+    "rollouts"?: Rollout[];
+    "totalSize"?: number;
   };
   type ListTeamsResponse = {
     "caller"?: string;
@@ -454,6 +466,7 @@ declare namespace API {
     "plan"?: Plan;
     "progressPercent"?: number;
     "revision"?: number;
+    "rollout"?: string;
     "steps"?: Step[];
     "target"?: string;
     "traceId"?: string;
@@ -496,6 +509,93 @@ declare namespace API {
     "totalMinNodes"?: number;
   };
   type PoolAutoscalingLocationPolicy = "BALANCED" | "ANY";
+  type Rollout = {
+    "actor"?: string;
+    "allowPolicyGap"?: boolean;
+    "allowPreview"?: boolean;
+    "approvals"?: Approval[];
+    "change"?: RolloutChange;
+    "counts"?: TargetCounts;
+    "createTime"?: string;
+    "currentWave"?: string;
+    "endTime"?: string;
+    "filter"?: string;
+    "ignoreFreeze"?: boolean;
+    "maxFailures"?: number;
+    "maxImpact"?: PlanImpact;
+    "message"?: string;
+    "name"?: string;
+    "preview"?: RolloutPreview;
+    "reverts"?: string;
+    "state"?: RolloutState;
+    "waitingFor"?: string;
+    "waves"?: Wave[];
+  };
+  type RolloutState = "RUNNING" | "WAITING" | "PAUSED" | "HALTED" | "SUCCEEDED" | "CANCELLED";
+  type RolloutChange = {
+    "spec"?: ClusterSpec;
+    "takeClass"?: boolean;
+    "updateMask"?: string;
+  };
+  type RolloutPreview = {
+    "groups"?: RolloutPreviewGroup[];
+    "refusals"?: RolloutPreviewNote[];
+    "warnings"?: RolloutPreviewNote[];
+  };
+  type RolloutPreviewGroup = {
+    "clusters"?: string[];
+    "plan"?: Plan;
+  };
+  type RolloutPreviewNote = {
+    "clusters"?: string[];
+    "message"?: string;
+    "reason"?: string;
+  };
+  type RolloutServiceAdvanceRolloutBody = {
+    "requestId"?: string;
+    "validateOnly"?: boolean;
+    "wave"?: string;
+  };
+  type RolloutServiceApproveRolloutBody = {
+    "comment"?: string;
+    "requestId"?: string;
+    "validateOnly"?: boolean;
+  };
+  type RolloutServiceCancelRolloutBody = {
+    "requestId"?: string;
+    "validateOnly"?: boolean;
+  };
+  type RolloutServicePauseRolloutBody = {
+    "reason"?: string;
+    "requestId"?: string;
+    "validateOnly"?: boolean;
+  };
+  type RolloutServiceResumeRolloutBody = {
+    "requestId"?: string;
+    "skip"?: string[];
+    "skipFailed"?: boolean;
+    "validateOnly"?: boolean;
+  };
+  type RolloutServiceRevertRolloutBody = {
+    "allowPolicyGap"?: boolean;
+    "allowPreview"?: boolean;
+    "ignoreFreeze"?: boolean;
+    "ignoreWindows"?: boolean;
+    "maxFailures"?: number;
+    "maxImpact"?: PlanImpact;
+    "requestId"?: string;
+    "rolloutId"?: string;
+    "validateOnly"?: boolean;
+  };
+  type RolloutTarget = {
+    "cluster"?: string;
+    "message"?: string;
+    "operation"?: string;
+    "plan"?: Plan;
+    "state"?: RolloutTargetState;
+    "wave"?: string;
+  };
+  type RolloutTargetState = "PENDING" | "RUNNING" | "SOAKING" | "SUCCEEDED" | "UNCHANGED" | "FAILED" | "SKIPPED";
   type SecretsEncryption = {
     "enabled"?: boolean;
     "key"?: string;
@@ -542,6 +642,16 @@ declare namespace API {
     "value"?: string;
   };
   type TaintEffect = "NO_SCHEDULE" | "PREFER_NO_SCHEDULE" | "NO_EXECUTE";
+  type TargetCounts = {
+    "failed"?: number;
+    "pending"?: number;
+    "running"?: number;
+    "skipped"?: number;
+    "soaking"?: number;
+    "succeeded"?: number;
+    "total"?: number;
+    "unchanged"?: number;
+  };
   type Team = {
     "name"?: string;
     "projects"?: string[];
@@ -563,4 +673,17 @@ declare namespace API {
     "field"?: string;
     "message"?: string;
   };
+  type Wave = {
+    "count"?: number;
+    "counts"?: TargetCounts;
+    "filter"?: string;
+    "gate"?: boolean;
+    "gateState"?: WaveGateState;
+    "inWindow"?: boolean;
+    "maxParallel"?: number;
+    "name"?: string;
+    "percent"?: number;
+    "soak"?: string;
+  };
+  type WaveGateState = "CLOSED" | "REACHED" | "OPEN";
 }

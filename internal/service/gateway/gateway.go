@@ -31,6 +31,7 @@ const ProxyJWTKey = "x-goog-iap-jwt-assertion"
 func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 	routes, err := routesOf(
 		slipwayv1.File_slipway_v1_cluster_service_proto.Services().ByName("ClusterService"),
+		slipwayv1.File_slipway_v1_rollout_service_proto.Services().ByName("RolloutService"),
 		longrunningpb.File_google_longrunning_operations_proto.Services().ByName("Operations"),
 	)
 	if err != nil {
@@ -51,6 +52,7 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 	conn = requestConn{conn}
 	err = errors.Join(
 		slipwayv1.RegisterClusterServiceHandlerClient(context.Background(), mux, slipwayv1.NewClusterServiceClient(conn)),
+		slipwayv1.RegisterRolloutServiceHandlerClient(context.Background(), mux, slipwayv1.NewRolloutServiceClient(conn)),
 		operationsgw.RegisterOperationsHandlerClient(context.Background(), mux, longrunningpb.NewOperationsClient(conn)),
 		mux.HandlePath(http.MethodGet, "/openapi.json", serveOpenAPI),
 	)

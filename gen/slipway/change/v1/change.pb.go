@@ -48,6 +48,8 @@ const (
 	Change_REJECT   Change_Verb = 14
 	// A worker's look at a held operation whose time has come. That may go on waiting, or end.
 	Change_RELEASE Change_Verb = 15
+	// A rollout takes back an operation that has made no write, and the revision that came with it.
+	Change_WITHDRAW Change_Verb = 16
 )
 
 // Enum value maps for Change_Verb.
@@ -69,6 +71,7 @@ var (
 		13: "APPROVE",
 		14: "REJECT",
 		15: "RELEASE",
+		16: "WITHDRAW",
 	}
 	Change_Verb_value = map[string]int32{
 		"VERB_UNSPECIFIED": 0,
@@ -87,6 +90,7 @@ var (
 		"APPROVE":          13,
 		"REJECT":           14,
 		"RELEASE":          15,
+		"WITHDRAW":         16,
 	}
 )
 
@@ -139,7 +143,7 @@ type Change struct {
 	// For PAUSE: how long, and why.
 	Duration *durationpb.Duration `protobuf:"bytes,9,opt,name=duration,proto3" json:"duration,omitempty"`
 	Reason   string               `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
-	// For CANCEL, APPROVE, REJECT and RELEASE: the id of the operation.
+	// For CANCEL, APPROVE, REJECT, RELEASE and WITHDRAW: the id of the operation.
 	OperationId string `protobuf:"bytes,11,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
 	// For ROLLBACK: the revision's number; 0 for the one before the current.
 	Revision int32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -147,7 +151,11 @@ type Change struct {
 	NotBefore *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	InWindow  bool                   `protobuf:"varint,14,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	// For APPROVE and REJECT.
-	Comment       string `protobuf:"bytes,15,opt,name=comment,proto3" json:"comment,omitempty"`
+	Comment string `protobuf:"bytes,15,opt,name=comment,proto3" json:"comment,omitempty"`
+	// The name of the rollout that asks, if one does.
+	Rollout string `protobuf:"bytes,16,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	// Stands in for the configured class of the same name.
+	Class         *Class `protobuf:"bytes,17,opt,name=class,proto3" json:"class,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -287,6 +295,90 @@ func (x *Change) GetComment() string {
 	return ""
 }
 
+func (x *Change) GetRollout() string {
+	if x != nil {
+		return x.Rollout
+	}
+	return ""
+}
+
+func (x *Change) GetClass() *Class {
+	if x != nil {
+		return x.Class
+	}
+	return nil
+}
+
+// One version of a class.
+type Class struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Spec   *v1.ClusterSpec        `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	Digest string                 `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Whether it is what a cluster had before a rollout, and not what was configured when one was created.
+	Earlier       bool `protobuf:"varint,4,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Class) Reset() {
+	*x = Class{}
+	mi := &file_slipway_change_v1_change_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Class) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Class) ProtoMessage() {}
+
+func (x *Class) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_change_v1_change_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Class.ProtoReflect.Descriptor instead.
+func (*Class) Descriptor() ([]byte, []int) {
+	return file_slipway_change_v1_change_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Class) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Class) GetSpec() *v1.ClusterSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *Class) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Class) GetEarlier() bool {
+	if x != nil {
+		return x.Earlier
+	}
+	return false
+}
+
 // What a change may disturb.
 type Consent struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -302,7 +394,7 @@ type Consent struct {
 
 func (x *Consent) Reset() {
 	*x = Consent{}
-	mi := &file_slipway_change_v1_change_proto_msgTypes[1]
+	mi := &file_slipway_change_v1_change_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +406,7 @@ func (x *Consent) String() string {
 func (*Consent) ProtoMessage() {}
 
 func (x *Consent) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_change_v1_change_proto_msgTypes[1]
+	mi := &file_slipway_change_v1_change_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +419,7 @@ func (x *Consent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consent.ProtoReflect.Descriptor instead.
 func (*Consent) Descriptor() ([]byte, []int) {
-	return file_slipway_change_v1_change_proto_rawDescGZIP(), []int{1}
+	return file_slipway_change_v1_change_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Consent) GetMaxImpact() v1.Plan_Impact {
@@ -369,7 +461,7 @@ var File_slipway_change_v1_change_proto protoreflect.FileDescriptor
 
 const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x1eslipway/change/v1/change.proto\x12\x11slipway.change.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/cluster.proto\x1a\x15slipway/v1/plan.proto\"\xfb\x05\n" +
+	"\x1eslipway/change/v1/change.proto\x12\x11slipway.change.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/cluster.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xd3\x06\n" +
 	"\x06Change\x122\n" +
 	"\x04verb\x18\x01 \x01(\x0e2\x1e.slipway.change.v1.Change.VerbR\x04verb\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12)\n" +
@@ -388,7 +480,9 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\n" +
 	"not_before\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
 	"\tin_window\x18\x0e \x01(\bR\binWindow\x12\x18\n" +
-	"\acomment\x18\x0f \x01(\tR\acomment\"\xd3\x01\n" +
+	"\acomment\x18\x0f \x01(\tR\acomment\x12\x18\n" +
+	"\arollout\x18\x10 \x01(\tR\arollout\x12.\n" +
+	"\x05class\x18\x11 \x01(\v2\x18.slipway.change.v1.ClassR\x05class\"\xe1\x01\n" +
 	"\x04Verb\x12\x14\n" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -412,7 +506,13 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\aAPPROVE\x10\r\x12\n" +
 	"\n" +
 	"\x06REJECT\x10\x0e\x12\v\n" +
-	"\aRELEASE\x10\x0f\"\xd6\x01\n" +
+	"\aRELEASE\x10\x0f\x12\f\n" +
+	"\bWITHDRAW\x10\x10\"z\n" +
+	"\x05Class\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
+	"\x04spec\x18\x02 \x01(\v2\x17.slipway.v1.ClusterSpecR\x04spec\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x18\n" +
+	"\aearlier\x18\x04 \x01(\bR\aearlier\"\xd6\x01\n" +
 	"\aConsent\x126\n" +
 	"\n" +
 	"max_impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12#\n" +
@@ -435,28 +535,32 @@ func file_slipway_change_v1_change_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_change_v1_change_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_slipway_change_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_slipway_change_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_slipway_change_v1_change_proto_goTypes = []any{
 	(Change_Verb)(0),              // 0: slipway.change.v1.Change.Verb
 	(*Change)(nil),                // 1: slipway.change.v1.Change
-	(*Consent)(nil),               // 2: slipway.change.v1.Consent
-	(*v1.Cluster)(nil),            // 3: slipway.v1.Cluster
-	(*durationpb.Duration)(nil),   // 4: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(v1.Plan_Impact)(0),           // 6: slipway.v1.Plan.Impact
+	(*Class)(nil),                 // 2: slipway.change.v1.Class
+	(*Consent)(nil),               // 3: slipway.change.v1.Consent
+	(*v1.Cluster)(nil),            // 4: slipway.v1.Cluster
+	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*v1.ClusterSpec)(nil),        // 7: slipway.v1.ClusterSpec
+	(v1.Plan_Impact)(0),           // 8: slipway.v1.Plan.Impact
 }
 var file_slipway_change_v1_change_proto_depIdxs = []int32{
 	0, // 0: slipway.change.v1.Change.verb:type_name -> slipway.change.v1.Change.Verb
-	3, // 1: slipway.change.v1.Change.patch:type_name -> slipway.v1.Cluster
-	2, // 2: slipway.change.v1.Change.consent:type_name -> slipway.change.v1.Consent
-	4, // 3: slipway.change.v1.Change.duration:type_name -> google.protobuf.Duration
-	5, // 4: slipway.change.v1.Change.not_before:type_name -> google.protobuf.Timestamp
-	6, // 5: slipway.change.v1.Consent.max_impact:type_name -> slipway.v1.Plan.Impact
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	4, // 1: slipway.change.v1.Change.patch:type_name -> slipway.v1.Cluster
+	3, // 2: slipway.change.v1.Change.consent:type_name -> slipway.change.v1.Consent
+	5, // 3: slipway.change.v1.Change.duration:type_name -> google.protobuf.Duration
+	6, // 4: slipway.change.v1.Change.not_before:type_name -> google.protobuf.Timestamp
+	2, // 5: slipway.change.v1.Change.class:type_name -> slipway.change.v1.Class
+	7, // 6: slipway.change.v1.Class.spec:type_name -> slipway.v1.ClusterSpec
+	8, // 7: slipway.change.v1.Consent.max_impact:type_name -> slipway.v1.Plan.Impact
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_slipway_change_v1_change_proto_init() }
@@ -470,7 +574,7 @@ func file_slipway_change_v1_change_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_change_v1_change_proto_rawDesc), len(file_slipway_change_v1_change_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
