@@ -149,6 +149,10 @@ func notRetried(earlier *slipwayv1.Cluster, expected *slipwayv1.ClusterSpec, fai
 // cannotUndo warns of what going back will not bring back. Settings that were
 // unset then are not here, because every plan warns of those.
 func cannotUndo(now, then *slipwayv1.ClusterSpec) (warnings []*slipwayv1.Warning) {
+	const nodesStay = "an upgrade cannot be undone: nodes are never downgraded"
+	if now.GetMinNodeVersion() != then.GetMinNodeVersion() {
+		warnings = append(warnings, warning(settings.MinNodeVersion.Path(), nodesStay))
+	}
 	if now.GetMinVersion() != then.GetMinVersion() {
 		warnings = append(warnings, warning(settings.MinVersion.Path(), "an upgrade cannot be undone: the control plane is never downgraded"))
 	}
@@ -157,7 +161,7 @@ func cannotUndo(now, then *slipwayv1.ClusterSpec) (warnings []*slipwayv1.Warning
 		case !exists:
 			warnings = append(warnings, warning(field.Pool(pool.GetName()), "its removal cannot be undone: it comes back with new nodes and empty disks"))
 		case current.GetMinVersion() != pool.GetMinVersion():
-			warnings = append(warnings, warning(settings.PoolMinVersion.In(pool.GetName()), "an upgrade cannot be undone: nodes are never downgraded"))
+			warnings = append(warnings, warning(settings.PoolMinVersion.In(pool.GetName()), nodesStay))
 		}
 	}
 	return warnings

@@ -33,7 +33,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		IgnoreFreeze: consent.GetIgnoreFreeze(), PlanDigest: digest,
 		WasProtected: rev.old.GetDeletionProtection(), LeftProtected: rev.next.GetDeletionProtection(),
 		// The forecast cannot see what the operations ahead will do to these pools.
-		Pools: poolsIn(unapplied, rev.changed),
+		Pools: poolsIn(op.Want, slices.Concat(unapplied, rev.changed)),
 	}
 	op.Repeats = op.Verb() == slipwayv1.OperationMetadata_UPDATE && rev.next.GetRevision() == rev.old.GetRevision()
 	d.Plan = op.Accept(forecast)
@@ -76,10 +76,15 @@ func (d *decider) checkConsent(forecast plan.Plan, given plan.Consent) error {
 	return d.meet(freeze)
 }
 
-// poolsIn names the pools that any of the paths lie in.
-func poolsIn(sets ...field.Set) []string {
+// poolsIn names the pools that any of the paths lie in, or are about.
+func poolsIn(want *slipwayv1.ClusterSpec, paths field.Set) []string {
 	pools := map[string]bool{}
-	for _, path := range slices.Concat(sets...) {
+	if slices.Contains(paths, settings.MinNodeVersion.Path()) {
+		for _, pool := range want.GetNodePools() {
+			pools[pool.GetName()] = true
+		}
+	}
+	for _, path := range paths {
 		if pool, ok := path.PoolName(); ok {
 			pools[pool] = true
 		}

@@ -123,18 +123,7 @@ func (v *review) describe() {
 		return
 	}
 	s.Observed, s.NodePools = settings.All.Observe(r.Live), plan.Pools(r.Live, r.Owned)
-	s.NodeVersion = OldestVersion(live.GetNodePools()) // Autopilot's too, which the status does not list
-}
-
-// OldestVersion returns the version of the oldest of the pools; "" if there is none.
-func OldestVersion[Pool interface{ GetVersion() string }](pools []Pool) (text string) {
-	var oldest spec.Version
-	for _, pool := range pools {
-		if v, ok := spec.ParseVersion(pool.GetVersion()); ok && (text == "" || v.Before(oldest)) {
-			text, oldest = pool.GetVersion(), v
-		}
-	}
-	return text
+	s.NodeVersion = spec.OldestVersion(live.GetNodePools()) // Autopilot's too, which the status does not list
 }
 
 func (v *review) findDrift() {

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/field"
 )
 
 // noteSettling notes the work of GKE's that the plan must wait for.
@@ -18,7 +17,7 @@ func (p *Planner) noteSettling() {
 		p.Settlef("the cluster is %s", p.Live.Cluster.GetStatus())
 	}
 	for _, g := range p.Live.Pools() {
-		if Busy(g) && p.Scope.Overlaps(field.Pool(g.GetName())) && p.Ours(g.GetName()) {
+		if Busy(g) && p.answersFor(g.GetName()) && p.Ours(g.GetName()) {
 			p.Settlef("pool %s is %s", g.GetName(), g.GetStatus())
 		}
 	}
@@ -40,7 +39,7 @@ func (p *Planner) noteHealth() {
 	}
 	for _, pool := range p.pools {
 		switch {
-		case seenTo[pool.Pool] || !p.Scope.Overlaps(pool.at):
+		case seenTo[pool.Pool] || !p.answersFor(pool.Pool):
 		case broken(pool.GKE):
 			p.plan.Unhealthy.Addf(fault.GKEFailed, pool.at, "GKE reports the pool as %s: %s; mend it in GKE and reconcile, or remove or rename it, with maxImpact=DELETE_NODE_POOL",
 				pool.GKE.GetStatus(), cmp.Or(poolComplaint(pool.GKE), "it gives no reason"))

@@ -25,6 +25,8 @@ type Planner struct {
 
 	scope *field.Index   // Scope, and the fields that must change together with it
 	pools []*poolSubject // those that are both declared and live
+	// answersForPools is whether a field of the cluster that is in scope is about each of them.
+	answersForPools bool
 	// changed is where Want differs from Applied, both resolved; nil until it is needed.
 	changed *field.Index
 
@@ -108,6 +110,19 @@ func (p *Planner) ComesOrGoes(pool string) bool { return len(p.wholePools[pool])
 // Staying returns the live pools that the plan neither deletes nor makes again.
 func (p *Planner) Staying() []*containerpb.NodePool {
 	return where(p.Live.Pools(), func(g *containerpb.NodePool) bool { return !p.ComesOrGoes(g.GetName()) })
+}
+
+// Kept returns the live pools that are declared, and that the plan does not make again.
+func (p *Planner) Kept() []*containerpb.NodePool {
+	kept := setOf(mapped(p.pools, func(pool *poolSubject) string { return pool.Pool }))
+	return where(p.Live.Pools(), func(g *containerpb.NodePool) bool { return kept[g.GetName()] })
+}
+
+// AnswerForPools makes the plan wait for each pool of ours, and check its health, though its fields are not in scope.
+func (p *Planner) AnswerForPools() { p.answersForPools = true }
+
+func (p *Planner) answersFor(pool string) bool {
+	return p.answersForPools || p.Scope.Overlaps(field.Pool(pool))
 }
 
 // RequestChanges reports whether anything at the path is wanted otherwise than it was applied.

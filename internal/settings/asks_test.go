@@ -114,6 +114,7 @@ var everyAsk = slices.Concat(
 	each("releaseChannel", "releaseChannel.channel=", "RAPID", "STABLE"),
 	values("releaseChannel", "NONE", "releaseChannel.channel="),
 	each("minVersion", "currentMasterVersion>=", "1.34", "1.36").needing("releaseChannel: RAPID"),
+	each("minNodeVersion", "oldestPoolOfOurs>=", "1.34", "1.35"),
 	onOff("imageStreaming", "nodePoolDefaults.nodeConfigDefaults.gcfsConfig.enabled"),
 	values("fleet.enabled", "true", "fleet.project!=", "false", "fleet.project="),
 	each("fleet.project", "fleet.project=", "acme-one", "acme-two"),

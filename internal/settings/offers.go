@@ -99,6 +99,9 @@ func initialVersion(c *clusterCreation) string {
 		}
 	}
 	raise(MinVersion.Path(), c.Spec.GetMinVersion())
+	if c.Spec.GetMode() != slipwayv1.ClusterSpec_AUTOPILOT {
+		raise(MinNodeVersion.Path(), c.Spec.GetMinNodeVersion())
+	}
 	for _, pool := range c.Spec.GetNodePools() {
 		raise(PoolMinVersion.In(pool.GetName()), pool.GetMinVersion())
 	}
@@ -125,6 +128,6 @@ func initialVersion(c *clusterCreation) string {
 
 // NeedsVersions reports whether the versions that GKE offers can refuse any of the spec.
 func NeedsVersions(s *slipwayv1.ClusterSpec) bool {
-	return MinVersion.IsSet(s) || releaseChannel.IsSet(s) ||
+	return MinVersion.IsSet(s) || MinNodeVersion.IsSet(s) || releaseChannel.IsSet(s) ||
 		slices.ContainsFunc(s.GetNodePools(), func(p *slipwayv1.NodePool) bool { return PoolMinVersion.IsSet(p) || imageType.IsSet(p) })
 }

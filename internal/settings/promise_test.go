@@ -237,6 +237,11 @@ func (w *world) document(pool string) map[string]any {
 	for _, peering := range w.sim.Peerings(w.cluster().GetNetworkConfig().GetNetwork()) {
 		cluster["peering"] = decode(json.Marshal(peering))
 	}
+	oldest := "none" // which sorts after every version
+	for _, ours := range w.Record.Resource.GetEffectiveSpec().GetNodePools() {
+		oldest = min(oldest, w.pool(ours.GetName()).GetVersion())
+	}
+	cluster["oldestPoolOfOurs"] = oldest
 	if pool == "" {
 		return cluster
 	}

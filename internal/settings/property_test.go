@@ -30,6 +30,8 @@ func drawSpec(t *rapid.T, name spec.Name, s *slipwayv1.ClusterSpec, from []row, 
 		case 8:
 			r, value = row{field: "pool.minVersion"}, rapid.SampledFrom(versions).Draw(t, "pool.minVersion")
 		case 9:
+			r, value = row{field: "minNodeVersion"}, rapid.SampledFrom(versions).Draw(t, "minNodeVersion")
+		case 10:
 			r, value = row{field: "releaseChannel"}, rapid.SampledFrom([]string{"RAPID", "STABLE", "EXTENDED"}).Draw(t, "releaseChannel")
 		}
 		pool := rapid.SampledFrom([]string{"work", "play"}).Draw(t, "pool")

@@ -23,7 +23,7 @@ import (
 var All = plan.NewCatalog(
 	[]*clusterSetting{
 		modeSetting, descriptionSetting, labelsSetting, zonesSetting, fleetSetting, imageStreamingSetting,
-		versionSetting, maintenanceSetting,
+		versionSetting, nodeVersionSetting, maintenanceSetting,
 		endpointsSetting, controlPlaneCIDRSetting, peeringSetting,
 		httpLoadBalancingSetting, podAutoscalingSetting, dnsCacheSetting, persistentDiskSetting, cloudRunSetting,
 		gcsFuseSetting, filestoreSetting, backupSetting, secretManagerSetting, tpuSetting, istioSetting,

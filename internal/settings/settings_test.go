@@ -182,6 +182,7 @@ var apart = map[string]func(*testing.T){
 	"nodePools.gke":              TestEveryGKEField,
 	"nodePools.replaces":         TestASuccessorTakesOverAtSize,
 	"minVersion":                 TestUpgradesGoOneMinorAtATime,
+	"minNodeVersion":             TestOneFloorUpgradesEveryPool,
 	"nodePools.minVersion":       TestUpgradesGoOneMinorAtATime,
 	"controlPlane.peeringRoutes": TestPeeringRoutes,
 	"addons.istio":               TestRetiredFeaturesAreAcceptedOff,

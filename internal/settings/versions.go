@@ -41,8 +41,7 @@ var versionSetting = &clusterSetting{
 		},
 		{
 			Field: MinVersion, Spelling: bareVersion, Format: spec.VersionFormat,
-			Note: "The control plane is upgraded one minor at a time; pools that would fall more than two minors behind are upgraded on the way, which recreates their nodes. " +
-				"A new `releaseChannel` must offer the minor that the cluster reaches.",
+			Note: "It can recreate nodes on the way: see [Upgrading](#upgrading). A new `releaseChannel` must offer the minor that the cluster reaches.",
 		},
 	},
 	Enums: oneEnum(func(c *containerpb.Cluster) containerpb.ReleaseChannel_Channel {
@@ -87,7 +86,7 @@ var poolVersionSetting = &poolSetting{
 	},
 	Create: func(c *poolCreation) {
 		if !c.WithCluster {
-			poolFloor(c.Planner, c.Spec)
+			nodeFloor(c.Planner, PoolMinVersion.In(c.Spec.GetName()), c.Spec.GetMinVersion())
 		}
 	},
 	AdjustWant: func(s *poolSubject) {
@@ -96,9 +95,9 @@ var poolVersionSetting = &poolSetting{
 		}
 	},
 	Change: func(e *poolEdit) {
-		if floor, ok := poolFloor(e.Planner, e.Target); ok {
+		if floor, ok := nodeFloor(e.Planner, e.Path(PoolMinVersion), e.Target.GetMinVersion()); ok {
 			for _, d := range upgradePool(e.Planner, e.GKE, floor) {
-				d.Follows, d.Behind, e.Last = spec.Paths("", MinVersion, releaseChannel), e.Last, d
+				d.Follows, d.Behind, e.Last = spec.Paths("", MinVersion, MinNodeVersion, releaseChannel), e.Last, d
 			}
 		}
 	},
@@ -251,19 +250,19 @@ func warnOfSkew(p *plan.Planner) {
 	controlPlane := versionAfter(p, nil)
 	for _, g := range p.Staying() {
 		if pool := versionAfter(p, g); pool.known && controlPlane.Minor-pool.Minor >= maxSkew {
-			p.Warnf(MinVersion.Path(), "pool %s stays at 1.%d, two minors behind the control plane; that is the most skew that GKE documents, and it has been seen to refuse more than one: raise the pool's minVersion too",
+			p.Warnf(MinVersion.Path(), "pool %s stays at 1.%d, two minors behind the control plane; that is the most skew that GKE documents, and it has been seen to refuse more than one: raise the pool's minVersion too, or minNodeVersion",
 				g.GetName(), pool.Minor)
 		}
 	}
 }
 
-// poolFloor returns a pool's floor if the control plane will allow it, and refuses it if not.
-func poolFloor(p *plan.Planner, pool *slipwayv1.NodePool) (floor spec.Version, ok bool) {
-	floor, ok = spec.ParseVersion(pool.GetMinVersion())
+// nodeFloor returns a floor for nodes if the control plane will allow it, and refuses it if not.
+func nodeFloor(p *plan.Planner, at field.Path, text string) (floor spec.Version, ok bool) {
+	floor, ok = spec.ParseVersion(text)
 	limit := versionAfter(p, nil)
 	// Without a build the control plane's version is an alias, whose patch is not known yet.
 	if ok && limit.known && !p.Live.Projected() && limit.Before(floor) && (limit.Build > 0 || limit.Minor < floor.Minor) {
-		p.Refusef(fault.InvalidSpec, PoolMinVersion.In(pool.GetName()), "nodes cannot be newer than the control plane, which would be at %s: raise %s to %s too", limit.Version, MinVersion.Path(), floor)
+		p.Refusef(fault.InvalidSpec, at, "nodes cannot be newer than the control plane, which would be at %s: raise %s to %s too", limit.Version, MinVersion.Path(), floor)
 		return floor, false
 	}
 	return floor, ok
@@ -273,6 +272,12 @@ func poolFloor(p *plan.Planner, pool *slipwayv1.NodePool) (floor spec.Version, o
 func upgradePool(p *plan.Planner, g *containerpb.NodePool, floor spec.Version) (steps []*plan.Draft) {
 	name, running, limit := g.GetName(), versionAfter(p, g), versionAfter(p, nil)
 	at := PoolMinVersion.In(name)
+	// One upgrade meets every floor within its minor, or the nodes would be recreated twice for that.
+	for _, text := range []string{p.Declared.GetMinNodeVersion(), p.DeclaredPool(name).GetMinVersion()} {
+		if other, ok := spec.ParseVersion(text); ok && other.Minor == floor.Minor && floor.Before(other) {
+			floor = other
+		}
+	}
 	offers := []offer{offerOf(p.Versions, p.Cluster.Got.GetReleaseChannel()), newOffer("GKE", p.Versions.GetValidNodeVersions(), "")}
 	for minor := running.Minor + choose(floor.Minor > running.Minor, 1, 0); running.Before(floor); minor++ {
 		next, ok := choose(limit.Before(floor), floor, limit.Version), minor >= limit.Minor

@@ -47,3 +47,14 @@ func (v Version) String() string {
 		return fmt.Sprintf("1.%d", v.Minor)
 	}
 }
+
+// OldestVersion returns the version of the oldest of the pools; "" if there is none.
+func OldestVersion[Pool interface{ GetVersion() string }](pools []Pool) (text string) {
+	var oldest Version
+	for _, pool := range pools {
+		if v, ok := ParseVersion(pool.GetVersion()); ok && (text == "" || v.Before(oldest)) {
+			text, oldest = pool.GetVersion(), v
+		}
+	}
+	return text
+}

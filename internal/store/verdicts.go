@@ -9,6 +9,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store/db"
 )
 
@@ -68,7 +69,7 @@ func (j Judgement) columns() (db.SaveJudgementParams, error) {
 	p := db.SaveJudgementParams{
 		UID: j.Resource.GetUid(), Saves: j.saves, ClassDigest: j.Resource.GetClassDigest(), PauseEndTime: optionalTime(j.Resource.GetPause().GetEndTime()),
 		// The last release stored only each pool's own.
-		NodeVersion: cmp.Or(j.Status.GetNodeVersion(), cluster.OldestVersion(j.Status.GetNodePools())),
+		NodeVersion: cmp.Or(j.Status.GetNodeVersion(), spec.OldestVersion(j.Status.GetNodePools())),
 		Conditions:  untrueConditions(j.Status), Violations: noViolations,
 	}
 	if j.Status.GetObserved() != nil {

@@ -622,6 +622,9 @@ type ClusterSpec struct {
 	// The lowest control plane version to run, such as "1.34". GKE may upgrade
 	// beyond it; nothing is ever downgraded.
 	MinVersion string `protobuf:"bytes,6,opt,name=min_version,json=minVersion,proto3" json:"min_version,omitempty"`
+	// The lowest version for the nodes of every pool in the spec, such as "1.34".
+	// GKE may upgrade beyond it; nothing is ever downgraded.
+	MinNodeVersion string `protobuf:"bytes,18,opt,name=min_node_version,json=minNodeVersion,proto3" json:"min_node_version,omitempty"`
 	// Networks, addresses and the dataplane.
 	Networking *Networking `protobuf:"bytes,7,opt,name=networking,proto3" json:"networking,omitempty"`
 	// Who can reach the Kubernetes API, and how.
@@ -717,6 +720,13 @@ func (x *ClusterSpec) GetReleaseChannel() ClusterSpec_ReleaseChannel {
 func (x *ClusterSpec) GetMinVersion() string {
 	if x != nil {
 		return x.MinVersion
+	}
+	return ""
+}
+
+func (x *ClusterSpec) GetMinNodeVersion() string {
+	if x != nil {
+		return x.MinNodeVersion
 	}
 	return ""
 }
@@ -2603,7 +2613,7 @@ var File_slipway_v1_spec_proto protoreflect.FileDescriptor
 const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"\x15slipway/v1/spec.proto\x12\n" +
-	"slipway.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aslipway/v1/node_pool.proto\"\xf3\b\n" +
+	"slipway.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aslipway/v1/node_pool.proto\"\x9d\t\n" +
 	"\vClusterSpec\x120\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x1c.slipway.v1.ClusterSpec.ModeR\x04mode\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12;\n" +
@@ -2611,7 +2621,8 @@ const file_slipway_v1_spec_proto_rawDesc = "" +
 	"\x0enode_locations\x18\x04 \x03(\tR\rnodeLocations\x12O\n" +
 	"\x0frelease_channel\x18\x05 \x01(\x0e2&.slipway.v1.ClusterSpec.ReleaseChannelR\x0ereleaseChannel\x12\x1f\n" +
 	"\vmin_version\x18\x06 \x01(\tR\n" +
-	"minVersion\x126\n" +
+	"minVersion\x12(\n" +
+	"\x10min_node_version\x18\x12 \x01(\tR\x0eminNodeVersion\x126\n" +
 	"\n" +
 	"networking\x18\a \x01(\v2\x16.slipway.v1.NetworkingR\n" +
 	"networking\x12=\n" +

@@ -165,6 +165,7 @@ declare namespace API {
     "imageStreaming"?: boolean;
     "labels"?: Record<string, string>;
     "maintenance"?: Maintenance;
+    "minNodeVersion"?: string;
     "minVersion"?: string;
     "mode"?: ClusterSpecMode;
     "networking"?: Networking;

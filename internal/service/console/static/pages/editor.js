@@ -17,7 +17,7 @@ import { follow } from "./actions.js";
  */
 
 /** The settings of a spec that most people want, shown first. */
-const common = ["description", "mode", "releaseChannel", "minVersion", "labels"];
+const common = ["description", "mode", "releaseChannel", "minVersion", "minNodeVersion", "labels"];
 
 /** @param {Visit} visit */
 export async function createPage({ signal }) {
@@ -102,7 +102,7 @@ async function suggestVersions(form, parent) {
   /** @type {API.ListChannelsResponse} */
   const { channels = [] } = await call("GET", `${parent}/channels`).catch(() => ({}));
   const minors = channels.flatMap((channel) => channel.versions ?? []).map((version) => version.split(".", 2).join("."));
-  suggest(form, "spec.minVersion", [...new Set(minors)].sort().reverse());
+  for (const field of ["spec.minVersion", "spec.minNodeVersion"]) suggest(form, field, [...new Set(minors)].sort().reverse());
 }
 
 /**
