@@ -122,6 +122,7 @@ generate: generate-proto generate-sql
 generate-proto: .protodeps
 	rm -rf gen/slipway gen/google
 	$(BUF) generate
+	$(BUF) generate --template buf.gen.vt.yaml
 	$(BUF) generate --template buf.gen.rest.yaml
 	mv gen/openapi/openapi.swagger.json gen/openapi/openapi.json
 

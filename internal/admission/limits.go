@@ -7,8 +7,6 @@ import (
 	"time"
 	"unicode"
 
-	"google.golang.org/protobuf/proto"
-
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
@@ -107,7 +105,7 @@ func isID(s string) bool { return len(s) <= maxIDBytes && !strings.ContainsFunc(
 
 // checkRecordSize bounds what patches can add up to. A record that is past the limit already may still shrink.
 func checkRecordSize(old, next *slipwayv1.Cluster) error {
-	if size := proto.Size(next.GetEffectiveSpec()); size > maxSpecBytes && size > proto.Size(old.GetEffectiveSpec()) {
+	if size := next.GetEffectiveSpec().SizeVT(); size > maxSpecBytes && size > old.GetEffectiveSpec().SizeVT() {
 		return fault.New(fault.InvalidSpec, field.Spec, "the cluster's spec would be %d bytes, and the limit is %d; remove pools, labels or metadata", size, maxSpecBytes)
 	}
 	return nil
@@ -119,9 +117,9 @@ func checkQueue(queue []*cluster.Operation, next *cluster.Operation) error {
 	if len(queue) >= maxOpenOperations {
 		return fault.New(fault.QuotaExceeded, "", "the cluster has %d operations open, which is the limit; %s", len(queue), advice)
 	}
-	size := proto.Size(next.Want)
+	size := next.Want.SizeVT()
 	for _, op := range queue {
-		size += proto.Size(op.Want)
+		size += op.Want.SizeVT()
 	}
 	if len(queue) >= cluster.MinQueueRoom && size > maxQueueBytes {
 		return fault.New(fault.QuotaExceeded, "", "with this one, the specs of the cluster's open operations would be %d bytes, and the limit is %d; %s", size, maxQueueBytes, advice)

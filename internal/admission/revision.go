@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -25,7 +24,7 @@ type revision struct {
 // number makes next the revision after old, if it differs.
 func (r revision) number(now time.Time) {
 	next := r.next
-	if proto.Equal(r.old, next) {
+	if r.old.EqualVT(next) {
 		return
 	}
 	next.Revision, next.UpdateTime = r.old.GetRevision()+1, timestamppb.New(now)

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
@@ -175,7 +174,7 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 
 	// A spec that time or a stricter release has made invalid must not block
 	// changes to the record alone, such as turning protection off to delete it.
-	specNamed := e.paths.Overlaps(field.Spec) || !proto.Equal(old.GetEffectiveSpec(), next.GetEffectiveSpec())
+	specNamed := e.paths.Overlaps(field.Spec) || !old.GetEffectiveSpec().EqualVT(next.GetEffectiveSpec())
 	if specNamed {
 		problems = append(problems, d.validate(&rev)...)
 	}

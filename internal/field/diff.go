@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -79,6 +78,7 @@ func (c *comparison) messages(at Path, from, to protoreflect.Message) {
 			c.objects(at.Child(fd.JSONName()), ObjectIn(from, fd), ObjectIn(to, fd))
 		case isBranch(fd):
 			c.messages(at.Child(fd.JSONName()), from.Get(fd).Message(), to.Get(fd).Message())
+		case equalPoolLists(from, to, fd):
 		case !c.skipChanged || !from.Has(fd):
 			if a, b := valueIfSet(from, fd), valueIfSet(to, fd); !same(fd, a, b) {
 				c.report(at.Child(fd.JSONName()), fd, a, b)
@@ -153,7 +153,7 @@ func same(fd protoreflect.FieldDescriptor, a, b protoreflect.Value) bool {
 }
 
 func sameList(fd protoreflect.FieldDescriptor, a, b protoreflect.List) bool {
-	i := equalItems(fd, a, b)
+	i := equalItems(a, b)
 	if i == a.Len() || i == b.Len() {
 		return a.Len() == b.Len()
 	}
@@ -163,16 +163,10 @@ func sameList(fd protoreflect.FieldDescriptor, a, b protoreflect.List) bool {
 }
 
 // equalItems returns how many items at the start of two lists are equal.
-func equalItems(fd protoreflect.FieldDescriptor, a, b protoreflect.List) int {
-	equal := protoreflect.Value.Equal
-	if fd.Message() != nil { // proto.Equal is several times faster on these
-		equal = func(x, y protoreflect.Value) bool {
-			return proto.Equal(x.Message().Interface(), y.Message().Interface())
-		}
-	}
+func equalItems(a, b protoreflect.List) int {
 	n := min(a.Len(), b.Len())
 	for i := range n {
-		if !equal(a.Get(i), b.Get(i)) {
+		if !a.Get(i).Equal(b.Get(i)) {
 			return i
 		}
 	}

@@ -39,6 +39,7 @@ func merge(dst, src protoreflect.Message, joinLists bool) {
 			merge(dst.Mutable(fd).Message(), value.Message(), joinLists)
 		case isNamedList(fd):
 			mergeElements(dst.Mutable(fd).List(), value.List(), joinLists)
+		case equalPoolLists(dst, src, fd):
 		case fd.IsList() && joinLists:
 			appendMissing(dst.Mutable(fd).List(), value.List(), fd)
 		default:
@@ -60,7 +61,7 @@ func mergeElements(dst, src protoreflect.List, joinLists bool) {
 }
 
 func appendMissing(dst, src protoreflect.List, fd protoreflect.FieldDescriptor) {
-	if equalItems(fd, dst, src) == src.Len() {
+	if equalItems(dst, src) == src.Len() {
 		return
 	}
 	// Messages cannot be keys, so items are grouped by their text.
@@ -90,7 +91,7 @@ func Overlay(base, from *slipwayv1.ClusterSpec, paths Set) *slipwayv1.ClusterSpe
 // Replace is Overlay for a whole Cluster.
 func Replace(base, from *slipwayv1.Cluster, paths Set) *slipwayv1.Cluster {
 	spliced, _ := spliceFields(base.ProtoReflect(), from.ProtoReflect(), "", paths.Index()).Interface().(*slipwayv1.Cluster)
-	out := proto.CloneOf(spliced)
+	out := spliced.CloneVT()
 	Prune(out)
 	return out
 }

@@ -77,7 +77,7 @@ func (d dice) spec(odd bool) *slipwayv1.ClusterSpec {
 			Autoscaling: pick(d, nil, &slipwayv1.PoolAutoscaling{}, &slipwayv1.PoolAutoscaling{MaxNodes: new(d.Int32N(2))}),
 		})
 	}
-	if len(s.GetNodePools()) > 0 && d.IntN(4) == 0 { // large maps are cloned another way
+	if len(s.GetNodePools()) > 0 && d.IntN(4) == 0 {
 		s.NodePools[0].Metadata, s.NodePools[0].ResourceLabels = map[string]string{}, d.labels()
 		for i := range 20 {
 			s.NodePools[0].Metadata[strconv.Itoa(i)] = d.key()

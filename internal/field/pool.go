@@ -1,7 +1,6 @@
 package field
 
 import (
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -10,8 +9,8 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
-// The maps of pools are most of a large spec, and protobuf's reflection allocates
-// for each entry that it touches. So this file reaches them directly. A map that
+// The maps and lists of pools are most of a large spec, and protobuf's reflection is
+// slow for each entry that it touches. So this file reaches them directly. One that
 // it does not list works too, but more slowly.
 
 // poolMap returns the Go field behind fd, or nil unless it is a map of a pool.
@@ -63,29 +62,26 @@ func copyEntries(dst, src protoreflect.Message, fd protoreflect.FieldDescriptor,
 	}
 }
 
+// equalPoolLists reports whether fd is a long list of a pool, and is equal in a and b.
+func equalPoolLists(a, b protoreflect.Message, fd protoreflect.FieldDescriptor) bool {
+	x, _ := a.Interface().(*slipwayv1.NodePool)
+	y, _ := b.Interface().(*slipwayv1.NodePool)
+	switch fd.FullName() {
+	case "slipway.v1.NodePool.taints":
+		return slices.EqualFunc(x.GetTaints(), y.GetTaints(), (*slipwayv1.Taint).EqualVT)
+	case "slipway.v1.NodePool.network_tags":
+		return slices.Equal(x.GetNetworkTags(), y.GetNetworkTags())
+	default:
+		return false
+	}
+}
+
 // Clone returns a deep copy of s, which is empty if s is nil.
 func Clone(s *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
-	if s != nil && !slices.ContainsFunc(s.GetNodePools(), hasLargeMaps) {
-		return proto.CloneOf(s)
+	if s == nil {
+		return &slipwayv1.ClusterSpec{}
 	}
-	out := proto.CloneOf(WithoutPools(s))
-	for _, pool := range s.GetNodePools() {
-		out.NodePools = append(out.NodePools, clonePool(pool))
-	}
-	return out
-}
-
-// hasLargeMaps reports whether clonePool saves more on the maps than it spends on the rest.
-func hasLargeMaps(pool *slipwayv1.NodePool) bool {
-	return len(pool.GetLabels())+len(pool.GetResourceLabels())+len(pool.GetMetadata()) > 16
-}
-
-func clonePool(pool *slipwayv1.NodePool) *slipwayv1.NodePool {
-	rest := ShallowCopy(pool)
-	rest.Labels, rest.ResourceLabels, rest.Metadata = nil, nil, nil
-	out := proto.CloneOf(rest)
-	out.Labels, out.ResourceLabels, out.Metadata = maps.Clone(pool.GetLabels()), maps.Clone(pool.GetResourceLabels()), maps.Clone(pool.GetMetadata())
-	return out
+	return s.CloneVT()
 }
 
 // WithoutPools returns a spec that shares everything with s but the pools.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/internal/fault"
 )
@@ -51,7 +50,7 @@ func (p *Planner) noteHealth() {
 
 // changesPool reports whether the pool is wanted otherwise than it was applied.
 func (p *Planner) changesPool(name string) bool {
-	return !proto.Equal(p.appliedPools[name], p.wantPools[name])
+	return !p.appliedPools[name].EqualVT(p.wantPools[name])
 }
 
 const noGroups = "Compute Engine does not show the pool's instance groups"

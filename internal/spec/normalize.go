@@ -66,20 +66,23 @@ func set[T cmp.Ordered](list []T) []T {
 
 // SetBy sorts messages by a key, and drops the repeats and the empty ones. Those
 // that share a key but differ stay, for Distinct to refuse.
-func SetBy[M proto.Message](list []M, key func(M) string) []M {
+func SetBy[M interface {
+	SizeVT() int
+	EqualVT(M) bool
+}](list []M, key func(M) string) []M {
 	type member struct {
 		key     string
 		message M
 	}
 	members := make([]member, 0, len(list))
 	for _, m := range list {
-		if proto.Size(m) > 0 {
+		if m.SizeVT() > 0 {
 			members = append(members, member{key(m), m})
 		}
 	}
 	slices.SortStableFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
 	list = list[:0]
-	for _, m := range slices.CompactFunc(members, func(a, b member) bool { return a.key == b.key && proto.Equal(a.message, b.message) }) {
+	for _, m := range slices.CompactFunc(members, func(a, b member) bool { return a.key == b.key && a.message.EqualVT(b.message) }) {
 		list = append(list, m.message)
 	}
 	return list

@@ -40,7 +40,11 @@ func decode[T any, M interface {
 		return nil
 	}
 	m := M(new(T))
-	c.note(proto.Unmarshal(b, m))
+	if generated, ok := any(m).(interface{ UnmarshalVT([]byte) error }); ok { // see buf.gen.vt.yaml
+		c.note(generated.UnmarshalVT(b))
+	} else {
+		c.note(proto.Unmarshal(b, m))
+	}
 	return m
 }
 
