@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -31,7 +32,7 @@ var (
 // decoder walks syntax trees and descriptors side by side, and collects problems.
 type decoder struct {
 	file     string
-	source   *Source // of the current document
+	source   *Source // of the current document; nil if none is wanted
 	problems []Problem
 	budget   int
 	items    int
@@ -66,13 +67,12 @@ func (d *decoder) stop(n *yaml.Node, reason error) {
 	d.stopped = true
 }
 
-func (d *decoder) document(root *yaml.Node, message proto.Message) *Source {
-	d.source = &Source{File: d.file, lines: map[string]int{"": root.Line}, items: map[string]string{}}
-	d.items = 0
+func (d *decoder) document(root *yaml.Node, message proto.Message, source *Source) {
+	d.source, d.items = source, 0
+	source.noteLine("", root.Line)
 	if root = d.visit(root, ""); root != nil && !isEmpty(root) {
 		d.message(root, "", message.ProtoReflect())
 	}
-	return d.source
 }
 
 // visit returns what n stands for, or nil if that cannot be read.
@@ -97,9 +97,13 @@ func (d *decoder) visit(n *yaml.Node, path string) *yaml.Node {
 }
 
 func (d *decoder) expect(n *yaml.Node, path string, kind yaml.Kind, want string) bool {
-	if n.Kind == kind {
-		return true
+	if n.Kind != kind {
+		d.refuseKind(n, path, want)
 	}
+	return n.Kind == kind
+}
+
+func (d *decoder) refuseKind(n *yaml.Node, path, want string) {
 	got := quote(n.Value)
 	switch n.Kind {
 	case yaml.MappingNode:
@@ -108,7 +112,6 @@ func (d *decoder) expect(n *yaml.Node, path string, kind yaml.Kind, want string)
 		got = "a list"
 	}
 	d.fail(n, path, fmt.Sprintf("must be %s, not %s", want, got))
-	return false
 }
 
 // entry is a key and its value in a mapping.
@@ -126,8 +129,8 @@ func (d *decoder) entries(n *yaml.Node, path string, spelling func(string) strin
 	d.depth++
 	defer func() { d.depth-- }()
 
-	var own, merged []entry
-	lines := map[string]int{}
+	var merged []entry
+	own, lines := make([]entry, 0, len(n.Content)/2), make(map[string]int, len(n.Content)/2)
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := d.visit(pair[0], path)
 		if key == nil || !d.expect(key, path, yaml.ScalarNode, "keyed by text") {
@@ -184,7 +187,7 @@ func (d *decoder) message(n *yaml.Node, path string, m protoreflect.Message) (se
 		switch {
 		case d.stopped: // looking for a suggestion is slow
 		case field != nil:
-			d.source.lines[pathKey(fieldPath)] = e.key.Line
+			d.source.noteLine(fieldPath, e.key.Line)
 			set = d.field(e.value, fieldPath, m, field) || set
 		case path == "" && e.name == "$schema": // how a JSON file names its schema to an editor
 		default:
@@ -224,7 +227,7 @@ func (d *decoder) field(n *yaml.Node, path string, m protoreflect.Message, field
 func (d *decoder) mapEntries(n *yaml.Node, path string, field protoreflect.FieldDescriptor, into protoreflect.Map) bool {
 	for _, e := range d.entries(n, path, func(key string) string { return key }) {
 		entryPath := path + "[" + printable(e.name) + "]"
-		d.source.lines[pathKey(entryPath)] = e.key.Line
+		d.source.noteLine(entryPath, e.key.Line)
 		key, err := ParseScalar(field.MapKey(), e.name)
 		if err != nil {
 			d.fail(e.key, entryPath, err.Error())
@@ -243,17 +246,15 @@ func (d *decoder) listItems(n *yaml.Node, path string, field protoreflect.FieldD
 		return false
 	}
 	for _, written := range n.Content {
-		itemPath := fmt.Sprintf("%s[%d]", path, into.Len())
+		itemPath := path + "[" + strconv.Itoa(into.Len()) + "]"
 		item := d.visit(written, itemPath)
 		if item == nil || isNull(item) {
 			continue
 		}
-		d.source.lines[pathKey(itemPath)] = written.Line
+		d.source.noteLine(itemPath, written.Line)
 		value, _ := d.value(item, itemPath, field, into.NewElement())
 		into.Append(value)
-		if name := itemName(value); name != "" {
-			d.source.items[pathKey(path+"."+name)] = pathKey(itemPath)
-		}
+		d.source.noteName(path, itemPath, value)
 	}
 	// A bare dash, as from an empty variable in a template, must not read as no restriction.
 	if into.Len() == 0 && field.FullName() == "slipway.v1.AuthorizedNetworks.ranges" {
@@ -280,11 +281,11 @@ func (d *decoder) value(n *yaml.Node, path string, field protoreflect.FieldDescr
 		object := d.object(n, path)
 		return protoreflect.ValueOfMessage(object.ProtoReflect()), len(object.GetFields()) > 0
 	}
-	want, isScalar := scalarForm(field)
-	if !isScalar {
+	if !isScalar(field) {
 		return blank, d.message(n, path, blank.Message())
 	}
-	if !d.expect(n, path, yaml.ScalarNode, want) {
+	if n.Kind != yaml.ScalarNode {
+		d.refuseKind(n, path, scalarForm(field))
 		return blank, false
 	}
 	value, err := ParseScalar(field, n.Value)

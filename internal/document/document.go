@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 // MaxSize is the most bytes that a file may have.
@@ -24,18 +25,27 @@ const MaxSize = 16 << 20
 //
 // If r can be read but its content is wrong, the error is an [*Error].
 func Read(name string, r io.Reader, message proto.Message) (*Source, error) {
-	roots, d, err := open(name, r)
+	data, err := load(name, r)
 	if err != nil {
 		return nil, err
 	}
-	if len(roots) == 0 {
-		return &Source{File: name}, nil
+	source := newSource(name)
+	return source, readOne(name, data, message, source)
+}
+
+// Unmarshal is [Read] for a caller that needs no [Source], which is much of the work.
+func Unmarshal(data []byte, message proto.Message) error { return readOne("", data, message, nil) }
+
+func readOne(name string, data []byte, message proto.Message, source *Source) error {
+	roots, d, err := open(name, data)
+	if err != nil || len(roots) == 0 {
+		return err
 	}
-	source := d.document(roots[0], message)
+	d.document(roots[0], message, source)
 	if len(roots) > 1 {
 		d.fail(roots[1], "", "a second document starts here, but only one is expected")
 	}
-	return source, d.err()
+	return d.err()
 }
 
 // Document is one of a file's messages, with the place that it came from.
@@ -47,7 +57,11 @@ type Document[M proto.Message] struct {
 // ReadAll is [Read] for a file of any number of documents: YAML's, JSON values
 // one after another, or the items of a list. It leaves out empty ones.
 func ReadAll[M proto.Message](name string, r io.Reader) ([]Document[M], error) {
-	roots, d, err := open(name, r)
+	data, err := load(name, r)
+	if err != nil {
+		return nil, err
+	}
+	roots, d, err := open(name, data)
 	if err != nil {
 		return nil, err
 	}
@@ -63,17 +77,23 @@ func ReadAll[M proto.Message](name string, r io.Reader) ([]Document[M], error) {
 			}
 			var zero M
 			message, _ := zero.ProtoReflect().New().Interface().(M)
-			documents = append(documents, Document[M]{message, d.document(item, message)})
+			source := newSource(name)
+			d.document(item, message, source)
+			documents = append(documents, Document[M]{message, source})
 		}
 	}
 	return documents, d.err()
 }
 
-func open(name string, r io.Reader) ([]*yaml.Node, *decoder, error) {
+func load(name string, r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
-		return nil, nil, fmt.Errorf("read %s: %w", name, err)
+		return nil, fmt.Errorf("read %s: %w", name, err)
 	}
+	return data, nil
+}
+
+func open(name string, data []byte) ([]*yaml.Node, *decoder, error) {
 	roots, problem := parse(data)
 	if problem != nil {
 		problem.File = name
@@ -88,6 +108,27 @@ type Source struct {
 	File  string
 	lines map[string]int    // by pathKey
 	items map[string]string // from an item's pathKey by name to its pathKey by index
+}
+
+func newSource(file string) *Source {
+	return &Source{File: file, lines: map[string]int{}, items: map[string]string{}}
+}
+
+// noteLine does nothing on a nil Source.
+func (s *Source) noteLine(path string, line int) {
+	if s != nil {
+		s.lines[pathKey(path)] = line
+	}
+}
+
+// noteName lets the item of a list go by its name, if it has one. It does nothing on a nil Source.
+func (s *Source) noteName(listPath, itemPath string, item protoreflect.Value) {
+	if s == nil {
+		return
+	}
+	if name := itemName(item); name != "" {
+		s.items[pathKey(listPath+"."+name)] = pathKey(itemPath)
+	}
 }
 
 // Line returns the line of a field, or of the nearest one around it that was

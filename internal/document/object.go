@@ -19,7 +19,7 @@ func (d *decoder) object(n *yaml.Node, path string) *structpb.Struct {
 
 	for _, e := range entries {
 		memberPath := child(path, e.name)
-		d.source.lines[pathKey(memberPath)] = e.key.Line
+		d.source.noteLine(memberPath, e.key.Line)
 		if member := d.member(e.value, memberPath); member != nil {
 			object.Fields[e.name] = member
 		}

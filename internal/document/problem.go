@@ -63,8 +63,9 @@ func quote(text string) string { return strconv.Quote(clip(text)) }
 
 // printable returns a key as it goes into a path: quoted, if it could disturb a terminal.
 func printable(key string) string {
-	if quoted := quote(key); key == "" || quoted != `"`+key+`"` {
-		return quoted
+	escaped := func(r rune) bool { return r == '"' || r == '\\' || !strconv.IsPrint(r) }
+	if key == "" || len(key) > longestEcho || !utf8.ValidString(key) || strings.ContainsFunc(key, escaped) {
+		return quote(key)
 	}
 	return key
 }
@@ -125,7 +126,7 @@ func findField(name string, message protoreflect.MessageDescriptor) (string, boo
 			if fold(field.JSONName()) == name {
 				return at.prefix + field.JSONName(), true
 			}
-			if _, scalar := scalarForm(field); !scalar && field.Cardinality() != protoreflect.Repeated && !seen[field.FullName()] {
+			if !isScalar(field) && field.Cardinality() != protoreflect.Repeated && !seen[field.FullName()] {
 				seen[field.FullName()] = true
 				queue = append(queue, place{at.prefix + field.JSONName() + ".", field.Message()})
 			}

@@ -24,7 +24,7 @@ func SetText(m protoreflect.Message, field protoreflect.FieldDescriptor, text st
 	if text == "" {
 		return nil
 	}
-	if _, ok := scalarForm(field); !ok || field.IsList() {
+	if !isScalar(field) || field.IsList() {
 		return errors.New("cannot be given as text")
 	}
 	value, err := ParseScalar(field, text)
@@ -44,24 +44,28 @@ var textMessages = map[protoreflect.FullName]struct {
 	"google.protobuf.FieldMask": {"field paths separated by commas", parseFieldMask},
 }
 
-// scalarForm describes how a value of field is written, unless that is as a mapping.
-func scalarForm(field protoreflect.FieldDescriptor) (form string, ok bool) {
+// isScalar reports whether a value of field is written as one piece of text, and not as a mapping.
+func isScalar(field protoreflect.FieldDescriptor) bool {
+	return field.Message() == nil || textMessages[field.Message().FullName()].parse != nil
+}
+
+// scalarForm describes how a value of a field that isScalar is written.
+func scalarForm(field protoreflect.FieldDescriptor) string {
 	switch field.Kind() {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
-		message, ok := textMessages[field.Message().FullName()]
-		return message.form, ok
+		return textMessages[field.Message().FullName()].form
 	case protoreflect.StringKind:
-		return "text", true
+		return "text"
 	case protoreflect.BytesKind:
-		return "base64 text", true
+		return "base64 text"
 	case protoreflect.BoolKind:
-		return "true or false", true
+		return "true or false"
 	case protoreflect.EnumKind:
-		return "one of " + strings.Join(enumNames(field.Enum()), ", "), true
+		return "one of " + strings.Join(enumNames(field.Enum()), ", ")
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
-		return "a number", true
+		return "a number"
 	default:
-		return "a whole number", true
+		return "a whole number"
 	}
 }
 
@@ -74,8 +78,7 @@ func ParseScalar(field protoreflect.FieldDescriptor, text string) (protoreflect.
 	if errors.Is(err, strconv.ErrRange) {
 		return value, fmt.Errorf("%s is out of range", quote(text))
 	}
-	form, _ := scalarForm(field)
-	message := fmt.Sprintf("must be %s, not %s", form, quote(text))
+	message := fmt.Sprintf("must be %s, not %s", scalarForm(field), quote(text))
 	if field.Enum() != nil {
 		if best, ok := nearest(text, enumNames(field.Enum())); ok {
 			message += fmt.Sprintf("; did you mean %q?", best)
@@ -142,6 +145,9 @@ func parseFinite(word string, bits int) (float64, error) {
 
 // parseEnum takes names only: `dataplane: 2` must not mean whichever value has that number.
 func parseEnum(enum protoreflect.EnumDescriptor, word string) (protoreflect.EnumNumber, bool) {
+	if value := enum.Values().ByName(protoreflect.Name(word)); value != nil {
+		return value.Number(), true
+	}
 	word = fold(word)
 	for i := range enum.Values().Len() {
 		if value := enum.Values().Get(i); fold(string(value.Name())) == word {

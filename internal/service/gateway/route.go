@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"maps"
@@ -95,7 +94,7 @@ func (r route) readBody(request protoreflect.Message, data []byte, violations *f
 	switch r.body {
 	case "":
 		// Many HTTP clients always send {}.
-		if _, err := document.Read("", bytes.NewReader(data), &emptypb.Empty{}); err != nil {
+		if err := document.Unmarshal(data, &emptypb.Empty{}); err != nil {
 			violations.Addf(fault.InvalidRequest, "", "this method takes no body; put its parameters in the query")
 		}
 		return
@@ -103,7 +102,7 @@ func (r route) readBody(request protoreflect.Message, data []byte, violations *f
 	default:
 		request = request.Mutable(request.Descriptor().Fields().ByName(protoreflect.Name(r.body))).Message()
 	}
-	_, err := document.Read("", bytes.NewReader(data), request.Interface())
+	err := document.Unmarshal(data, request.Interface())
 	if bad, ok := errors.AsType[*document.Error](err); ok {
 		for _, p := range bad.Problems {
 			if p.Field == "" {
