@@ -1,13 +1,15 @@
 package field
 
-import "iter"
+import (
+	"iter"
+	"strings"
+)
 
-// An Index is a Set arranged as a tree, so that a query costs the length of its
-// path and not the size of the set. Use one to ask about many paths. The zero
-// value is empty.
+// An Index is a Set arranged so that a query costs the length of its path and
+// not the size of the set. Use one to ask about many paths. The zero value is empty.
 type Index struct {
-	whole bool              // everything from here down is in the set
-	parts map[string]*Index // by the next segment of the path
+	// whole is true for the paths of the set, and false for those that only lead to one.
+	whole map[Path]bool
 }
 
 // Index returns an index of the set's paths.
@@ -19,70 +21,49 @@ func (s Set) Index() *Index {
 
 // Add puts the paths in the index.
 func (x *Index) Add(paths ...Path) {
+	if x.whole == nil {
+		x.whole = make(map[Path]bool, len(paths))
+	}
 	for _, p := range paths {
-		node := x
-		for start, end := range p.segments() {
-			node = node.ensurePart(string(p[start:end]))
+		x.whole[p] = true
+		for outer, ok := p.parent(); ok && !x.has(outer); outer, ok = outer.parent() {
+			x.whole[outer] = false
 		}
-		node.whole = true
 	}
 }
 
-func (x *Index) ensurePart(segment string) *Index {
-	part := x.parts[segment]
-	if part == nil {
-		if x.parts == nil {
-			x.parts = map[string]*Index{}
-		}
-		part = &Index{}
-		x.parts[segment] = part
-	}
-	return part
+func (x *Index) has(p Path) bool {
+	_, ok := x.whole[p]
+	return ok
 }
 
 // Covers reports whether all of p is in the index.
 func (x *Index) Covers(p Path) bool {
-	node := x.find(p)
-	return node != nil && node.whole
+	for outer := range p.Lineage() {
+		if whole, ok := x.whole[outer]; whole || !ok {
+			return whole
+		}
+	}
+	return false
 }
 
 // Overlaps reports whether any of p is in the index.
-func (x *Index) Overlaps(p Path) bool { return x.find(p) != nil }
+func (x *Index) Overlaps(p Path) bool { return x.has(p) || x.Covers(p) }
 
-// find returns the first whole node on the way to p, or else p's own, or nil.
-func (x *Index) find(p Path) *Index {
-	for start, end := range p.segments() {
-		if x = x.parts[string(p[start:end])]; x == nil || x.whole {
-			break
-		}
-	}
-	return x
-}
-
-// segments yields the bounds of the pieces of p, cut before each dot and each
-// opening bracket, as those are where a path that covers p can end.
-func (p Path) segments() iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		start := 0
-		for end := range len(p) + 1 {
-			if end < len(p) && p[end] != '.' && p[end] != '[' {
-				continue
-			}
-			if !yield(start, end) {
-				return
-			}
-			start = end
-		}
-	}
+// parent returns the longest other path that covers p.
+func (p Path) parent() (Path, bool) {
+	end := strings.LastIndexAny(string(p), ".[")
+	return p[:max(end, 0)], end >= 0
 }
 
 // Lineage yields every path that covers p, from the shortest to p itself.
 func (p Path) Lineage() iter.Seq[Path] {
 	return func(yield func(Path) bool) {
-		for _, end := range p.segments() {
-			if !yield(p[:end]) {
+		for end := range len(p) {
+			if (p[end] == '.' || p[end] == '[') && !yield(p[:end]) {
 				return
 			}
 		}
+		yield(p)
 	}
 }
