@@ -40,9 +40,12 @@ func Additions(from, to *slipwayv1.ClusterSpec) []Change {
 
 func listChanges(c comparison, from, to *slipwayv1.ClusterSpec) (changes []Change) {
 	c.report = func(at Path, fd protoreflect.FieldDescriptor, from, to protoreflect.Value) {
-		change := Change{Path: at, To: Text(fd, to)}
+		change := Change{Path: at}
 		if from.IsValid() {
 			change.From = Text(fd, from)
+		}
+		if to.IsValid() {
+			change.To = Text(fd, to)
 		}
 		changes = append(changes, change)
 	}

@@ -15,10 +15,8 @@ func (v Values) ChangesTo(w Values) (changes []*slipwayv1.FieldChange) {
 }
 
 // SelectValues is Select, for looking values up.
-func SelectValues(s *slipwayv1.ClusterSpec, paths Set) Values { return valuesIn(s, paths.Index()) }
-
-func valuesIn(s *slipwayv1.ClusterSpec, paths *Index) Values {
-	return flatten(s.ProtoReflect(), Spec, paths.Overlaps)
+func SelectValues(s *slipwayv1.ClusterSpec, paths Set) Values {
+	return flatten(s.ProtoReflect(), Spec, paths.Index().Overlaps)
 }
 
 // SpecChanges lists how two revisions of a cluster differ in the version of their
@@ -27,12 +25,17 @@ func SpecChanges(older, newer *slipwayv1.Cluster) (changes []*slipwayv1.FieldCha
 	if was, is := older.GetClassDigest(), newer.GetClassDigest(); was != is && older.GetClass() == newer.GetClass() {
 		changes = append(changes, &slipwayv1.FieldChange{Field: "classDigest", OldValue: was, NewValue: is})
 	}
-	changed := Diff(older.GetEffectiveSpec(), newer.GetEffectiveSpec())
-	index := changed.Index()
-	changes = append(changes, valuesIn(older.GetEffectiveSpec(), index).ChangesTo(valuesIn(newer.GetEffectiveSpec(), index))...)
+	var changed Set
+	for _, c := range listChanges(comparison{}, older.GetEffectiveSpec(), newer.GetEffectiveSpec()) {
+		changed = append(changed, c.Path)
+		changes = append(changes, &slipwayv1.FieldChange{Field: string(c.Path), OldValue: c.From, NewValue: c.To})
+	}
+	if older.GetSpec().EqualVT(older.GetEffectiveSpec()) && newer.GetSpec().EqualVT(newer.GetEffectiveSpec()) {
+		return changes // neither inherits anything
+	}
 
 	// Leaf by leaf, since a spec can begin to name a class's pool in order to set one field of it.
-	own := slices.DeleteFunc(Diff(older.GetSpec(), newer.GetSpec()), index.Covers)
+	own := slices.DeleteFunc(Diff(older.GetSpec(), newer.GetSpec()), changed.Index().Covers)
 	was, is := SelectValues(older.GetSpec(), own), SelectValues(newer.GetSpec(), own)
 	effective := SelectValues(newer.GetEffectiveSpec(), own)
 	ownText := func(values Values, path Path) string {
