@@ -163,21 +163,34 @@ func (d *decider) mayBeHeldOnAGuess(want *slipwayv1.ClusterSpec) bool {
 // lookPastQueue returns the record as it will be once its open operations have
 // succeeded, and those of the named fields that they do not already answer for.
 func lookPastQueue(r *cluster.Record, rev revision, named field.Set) (*cluster.Record, field.Set) {
-	var pending field.Set
-	remade := r.Phase != cluster.Established
-	for _, op := range r.Queue {
-		if op.Verb() == slipwayv1.OperationMetadata_CORRECT {
-			pending = append(pending, op.Fields...)
-		}
-		pending, remade = append(pending, field.Diff(r.Applied, op.Want).Within(op.Fields)...), remade || op.MayReplace
-	}
 	later, before, want := *r, rev.old.GetEffectiveSpec(), rev.next.GetEffectiveSpec()
 	later.Owned = field.Combine(r.Owned, before)
-	if remade || len(rev.changed.Within(pending)) > 0 {
+	pending, independent := pendingBeside(r, rev.changed)
+	if !independent {
 		later.Applied, later.Live, later.Phase = before, settings.All.Projected(r.Name, before), cluster.Established
 		return &later, rev.changed
 	}
 	later.Applied = field.Overlay(r.Applied, before, pending)
 	untouched := field.Leaves(want).Union(r.Unapplied()).Within(named).Without(pending)
 	return &later, untouched.Union(rev.changed)
+}
+
+// pendingBeside returns the fields that the open operations have yet to apply. It gives
+// up if they overlap the changed ones, or if the cluster is yet to be made or remade.
+func pendingBeside(r *cluster.Record, changed field.Set) (pending field.Set, independent bool) {
+	if r.Phase != cluster.Established {
+		return nil, false
+	}
+	index := changed.Index()
+	for _, op := range slices.Backward(r.Queue) { // a change is most likely to overlap the one before it
+		fields := field.Diff(r.Applied, op.Want).Within(op.Fields)
+		if op.Verb() == slipwayv1.OperationMetadata_CORRECT {
+			fields = append(fields, op.Fields...)
+		}
+		if op.MayReplace || slices.ContainsFunc(fields, index.Overlaps) {
+			return nil, false
+		}
+		pending = append(pending, fields...)
+	}
+	return pending, true
 }
