@@ -52,16 +52,18 @@ func checkUnderstood(r *cluster.Record) error {
 }
 
 func hasUnknown(m protoreflect.Message) bool {
-	for fd, value := range m.Range {
-		switch {
-		case fd.Message() == nil || fd.IsMap():
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
+		switch fd := fields.Get(i); {
+		case fd.Message() == nil || fd.IsMap() || !m.Has(fd):
 		case fd.IsList():
-			for i := range value.List().Len() {
-				if hasUnknown(value.List().Get(i).Message()) {
+			list := m.Get(fd).List()
+			for j := range list.Len() {
+				if hasUnknown(list.Get(j).Message()) {
 					return true
 				}
 			}
-		case hasUnknown(value.Message()):
+		case hasUnknown(m.Get(fd).Message()):
 			return true
 		}
 	}
