@@ -16,16 +16,11 @@ const (
 	revisionsKept    = 100                 // however old
 )
 
-// AddRevision records the cluster's resource as the given operation left it.
+// AddRevision records the cluster's resource as the given operation left it. It copies
+// what Insert or SaveResource has just stored, which is encoded and compressed already.
 func (t *Tx) AddRevision(ctx context.Context, r *cluster.Record, op *cluster.Operation) error {
-	var x codec
-	resource := x.encode(r.Resource)
-	if x.err != nil {
-		return x.err
-	}
 	return t.q.InsertRevision(ctx, db.InsertRevisionParams{
-		ClusterUID: r.UID(), Revision: r.Resource.GetRevision(), Resource: resource,
-		Actor: op.Metadata.GetActor(), OperationID: op.ID,
+		ClusterUID: r.UID(), Revision: r.Resource.GetRevision(), Actor: op.Metadata.GetActor(), OperationID: op.ID,
 	})
 }
 

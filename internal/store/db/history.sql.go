@@ -12,13 +12,13 @@ import (
 )
 
 const insertRevision = `-- name: InsertRevision :exec
-INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id) VALUES ($1, $2, $3, $4, $5)
+INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id)
+VALUES ($1, $2, (SELECT c.resource FROM clusters c WHERE c.uid = $1), $3, $4)
 `
 
 type InsertRevisionParams struct {
 	ClusterUID  string
 	Revision    int32
-	Resource    []byte
 	Actor       string
 	OperationID string
 }
@@ -27,7 +27,6 @@ func (q *Queries) InsertRevision(ctx context.Context, arg InsertRevisionParams) 
 	_, err := q.db.Exec(ctx, insertRevision,
 		arg.ClusterUID,
 		arg.Revision,
-		arg.Resource,
 		arg.Actor,
 		arg.OperationID,
 	)

@@ -1,5 +1,6 @@
 -- name: InsertRevision :exec
-INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id) VALUES ($1, $2, $3, $4, $5);
+INSERT INTO revisions (cluster_uid, revision, resource, actor, operation_id)
+VALUES ($1, $2, (SELECT c.resource FROM clusters c WHERE c.uid = $1), $3, $4);
 
 -- name: Revision :one
 SELECT resource FROM revisions WHERE cluster_uid = $1 AND revision = $2;
