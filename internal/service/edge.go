@@ -112,6 +112,9 @@ func findUnknown(m protoreflect.Message, at field.Path, found *fault.List) {
 		found.Addf(fault.InvalidSpec, at, "%s has no field number %d; %s", m.Descriptor().Name(), number, advice)
 	}
 	for fd, value := range m.Range {
+		if fd.IsMap() || fd.Message() == nil && fd.Enum() == nil || fd.Message() != nil && outputOnly(fd) {
+			continue
+		}
 		path := at.Child(fd.JSONName())
 		if fd.FullName().Parent().Parent() == "slipway.v1" && fd.Name() == "cluster" {
 			path = "" // a cluster's fields have the same names in every request
@@ -119,22 +122,21 @@ func findUnknown(m protoreflect.Message, at field.Path, found *fault.List) {
 		check := func(v protoreflect.Value) {
 			if fd.Message() != nil {
 				findUnknown(v.Message(), path, found)
-			} else if fd.Enum() != nil && fd.Enum().Values().ByNumber(v.Enum()) == nil {
+			} else if fd.Enum() != nil && fd.Enum().Values().ByNumber(v.Enum()) == nil && !outputOnly(fd) {
 				found.Addf(fault.InvalidSpec, path, "%s has no value %d; %s", fd.Enum().Name(), v.Enum(), advice)
 			}
 		}
-		switch {
-		case fd.IsMap() || outputOnly(fd):
-		case fd.IsList():
-			for i := range value.List().Len() {
-				check(value.List().Get(i))
-			}
-		default:
+		if !fd.IsList() {
 			check(value)
+			continue
+		}
+		for i := range value.List().Len() {
+			check(value.List().Get(i))
 		}
 	}
 }
 
+// outputOnly is too slow to ask of every field in a large request.
 func outputOnly(fd protoreflect.FieldDescriptor) bool {
 	behaviours, _ := proto.GetExtension(fd.Options(), annotations.E_FieldBehavior).([]annotations.FieldBehavior)
 	return slices.Contains(behaviours, annotations.FieldBehavior_OUTPUT_ONLY)
