@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -144,8 +145,10 @@ func Get[T Plain](m proto.Message, f *Field) (v T) {
 	case *string:
 		*v = stored.String()
 	case *[]string:
-		for i := range stored.List().Len() {
-			*v = append(*v, stored.List().Get(i).String())
+		list := stored.List()
+		*v = slices.Grow(*v, list.Len())
+		for i := range list.Len() {
+			*v = append(*v, list.Get(i).String())
 		}
 	}
 	return v

@@ -19,7 +19,9 @@ func (s *Schema) Over(class, own *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec 
 	if own.GetMode() == slipwayv1.ClusterSpec_AUTOPILOT {
 		class.NodePools = nil
 	}
-	return s.Normalize(field.Merge(class, own))
+	merged := field.Merge(class, own)
+	s.normalizeInPlace(merged)
+	return merged
 }
 
 // Displace clears from a spec what the choices of another exclude, and that one does not set too.
@@ -66,7 +68,8 @@ func (s *Schema) ApplyImplied(request, class, stored, own *slipwayv1.ClusterSpec
 			implied.apply(m)
 		}
 	}
-	return s.Normalize(own)
+	s.normalizeInPlace(own)
+	return own
 }
 
 // implied returns the state that the rule's field is a detail of, or the zero state.

@@ -16,6 +16,11 @@ import (
 // and one order for what means the same. It adds no defaults.
 func (s *Schema) Normalize(cluster *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpec {
 	cluster = field.Clone(cluster)
+	s.normalizeInPlace(cluster)
+	return cluster
+}
+
+func (s *Schema) normalizeInPlace(cluster *slipwayv1.ClusterSpec) {
 	for r, part := range eachSet(s.normalizing, Name{}, cluster) {
 		m, fd := part.holder(r.Field), r.Field.descriptor()
 		switch {
@@ -28,20 +33,20 @@ func (s *Schema) Normalize(cluster *slipwayv1.ClusterSpec) *slipwayv1.ClusterSpe
 		}
 	}
 	field.Prune(cluster)
-	return cluster
 }
 
 func (r *Rule) respell(m proto.Message) {
-	texts := r.Field.texts(m)
+	written := r.Field.texts(m)
+	texts := slices.Clone(written)
 	for i := range texts {
 		if r.Spelling != nil {
 			texts[i] = r.Spelling(texts[i])
 		}
 	}
-	if r.Field.descriptor().IsList() {
-		Put(m, r.Field, set(texts))
-	} else {
+	if !r.Field.descriptor().IsList() {
 		Put(m, r.Field, texts[0])
+	} else if texts = set(texts); !slices.Equal(texts, written) {
+		Put(m, r.Field, texts)
 	}
 }
 
