@@ -39,6 +39,7 @@ func (p *Planner) compare(observed *slipwayv1.ClusterSpec) {
 
 	all := slices.Concat(p.unmet(), p.unwanted())
 	slices.SortFunc(all, byField)
+	p.differences = slices.Grow(p.differences, len(all))
 	c.judge(p.Catalog.cluster, all)
 	for _, pool := range p.pools {
 		pool.judge(p.Catalog.pool, all)
@@ -98,8 +99,10 @@ func (p *Planner) unmet() []difference {
 }
 
 // unwanted returns what GKE has and must lose, in scope or not.
-func (p *Planner) unwanted() (found []difference) {
-	for _, leaf := range field.Select(p.Cluster.Got, p.removals) {
+func (p *Planner) unwanted() []difference {
+	leaves := field.Select(p.Cluster.Got, p.removals)
+	found := make([]difference, 0, len(leaves))
+	for _, leaf := range leaves {
 		if !field.Exclusions.Covers(leaf.Path) {
 			found = append(found, difference{field: leaf.Path, from: leaf.Text})
 		} else if exclusion, ok := namedBy(leaf.Path); ok {
@@ -129,6 +132,7 @@ func (s *Subject[S, G]) judge(settings []*Setting[S, G], all []difference) {
 		case !set.legible(s.GKE):
 			s.cannotJudge(found)
 		case set.Change != nil && (set.OneWay == nil || !set.OneWay(s)):
+			s.toChange[set] = make([]difference, 0, len(found))
 			for _, d := range found {
 				if set.Immutable != nil && set.Immutable(s, d.field) {
 					s.cannotChange(set, d)

@@ -3,8 +3,8 @@ package plan
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -32,13 +32,22 @@ func (p Plan) Proto() *slipwayv1.Plan {
 		out.Steps = append(out.Steps, &slipwayv1.Step{Description: step.Description, Fields: step.Changes, Impact: step.Impact, EvictsPods: evicts})
 		out.EvictsPods = out.GetEvictsPods() || evicts
 		for _, c := range step.Changes {
-			lines = append(lines, fmt.Sprintf("%s %q %q %q", step.Impact, c.GetField(), c.GetOldValue(), c.GetNewValue()))
+			lines = append(lines, digestLine(step.Impact, c))
 		}
 	}
 	slices.Sort(lines)
 	digest := sha256.Sum256([]byte(out.GetImpact().String() + strings.Join(lines, "\n")))
 	out.Digest = hex.EncodeToString(digest[:16])
 	return out
+}
+
+// digestLine avoids fmt, as a plan can have tens of thousands of changes.
+func digestLine(impact slipwayv1.Plan_Impact, c *slipwayv1.FieldChange) string {
+	line := append(make([]byte, 0, 256), impact.String()...)
+	for _, text := range []string{c.GetField(), c.GetOldValue(), c.GetNewValue()} {
+		line = strconv.AppendQuote(append(line, ' '), text)
+	}
+	return string(line)
 }
 
 // Check returns a *fault.Error unless the plan can be carried out with this consent.
