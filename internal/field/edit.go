@@ -124,8 +124,9 @@ func spliceFields(base, from protoreflect.Message, at Path, paths *Index) protor
 		case paths.Covers(path):
 			share(out, from, fd)
 		case fd.IsMap():
-			copyEntries(out, base, fd, func(key string) bool { return !paths.Covers(path.Key(key)) })
-			copyEntries(out, from, fd, func(key string) bool { return paths.Covers(path.Key(key)) })
+			named := func(key string) bool { return paths.whole[path.Key(key)] } // nothing above the entries is whole
+			copyEntries(out, base, fd, func(key string) bool { return !named(key) })
+			copyEntries(out, from, fd, named)
 		case isNamedList(fd):
 			spliceElements(out.Mutable(fd).List(), base.Get(fd).List(), from.Get(fd).List(), path, paths)
 		case IsObject(fd):

@@ -25,9 +25,10 @@ func SpecChanges(older, newer *slipwayv1.Cluster) (changes []*slipwayv1.FieldCha
 	if was, is := older.GetClassDigest(), newer.GetClassDigest(); was != is && older.GetClass() == newer.GetClass() {
 		changes = append(changes, &slipwayv1.FieldChange{Field: "classDigest", OldValue: was, NewValue: is})
 	}
-	var changed Set
-	for _, c := range listChanges(comparison{}, older.GetEffectiveSpec(), newer.GetEffectiveSpec()) {
-		changed = append(changed, c.Path)
+	all := listChanges(comparison{}, older.GetEffectiveSpec(), newer.GetEffectiveSpec())
+	changed := make(Set, len(all))
+	for i, c := range all {
+		changed[i] = c.Path
 		changes = append(changes, &slipwayv1.FieldChange{Field: string(c.Path), OldValue: c.From, NewValue: c.To})
 	}
 	if older.GetSpec().EqualVT(older.GetEffectiveSpec()) && newer.GetSpec().EqualVT(newer.GetEffectiveSpec()) {
