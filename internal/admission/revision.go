@@ -48,9 +48,10 @@ func (r revision) changes() []*slipwayv1.FieldChange {
 	return append(changes, field.SpecChanges(r.old, r.next)...)
 }
 
-func pathsOf(changes []*slipwayv1.FieldChange) (paths field.Set) {
-	for _, change := range changes {
-		paths = append(paths, field.Path(change.GetField()))
+func pathsOf(changes []*slipwayv1.FieldChange) field.Set {
+	paths := make(field.Set, len(changes))
+	for i, change := range changes {
+		paths[i] = field.Path(change.GetField())
 	}
 	return paths
 }
