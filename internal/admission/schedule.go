@@ -122,6 +122,7 @@ func (d *decider) forecastInput(rev revision, named field.Set) (in plan.Input, i
 	in = r.Input(rev.next.GetEffectiveSpec(), named, d.now)
 	consent := d.change.GetConsent()
 	in.Versions, in.AllowPreview, in.MayReplace = gke.Versions, consent.GetAllowPreview(), consent.GetMaxImpact() == slipwayv1.Plan_REPLACE_CLUSTER
+	in.AllowPolicyGap = consent.GetAllowPolicyGap()
 	if ahead {
 		in.UID = "" // an operation ahead will write the ownership label, so leave that out of this plan
 	}

@@ -45,6 +45,9 @@ func (d *decider) remove() error {
 	if i := slices.IndexFunc(r.Queue, r.CannotStop); i >= 0 && abandon {
 		return fault.New(fault.WrongState, "abandon", "the replacement may have deleted the old cluster by now, so abandoning could leave none; wait for %s to end", r.Queue[i].Name())
 	}
+	if i := slices.IndexFunc(r.Queue, (*cluster.Operation).OwesEnforcement); i >= 0 && abandon {
+		return fault.New(fault.WrongState, "abandon", "%s has turned Calico off, so abandoning would leave policies unenforced; wait until GKE has begun to migrate, or Calico is back on", r.Queue[i].Name())
+	}
 
 	d.newOperation(verb, nil)
 	d.Operation.Accept(steps)
@@ -53,7 +56,8 @@ func (d *decider) remove() error {
 		d.Operation.ProtectedID, d.Operation.OnlyIfNeverRan = r.RanID, !r.CreateUnderWay(d.now)
 	}
 	for _, op := range r.Queue {
-		if !isTheSame(op) && !r.CannotStop(op) { // a replacement stops by itself, and only then makes the delete final
+		// A replacement stops by itself, and only then makes the delete final. One that owes enforcement steps aside.
+		if !isTheSame(op) && !r.CannotStop(op) && !op.OwesEnforcement() {
 			d.requestCancel(op, "to make way for "+d.Operation.Name())
 		}
 	}
@@ -68,6 +72,8 @@ func (d *decider) cancel() error {
 		return fault.New(fault.WrongState, "name", "the delete has already stopped a replacement, so cancelling it would leave no cluster; let it finish")
 	case d.Record.CannotStop(op):
 		return fault.New(fault.WrongState, "name", "the replacement may have deleted the old cluster by now, so stopping could leave none; let it finish, or delete the cluster")
+	case op.InGap():
+		return fault.New(fault.WrongState, "name", "it has turned Calico off, and policies are not enforced until it ends; let it finish, or delete the cluster")
 	default:
 		d.requestCancel(op, "asked to stop")
 	}

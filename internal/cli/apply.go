@@ -133,7 +133,7 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, paths 
 
 	mask := &fieldmaskpb.FieldMask{Paths: paths}
 	ch.plan, ch.err = a.clusters.PlanCluster(ctx, &slipwayv1.PlanClusterRequest{
-		Cluster: cluster, UpdateMask: mask, AllowPreview: c.allowPreview, MaxImpact: c.maxImpact.Plan_Impact,
+		Cluster: cluster, UpdateMask: mask, AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, MaxImpact: c.maxImpact.Plan_Impact,
 	})
 	if ch.err != nil {
 		return ch
@@ -143,8 +143,8 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, paths 
 	}
 	request := &slipwayv1.UpdateClusterRequest{
 		Cluster: cluster, UpdateMask: mask, AllowMissing: ch.verb == "create", RequestId: uuid.NewString(),
-		PlanDigest: ch.plan.GetDigest(), MaxImpact: ch.plan.GetImpact(), AllowPreview: c.allowPreview, IgnoreFreeze: c.ignoreFreeze,
-		NotBefore: c.notBefore.at, InWindow: c.inWindow,
+		PlanDigest: ch.plan.GetDigest(), MaxImpact: ch.plan.GetImpact(), AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap,
+		IgnoreFreeze: c.ignoreFreeze, NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
 	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) {
 		return a.clusters.UpdateCluster(ctx, request)

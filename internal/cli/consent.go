@@ -17,11 +17,12 @@ import (
 
 // consent holds the flags that say how far a command may go.
 type consent struct {
-	yes, noWait, wait          bool
-	maxImpact                  impactFlag
-	allowPreview, ignoreFreeze bool
-	notBefore                  timeFlag
-	inWindow                   bool
+	yes, noWait, wait            bool
+	maxImpact                    impactFlag
+	allowPreview, allowPolicyGap bool
+	ignoreFreeze                 bool
+	notBefore                    timeFlag
+	inWindow                     bool
 }
 
 func (c *consent) addFlags(cmd *cobra.Command) {
@@ -48,6 +49,7 @@ func (c *consent) addImpactFlags(cmd *cobra.Command) {
 
 func (c *consent) addPreviewFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.allowPreview, "allow-preview", false, "allow GKE features in Preview, such as migrating to Dataplane V2 in place")
+	flags.BoolVar(&c.allowPolicyGap, "allow-policy-gap", false, "with --allow-preview, let that migration turn Calico off; NetworkPolicies are not enforced until it ends")
 }
 
 // dryRunImpact is what a dry run allows: everything, so that it shows what would
@@ -59,16 +61,32 @@ func (c consent) dryRunImpact() slipwayv1.Plan_Impact {
 	return slipwayv1.Plan_REPLACE_CLUSTER
 }
 
-const migrationAdvice = "GKE can migrate a cluster to Dataplane V2 in place, as a Preview. --allow-preview plans that, or says what the cluster lacks for it"
+const migrationAdvice = "GKE can migrate a cluster to Dataplane V2 in place, as a Preview. --allow-preview plans that, or says what the cluster lacks for it; " +
+	"with Calico on, add --allow-policy-gap"
+
+func changesField(step *slipwayv1.Step, field, from, to string) bool {
+	return slices.ContainsFunc(step.GetFields(), func(f *slipwayv1.FieldChange) bool {
+		return f.GetField() == field && f.GetOldValue() == from && f.GetNewValue() == to
+	})
+}
+
+func givesDataplaneV2(step *slipwayv1.Step) bool {
+	return changesField(step, "spec.networking.dataplane", "LEGACY", "V2")
+}
+
+// opensPolicyGap reports whether a change turns Calico off to migrate.
+func (ch *change) opensPolicyGap() bool {
+	steps := ch.plan.GetSteps()
+	return slices.ContainsFunc(steps, givesDataplaneV2) && slices.ContainsFunc(steps, func(step *slipwayv1.Step) bool {
+		return changesField(step, "spec.networking.networkPolicy", "true", "false")
+	})
+}
 
 // couldMigrate reports whether a plan replaces a cluster to give it Dataplane V2,
 // although no migration was asked for.
 func (c consent) couldMigrate(plan *slipwayv1.Plan) bool {
-	toV2 := func(f *slipwayv1.FieldChange) bool {
-		return f.GetField() == "spec.networking.dataplane" && f.GetOldValue() == "LEGACY" && f.GetNewValue() == "V2"
-	}
 	return !c.allowPreview && slices.ContainsFunc(plan.GetSteps(), func(step *slipwayv1.Step) bool {
-		return step.GetImpact() == slipwayv1.Plan_REPLACE_CLUSTER && slices.ContainsFunc(step.GetFields(), toV2)
+		return step.GetImpact() == slipwayv1.Plan_REPLACE_CLUSTER && givesDataplaneV2(step)
 	})
 }
 
@@ -118,6 +136,9 @@ func (a *app) agree(ctx context.Context, changes []*change, c consent) error {
 	}
 	impact, evicts := worst.plan.GetImpact(), worst.plan.GetEvictsPods()
 	effect := fmt.Sprintf("plan for %s %s", shortName(worst.name), disruption(impact, evicts))
+	if i := slices.IndexFunc(changes, (*change).opensPolicyGap); i >= 0 {
+		effect += fmt.Sprintf(", and %s will enforce no NetworkPolicy until it has migrated", shortName(changes[i].name))
+	}
 	switch allowed := impact <= max(c.maxImpact.Plan_Impact, slipwayv1.Plan_IN_PLACE); {
 	case allowed && evicts:
 		return a.ask(ctx, c, "The "+effect+". Go ahead?", "yes")

@@ -70,6 +70,9 @@ func (a *app) report(subject string, source *document.Source, err error) {
 	if advice := a.advice(reason); advice != "" {
 		lines = append(lines, advice)
 	}
+	if strings.Contains(s.Message(), "allowPolicyGap") { // the reason is shared with refusals that it would not help
+		lines = append(lines, "--allow-policy-gap, with --allow-preview, lets the migration turn Calico off.")
+	}
 
 	label := screen.Red("Error:")
 	if heading := strings.TrimPrefix(subject+": "+reason, ": "); heading != "" {

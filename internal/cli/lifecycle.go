@@ -27,7 +27,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 		}
 		request := &slipwayv1.ReconcileClusterRequest{
 			Name: name, ValidateOnly: true, MaxImpact: c.dryRunImpact(),
-			AllowPreview: c.allowPreview, IgnoreFreeze: c.ignoreFreeze,
+			AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, IgnoreFreeze: c.ignoreFreeze,
 			NotBefore: c.notBefore.at, InWindow: c.inWindow,
 		}
 		preview, err := a.clusters.ReconcileCluster(ctx, request)

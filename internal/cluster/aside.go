@@ -45,6 +45,18 @@ func (r *Record) awaitedAhead(op *Operation) (fields field.Set) {
 	return fields
 }
 
+// withMigrationAhead plans the dataplane as an earlier operation will change it. A whole spec that only
+// repeats V2 would otherwise plan to a new cluster until that has begun, and none of its steps could run.
+// The migration's steps never become this operation's: it leaves them out, or waits for them.
+func (a *advance) withMigrationAhead(in plan.Input) plan.Input {
+	for _, earlier := range a.ahead() {
+		if earlier.AllowPreview && earlier.Awaits.Covers(settings.Dataplane.Path()) {
+			in.AllowPreview, in.AllowPolicyGap = true, in.AllowPolicyGap || earlier.AllowPolicyGap
+		}
+	}
+	return in
+}
+
 // ownPart returns the plan without the steps and refusals that are an earlier operation's
 // business: it awaits their fields, with the values that this one wants too.
 func (a *advance) ownPart(fresh plan.Plan) plan.Plan {

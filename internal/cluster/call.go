@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/settings"
 )
 
 const (
@@ -48,6 +49,8 @@ func (a *advance) send(in plan.Input, step plan.Step) {
 	case method == plan.DeleteCluster && !op.DropsRecord() && r.Phase.HasRun():
 		r.Predecessor = new(r.Live)
 		a.move(Replacing)
+	case step.Key == settings.OpensPolicyGap:
+		op.Gap = GapOpen
 	}
 	a.enter(op, Sending)
 	op.Slot, op.Metadata.WaitingFor = time.Time{}, ""
@@ -112,6 +115,9 @@ func (a *advance) refused(err *CallError) {
 	op.setStepState(call.Key, slipwayv1.Step_PENDING)
 	if a.r.Phase == Replacing && !op.DropsRecord() {
 		a.move(Established)
+	}
+	if call.Key == settings.OpensPolicyGap {
+		op.Gap = NoGap
 	}
 	switch mayPass := op.TransientErrors < maxTransientErrors; {
 	case err.Kind == Busy:

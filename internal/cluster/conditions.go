@@ -35,6 +35,9 @@ func (v *review) conditions() []*slipwayv1.Condition {
 	if r.Live.Cluster != nil {
 		all = append(append(all, v.inSync()), settings.Conditions(r.Live, r.Rolls)...)
 	}
+	if r.showsGap() {
+		return settings.InPolicyGap(all)
+	}
 	return all
 }
 

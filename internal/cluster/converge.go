@@ -18,10 +18,15 @@ func (a *advance) converge() {
 	}
 	in := r.input(op, a.now)
 	in.Versions = a.reading.Versions
-	fresh := a.ownPart(settings.All.Plan(in))
+	fresh := a.ownPart(settings.All.Plan(a.withMigrationAhead(in)))
+	if op.Gap == GapRestoring {
+		a.restoreCalico(in, fresh)
+		return
+	}
 	if a.awaitsLastWrite(fresh) {
 		return
 	}
+	a.followGap()
 	if err := a.obstacle(); err != nil {
 		a.endVerified(in, fresh, err)
 		return
@@ -30,7 +35,7 @@ func (a *advance) converge() {
 		a.read()
 		return
 	}
-	if fresh.Settling != "" && len(op.Awaits) > 0 {
+	if fresh.Settling != "" && len(op.Awaits) > 0 && op.Gap != GapOpen { // another operation would prolong the gap
 		a.stayAside(fresh.Settling)
 		return
 	}
@@ -49,6 +54,8 @@ func (a *advance) converge() {
 
 	op.show(fresh)
 	switch left := classifySteps(fresh.Steps, op.Tries); {
+	case op.migrationIgnored(left):
+		a.endVerified(in, fresh, a.giveUp(left.ignored))
 	case left.next != nil:
 		a.sendInTime(in, fresh, *left.next)
 	case len(fresh.Unhealthy) > 0 && !op.SawUnhealthy:
@@ -114,7 +121,9 @@ func (a *advance) checkConsent(in plan.Input, fresh plan.Plan) error {
 }
 
 // ignoresFreeze also holds once a disruption has begun, which is better finished than left half done.
-func (o *Operation) ignoresFreeze() bool { return o.IgnoreFreeze || o.Progress == Disrupted }
+func (o *Operation) ignoresFreeze() bool {
+	return o.IgnoreFreeze || o.Progress == Disrupted || o.InGap()
+}
 
 // CheckPoolDeletions refuses to delete a pool while another of the spec, which may be meant to
 // take over its pods, was never made. leftOver is the unapplied fields that nothing will apply.

@@ -40,7 +40,11 @@ func notApplied(steps []plan.Step) error {
 
 // endVerified ends the operation after a fresh read, and takes what that shows
 // to be right as applied, even if the operation as a whole has failed.
+// One that has turned Calico off first puts that right.
 func (a *advance) endVerified(in plan.Input, fresh plan.Plan, err error) {
+	if a.outlive(err) {
+		return
+	}
 	r, op := a.r, a.op
 	var failed field.Set
 	if op.Failure != nil {

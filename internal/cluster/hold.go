@@ -127,11 +127,14 @@ func (o *Operation) EndHeld(err error, now time.Time) Event {
 	return o.Event(slipwayv1.ClusterEvent_OPERATION_FAILED, o.Metadata.GetActor(), o.Error.GetMessage())
 }
 
-// sendInTime is send, unless the operation was held and this is no time to write after all:
-// its window has closed while it was queued, or the fresh read shows a freeze.
+// sendInTime is send, unless this is no time to write: the operation would open a policy gap outside the window;
+// or it was held, and its window has closed while it was queued, or the fresh read shows a freeze.
 func (a *advance) sendInTime(in plan.Input, fresh plan.Plan, step plan.Step) {
 	op := a.op
 	wait, err := a.waitBeforeWrite(fresh)
+	if wait.IsZero() {
+		wait = a.waitForGapWindow(fresh, step)
+	}
 	switch {
 	case err != nil:
 		a.endCurrent(err)

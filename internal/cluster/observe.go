@@ -171,6 +171,8 @@ func (a *advance) stillFailed(name string) bool {
 func (a *advance) cannotRead(err *CallError) {
 	op := a.op
 	switch {
+	case op.OwesEnforcement():
+		a.cannotReadInGap(err)
 	case op.Phase == Failing:
 		a.endCurrent(op.Failure.err())
 	case a.mustStop():

@@ -72,6 +72,9 @@ type Work struct {
 	Call *Call `json:"call,omitempty"`
 	// Failure is why it is Failing.
 	Failure *Failure `json:"failure,omitempty"`
+	// Gap is how far it has come if it turns Calico off to migrate. GapFailure is why it is GapRestoring.
+	Gap        Gap        `json:"gap,omitempty"`
+	GapFailure fault.List `json:"gapFailure,omitempty"`
 	// Awaits is the fields that it kept when it stepped aside, if it ever did.
 	Awaits field.Set `json:"awaits,omitempty"`
 	// Resume is when it comes back from Aside or Deferred by itself; zero if

@@ -124,7 +124,8 @@ var OperationPhases = Table[OperationPhase]{
 		{Paced, "the project's next free slot for a write is later"},
 		{Blocked, "GKE is working on the cluster"},
 		{Retrying, "GKE cannot be read, or the read may predate the last write"},
-		{Aside, "all that is left waits for GKE to recreate nodes, or a step touches what an earlier operation awaits, or it was held and has missed its window or meets a freeze"},
+		{Aside, "all that is left waits for GKE to recreate nodes, or a step touches what an earlier operation awaits, or it was held and has missed its window or meets a freeze, " +
+			"or it would turn Calico off outside the window, or it has turned that off and lets a delete pass"},
 		{Sending, "there is a step to take"},
 		{Ended, "nothing is left to do, or it is cancelled, or it may not or cannot go on"},
 	}},
@@ -158,6 +159,7 @@ var OperationPhases = Table[OperationPhase]{
 		{Failing, "GKE's operation fails"},
 	}},
 	{Failing, "It reads back what was applied before the failure", []Exit[OperationPhase]{
-		{Ended, "it has, or GKE cannot be read"},
+		{Planning, "it has turned Calico off, which must go back on"},
+		{Ended, "it has read back, or GKE cannot be read"},
 	}},
 }

@@ -37,7 +37,7 @@ func (r *Record) KnownOrigins() plan.Origins {
 func (r *Record) input(op *Operation, now time.Time) plan.Input {
 	in := r.Input(op.Want, op.Fields, now)
 	in.AllowPreview, in.Repairs = op.AllowPreview, op.Verb() == slipwayv1.OperationMetadata_RECONCILE
-	in.MayReplace = op.MaxImpact == slipwayv1.Plan_REPLACE_CLUSTER
+	in.AllowPolicyGap, in.MayReplace = op.AllowPolicyGap, op.MaxImpact == slipwayv1.Plan_REPLACE_CLUSTER
 	return in
 }
 

@@ -62,7 +62,9 @@ func (a *advance) drop(end Phase) {
 	a.move(end)
 	for _, op := range a.r.Queue {
 		var err error
-		if op.Verb() != a.op.Verb() {
+		if op.OwesEnforcement() { // it has stepped aside, where any other was cancelled
+			err = errCancelled
+		} else if op.Verb() != a.op.Verb() {
 			err = fault.New(fault.WrongState, "", "%s dropped the record first", a.op.Name())
 		}
 		a.markEnded(op, err)

@@ -55,6 +55,8 @@ type Input struct {
 	Versions     *containerpb.ServerConfig // nil leaves versions unchecked and unresolved
 	Rolls        []Roll                    // node recreations that GKE still owes
 	AllowPreview bool
+	// AllowPolicyGap lets a migration of the dataplane turn off what enforces network policy until then.
+	AllowPolicyGap bool
 	// MayReplace reports that the request allows a new cluster. A plan can show one
 	// without it, but not in place of a Preview that was asked for.
 	MayReplace bool

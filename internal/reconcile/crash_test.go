@@ -28,6 +28,10 @@ type scenario struct {
 	mask   []string
 	writes string
 	holds  func(*containerpb.Cluster) bool
+	// fromCalico is whether the cluster starts with that on, and the request allows a migration from it.
+	fromCalico bool
+	// refuses is a method that GKE refuses, so that the operation must fail.
+	refuses string
 }
 
 var scenarios = map[string]scenario{
@@ -64,6 +68,16 @@ var scenarios = map[string]scenario{
 		holds: func(c *containerpb.Cluster) bool {
 			return c.GetNetworkConfig().GetDatapathProvider() == containerpb.DatapathProvider_ADVANCED_DATAPATH
 		},
+	},
+	"migration": {
+		change: toV2, fromCalico: true, writes: "SetNetworkPolicy UpdateCluster",
+		holds: func(c *containerpb.Cluster) bool {
+			return c.GetNetworkConfig().GetDatapathProvider() == containerpb.DatapathProvider_ADVANCED_DATAPATH
+		},
+	},
+	"refused migration": {
+		change: toV2, fromCalico: true, refuses: "UpdateCluster", writes: "SetNetworkPolicy SetNetworkPolicy",
+		holds: func(c *containerpb.Cluster) bool { return c.GetNetworkPolicy().GetEnabled() },
 	},
 	"delete": {writes: "DeleteCluster", holds: func(c *containerpb.Cluster) bool { return c == nil }},
 }

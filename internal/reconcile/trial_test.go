@@ -130,7 +130,11 @@ func (b *bench) newTrial(ctx context.Context, project, name string) (*trial, err
 }
 
 func (t *trial) request(ctx context.Context, name string) (*longrunningpb.Operation, error) {
-	op, err := t.update(ctx, before, nil)
+	start := before
+	if t.fromCalico {
+		start = strings.Replace(before, "LEGACY", "LEGACY, networkPolicy: true", 1)
+	}
+	op, err := t.update(ctx, start, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -144,6 +148,11 @@ func (t *trial) request(ctx context.Context, name string) (*longrunningpb.Operat
 	if name == "delete" {
 		return t.api.DeleteCluster(ctx, &slipwayv1.DeleteClusterRequest{Name: t.target})
 	}
+	if t.refuses != "" {
+		if err := t.sim.AddFault(gkesim.Fault{Method: t.refuses, Resource: t.target, Effect: gkesim.EffectError, Code: codes.InvalidArgument}); err != nil {
+			return nil, err
+		}
+	}
 	return t.update(ctx, t.change, t.mask)
 }
 
@@ -155,6 +164,7 @@ func (t *trial) update(ctx context.Context, yaml string, mask []string) (*longru
 	cluster.Name = t.target
 	return t.api.UpdateCluster(ctx, &slipwayv1.UpdateClusterRequest{
 		Cluster: cluster, UpdateMask: &fieldmaskpb.FieldMask{Paths: mask}, AllowMissing: true, MaxImpact: slipwayv1.Plan_REPLACE_CLUSTER,
+		AllowPreview: t.fromCalico, AllowPolicyGap: t.fromCalico,
 	})
 }
 
@@ -193,8 +203,8 @@ func (t *trial) check(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case !op.GetDone() || op.GetError() != nil:
-		return fmt.Errorf("the operation did not succeed: %v", op.GetError())
+	case !op.GetDone() || (op.GetError() != nil) != (t.refuses != ""):
+		return fmt.Errorf("the operation did not end as it should: %v", op.GetError())
 	case writes != t.writes:
 		return fmt.Errorf("GKE accepted %q, want %q", writes, t.writes)
 	case !t.holds(live) || (live != nil && live.GetResourceLabels()["slipway-uid"] != t.uid):

@@ -52,7 +52,7 @@ var dataplaneSetting = &clusterSetting{
 		}
 	},
 	OneWay: func(s *clusterSubject) bool {
-		return !canEverMigrate(s) || !s.AllowPreview || s.MayReplace && len(migrationLacks(s.Live)) > 0
+		return !canEverMigrate(s) || !s.AllowPreview || s.MayReplace && len(migrationLacks(s)) > 0
 	},
 	Advice: migrationAdvice,
 	Change: migrate,
@@ -71,6 +71,12 @@ func dataplaneV2(c *containerpb.Cluster) bool {
 func migrating(c *containerpb.Cluster) bool {
 	_, known := containerpb.DatapathProvider_name[int32(datapath(c))]
 	return !known
+}
+
+const dataplaneSettled = "DataplaneSettled"
+
+func dataplaneMigrating(message string) *slipwayv1.Condition {
+	return condition(dataplaneSettled, slipwayv1.Condition_FALSE, "Migrating", message)
 }
 
 // awaitMigration deals with a field that the migration under way will bring to a state.
@@ -97,10 +103,18 @@ func willBeV2(s *clusterSubject) bool {
 func canEverMigrate(s *clusterSubject) bool { return !dataplaneV2(s.GKE) && !s.Live.Autopilot() }
 
 func migrate(e *clusterEdit) {
-	if lacks := migrationLacks(e.Live); len(lacks) > 0 {
+	if lacks := migrationLacks(e.Subject); len(lacks) > 0 {
 		e.Refusef(fault.WrongState, Dataplane.Path(), "the cluster cannot migrate to Dataplane V2 yet: it first needs %s", strings.Join(lacks, ", and "))
 	}
-	e.Add(&containerpb.ClusterUpdate{DesiredDatapathProvider: containerpb.DatapathProvider_ADVANCED_DATAPATH}).Description = "Migrate to Dataplane V2"
+	opensGap := e.AllowPolicyGap && calicoEnforces(e.GKE)
+	if opensGap {
+		turnCalicoOffFirst(e)
+	}
+	d := e.Add(&containerpb.ClusterUpdate{DesiredDatapathProvider: containerpb.DatapathProvider_ADVANCED_DATAPATH})
+	d.Description = "Migrate to Dataplane V2"
+	if opensGap {
+		d.Changes = append(d.Changes, plan.FieldChange(NetworkPolicy.Path(), "false", "true"))
+	}
 }
 
 // lockedByMigration lists what GKE will not change while it migrates.
@@ -120,8 +134,9 @@ func respectMigration(p *plan.Planner) {
 }
 
 // migrationLacks returns what keeps a legacy cluster from migrating in place.
-func migrationLacks(live plan.Live) (lacks []string) {
+func migrationLacks(s *clusterSubject) (lacks []string) {
 	const controlPlane, nodes = "1.35.3-gke.1155000", "1.35.1-gke.1516000"
+	live := s.Live
 	if !vpcNative(live.Cluster) {
 		lacks = append(lacks, "to be VPC-native, which only a new cluster can be")
 	}
@@ -133,7 +148,7 @@ func migrationLacks(live plan.Live) (lacks []string) {
 			lacks = append(lacks, "pool "+g.GetName()+" at "+nodes+" or later")
 		}
 	}
-	if calicoEnforces(live.Cluster) {
+	if calicoEnforces(live.Cluster) && !s.AllowPolicyGap {
 		lacks = append(lacks, calicoOffFirst)
 	}
 	return lacks
@@ -141,7 +156,7 @@ func migrationLacks(live plan.Live) (lacks []string) {
 
 func migrationAdvice(s *clusterSubject) string {
 	const advice = "migrate in place, a GKE Preview, with allowPreview=true and maxImpact=RECREATE_NODES"
-	switch lacks := migrationLacks(s.Live); {
+	switch lacks := migrationLacks(s); {
 	case !canEverMigrate(s):
 		return ""
 	case len(lacks) > 0:

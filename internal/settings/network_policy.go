@@ -21,9 +21,6 @@ var fqdnPolicy = spec.ClusterField("networking.fqdnNetworkPolicy")
 // Enforcement returns the fields that decide whether policies are enforced. A change of either can bring one of the other.
 func Enforcement() field.Set { return spec.Paths("", Dataplane, NetworkPolicy) }
 
-// calicoOffFirst is what a cluster with Calico lacks to migrate to Dataplane V2.
-const calicoOffFirst = "Calico turned off by an earlier request (networkPolicy: false)"
-
 var networkPolicySetting = &clusterSetting{
 	Title: "network policy", Fields: fields{NetworkPolicy}, Deferred: true,
 	Rules: rules{{
@@ -99,7 +96,7 @@ func setCalicoAddon(e *clusterEdit, on bool) *plan.Draft {
 func changeCalico(e *clusterEdit) {
 	if needsDataplaneV2.Holds(e.Target) {
 		for _, d := range e.Drafts() {
-			if d.WorksOn.Covers(Dataplane.Path()) { // the migration brings enforcement with it
+			if d.WorksOn.Covers(Dataplane.Path()) && !calicoEnforces(e.GKE) { // the migration brings enforcement with it, as one from Calico shows already
 				d.Changes = append(d.Changes, e.Changes(NetworkPolicy)...)
 			}
 		}
@@ -156,8 +153,10 @@ func TrackOutsideCalico(rolls []plan.Roll, before, after plan.Live, lastRead, no
 	return append(others, roll)
 }
 
+const policyEnforced = "NetworkPolicyEnforced"
+
 func networkPolicyEnforced(c *containerpb.Cluster, rolls []plan.Roll) *slipwayv1.Condition {
-	const kind = "NetworkPolicyEnforced"
+	const kind = policyEnforced
 	roll, waiting := plan.Owed(rolls, NetworkPolicy.Path())
 	switch pools := strings.Join(roll.Pools, ", "); {
 	case migrating(c):

@@ -202,7 +202,7 @@ func (w *world) localised(text string) string {
 // for a moment, which also shows that its first plan has all that the later ones do.
 func (w *world) send(verb changev1.Change_Verb, patch *slipwayv1.Cluster, mask ...string) bool {
 	w.t.Helper()
-	consent := &changev1.Consent{MaxImpact: replace, AllowPreview: true, IgnoreFreeze: true}
+	consent := &changev1.Consent{MaxImpact: replace, AllowPreview: true, AllowPolicyGap: true, IgnoreFreeze: true}
 	soon := timestamppb.New(time.Now().Add(time.Second))
 	decision, err := w.Submit(w.t.Context(), &changev1.Change{Verb: verb, Patch: patch, Mask: mask, Consent: consent, NotBefore: soon})
 	if err != nil {

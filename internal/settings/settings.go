@@ -79,7 +79,7 @@ func Conditions(live plan.Live, rolls []plan.Roll) []*slipwayv1.Condition {
 	}
 	conditions := []*slipwayv1.Condition{networkPolicyEnforced(live.Cluster, rolls), nodesUpToDate(rolls)}
 	if migrating(live.Cluster) {
-		conditions = append(conditions, condition("DataplaneSettled", slipwayv1.Condition_FALSE, "Migrating", MigrationUnderWay))
+		conditions = append(conditions, dataplaneMigrating(MigrationUnderWay))
 	}
 	if unknown := All.Illegible(live); len(unknown) > 0 {
 		conditions = append(conditions, condition("SettingsUnderstood", slipwayv1.Condition_FALSE, "UnknownValue",

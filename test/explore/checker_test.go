@@ -79,6 +79,8 @@ type request struct {
 	overtaken map[string]bool
 	created   string // the id of the cluster that it made
 	disrupted []string
+	// leftUnenforced is the id of the cluster whose Calico it turned off, to migrate.
+	leftUnenforced string
 }
 
 func (r *request) removes() bool {
@@ -227,6 +229,7 @@ func (w *world) isOurs(c *pb.Cluster) bool { return c != nil && !w.foreign[c.Get
 // checkEnd judges what an operation's caller is told.
 func (k *worker) checkEnd(r *request, op *cluster.Operation) {
 	r.ended = true
+	k.checkPoliciesAreEnforced(r, op)
 	if op.Error != nil {
 		k.tell("  %s fails: %.110s", r.id, strings.ReplaceAll(op.Error.GetMessage(), "\n", " "))
 		if gaveUp := codes.Code(op.Error.GetCode()) == codes.Canceled || strings.Contains(op.Error.GetMessage(), "refused to show"); !gaveUp || r.removes() && !r.cancelled {
@@ -309,6 +312,9 @@ func (w *world) checkWrite(k *worker, r *request, sent proto.Message, before *pb
 			w.fail("%s creates a cluster that has no record", r.id)
 		}
 		return
+	}
+	if policy, ok := sent.(*pb.SetNetworkPolicyRequest); ok {
+		w.noteCalico(r, policy, before)
 	}
 	impact := w.impactOf(op, before, earlier)
 	if raced := k.surprises != w.surprises; raced {

@@ -54,6 +54,8 @@ func wanted(s *v1.ClusterSpec) facts {
 	set("policy", n.NetworkPolicy != nil, n.GetNetworkPolicy())
 	set("dnsCache", s.GetAddons() != nil && s.GetAddons().DnsCache != nil, s.GetAddons().GetDnsCache())
 	set("window", m.GetAnytime() || m.GetDailyStartTime() != "", cmp.Or(m.GetDailyStartTime(), "anytime"))
+	set(controlPlaneFloor, s.GetMinVersion() != "", s.GetMinVersion())
+	set(nodeFloor, s.GetMinNodeVersion() != "", s.GetMinNodeVersion())
 	for _, p := range s.GetNodePools() {
 		f[p.GetName()] = there
 		set(p.GetName()+".machine", p.GetMachineType() != "", p.GetMachineType())
@@ -73,6 +75,7 @@ func (w *world) shown(c *pb.Cluster) facts {
 		"window":    cmp.Or(c.GetMaintenancePolicy().GetWindow().GetDailyMaintenanceWindow().GetStartTime(), "anytime"),
 		"a":         absent, "b": absent,
 	}
+	f[controlPlaneFloor], f[nodeFloor] = c.GetCurrentMasterVersion(), w.oldestOfOurs(c)
 	f["policy"] = fmt.Sprint(f["dataplane"] == "V2" || c.GetNetworkPolicy().GetEnabled())
 	for _, p := range c.GetNodePools() {
 		size, _ := w.sim.PoolSize(name.String(), p.GetName())
@@ -90,7 +93,8 @@ func (f facts) unmet(shown facts, excused func(key string) bool) string {
 	for _, key := range slices.Sorted(maps.Keys(f)) {
 		pool, isSize := strings.CutSuffix(key, ".size")
 		autoscaled := isSize && shown[pool+".max"] != "0" // the manual says that its size is then the autoscaler's
-		if shown[key] != f[key] && !autoscaled && !excused(key) {
+		isNewer := (key == controlPlaneFloor || key == nodeFloor) && shown[key] > f[key]
+		if shown[key] != f[key] && !autoscaled && !isNewer && !excused(key) {
 			return fmt.Sprintf("%s is %q, not %q", key, shown[key], f[key])
 		}
 	}

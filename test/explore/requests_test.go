@@ -21,7 +21,8 @@ var requestEvents = []event{
 	{22, (*world).update},
 	{4, (*world).replace},
 	{6, (*world).succeed},
-	{3, (*world).migrate},
+	{5, (*world).migrate},
+	{3, (*world).upgrade},
 	{3, (*world).changeRecord},
 	{6, (*world).reconcile},
 	{3, (*world).delete},
@@ -57,7 +58,7 @@ func (w *world) create(d *dice) {
 		w.ask("adopt", &changev1.Change{Verb: changev1.Change_ADOPT, Patch: &v1.Cluster{Team: team, DriftPolicy: v1.Cluster_CORRECT}})
 		return
 	}
-	protected, closed, calico := d.oneIn(3), d.oneIn(2), d.oneIn(5)
+	protected, closed, calico := d.oneIn(3), d.oneIn(2), d.oneIn(3)
 	s := &v1.ClusterSpec{
 		NodeLocations: []string{zoneB}, Labels: map[string]string{"env": "dev"},
 		Networking: &v1.Networking{Dataplane: v1.Networking_LEGACY},
@@ -68,6 +69,9 @@ func (w *world) create(d *dice) {
 	}
 	if calico {
 		s.Networking.NetworkPolicy = new(true)
+	}
+	if d.oneIn(4) {
+		s.MinVersion = "1.33"
 	}
 	w.ask(fmt.Sprintf("create, protected=%t: %s", protected, wanted(s)),
 		&changev1.Change{Verb: changev1.Change_CREATE, Patch: &v1.Cluster{Team: team, DeletionProtection: &protected, Spec: s}})
@@ -160,10 +164,6 @@ func (w *world) replace(d *dice) {
 	}
 }
 
-func (w *world) migrate(d *dice) {
-	w.edit(d, v1.Plan_RECREATE_NODES, true, toDataplane(v1.Networking_V2))
-}
-
 // edit sends the edits as a patch, or as a whole spec as `slipway apply` does.
 func (w *world) edit(d *dice, maxImpact v1.Plan_Impact, allowPreview bool, chosen ...edit) {
 	if w.Record == nil {
@@ -172,6 +172,7 @@ func (w *world) edit(d *dice, maxImpact v1.Plan_Impact, allowPreview bool, chose
 	}
 	change := &changev1.Change{Verb: changev1.Change_UPDATE, Patch: &v1.Cluster{Spec: &v1.ClusterSpec{}}}
 	change.Consent = &changev1.Consent{MaxImpact: maxImpact, AllowPreview: allowPreview, IgnoreFreeze: d.oneIn(8)}
+	change.Consent.AllowPolicyGap = allowPreview && !d.oneIn(5)
 	whole := d.oneIn(4)
 	if whole {
 		change.Patch.Spec = proto.CloneOf(w.Record.Resource.GetSpec())
@@ -196,6 +197,9 @@ func describeConsent(c *changev1.Consent) string {
 	text := c.GetMaxImpact().String()
 	if c.GetAllowPreview() {
 		text += " with the Preview"
+	}
+	if c.GetAllowPolicyGap() {
+		text += " and a policy gap"
 	}
 	if c.GetIgnoreFreeze() {
 		text += " even in a freeze"

@@ -29,7 +29,10 @@ func migration(t *testing.T, bin string) {
 	// A cluster that cannot migrate can still be replaced.
 	askToMigrate("calico")
 	b.see("Wrong state", "Calico", "I accept that this replaces the cluster")
+	b.click("#policy-gap")
 	b.shoot("migration refused")
+	b.press("Plan the migration")
+	b.see("Turn off Calico", "NetworkPolicies are not enforced", "This plan recreates nodes")
 
 	askToMigrate("plain")
 	b.see("Migrate to Dataplane V2", "This plan recreates nodes")

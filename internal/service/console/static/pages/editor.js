@@ -13,7 +13,7 @@ import { follow } from "./actions.js";
 /** @typedef {{schema: Schema, classes: API.ClusterClass[], teams: API.Team[]}} Menus */
 /**
  * A plan, the request that carries it out, and perhaps a migration to plan in its place.
- * @typedef {{plan: API.Plan, apply: () => Promise<API.Operation>, migrate?: () => Promise<Proposal>}} Proposal
+ * @typedef {{plan: API.Plan, apply: () => Promise<API.Operation>, migrate?: (allowPolicyGap: boolean) => Promise<Proposal>}} Proposal
  */
 
 /** The settings of a spec that most people want, shown first. */
@@ -65,18 +65,19 @@ export async function editPage({ name, signal }) {
  * @param {object} body
  * @param {string} updateMask
  * @param {boolean} allowPreview
+ * @param {boolean} [allowPolicyGap]
  * @returns {Promise<Proposal>}
  */
-async function proposeUpdate(name, body, updateMask, allowPreview) {
+async function proposeUpdate(name, body, updateMask, allowPreview, allowPolicyGap = false) {
   // Whoever asks for the migration is told what the cluster lacks for it, and is not shown the replacement again.
   const maxImpact = allowPreview ? "DELETE_NODE_POOL" : "REPLACE_CLUSTER";
   /** @type {API.Plan} */
-  const plan = await call("POST", `${name}:plan`, { body, query: { updateMask, allowPreview, maxImpact } });
-  const query = { updateMask, allowPreview, maxImpact: plan.impact, planDigest: plan.digest, requestId: requestId() };
+  const plan = await call("POST", `${name}:plan`, { body, query: { updateMask, allowPreview, allowPolicyGap, maxImpact } });
+  const query = { updateMask, allowPreview, allowPolicyGap, maxImpact: plan.impact, planDigest: plan.digest, requestId: requestId() };
   return {
     plan,
     apply: () => call("PATCH", name, { body, query }),
-    migrate: !allowPreview && replacesForDataplane(plan) ? () => proposeUpdate(name, body, updateMask, true) : undefined,
+    migrate: !allowPreview && replacesForDataplane(plan) ? (gap) => proposeUpdate(name, body, updateMask, true, gap) : undefined,
   };
 }
 
@@ -180,8 +181,10 @@ function classPicker(classes, current) {
  */
 function reviewForm({ plan, apply, migrate }, verb, show, back) {
   const [errors, obstacles] = [h("div"), h("div")];
+  const gap = h("input", { type: "checkbox", id: "policy-gap" });
   const alternative = migrate && migrationNotice(
-    h("p", {}, h("button", { type: "button", click: attempt(obstacles, async () => show(await migrate())) }, "Plan the migration")), obstacles);
+    h("label", { class: "consent" }, gap, "If Calico is on, turn it off first. NetworkPolicies are then not enforced until the migration ends."),
+    h("p", {}, h("button", { type: "button", click: attempt(obstacles, async () => show(await migrate(gap.checked))) }, "Plan the migration")), obstacles);
   return h("form", { id: "review", tabindex: -1, submit: attempt(errors, async () => follow(await apply())) },
     card("Plan", alternative, planReview(plan), errors,
       h("div", { class: "actions" },
