@@ -54,7 +54,7 @@ linters:
             - pkg: github.com/slipway/slipway
               desc: the simulator follows GKE, so it must not share our assumptions
         decisions-do-no-io:
-          files: ["**/internal/admission/**", "**/internal/cluster/**", "**/internal/settings/**", "**/internal/plan/**", "**/internal/spec/**", "**/internal/field/**", "**/internal/fault/**", "!$test"]
+          files: ["**/internal/rollout/**", "**/internal/admission/**", "**/internal/cluster/**", "**/internal/settings/**", "**/internal/plan/**", "**/internal/spec/**", "**/internal/field/**", "**/internal/fault/**", "!$test"]
           list-mode: lax
           allow: [net/netip]
           deny:
@@ -124,6 +124,18 @@ linters:
             - github.com/slipway/slipway/internal/spec
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        rollout:
+          files: ["**/internal/rollout/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/admission
+            - github.com/slipway/slipway/internal/cluster
+            - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/settings
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax
@@ -132,6 +144,7 @@ linters:
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/rollout
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store
@@ -156,6 +169,7 @@ linters:
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/rollout
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store
@@ -176,6 +190,7 @@ linters:
             - github.com/slipway/slipway/internal/change
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/rollout
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
             - github.com/slipway/slipway/internal/store
@@ -193,6 +208,7 @@ linters:
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/gke
             - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/rollout
             - github.com/slipway/slipway/internal/service
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
@@ -229,7 +245,7 @@ linters:
   exclusions:
     presets: [comments, std-error-handling]
     rules:
-      - path-except: ^internal/(admission|cluster|settings|plan|spec|field|fault)/
+      - path-except: ^internal/(rollout|admission|cluster|settings|plan|spec|field|fault)/
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

@@ -204,14 +204,19 @@ func (c *Config) approversFor(approval *slipwayv1.Approval) []string {
 	return approval.GetApprovers()
 }
 
+// MayGive reports whether the caller is among those who may give an approval now.
+func (c *Config) MayGive(approval *slipwayv1.Approval, caller Actor) bool {
+	return isAmong(caller, c.approversFor(approval))
+}
+
 // ApprovalRulesOf names the rules that have the caller among their approvers.
 func (c *Config) ApprovalRulesOf(caller Actor) []string {
 	return Names(slices.DeleteFunc(slices.Clone(c.Approvals), func(rule ApprovalRule) bool { return !isAmong(caller, rule.GetApprovers()) }))
 }
 
-// Asks reports whether the caller is among those whose approval an operation needs, or needed.
-func (c *Config) Asks(op *cluster.Operation, caller Actor) bool {
-	return slices.ContainsFunc(op.Metadata.GetHold().GetApprovals(), func(a *slipwayv1.Approval) bool { return isAmong(caller, c.approversFor(a)) })
+// Asks reports whether the caller may give any of the approvals, or could have.
+func (c *Config) Asks(approvals []*slipwayv1.Approval, caller Actor) bool {
+	return slices.ContainsFunc(approvals, func(a *slipwayv1.Approval) bool { return c.MayGive(a, caller) })
 }
 
 // NoteApprovers brings up to date who may give the approvals that an operation waits for.

@@ -29,6 +29,8 @@ type Decision struct {
 	// HoldStep is what becomes of that operation's hold. If one begins, WouldBe is the record as it would be without.
 	HoldStep HoldStep
 	WouldBe  *cluster.Record
+	// Obstacle is, if one begins, the pause, freeze or full queue that the change has met.
+	Obstacle cluster.Wait
 	// Events is empty only if the change leaves the record as it was.
 	Events []cluster.Event
 	// Reservations is the address blocks that the cluster takes.
@@ -47,7 +49,9 @@ func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config
 	switch {
 	case d.concernsHold():
 		err = d.decideOnHold()
-	case len(config.Approvals) > 0 || d.isScheduled():
+	case d.is(changev1.Change_WITHDRAW):
+		err = d.withdrawQueued()
+	case len(config.Approvals) > 0 || d.isScheduled() || change.GetRollout() != "":
 		d.stage = mayBeHeld
 		if err = d.decideChange(); err == nil {
 			err = d.holdIfNeeded()
@@ -178,7 +182,7 @@ func (d *decider) refuseIfDeleting() error {
 // newOperation makes the operation that answers the change.
 func (d *decider) newOperation(verb slipwayv1.OperationMetadata_Verb, warnings []*slipwayv1.Warning) {
 	d.Operation = d.Record.NewOperation(d.facts.OperationID, verb, d.access.Caller, d.now)
-	d.Operation.Metadata.Warnings = warnings
+	d.Operation.Metadata.Warnings, d.Operation.Metadata.Rollout = warnings, d.change.GetRollout()
 }
 
 // enqueue puts the operation behind the cluster's open ones.

@@ -77,7 +77,8 @@ func (d *decider) holdIfNeeded() error {
 		d.Plan = field.ShallowCopy(shown)
 		d.Plan.Warnings = append(slices.Clip(shown.GetWarnings()), warning("", "it needs %s", describeApprovals(needed, d.actor.Name)))
 	}
-	if d.is(changev1.Change_PLAN) || len(needed) == 0 && !d.isScheduled() {
+	waitsOutObstacle := d.change.GetRollout() != "" && d.obstacle.refusal != nil
+	if d.is(changev1.Change_PLAN) || len(needed) == 0 && !d.isScheduled() && !waitsOutObstacle {
 		return d.obstacle.refusal
 	}
 	return d.hold(shown)
@@ -108,7 +109,7 @@ func (d *decider) hold(shown *slipwayv1.Plan) error {
 	if err := d.checkHoldLimits(); err != nil {
 		return err
 	}
-	d.Decision = Decision{Record: d.before, Operation: op, Plan: d.Plan, HoldStep: HoldBegins, WouldBe: d.Record}
+	d.Decision = Decision{Record: d.before, Operation: op, Plan: d.Plan, HoldStep: HoldBegins, WouldBe: d.Record, Obstacle: d.obstacle.wait}
 	d.await(op, wait)
 	return nil
 }
@@ -118,6 +119,7 @@ func (d *decider) newHeld() *cluster.Operation {
 	made := d.Operation
 	op := cmp.Or(d.before, d.Record).NewOperation(made.ID, made.Verb(), d.access.Caller, d.now)
 	op.Phase, op.Hold = cluster.Held, &cluster.Hold{Change: d.changeToKeep(), Requester: d.actor}
+	op.Metadata.Rollout = made.Rollout()
 	op.Metadata.Revision, op.Metadata.Hold = 0, &slipwayv1.Hold{
 		NotBefore: d.change.GetNotBefore(), InWindow: d.change.GetInWindow(), IgnoreFreeze: d.change.GetConsent().GetIgnoreFreeze(),
 	}

@@ -59,10 +59,13 @@ func checkLimits(c *changev1.Change) fault.List {
 	if duration := c.GetDuration().AsDuration(); duration < 0 || duration > maxPause {
 		problems.Addf(fault.InvalidRequest, "duration", "%v is out of range; use at most %v, and pause again if need be", duration, maxPause)
 	}
-	for at, text := range map[field.Path]string{"reason": c.GetReason(), "comment": c.GetComment()} { // a change has at most one
-		if len(text) > maxReasonBytes || strings.ContainsRune(text, 0) {
-			problems.Addf(fault.InvalidRequest, at, "use at most %d bytes, without NUL", maxReasonBytes)
-		}
+	return slices.Concat(problems, CheckRemark("reason", c.GetReason()), CheckRemark("comment", c.GetComment()))
+}
+
+// CheckRemark refuses a reason or a comment that cannot be kept.
+func CheckRemark(at field.Path, text string) (problems fault.List) {
+	if len(text) > maxReasonBytes || strings.ContainsRune(text, 0) {
+		problems.Addf(fault.InvalidRequest, at, "use at most %d bytes, without NUL", maxReasonBytes)
 	}
 	return problems
 }

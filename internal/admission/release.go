@@ -19,7 +19,7 @@ import (
 // concernsHold reports whether the change is about an operation that may be held.
 func (d *decider) concernsHold() bool {
 	id := d.change.GetOperationId()
-	cancelsQueued := d.is(changev1.Change_CANCEL) && d.before != nil && d.before.Operation(id) != nil
+	cancelsQueued := (d.is(changev1.Change_CANCEL) || d.is(changev1.Change_WITHDRAW)) && d.before != nil && d.before.Operation(id) != nil
 	return id != "" && !cancelsQueued
 }
 
@@ -45,6 +45,9 @@ func (d *decider) decideOnHold() error {
 		return d.reject(op)
 	case changev1.Change_CANCEL:
 		return d.withdraw(op)
+	case changev1.Change_WITHDRAW:
+		d.endWithdrawn(op, d.change.GetRollout())
+		return nil
 	default:
 		return d.release(op)
 	}
@@ -57,15 +60,20 @@ func ErrNoOperation(id string) error {
 
 // approvalsOfCaller returns those of an operation's approvals that the caller may give or refuse.
 func (d *decider) approvalsOfCaller(op *cluster.Operation) ([]*slipwayv1.Approval, error) {
-	all, requester := op.Metadata.GetHold().GetApprovals(), op.Metadata.GetActor()
-	own := slices.DeleteFunc(slices.Clone(all), func(a *slipwayv1.Approval) bool { return !isAmong(d.actor, d.config.approversFor(a)) })
-	switch d.config.NoteApprovers(op); {
-	case len(all) == 0:
+	all := op.Metadata.GetHold().GetApprovals()
+	if d.config.NoteApprovers(op); len(all) == 0 {
 		return nil, fault.New(fault.WrongState, "name", "the operation needs no approval; to stop it, cancel it")
-	case d.actor.Name == requester:
+	}
+	return d.config.ApprovalsToGive(all, d.actor, op.Metadata.GetActor())
+}
+
+// ApprovalsToGive returns those of the approvals of a request that a caller may give or refuse, or why there are none.
+func (c *Config) ApprovalsToGive(all []*slipwayv1.Approval, caller Actor, requester string) ([]*slipwayv1.Approval, error) {
+	switch own := slices.DeleteFunc(slices.Clone(all), func(a *slipwayv1.Approval) bool { return !c.MayGive(a, caller) }); {
+	case caller.Name == requester:
 		return nil, fault.New(fault.PermissionDenied, "", "%s asked for this change, so someone else must answer it: it takes %s; to withdraw it, cancel it", requester, describeApprovals(all, requester))
 	case len(own) == 0:
-		return nil, fault.New(fault.PermissionDenied, "", "%s is no approver of this change, which takes %s", d.actor.Name, describeApprovals(all, requester))
+		return nil, fault.New(fault.PermissionDenied, "", "%s is no approver of this change, which takes %s", caller.Name, describeApprovals(all, requester))
 	default:
 		return own, nil
 	}
@@ -140,13 +148,21 @@ func (d *decider) withComment(text string) string {
 }
 
 func (d *decider) withdraw(op *cluster.Operation) error {
-	if err := d.access.CheckTeam(Editor, op.Team, d.name.Project); err != nil || op.Hold == nil {
-		d.Operation = nil
+	if err := d.access.CheckTeam(Editor, op.Team, d.name.Project); err != nil {
 		return err
 	}
-	d.requestCancel(op, "withdrawn while it was held")
-	d.end(op, fault.New(fault.Cancelled, "", "%s withdrew it while it was held, so it changed nothing", d.actor.Name))
+	d.endWithdrawn(op, d.actor.Name)
 	return nil
+}
+
+// endWithdrawn ends an operation as cancelled, if it is still held.
+func (d *decider) endWithdrawn(op *cluster.Operation, by string) {
+	if op.Hold == nil {
+		d.Operation = nil
+		return
+	}
+	d.requestCancel(op, "withdrawn while it was held")
+	d.end(op, fault.New(fault.Cancelled, "", "%s withdrew it while it was held, so it changed nothing", by))
 }
 
 // end ends a held operation, and leaves the record as it was.
@@ -241,7 +257,7 @@ func (d *decider) tryRelease(op *cluster.Operation) (cluster.Wait, error) {
 // voidLapsedApprovals voids those whose approver the configuration no longer names.
 func (d *decider) voidLapsedApprovals(op *cluster.Operation) {
 	for _, approval := range op.Metadata.GetHold().GetApprovals() {
-		if !isAmong(op.Hold.Approvers[approval.GetRule()], d.config.approversFor(approval)) {
+		if !d.config.MayGive(approval, op.Hold.Approvers[approval.GetRule()]) {
 			d.void(op, approval)
 		}
 	}

@@ -45,6 +45,9 @@ func (d *decider) update() error {
 	if err := d.refuseIfDeleting(); err != nil {
 		return err
 	}
+	if class := d.change.GetClass(); class != nil {
+		return d.acceptWithClass(e, class)
+	}
 	return d.accept(slipwayv1.OperationMetadata_UPDATE, e)
 }
 

@@ -124,7 +124,7 @@ func (s *submission) commit(ctx context.Context, tx *store.Tx) error {
 			return err
 		}
 	}
-	if err := save(ctx, tx, s.name, s.record, s.decision); err != nil || s.change.GetRequestId() == "" {
+	if err := s.save(ctx, tx); err != nil || s.change.GetRequestId() == "" {
 		return err
 	}
 	return tx.InsertReceipt(ctx, s.requestKey(), store.Receipt{Digest: s.change.GetRequestDigest(), Operation: s.decision.Operation})

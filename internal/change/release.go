@@ -2,8 +2,8 @@ package change
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +11,7 @@ import (
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -42,16 +43,17 @@ func (d *Door) ReleaseDue(ctx context.Context, config func() *admission.Config) 
 
 func (d *Door) release(ctx context.Context, hold store.HoldKey, config *admission.Config) (err error) {
 	defer func() {
-		if panicked := recover(); panicked != nil { // or one stored change would bring down each replica in turn
-			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
-		}
 		if err != nil {
 			err = fmt.Errorf("%s: %w", cluster.OperationName(hold.OperationID), err)
 		}
 	}()
+	defer recoverTo(&err)
 	ctx, cancel := context.WithTimeout(ctx, releaseLease)
 	defer cancel()
 	change := &changev1.Change{Verb: changev1.Change_RELEASE, Cluster: hold.ClusterName, OperationId: hold.OperationID}
 	_, err = d.Submit(ctx, change, admission.Actor{Name: cluster.SystemActor}, config)
+	if errors.Is(err, rollout.ErrNotNow) { // it is about to be withdrawn
+		return nil
+	}
 	return err
 }

@@ -9,12 +9,13 @@ import (
 
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/store"
 )
 
-// save stores a decision about a record, which is nil if there was none.
-func save(ctx context.Context, tx *store.Tx, name spec.Name, before *cluster.Record, d admission.Decision) (err error) {
+// save stores the decision.
+func (s *submission) save(ctx context.Context, tx *store.Tx) (err error) {
+	name, d := s.name, s.decision
 	switch op := d.Operation; d.HoldStep {
 	case admission.HoldBegins:
 		joinTrace(ctx, op)
@@ -24,16 +25,33 @@ func save(ctx context.Context, tx *store.Tx, name spec.Name, before *cluster.Rec
 	case admission.HoldEnds:
 		err = tx.EndHold(ctx, name, op)
 	default:
-		return saveChange(ctx, tx, before, d)
+		return s.saveChange(ctx, tx)
 	}
 	if err != nil {
 		return err
 	}
-	return tx.AddEvents(ctx, d.Operation.ClusterUID, d.Events)
+	uid := d.Operation.ClusterUID
+	if err := tx.AddEvents(ctx, uid, d.Events); err != nil {
+		return err
+	}
+	if s.record == nil || s.record.UID() != uid {
+		return s.tellRollouts(ctx, tx, uid, nil)
+	}
+	return s.tellRollouts(ctx, tx, uid, s.record)
+}
+
+// tellRollouts gives the decision to the targets on a cluster. after is its record now, or nil.
+func (s *submission) tellRollouts(ctx context.Context, tx *store.Tx, uid string, after *cluster.Record) error {
+	news := rollout.News{Before: s.record, After: after, Change: s.change}
+	if op := s.decision.Operation; op != nil {
+		news.Operations = []*cluster.Operation{op}
+	}
+	return tx.Follow(ctx, uid, news)
 }
 
 // saveChange stores a decision that is carried out now, and starts the cluster's job.
-func saveChange(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission.Decision) error {
+func (s *submission) saveChange(ctx context.Context, tx *store.Tx) error {
+	before, d := s.record, s.decision
 	if len(d.Events) == 0 {
 		return nil
 	}
@@ -42,13 +60,13 @@ func saveChange(ctx context.Context, tx *store.Tx, before *cluster.Record, d adm
 		return err
 	}
 	for _, op := range r.Queue {
-		if op != d.Operation && op.CancelRequested() && !before.Operation(op.ID).CancelRequested() {
+		if op.CancelRequested() && !before.Operation(op.ID).CancelRequested() {
 			if err := tx.RequestCancel(ctx, op); err != nil {
 				return err
 			}
 		}
 	}
-	if err := saveOperation(ctx, tx, d); err != nil {
+	if err := saveOperation(ctx, tx, before, d); err != nil {
 		return err
 	}
 	if before != nil && cluster.WakesHolds(before, r) {
@@ -64,12 +82,15 @@ func saveChange(ctx context.Context, tx *store.Tx, before *cluster.Record, d adm
 	if err := tx.AddEvents(ctx, r.UID(), d.Events); err != nil {
 		return err
 	}
+	if err := s.tellRollouts(ctx, tx, r.UID(), r); err != nil {
+		return err
+	}
 	return tx.StartJob(ctx, r.UID())
 }
 
-func saveOperation(ctx context.Context, tx *store.Tx, d admission.Decision) error {
+func saveOperation(ctx context.Context, tx *store.Tx, before *cluster.Record, d admission.Decision) error {
 	switch op := d.Operation; {
-	case op == nil:
+	case op == nil, before != nil && before.Operation(op.ID) != nil:
 		return nil
 	case d.HoldStep == admission.HoldIsReleased:
 		return tx.EndHold(ctx, d.Record.Name, op)

@@ -96,7 +96,7 @@ func (a *advance) checkConsent(in plan.Input, fresh plan.Plan) error {
 	}
 	err := fresh.Check(plan.Consent{
 		MaxImpact:    op.MaxImpact,
-		IgnoreFreeze: op.ignoresFreeze() || op.WasHeld(), // what was held waits instead
+		IgnoreFreeze: op.ignoresFreeze() || op.waitsOutFreezes(),
 		Protected:    op.WasProtected || (a.r.Resource.GetDeletionProtection() && !op.LeftProtected),
 	})
 	const advice = "the cluster has changed since; review a new plan and send the request again"

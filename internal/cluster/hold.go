@@ -100,6 +100,9 @@ func SameMaintenance(a, b plan.Live) bool {
 // WasHeld reports whether the operation is or was held.
 func (o *Operation) WasHeld() bool { return o.Metadata.GetHold() != nil }
 
+// waitsOutFreezes reports whether a freeze makes the operation wait, where it would make any other fail.
+func (o *Operation) waitsOutFreezes() bool { return o.WasHeld() || o.Rollout() != "" }
+
 // AwaitsWindow reports whether the operation may begin only in a maintenance window, and has not.
 func (o *Operation) AwaitsWindow() bool { return o.Metadata.GetHold().GetInWindow() && !o.started() }
 
@@ -128,7 +131,7 @@ func (o *Operation) EndHeld(err error, now time.Time) Event {
 }
 
 // sendInTime is send, unless this is no time to write: the operation would open a policy gap outside the window;
-// or it was held, and its window has closed while it was queued, or the fresh read shows a freeze.
+// or it is one that can wait, and its window has closed while it was queued, or the fresh read shows a freeze.
 func (a *advance) sendInTime(in plan.Input, fresh plan.Plan, step plan.Step) {
 	op := a.op
 	wait, err := a.waitBeforeWrite(fresh)
@@ -152,7 +155,7 @@ func (a *advance) sendInTime(in plan.Input, fresh plan.Plan, step plan.Step) {
 
 func (a *advance) waitBeforeWrite(fresh plan.Plan) (wait Wait, err error) {
 	op := a.op
-	if !op.WasHeld() || op.Created || a.r.CannotStop(op) {
+	if !op.waitsOutFreezes() || op.Created || a.r.CannotStop(op) {
 		return Wait{}, nil
 	}
 	if op.AwaitsWindow() {

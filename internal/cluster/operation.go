@@ -267,7 +267,7 @@ func (o *Operation) End(err error, now time.Time) {
 
 // Event returns an event about the operation.
 func (o *Operation) Event(kind slipwayv1.ClusterEvent_Type, actor, what string) Event {
-	return Event{Type: kind, Actor: actor, OperationID: o.ID, Message: fmt.Sprintf("%s: %s", o.Verb(), what), Fields: o.steppedFields()}
+	return Event{Type: kind, Actor: actor, OperationID: o.ID, Rollout: o.Rollout(), Message: fmt.Sprintf("%s: %s", o.Verb(), what), Fields: o.steppedFields()}
 }
 
 // steppedFields returns the fields that the operation's steps change.

@@ -125,8 +125,9 @@ type Correction struct {
 type Event struct {
 	Type           slipwayv1.ClusterEvent_Type
 	Message, Actor string
-	OperationID    string // empty if it belongs to none
-	Fields         field.Set
+	// OperationID and Rollout are empty if it belongs to none.
+	OperationID, Rollout string
+	Fields               field.Set
 }
 
 // UID returns the record's id.

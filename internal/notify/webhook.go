@@ -2,6 +2,7 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -105,7 +106,7 @@ func asCloudEvent(feedID string, e *slipwayv1.ClusterEvent) ([]byte, error) {
 	out.SetID(e.GetId())
 	out.SetSource("urn:uuid:" + feedID)
 	out.SetType("slipway.v1." + e.GetType().String())
-	out.SetSubject(e.GetCluster())
+	out.SetSubject(cmp.Or(e.GetCluster(), e.GetRollout()))
 	out.SetTime(e.GetCreateTime().AsTime())
 	if err := out.SetData(event.ApplicationJSON, json.RawMessage(data)); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -127,6 +128,9 @@ func save(ctx context.Context, tx *store.Tx, before *cluster.Record, out cluster
 		if err := tx.WakeHolds(ctx, before, r); err != nil {
 			return err
 		}
+	}
+	if err := tx.Follow(ctx, r.UID(), rollout.News{Before: before, After: r, Operations: out.Ended}); err != nil {
+		return err
 	}
 	if r.Phase.Dropped() {
 		return tx.Drop(ctx, r)

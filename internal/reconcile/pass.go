@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -48,6 +49,9 @@ func (r *Runner) Pass(ctx context.Context, records Records, uid string) (Next, e
 	if errors.Is(err, ErrOvertaken) || errors.Is(err, store.ErrNotFound) {
 		// Snooze, never finish: that would complete the job under the later pass.
 		return Next{Again: true, After: pollInterval}, nil
+	}
+	if errors.Is(err, rollout.ErrNotNow) { // the operation is about to be withdrawn
+		return Next{Again: true, After: time.Second}, nil
 	}
 	if err != nil {
 		p.spans.fail(err)

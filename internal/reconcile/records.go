@@ -16,7 +16,7 @@ type Records interface {
 	// ReserveSlot returns how long a write must wait; see store.ReserveWriteSlot.
 	ReserveSlot(ctx context.Context, project string, spacing time.Duration, burst int) (time.Duration, error)
 	// Commit stores an outcome, and sets the counters of its record. It stores nothing
-	// if it returns ErrOvertaken, a *Conflict or a *CorrectionLimit.
+	// if it returns ErrOvertaken, rollout.ErrNotNow, a *Conflict or a *CorrectionLimit.
 	Commit(context.Context, Commit) (Next, error)
 }
 

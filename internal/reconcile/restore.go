@@ -6,12 +6,16 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )
 
-// AfterRestore aborts every held operation, and applies cluster.Restore to every record.
+// AfterRestore pauses every rollout, aborts every held operation, and applies cluster.Restore to every record.
 func AfterRestore(ctx context.Context, s *store.Store) (clusters, operations int, err error) {
+	if err := restoreRollouts(ctx, s); err != nil {
+		return 0, 0, err
+	}
 	holds, err := s.Holds(ctx)
 	if err != nil {
 		return 0, 0, err
@@ -42,6 +46,21 @@ func AfterRestore(ctx context.Context, s *store.Store) (clusters, operations int
 	return clusters, operations, nil
 }
 
+func restoreRollouts(ctx context.Context, s *store.Store) error {
+	names, err := s.OpenRollouts(ctx)
+	for _, name := range names {
+		err = errors.Join(err, s.Update(ctx, func(tx *store.Tx) error {
+			r, err := tx.LockRollout(ctx, name)
+			if err != nil || r == nil {
+				return err
+			}
+			r.Restore(time.Now())
+			return tx.SaveRollout(ctx, r, time.Now())
+		}))
+	}
+	return err
+}
+
 func restore(ctx context.Context, tx *store.Tx, uid string) (aborted int, err error) {
 	record, err := tx.BeginPass(ctx, uid) // which locks the row, and fences off any worker that still runs
 	if err != nil {
@@ -67,5 +86,12 @@ func restoreHeld(ctx context.Context, tx *store.Tx, hold store.HoldKey) error {
 	if err := tx.EndHold(ctx, name, op); err != nil {
 		return err
 	}
-	return tx.AddEvents(ctx, op.ClusterUID, []cluster.Event{event})
+	if err := tx.AddEvents(ctx, op.ClusterUID, []cluster.Event{event}); err != nil {
+		return err
+	}
+	record, err := tx.LockedRecord(ctx, op.ClusterUID)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return tx.Follow(ctx, op.ClusterUID, rollout.News{Before: record, After: record, Operations: []*cluster.Operation{op}})
 }

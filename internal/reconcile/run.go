@@ -65,6 +65,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	loops.Go(func() {
 		r.repeat(ctx, "cannot release the held operations that are due", func() error { return door.ReleaseDue(ctx, r.options.Rules) })
 	})
+	loops.Go(func() { r.runRollouts(ctx, door) })
 	fleet := &judge{Reconciler: r}
 	loops.Go(func() { r.repeat(ctx, "cannot judge the fleet", func() error { return fleet.look(ctx) }) })
 	loops.Wait()

@@ -71,6 +71,7 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 		grpc.Creds(transport), grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(interceptor(api, signals, telemetry.GRPC)))...)
 	api.Register(f.grpc)
 	f.health.SetServingStatus(slipwayv1.ClusterService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	f.health.SetServingStatus(slipwayv1.RolloutService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(f.grpc, f.health)
 	reflection.Register(f.grpc)
 

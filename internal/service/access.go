@@ -44,9 +44,13 @@ var roles = map[string]admission.Role{
 	longrunningpb.Operations_GetOperation_FullMethodName:         admission.Viewer,
 	longrunningpb.Operations_ListOperations_FullMethodName:       admission.Viewer,
 	longrunningpb.Operations_WaitOperation_FullMethodName:        admission.Viewer,
-	// These take an approver of the operation besides, whom no role can stand in for.
+	slipwayv1.RolloutService_GetRollout_FullMethodName:           admission.Viewer,
+	slipwayv1.RolloutService_ListRollouts_FullMethodName:         admission.Viewer,
+	slipwayv1.RolloutService_ListRolloutTargets_FullMethodName:   admission.Viewer,
+	// These take an approver besides, whom no role can stand in for.
 	slipwayv1.ClusterService_ApproveOperation_FullMethodName: admission.Viewer,
 	slipwayv1.ClusterService_RejectOperation_FullMethodName:  admission.Viewer,
+	slipwayv1.RolloutService_ApproveRollout_FullMethodName:   admission.Viewer,
 
 	slipwayv1.ClusterService_CreateCluster_FullMethodName:    admission.Editor,
 	slipwayv1.ClusterService_UpdateCluster_FullMethodName:    admission.Editor,
@@ -56,18 +60,27 @@ var roles = map[string]admission.Role{
 	slipwayv1.ClusterService_PauseCluster_FullMethodName:     admission.Editor,
 	slipwayv1.ClusterService_ResumeCluster_FullMethodName:    admission.Editor,
 	longrunningpb.Operations_CancelOperation_FullMethodName:  admission.Editor,
+	slipwayv1.RolloutService_CreateRollout_FullMethodName:    admission.Editor,
+	slipwayv1.RolloutService_PauseRollout_FullMethodName:     admission.Editor,
+	slipwayv1.RolloutService_ResumeRollout_FullMethodName:    admission.Editor,
+	slipwayv1.RolloutService_CancelRollout_FullMethodName:    admission.Editor,
+	slipwayv1.RolloutService_AdvanceRollout_FullMethodName:   admission.Editor,
+	slipwayv1.RolloutService_RevertRollout_FullMethodName:    admission.Editor,
 
 	slipwayv1.ClusterService_AdoptCluster_FullMethodName:          admission.Admin,
 	slipwayv1.ClusterService_ListUnmanagedClusters_FullMethodName: admission.Admin,
 	longrunningpb.Operations_DeleteOperation_FullMethodName:       admission.Admin, // and then unimplemented
 }
 
-// aboutOneOperation is the RPCs that are left to permitOperation, as an approver needs no role.
-var aboutOneOperation = map[string]bool{
-	longrunningpb.Operations_GetOperation_FullMethodName:     true,
-	longrunningpb.Operations_WaitOperation_FullMethodName:    true,
-	slipwayv1.ClusterService_ApproveOperation_FullMethodName: true,
-	slipwayv1.ClusterService_RejectOperation_FullMethodName:  true,
+// openToApprovers is the RPCs that judge the caller by the operation or the rollout that they are about, as an approver needs no role.
+var openToApprovers = map[string]bool{
+	slipwayv1.RolloutService_GetRollout_FullMethodName:         true,
+	slipwayv1.RolloutService_ListRolloutTargets_FullMethodName: true,
+	slipwayv1.RolloutService_ApproveRollout_FullMethodName:     true,
+	longrunningpb.Operations_GetOperation_FullMethodName:       true,
+	longrunningpb.Operations_WaitOperation_FullMethodName:      true,
+	slipwayv1.ClusterService_ApproveOperation_FullMethodName:   true,
+	slipwayv1.ClusterService_RejectOperation_FullMethodName:    true,
 }
 
 // A call is who is asking, and by which version of the configuration they are
@@ -107,7 +120,8 @@ func (s *Service) admit(ctx context.Context, method string, request proto.Messag
 	if err := s.throttle.admit(c.Caller, s.RequestsPerMinute, time.Now()); err != nil {
 		return c, err
 	}
-	if aboutOneOperation[method] || method == longrunningpb.Operations_ListOperations_FullMethodName && len(c.rules.ApprovalRulesOf(c.actor)) > 0 {
+	listsApprovable := method == longrunningpb.Operations_ListOperations_FullMethodName || method == slipwayv1.RolloutService_ListRollouts_FullMethodName
+	if openToApprovers[method] || listsApprovable && len(c.rules.ApprovalRulesOf(c.actor)) > 0 {
 		return c, nil
 	}
 	return c, c.CheckProject(role, projectIn(resourceOf(request)))
@@ -169,10 +183,15 @@ func (c call) permit(team, clusterName string) error {
 }
 
 // reach returns what the caller's lists may show.
-func (c call) reach() store.Reach {
+func (c call) reach() store.Reach { return c.reachAs(admission.Viewer) }
+
+// reachAs returns the clusters over which the caller has a role.
+func (c call) reachAs(role admission.Role) store.Reach {
 	reach := store.Reach{Everything: c.Admin, Projects: map[string][]string{}}
 	for _, team := range c.Teams {
-		reach.Projects[team.GetName()] = team.GetProjects()
+		if team.GetRole() >= role {
+			reach.Projects[team.GetName()] = team.GetProjects()
+		}
 	}
 	return reach
 }
@@ -181,7 +200,7 @@ func (c call) reach() store.Reach {
 // requester of one that ended while held, perhaps because the cluster left their team.
 func (c call) permitOperation(op *cluster.Operation) error {
 	endedHeld := op.WasHeld() && op.Done() && op.Metadata.GetHold().GetReleaseTime() == nil
-	if c.role == admission.Viewer && (c.rules.Asks(op, c.actor) || endedHeld && op.Metadata.GetActor() == c.Caller) {
+	if c.role == admission.Viewer && (c.rules.Asks(op.Metadata.GetHold().GetApprovals(), c.actor) || endedHeld && op.Metadata.GetActor() == c.Caller) {
 		return nil
 	}
 	return c.permit(op.Team, op.Metadata.GetTarget())

@@ -121,7 +121,7 @@ func consentOf(r consentingRequest) *changev1.Consent {
 	}
 }
 
-// A mutatingRequest is any request that changes a record.
+// A mutatingRequest is any request that changes a record or a rollout.
 type mutatingRequest interface {
 	proto.Message
 	GetRequestId() string
@@ -143,15 +143,22 @@ func (s *Service) submit(ctx context.Context, r mutatingRequest, change *changev
 	if change.RequestId = r.GetRequestId(); r.GetValidateOnly() {
 		return s.Door.Rehearse(ctx, change, c.actor, c.rules)
 	}
-	if r.GetRequestId() != "" {
-		encoded, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(proto.MessageName(r)), r)
-		if err != nil {
-			return admission.Decision{}, err
-		}
-		digest := sha256.Sum256(encoded)
-		change.RequestDigest = digest[:]
+	digest, err := digestOf(r)
+	if err != nil {
+		return admission.Decision{}, err
 	}
+	change.RequestDigest = digest
 	return s.Door.Submit(ctx, change, c.actor, c.rules)
+}
+
+// digestOf returns what tells a request from another with the same id; nil if it has no id.
+func digestOf(r mutatingRequest) ([]byte, error) {
+	if r.GetRequestId() == "" {
+		return nil, nil
+	}
+	encoded, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(proto.MessageName(r)), r)
+	digest := sha256.Sum256(encoded)
+	return digest[:], err
 }
 
 // operate is submit for a request that answers with an operation.

@@ -33,6 +33,8 @@ var timeouts = map[string]time.Duration{
 	slipwayv1.ClusterService_AdoptCluster_FullMethodName:          30 * time.Second,
 	slipwayv1.ClusterService_ListUnmanagedClusters_FullMethodName: 30 * time.Second,
 	slipwayv1.ClusterService_GetCatalog_FullMethodName:            30 * time.Second,
+	slipwayv1.RolloutService_CreateRollout_FullMethodName:         50 * time.Second,
+	slipwayv1.RolloutService_RevertRollout_FullMethodName:         50 * time.Second,
 	longrunningpb.Operations_WaitOperation_FullMethodName:         maxWait + quickTimeout,
 }
 
@@ -116,8 +118,8 @@ func findUnknown(m protoreflect.Message, at field.Path, found *fault.List) {
 			continue
 		}
 		path := at.Child(fd.JSONName())
-		if fd.FullName().Parent().Parent() == "slipway.v1" && fd.Name() == "cluster" {
-			path = "" // a cluster's fields have the same names in every request
+		if fd.FullName().Parent().Parent() == "slipway.v1" && (fd.Name() == "cluster" || fd.Name() == "rollout") {
+			path = "" // a resource's fields have the same names in every request
 		}
 		check := func(v protoreflect.Value) {
 			if fd.Message() != nil {

@@ -22,9 +22,10 @@ type Config struct {
 	Rules         *admission.Config
 }
 
-// A Service serves ClusterService and Operations.
+// A Service serves ClusterService, RolloutService and Operations.
 type Service struct {
 	slipwayv1.UnimplementedClusterServiceServer
+	slipwayv1.UnimplementedRolloutServiceServer
 	longrunningpb.UnimplementedOperationsServer
 
 	Door  *change.Door
@@ -43,8 +44,9 @@ type Service struct {
 	throttle throttle
 }
 
-// Register adds both services to a server, which must also use Intercept.
+// Register adds the services to a server, which must also use Intercept.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	slipwayv1.RegisterClusterServiceServer(server, s)
+	slipwayv1.RegisterRolloutServiceServer(server, s)
 	longrunningpb.RegisterOperationsServer(server, s)
 }

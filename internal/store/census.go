@@ -12,6 +12,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/rollout"
 )
 
 // A Census is the state of the whole fleet, in numbers.
@@ -20,6 +21,8 @@ type Census struct {
 	Fleet    *slipwayv1.FleetSummary
 	Webhooks []Backlog
 	Drifted  int
+	// Rollouts counts those that have not ended, and Targets theirs, by state.
+	Rollouts, Targets map[string]int32
 	// OpenOperations leaves out HeldOperations.
 	OpenOperations, HeldOperations int
 	// OpenOperationAge and SweepAge are the worst there is, or zero.
@@ -54,6 +57,9 @@ func (s *Store) Census(ctx context.Context, rules Rules, webhooks []string) (_ *
 	if c.Webhooks, err = s.q.WebhookBacklogs(ctx, webhooks); err != nil {
 		return nil, err
 	}
+	if c.Rollouts, c.Targets, err = s.countRollouts(ctx); err != nil {
+		return nil, err
+	}
 	var (
 		batch pgx.Batch
 		key   string
@@ -75,6 +81,26 @@ func (s *Store) Census(ctx context.Context, rules Rules, webhooks []string) (_ *
 		return nil, err
 	}
 	return c, nil
+}
+
+// countRollouts has every state, even one that nothing is in.
+func (s *Store) countRollouts(ctx context.Context) (rollouts, targets map[string]int32, err error) {
+	rollouts, targets = map[string]int32{}, map[string]int32{}
+	for _, state := range []slipwayv1.Rollout_State{slipwayv1.Rollout_RUNNING, slipwayv1.Rollout_WAITING, slipwayv1.Rollout_PAUSED, slipwayv1.Rollout_HALTED} {
+		rollouts[state.String()] = 0
+	}
+	rows, err := s.q.ProgressOfOpenRollouts(ctx)
+	x := codec{err}
+	var all rollout.Counts
+	for _, row := range rows {
+		progress := decodeJSON[rollout.Progress](&x, row)
+		rollouts[progress.State.String()]++
+		all = all.Plus(progress.Counts())
+	}
+	for state := rollout.Pending; state <= rollout.Skipped; state++ {
+		targets[state.String()] = all[state]
+	}
+	return rollouts, targets, x.err
 }
 
 // addZeros lets a gauge fall to 0, where it would otherwise vanish.

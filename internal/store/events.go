@@ -27,6 +27,7 @@ func (t *Tx) AddEvents(ctx context.Context, uid string, events []cluster.Event) 
 		fields := append(field.Set{}, e.Fields.Union(nil)...)
 		p.Types, p.Messages = append(p.Types, e.Type.String()), append(p.Messages, e.Message)
 		p.Actors, p.OperationIds = append(p.Actors, e.Actor), append(p.OperationIds, e.OperationID)
+		p.Rollouts = append(p.Rollouts, e.Rollout)
 		p.Fields = append(p.Fields, encodeJSON(&x, fields[:min(len(fields), maxEventFields)]))
 	}
 	if x.err != nil {
@@ -37,7 +38,7 @@ func (t *Tx) AddEvents(ctx context.Context, uid string, events []cluster.Event) 
 
 // eventTable lists events in the order of the feed.
 var eventTable = query.Table{
-	Select: "e.sequence, e.id, e.type, e.message, e.actor, e.operation_id, e.fields, e.create_time, o.cluster_name, o.team",
+	Select: "e.sequence, e.id, e.type, e.message, e.actor, e.operation_id, e.rollout, e.fields, e.create_time, o.cluster_name, o.team",
 	Bytes:  "octet_length(e.message) + octet_length(e.fields::text)",
 	From:   "events e JOIN event_owners o ON o.cluster_uid = e.cluster_uid", Key: query.Number("e.sequence"),
 	Columns: map[string]query.Column{
@@ -47,6 +48,7 @@ var eventTable = query.Table{
 		"team":       query.Text("o.team"),
 		"actor":      query.Text("e.actor"),
 		"operation":  query.Text("coalesce('operations/' || e.operation_id, '')"),
+		"rollout":    query.Text("e.rollout"),
 		"fields":     query.List("e.fields"),
 		"message":    query.Text("e.message"),
 		"createTime": query.Time("e.create_time"),
@@ -55,21 +57,21 @@ var eventTable = query.Table{
 
 // An eventRow is what eventTable selects.
 type eventRow struct {
-	sequence                                *int64
-	id, kind, message, actor, cluster, team string
-	operationID                             *string
-	fields                                  []string
-	at                                      time.Time
+	sequence                                         *int64
+	id, kind, message, actor, rollout, cluster, team string
+	operationID                                      *string
+	fields                                           []string
+	at                                               time.Time
 }
 
 func (r *eventRow) columns() []any {
-	return []any{&r.sequence, &r.id, &r.kind, &r.message, &r.actor, &r.operationID, &r.fields, &r.at, &r.cluster, &r.team}
+	return []any{&r.sequence, &r.id, &r.kind, &r.message, &r.actor, &r.operationID, &r.rollout, &r.fields, &r.at, &r.cluster, &r.team}
 }
 
 func (r *eventRow) event(*codec) *slipwayv1.ClusterEvent {
 	event := &slipwayv1.ClusterEvent{
 		Id: r.id, Type: slipwayv1.ClusterEvent_Type(slipwayv1.ClusterEvent_Type_value[r.kind]), Cluster: r.cluster, Team: r.team,
-		Message: r.message, Actor: r.actor, Fields: r.fields, CreateTime: timestamppb.New(r.at),
+		Message: r.message, Actor: r.actor, Rollout: r.rollout, Fields: r.fields, CreateTime: timestamppb.New(r.at),
 	}
 	if r.operationID != nil {
 		event.Operation = cluster.OperationName(*r.operationID)

@@ -47,9 +47,11 @@ type FeedEntry struct {
 
 // ReadFeed returns a page of the events in r's span, and the sequence up to which that is all of them.
 func (s *Store) ReadFeed(ctx context.Context, reach Reach, r query.Request) (entries []FeedEntry, through int64, err error) {
-	r.Limits = reach.limits("o.team", "o.project")
-	row := &eventRow{}
-	entries, next, err := list(ctx, s, eventTable, r, row.columns(), func(x *codec) FeedEntry { return FeedEntry{row.event(x), *row.sequence} })
+	table, row := eventTable, &eventRow{}
+	// An event about a whole rollout is for every team that has a cluster in it.
+	table.With, table.WithArgs = "WITH reached AS (SELECT uid FROM rollouts WHERE scopes && $1) ", []any{reach.scopes()}
+	r.Limits, r.BeyondLimits = reach.limits("o.team", "o.project"), "e.cluster_uid IN (SELECT uid FROM reached)"
+	entries, next, err := list(ctx, s, table, r, row.columns(), func(x *codec) FeedEntry { return FeedEntry{row.event(x), *row.sequence} })
 	if next != "" {
 		return entries, entries[len(entries)-1].Sequence, err
 	}

@@ -44,6 +44,7 @@ func (s *Store) Purge(ctx context.Context) error {
 		func() (int64, error) { return s.q.PurgeRequests(ctx, requestRetention) },
 		func() (int64, error) { return s.q.PurgeOperations(ctx, historyRetention) },
 		func() (int64, error) { return s.q.PurgeEvents(ctx, historyRetention) },
+		func() (int64, error) { return s.q.PurgeRollouts(ctx, historyRetention) },
 		func() (int64, error) { return s.q.PurgeEventOwners(ctx) },
 		func() (int64, error) {
 			return s.q.PurgeRevisions(ctx, db.PurgeRevisionsParams{Age: historyRetention, Keep: revisionsKept})

@@ -85,12 +85,19 @@ func (t *Tx) Complete(ctx context.Context, job *river.Job[ClusterJob]) error {
 // Wake asks the cluster's job for a fresh read of GKE, and returns the number of this wake.
 func (s *Store) Wake(ctx context.Context, uid string) (wake int64, err error) {
 	err = s.Update(ctx, func(tx *Tx) error {
-		if wake, err = tx.q.WakeCluster(ctx, db.WakeClusterParams{UID: uid, DueIn: WatchdogDelay}); err != nil {
-			return notFound(err)
-		}
-		return tx.StartJob(ctx, uid)
+		wake, err = tx.Wake(ctx, uid)
+		return err
 	})
 	return wake, err
+}
+
+// Wake is Store.Wake, inside a transaction.
+func (t *Tx) Wake(ctx context.Context, uid string) (int64, error) {
+	wake, err := t.q.WakeCluster(ctx, db.WakeClusterParams{UID: uid, DueIn: WatchdogDelay})
+	if err != nil {
+		return 0, notFound(err)
+	}
+	return wake, t.StartJob(ctx, uid)
 }
 
 // StartDueJobs starts the jobs of the clusters whose time has come, and starts a sweep of

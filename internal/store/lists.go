@@ -30,15 +30,23 @@ func (r Reach) limits(team, project string) []query.Limit {
 	if r.Everything {
 		return nil
 	}
-	teams, pairs := slices.Sorted(maps.Keys(r.Projects)), []string{}
-	for _, name := range teams {
-		for _, id := range r.Projects[name] {
-			pairs = append(pairs, id+"/"+name) // a project's id has no slash
+	// The first is implied by the second, but can use an index.
+	return []query.Limit{{Column: team, Values: slices.Sorted(maps.Keys(r.Projects))}, {Column: project + " || '/' || " + team, Values: r.scopes()}}
+}
+
+// scopes returns each of the reach's pairs of a project and a team.
+func (r Reach) scopes() []string {
+	scopes := []string{}
+	for _, team := range slices.Sorted(maps.Keys(r.Projects)) {
+		for _, project := range r.Projects[team] {
+			scopes = append(scopes, scopeOf(project, team))
 		}
 	}
-	// The first is implied by the second, but can use an index.
-	return []query.Limit{{Column: team, Values: teams}, {Column: project + " || '/' || " + team, Values: pairs}}
+	return scopes
 }
+
+// scopeOf is unambiguous, as a project's id has no slash.
+func scopeOf(project, team string) string { return project + "/" + team }
 
 var operationTable = query.Table{
 	Select: "id, cluster_uid, team, cancel_requested, metadata, error, response",
@@ -54,6 +62,7 @@ var operationTable = query.Table{
 		"target":     query.Text("cluster_name"),
 		"team":       query.Text("team"),
 		"actor":      query.Text("actor"),
+		"rollout":    query.Text("rollout"),
 		"verb":       query.Enum("verb", slipwayv1.OperationMetadata_Verb_value),
 		"done":       query.Bool("(end_time IS NOT NULL)"),
 		"failed":     query.Bool("(error IS NOT NULL)"),

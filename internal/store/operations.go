@@ -45,7 +45,7 @@ func (t *Tx) InsertOperation(ctx context.Context, op *cluster.Operation) error {
 	m := op.Metadata
 	return t.q.InsertOperation(ctx, db.InsertOperationParams{
 		ID: op.ID, ClusterUID: op.ClusterUID, ClusterName: m.GetTarget(), Team: op.Team,
-		Verb: op.Verb().String(), Actor: m.GetActor(), CreateTime: m.GetCreateTime().AsTime(),
+		Verb: op.Verb().String(), Actor: m.GetActor(), Rollout: op.Rollout(), CreateTime: m.GetCreateTime().AsTime(),
 		EndTime: p.EndTime, Metadata: p.Metadata, Want: p.Want, Work: p.Work, Error: p.Error, Response: p.Response,
 	})
 }

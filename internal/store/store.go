@@ -1,7 +1,8 @@
 // Package store keeps Slipway's records in PostgreSQL. It decides nothing.
 //
 // Everything about one cluster changes under the lock on its row. The order of
-// locks is: the cluster's name, its row, its network, its team, its caller's holds, its job.
+// locks is: the cluster's name, its row, its network, its team, its caller's holds,
+// its rollouts, its job.
 package store
 
 import (
@@ -34,6 +35,7 @@ type Store struct {
 	jobs *river.Client[pgx.Tx] // only inserts
 
 	operationEnded func(context.Context, *cluster.Operation)
+	rolloutIsDue   chan struct{}
 }
 
 // A Reader has the queries that work alike inside a transaction and outside one.
@@ -77,7 +79,7 @@ func Open(ctx context.Context, url string, o Options) (*Store, error) {
 		pool.Close()
 		return nil, fmt.Errorf("open the job queue: %w", err)
 	}
-	return &Store{Reader: newReader(pool), pool: pool, jobs: jobs, operationEnded: o.OperationEnded}, nil
+	return &Store{Reader: newReader(pool), pool: pool, jobs: jobs, operationEnded: o.OperationEnded, rolloutIsDue: make(chan struct{}, 1)}, nil
 }
 
 // Close waits for the connections to be returned, and closes them.
@@ -96,6 +98,8 @@ type Tx struct {
 	jobs *river.Client[pgx.Tx]
 	// ended is the operations that it has ended.
 	ended []*cluster.Operation
+	// rolloutIsDue is whether it has made one due now.
+	rolloutIsDue bool
 }
 
 // Update runs fn in a transaction and commits it if fn returns nil. After a
@@ -112,13 +116,26 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 			t = Tx{Reader: newReader(tx), tx: tx, jobs: s.jobs}
 			return fn(&t)
 		})
-		if err == nil && s.operationEnded != nil {
-			for _, op := range t.ended {
-				s.operationEnded(ctx, op)
-			}
+		if err == nil {
+			s.announce(ctx, &t)
 		}
 		if pgErr, ok := errors.AsType[*pgconn.PgError](err); !ok || pgErr.Code != deadlockDetected || attempt == attempts {
 			return err
+		}
+	}
+}
+
+// announce tells the rest of the process what a transaction has committed.
+func (s *Store) announce(ctx context.Context, t *Tx) {
+	if s.operationEnded != nil {
+		for _, op := range t.ended {
+			s.operationEnded(ctx, op)
+		}
+	}
+	if t.rolloutIsDue {
+		select {
+		case s.rolloutIsDue <- struct{}{}:
+		default:
 		}
 	}
 }

@@ -62,7 +62,7 @@ var faults = map[string]struct {
 		{File: "internal/admission/approval.go", Old: "&& rule.losesReach(", New: "&& false && rule.losesReach("},
 	}, "out of the rule's reach"},
 	"a requester can approve": {[]devtest.Edit{
-		{File: "internal/admission/release.go", Old: "case d.actor.Name == requester:", New: "case false:"},
+		{File: "internal/admission/release.go", Old: "case caller.Name == requester:", New: "case false:"},
 	}, "released without its approval"},
 	"a cluster is ready without its pools": {[]devtest.Edit{
 		{File: "internal/cluster/conditions.go", Old: `reason != "" {`, New: `false {`},

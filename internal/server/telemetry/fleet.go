@@ -36,6 +36,8 @@ func (t *Telemetry) WatchFleet(db *store.Store, configured func() (store.Rules, 
 		dataplanes = gauge("slipway.clusters_by_dataplane", "{cluster}", "The clusters on each dataplane.")
 		conditions = gauge("slipway.untrue_conditions", "{cluster}", "The clusters in which a condition is false or unknown.")
 		violations = gauge("slipway.policy_violations", "{cluster}", "The clusters that violate a policy, as GKE has them.")
+		rollouts   = gauge("slipway.rollouts", "{rollout}", "The rollouts that have not ended.")
+		targets    = gauge("slipway.rollout.targets", "{cluster}", "The targets of the rollouts that have not ended.")
 		lag        = gauge("slipway.webhook.lag", "s", "The age of the oldest event that a webhook has yet to deal with.")
 		drifted    = gauge("slipway.drifted_clusters", "{cluster}", "The clusters that differ from what was applied.")
 		open       = gauge("slipway.open_operations", "{operation}", "The operations that have not ended, and are not held.")
@@ -71,6 +73,8 @@ func (t *Telemetry) WatchFleet(db *store.Store, configured func() (store.Rules, 
 		observeEach(dataplanes, "dataplane", census.Fleet.GetDataplanes())
 		observeEach(conditions, "condition", census.Fleet.GetConditions())
 		observeEach(violations, "policy", census.Fleet.GetViolations())
+		observeEach(rollouts, "state", census.Rollouts)
+		observeEach(targets, "state", census.Targets)
 		for _, backlog := range census.Webhooks {
 			webhook := metric.WithAttributes(attribute.String("webhook", backlog.Name))
 			o.ObserveFloat64(lag, backlog.Lag.Seconds(), webhook)

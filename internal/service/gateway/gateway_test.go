@@ -55,6 +55,7 @@ func newBackend(t *testing.T) *backend {
 			return b.reply, b.err
 		}))
 	slipwayv1.RegisterClusterServiceServer(server, slipwayv1.UnimplementedClusterServiceServer{})
+	slipwayv1.RegisterRolloutServiceServer(server, slipwayv1.UnimplementedRolloutServiceServer{})
 	longrunningpb.RegisterOperationsServer(server, &longrunningpb.UnimplementedOperationsServer{})
 	listener := bufconn.Listen(1 << 16)
 	go func() { _ = server.Serve(listener) }()
@@ -246,7 +247,7 @@ func TestEveryDocumentedRouteReachesItsRPC(t *testing.T) {
 			}
 		}
 	}
-	if want := len(slipwayv1.ClusterService_ServiceDesc.Methods) + 4; count != want {
+	if want := len(slipwayv1.ClusterService_ServiceDesc.Methods) + len(slipwayv1.RolloutService_ServiceDesc.Methods) + 4; count != want {
 		t.Errorf("%d routes are documented, want %d", count, want)
 	}
 }

@@ -284,6 +284,77 @@ func (q *Queries) ClusterUIDs(ctx context.Context) ([]string, error) {
 	return items, nil
 }
 
+const clustersByUID = `-- name: ClustersByUID :many
+SELECT uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations, deletion_protection, drift_policy, create_time, update_time, expire_time, class_spec, status, observed, applied, owned, observation, predecessor, memory, fingerprint, mode, dataplane, release_channel, version, drifted, wake, observed_wake, epoch, due_time, format, pass, saves, class_digest, pause_end_time, node_version, version_key, node_version_key, conditions, policy_digest, violations, compliance_time FROM clusters WHERE uid = ANY($1::uuid[])
+`
+
+func (q *Queries) ClustersByUID(ctx context.Context, uids []string) ([]Cluster, error) {
+	rows, err := q.db.Query(ctx, clustersByUID, uids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Cluster
+	for rows.Next() {
+		var i Cluster
+		if err := rows.Scan(
+			&i.UID,
+			&i.Name,
+			&i.Project,
+			&i.Location,
+			&i.State,
+			&i.MaxNodes,
+			&i.Resource,
+			&i.Team,
+			&i.Class,
+			&i.Labels,
+			&i.Annotations,
+			&i.DeletionProtection,
+			&i.DriftPolicy,
+			&i.CreateTime,
+			&i.UpdateTime,
+			&i.ExpireTime,
+			&i.ClassSpec,
+			&i.Status,
+			&i.Observed,
+			&i.Applied,
+			&i.Owned,
+			&i.Observation,
+			&i.Predecessor,
+			&i.Memory,
+			&i.Fingerprint,
+			&i.Mode,
+			&i.Dataplane,
+			&i.ReleaseChannel,
+			&i.Version,
+			&i.Drifted,
+			&i.Wake,
+			&i.ObservedWake,
+			&i.Epoch,
+			&i.DueTime,
+			&i.Format,
+			&i.Pass,
+			&i.Saves,
+			&i.ClassDigest,
+			&i.PauseEndTime,
+			&i.NodeVersion,
+			&i.VersionKey,
+			&i.NodeVersionKey,
+			&i.Conditions,
+			&i.PolicyDigest,
+			&i.Violations,
+			&i.ComplianceTime,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const deleteCluster = `-- name: DeleteCluster :exec
 DELETE FROM clusters WHERE uid = $1
 `

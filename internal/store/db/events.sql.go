@@ -36,11 +36,11 @@ func (q *Queries) Feed(ctx context.Context) (FeedRow, error) {
 }
 
 const insertEvents = `-- name: InsertEvents :exec
-INSERT INTO events (cluster_uid, type, message, actor, operation_id, fields)
-SELECT $1, e.type, e.message, e.actor, nullif(e.operation_id, '')::uuid, ARRAY(SELECT jsonb_array_elements_text(e.fields::jsonb))
+INSERT INTO events (cluster_uid, type, message, actor, operation_id, rollout, fields)
+SELECT $1, e.type, e.message, e.actor, nullif(e.operation_id, '')::uuid, e.rollout, ARRAY(SELECT jsonb_array_elements_text(e.fields::jsonb))
 FROM (
     SELECT unnest($2::text[]) AS type, unnest($3::text[]) AS message, unnest($4::text[]) AS actor,
-        unnest($5::text[]) AS operation_id, unnest($6::text[]) AS fields
+        unnest($5::text[]) AS operation_id, unnest($6::text[]) AS rollout, unnest($7::text[]) AS fields
 ) e
 `
 
@@ -50,6 +50,7 @@ type InsertEventsParams struct {
 	Messages     []string
 	Actors       []string
 	OperationIds []string
+	Rollouts     []string
 	Fields       []string
 }
 
@@ -61,6 +62,7 @@ func (q *Queries) InsertEvents(ctx context.Context, arg InsertEventsParams) erro
 		arg.Messages,
 		arg.Actors,
 		arg.OperationIds,
+		arg.Rollouts,
 		arg.Fields,
 	)
 	return err
@@ -102,6 +104,7 @@ const purgeEventOwners = `-- name: PurgeEventOwners :execrows
 DELETE FROM event_owners WHERE cluster_uid IN (
     SELECT o.cluster_uid FROM event_owners o
     WHERE NOT EXISTS (SELECT FROM clusters c WHERE c.uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM events e WHERE e.cluster_uid = o.cluster_uid)
+      AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.cluster_uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM rollouts r WHERE r.uid = o.cluster_uid)
     LIMIT 5000
 )
 `

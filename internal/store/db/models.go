@@ -75,4 +75,22 @@ type Operation struct {
 	Response        []byte
 	ReleaseTime     *time.Time
 	ReleasePosition *int64
+	Rollout         string
+}
+
+type RolloutTarget struct {
+	RolloutUID  string
+	ClusterUID  string
+	ClusterName string
+	Position    int32
+	Wave        int32
+	Plan        []byte
+	Rules       []string
+	Reverts     []byte
+	State       string
+	OperationID *string
+	Message     string
+	DueTime     time.Time
+	Memory      string
+	Undo        []byte
 }

@@ -23,8 +23,8 @@ func (q *Queries) CountCorrections(ctx context.Context, since time.Time) (int64,
 
 const insertOperation = `-- name: InsertOperation :exec
 INSERT INTO operations (
-    id, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, metadata, want, work, error, response
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    id, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, metadata, want, work, error, response, rollout
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 `
 
 type InsertOperationParams struct {
@@ -41,6 +41,7 @@ type InsertOperationParams struct {
 	Work        string
 	Error       []byte
 	Response    []byte
+	Rollout     string
 }
 
 func (q *Queries) InsertOperation(ctx context.Context, arg InsertOperationParams) error {
@@ -58,6 +59,7 @@ func (q *Queries) InsertOperation(ctx context.Context, arg InsertOperationParams
 		arg.Work,
 		arg.Error,
 		arg.Response,
+		arg.Rollout,
 	)
 	return err
 }
@@ -86,7 +88,7 @@ func (q *Queries) InsertRequest(ctx context.Context, arg InsertRequestParams) er
 }
 
 const openOperations = `-- name: OpenOperations :many
-SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY coalesce(release_position, position)
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY coalesce(release_position, position)
 `
 
 func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Operation, error) {
@@ -116,6 +118,50 @@ func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Oper
 			&i.Response,
 			&i.ReleaseTime,
 			&i.ReleasePosition,
+			&i.Rollout,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const openOperationsOfClusters = `-- name: OpenOperationsOfClusters :many
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout FROM operations WHERE cluster_uid = ANY($1::uuid[]) AND end_time IS NULL ORDER BY coalesce(release_position, position)
+`
+
+func (q *Queries) OpenOperationsOfClusters(ctx context.Context, uids []string) ([]Operation, error) {
+	rows, err := q.db.Query(ctx, openOperationsOfClusters, uids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Operation
+	for rows.Next() {
+		var i Operation
+		if err := rows.Scan(
+			&i.ID,
+			&i.Position,
+			&i.ClusterUID,
+			&i.ClusterName,
+			&i.Team,
+			&i.Verb,
+			&i.Actor,
+			&i.CreateTime,
+			&i.EndTime,
+			&i.CancelRequested,
+			&i.Metadata,
+			&i.Want,
+			&i.Work,
+			&i.Error,
+			&i.Response,
+			&i.ReleaseTime,
+			&i.ReleasePosition,
+			&i.Rollout,
 		); err != nil {
 			return nil, err
 		}
@@ -128,7 +174,7 @@ func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Oper
 }
 
 const operation = `-- name: Operation :one
-SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position FROM operations WHERE id = $1
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout FROM operations WHERE id = $1
 `
 
 func (q *Queries) Operation(ctx context.Context, id string) (Operation, error) {
@@ -152,6 +198,7 @@ func (q *Queries) Operation(ctx context.Context, id string) (Operation, error) {
 		&i.Response,
 		&i.ReleaseTime,
 		&i.ReleasePosition,
+		&i.Rollout,
 	)
 	return i, err
 }

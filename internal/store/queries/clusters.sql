@@ -70,3 +70,6 @@ FROM clusters WHERE project = @project;
 
 -- name: ClusterUIDs :many
 SELECT uid FROM clusters ORDER BY uid;
+
+-- name: ClustersByUID :many
+SELECT * FROM clusters WHERE uid = ANY(@uids::uuid[]);

@@ -1,10 +1,10 @@
 -- Each event's fields come as a JSON array, since an array of arrays must be square.
 -- name: InsertEvents :exec
-INSERT INTO events (cluster_uid, type, message, actor, operation_id, fields)
-SELECT $1, e.type, e.message, e.actor, nullif(e.operation_id, '')::uuid, ARRAY(SELECT jsonb_array_elements_text(e.fields::jsonb))
+INSERT INTO events (cluster_uid, type, message, actor, operation_id, rollout, fields)
+SELECT $1, e.type, e.message, e.actor, nullif(e.operation_id, '')::uuid, e.rollout, ARRAY(SELECT jsonb_array_elements_text(e.fields::jsonb))
 FROM (
     SELECT unnest(@types::text[]) AS type, unnest(@messages::text[]) AS message, unnest(@actors::text[]) AS actor,
-        unnest(@operation_ids::text[]) AS operation_id, unnest(@fields::text[]) AS fields
+        unnest(@operation_ids::text[]) AS operation_id, unnest(@rollouts::text[]) AS rollout, unnest(@fields::text[]) AS fields
 ) e;
 
 -- min always uses the index, however wrong the statistics are.
@@ -41,5 +41,6 @@ UPDATE feed SET purged = greatest(purged, (SELECT max(sequence) FROM gone)) WHER
 DELETE FROM event_owners WHERE cluster_uid IN (
     SELECT o.cluster_uid FROM event_owners o
     WHERE NOT EXISTS (SELECT FROM clusters c WHERE c.uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM events e WHERE e.cluster_uid = o.cluster_uid)
+      AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.cluster_uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM rollouts r WHERE r.uid = o.cluster_uid)
     LIMIT 5000
 );

@@ -1,7 +1,7 @@
 -- name: InsertOperation :exec
 INSERT INTO operations (
-    id, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, metadata, want, work, error, response
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13);
+    id, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, metadata, want, work, error, response, rollout
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14);
 
 -- name: SaveOperation :exec
 UPDATE operations SET end_time = $2, metadata = $3, want = $4, work = $5, error = $6, response = $7 WHERE id = $1;
@@ -29,3 +29,6 @@ UPDATE requests SET orphan_time = now() WHERE cluster_name = $1 AND orphan_time 
 
 -- name: OrphanRequestOf :exec
 UPDATE requests SET orphan_time = now() WHERE operation_id = $1;
+
+-- name: OpenOperationsOfClusters :many
+SELECT * FROM operations WHERE cluster_uid = ANY(@uids::uuid[]) AND end_time IS NULL ORDER BY coalesce(release_position, position);

@@ -87,8 +87,8 @@ type Undo struct {
 	// The effective spec before the change, and after it.
 	Before *v1.ClusterSpec `protobuf:"bytes,3,opt,name=before,proto3" json:"before,omitempty"`
 	After  *v1.ClusterSpec `protobuf:"bytes,4,opt,name=after,proto3" json:"after,omitempty"`
-	// The fields that the operation's steps were to change in GKE.
-	Stepped []string `protobuf:"bytes,5,rep,name=stepped,proto3" json:"stepped,omitempty"`
+	// What the operation was to change in GKE.
+	Steps []*v1.Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
 	// If the class changed: its version before, and the digest of the one after.
 	Class         *Class `protobuf:"bytes,6,opt,name=class,proto3" json:"class,omitempty"`
 	ClassDigest   string `protobuf:"bytes,7,opt,name=class_digest,json=classDigest,proto3" json:"class_digest,omitempty"`
@@ -154,9 +154,9 @@ func (x *Undo) GetAfter() *v1.ClusterSpec {
 	return nil
 }
 
-func (x *Undo) GetStepped() []string {
+func (x *Undo) GetSteps() []*v1.Step {
 	if x != nil {
-		return x.Stepped
+		return x.Steps
 	}
 	return nil
 }
@@ -179,16 +179,16 @@ var File_slipway_change_v1_rollout_proto protoreflect.FileDescriptor
 
 const file_slipway_change_v1_rollout_proto_rawDesc = "" +
 	"\n" +
-	"\x1fslipway/change/v1/rollout.proto\x12\x11slipway.change.v1\x1a\x1eslipway/change/v1/change.proto\x1a\x18slipway/v1/rollout.proto\x1a\x15slipway/v1/spec.proto\"q\n" +
+	"\x1fslipway/change/v1/rollout.proto\x12\x11slipway.change.v1\x1a\x1eslipway/change/v1/change.proto\x1a\x15slipway/v1/plan.proto\x1a\x18slipway/v1/rollout.proto\x1a\x15slipway/v1/spec.proto\"q\n" +
 	"\fRolloutTerms\x12-\n" +
 	"\arollout\x18\x01 \x01(\v2\x13.slipway.v1.RolloutR\arollout\x122\n" +
-	"\aclasses\x18\x02 \x03(\v2\x18.slipway.change.v1.ClassR\aclasses\"\x98\x02\n" +
+	"\aclasses\x18\x02 \x03(\v2\x18.slipway.change.v1.ClassR\aclasses\"\xa6\x02\n" +
 	"\x04Undo\x12\x16\n" +
 	"\x06fields\x18\x01 \x03(\tR\x06fields\x12+\n" +
 	"\x04spec\x18\x02 \x01(\v2\x17.slipway.v1.ClusterSpecR\x04spec\x12/\n" +
 	"\x06before\x18\x03 \x01(\v2\x17.slipway.v1.ClusterSpecR\x06before\x12-\n" +
-	"\x05after\x18\x04 \x01(\v2\x17.slipway.v1.ClusterSpecR\x05after\x12\x18\n" +
-	"\astepped\x18\x05 \x03(\tR\astepped\x12.\n" +
+	"\x05after\x18\x04 \x01(\v2\x17.slipway.v1.ClusterSpecR\x05after\x12&\n" +
+	"\x05steps\x18\x05 \x03(\v2\x10.slipway.v1.StepR\x05steps\x12.\n" +
 	"\x05class\x18\x06 \x01(\v2\x18.slipway.change.v1.ClassR\x05class\x12!\n" +
 	"\fclass_digest\x18\a \x01(\tR\vclassDigestBAZ?github.com/slipway/slipway/gen/slipway/change/v1;changev1b\x06proto3"
 
@@ -211,6 +211,7 @@ var file_slipway_change_v1_rollout_proto_goTypes = []any{
 	(*v1.Rollout)(nil),     // 2: slipway.v1.Rollout
 	(*Class)(nil),          // 3: slipway.change.v1.Class
 	(*v1.ClusterSpec)(nil), // 4: slipway.v1.ClusterSpec
+	(*v1.Step)(nil),        // 5: slipway.v1.Step
 }
 var file_slipway_change_v1_rollout_proto_depIdxs = []int32{
 	2, // 0: slipway.change.v1.RolloutTerms.rollout:type_name -> slipway.v1.Rollout
@@ -218,12 +219,13 @@ var file_slipway_change_v1_rollout_proto_depIdxs = []int32{
 	4, // 2: slipway.change.v1.Undo.spec:type_name -> slipway.v1.ClusterSpec
 	4, // 3: slipway.change.v1.Undo.before:type_name -> slipway.v1.ClusterSpec
 	4, // 4: slipway.change.v1.Undo.after:type_name -> slipway.v1.ClusterSpec
-	3, // 5: slipway.change.v1.Undo.class:type_name -> slipway.change.v1.Class
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 5: slipway.change.v1.Undo.steps:type_name -> slipway.v1.Step
+	3, // 6: slipway.change.v1.Undo.class:type_name -> slipway.change.v1.Class
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_slipway_change_v1_rollout_proto_init() }

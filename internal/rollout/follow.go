@@ -1,0 +1,205 @@
+package rollout
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+)
+
+// ErrNotNow refuses a commit that would start something which its rollout does not allow at this moment.
+var ErrNotNow = errors.New("the rollout starts nothing now")
+
+// A Part is a rollout, and its open target on one cluster.
+type Part struct {
+	*Rollout
+	Target *Target
+}
+
+// Parts is all that one cluster has in rollouts. Its methods change the rollouts and their targets.
+type Parts []Part
+
+// News is what one commit does to a cluster.
+type News struct {
+	// Before and After are nil if there is no record.
+	Before, After *cluster.Record
+	// Operations is those that the commit has made, held, released or ended.
+	Operations []*cluster.Operation
+	// Change is nil if the commit is a worker's.
+	Change *changev1.Change
+}
+
+// Matters reports whether the news can concern any target. Most news cannot, and is spared the search for them.
+func (n News) Matters() bool {
+	ofRollout := func(op *cluster.Operation) bool { return op.Rollout() != "" }
+	switch before, after := n.Before, n.After; {
+	case slices.ContainsFunc(n.Operations, ofRollout):
+		return true
+	case before == nil || after == nil:
+		return false
+	case slices.ContainsFunc(after.Queue, ofRollout), cluster.WakesHolds(before, after):
+		return true
+	default:
+		return before.Phase.HasRun() && (before.ObservedWake != after.ObservedWake || len(before.Rolls) != len(after.Rolls) ||
+			before.Ready().GetStatus() != after.Ready().GetStatus() || before.Deletion() != nil && after.Deletion() == nil)
+	}
+}
+
+func (n News) is(verb changev1.Change_Verb) bool {
+	return n.Change.GetVerb() == verb && n.Change.GetRollout() != ""
+}
+
+// operation returns the one with the id, or nil if it is held and there is no news of it.
+func (n News) operation(id string) *cluster.Operation {
+	if i := slices.IndexFunc(n.Operations, func(op *cluster.Operation) bool { return op.ID == id }); i >= 0 {
+		return n.Operations[i]
+	}
+	return n.After.Operation(id)
+}
+
+// Follow brings the cluster's targets up to date with the news. If it returns
+// ErrNotNow, neither they nor the commit may be stored.
+func (parts Parts) Follow(news News, now time.Time) error {
+	if news.is(changev1.Change_UPDATE) {
+		if err := parts.start(news.Change.GetRollout(), news.Operations[0]); err != nil {
+			return err
+		}
+	}
+	wasBusy := parts.busy() != nil
+	for _, p := range parts {
+		if err := p.follow(news, now); err != nil {
+			return err
+		}
+	}
+	if wasBusy && parts.busy() == nil || news.Before != nil && news.After != nil && cluster.WakesHolds(news.Before, news.After) {
+		for _, p := range parts {
+			if p.Target.State == Pending && !p.Target.Due.IsZero() {
+				p.move(p.Target, Pending, "")
+			}
+		}
+	}
+	return nil
+}
+
+// busy returns the part that is running or soaking, or nil. There is at most one.
+func (parts Parts) busy() *Part { return parts.first(func(p Part) bool { return p.Target.busy() }) }
+
+// pending returns the named rollout's part, or nil unless its target is pending.
+func (parts Parts) pending(name string) *Part {
+	return parts.first(func(p Part) bool { return p.Name() == name && p.Target.State == Pending })
+}
+
+func (parts Parts) first(matches func(Part) bool) *Part {
+	if i := slices.IndexFunc(parts, matches); i >= 0 {
+		return &parts[i]
+	}
+	return nil
+}
+
+// start gives a pending target its operation.
+func (parts Parts) start(name string, op *cluster.Operation) error {
+	p := parts.pending(name)
+	if p == nil || p.freeSlots(p.Target.Wave) == 0 || parts.busy() != nil {
+		return ErrNotNow
+	}
+	p.move(p.Target, Running, "")
+	p.Target.OperationID = op.ID
+	return nil
+}
+
+func (p Part) follow(news News, now time.Time) error {
+	switch t := p.Target; {
+	case news.After == nil || news.After.Phase.Dropped():
+		p.move(t, Skipped, gone)
+	case t.State == Soaking || t.Stage == Settling:
+		p.watch(news.After, now)
+	case t.State == Running && news.operation(t.OperationID) != nil:
+		return p.followOperation(news.operation(t.OperationID), news, now)
+	}
+	return nil
+}
+
+func (p Part) followOperation(op *cluster.Operation, news News, now time.Time) error {
+	t := p.Target
+	accepted := (t.Stage == "" || t.Stage == Held) && op.Accepted()
+	if begins := t.Stage != Writing && op.Started(); (accepted || begins) && !p.Active() {
+		return ErrNotNow
+	}
+	if accepted && t.Undo == nil {
+		t.Undo = newUndo(news.Before, news.After, op)
+		p.Accepted++
+	}
+	t.Wrote = t.Wrote || op.Progress > cluster.NothingWritten
+	switch {
+	case news.is(changev1.Change_WITHDRAW) && news.Change.GetOperationId() == op.ID, t.Stage == Withdrawing:
+		t.Stage = Withdrawing
+	case op.Hold != nil:
+		t.Stage = Held
+	case op.Started():
+		t.Stage = Writing
+	default:
+		t.Stage = Queued
+	}
+	if op.Done() {
+		p.afterOperation(op, news.After, now)
+	} else {
+		t.noteWait(op)
+	}
+	return nil
+}
+
+// noteWait takes down what an open operation waits for.
+func (t *Target) noteWait(op *cluster.Operation) {
+	t.Message, t.Waits, t.Asks, t.AskedDigest = "", op.WaitsForOthers(), nil, ""
+	if what := op.Metadata.GetWaitingFor(); what != "" {
+		t.Message = "waits for " + what
+	}
+	if op.Metadata.GetHold().GetWaitingFor() != slipwayv1.Hold_APPROVAL {
+		return
+	}
+	if !t.previewed(op) {
+		t.Message += "; the preview did not show this plan or this rule, so approve " + op.Name() + " itself"
+		return
+	}
+	for _, approval := range op.Metadata.GetHold().GetApprovals() {
+		if approval.GetApprovedBy() == "" {
+			t.Asks, t.AskedDigest = append(t.Asks, approval.GetRule()), op.Metadata.GetPlan().GetDigest()
+		}
+	}
+}
+
+// previewed reports whether the preview showed all that a held operation does, and every rule that holds it.
+func (t *Target) previewed(op *cluster.Operation) bool {
+	isNew := func(approval *slipwayv1.Approval) bool {
+		return !slices.ContainsFunc(t.Plan.GetApprovals(), func(shown *slipwayv1.Approval) bool { return shown.GetRule() == approval.GetRule() })
+	}
+	return cluster.CheckShown(t.Plan, op.Metadata.GetPlan()) == nil && !op.Request.Exceeds(cluster.Request{}.With(t.Plan)) &&
+		!slices.ContainsFunc(op.Metadata.GetHold().GetApprovals(), isNew)
+}
+
+func (p Part) afterOperation(op *cluster.Operation, r *cluster.Record, now time.Time) {
+	switch t := p.Target; {
+	case op.Error == nil && t.Wrote:
+		t.Stage = Settling
+		p.watch(r, now)
+	case op.Error == nil:
+		p.finish(Unchanged, "GKE had nothing to change; the record has the new values")
+	case t.Stage == Withdrawing:
+		if t.Undo != nil && !t.Wrote && isBack(t.Undo, r) {
+			t.Undo = nil
+		}
+		p.move(t, Pending, "its operation was withdrawn before any write")
+	case r.Deletion() != nil:
+		p.move(t, Skipped, beingDeleted)
+	default:
+		p.fail(t, op.Error.GetMessage(), now)
+	}
+}
+
+// finish ends a target that has not failed, with what is left to say of it.
+func (p Part) finish(state State, remarks ...string) {
+	p.move(p.Target, state, joinRemarks(append(remarks, p.Target.Omitted)...))
+}
