@@ -33,7 +33,13 @@ func (r *Rollout) proposeUndo(t *Target, record *cluster.Record, decide Decider)
 			proposal = Proposal{Outcome: Unchanged}
 			break
 		}
-		if proposal = t.propose(change, record, decide); !v.omitRefused(proposal.Err) && !v.omitStuck(proposal) {
+		proposal = t.propose(change, record, decide)
+		refusal := proposal.Err
+		if fault.ReasonOf(refusal) == fault.ImpactExceeded { // what is refused even so would take a new cluster
+			change.Consent.MaxImpact = slipwayv1.Plan_DELETE_NODE_POOL
+			_, refusal = decide(change)
+		}
+		if !v.omitRefused(refusal) && !v.omitStuck(proposal) {
 			break
 		}
 	}
@@ -94,15 +100,14 @@ func (v *reversal) fill(change *changev1.Change) {
 	}
 }
 
-// omitRefused leaves out what cannot be given its earlier value at all, and reports whether there was any.
-// A lack of consent is not that: the revert is refused, and its caller can give more.
+// omitRefused leaves out what this cluster cannot be given again, and reports whether there was any.
 func (v *reversal) omitRefused(err error) (found bool) {
 	refusal, refused := errors.AsType[*fault.Error](err)
 	if !refused {
 		return false
 	}
 	for _, violation := range refusal.Violations {
-		if violation.Field == "" || violation.Reason != fault.Immutable && violation.Reason != fault.InvalidSpec {
+		if violation.Field == "" || !slices.Contains([]fault.Reason{fault.Immutable, fault.InvalidSpec, fault.ImpactExceeded}, violation.Reason) {
 			continue
 		}
 		why := "cannot go back (" + violation.Message + ")"
