@@ -168,6 +168,18 @@ func TestDiffAgreesWithComparingEveryLeaf(t *testing.T) {
 	})
 }
 
+func TestSpecChangesAgreeWithComparingEveryLeaf(t *testing.T) {
+	forManySeeds(t, func(d dice) error {
+		a, b := d.spec(false), d.spec(false)
+		got := field.SpecChanges(&slipwayv1.Cluster{Spec: a, EffectiveSpec: a}, &slipwayv1.Cluster{Spec: b, EffectiveSpec: b})
+		want := field.FlattenSpec(a).ChangesTo(field.FlattenSpec(b))
+		if !slices.EqualFunc(got, want, func(x, y *slipwayv1.FieldChange) bool { return proto.Equal(x, y) }) {
+			return fmt.Errorf("got %v, want %v", got, want)
+		}
+		return nil
+	})
+}
+
 func TestReadingAPartAgreesWithReadingAll(t *testing.T) {
 	forManySeeds(t, func(d dice) error {
 		s, paths := d.spec(false), d.set(6)
