@@ -43,7 +43,7 @@ func (d *decider) newPoolCopies(r *cluster.Record, next *slipwayv1.Cluster) pool
 			}
 		}
 		s.class, s.classBefore = spec.PoolsByName(r.ClassSpec), spec.PoolsByName(cmp.Or(d.before, r).ClassSpec)
-		for _, path := range field.Diff(r.Applied, r.Expected()) {
+		for _, path := range field.Diff(r.Applied, r.Expected()).Union(r.DriftUnderRepair(d.now)) {
 			if name, inPool := path.PoolName(); inPool && s.expected[name] != nil {
 				s.pending[name] = append(s.pending[name], path)
 			}

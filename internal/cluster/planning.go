@@ -86,6 +86,15 @@ func (r *Record) Drift(versions *containerpb.ServerConfig, now time.Time) []plan
 	return settings.All.Drift(plan.Input{Name: r.Name, Want: r.Applied, Unchecked: r.Unchecked, Live: r.Live, Rolls: r.Rolls, Versions: versions, Now: now})
 }
 
+// DriftUnderRepair returns the drifted fields that an open operation will put back.
+func (r *Record) DriftUnderRepair(now time.Time) field.Set {
+	if len(r.Queue) == 0 {
+		return nil
+	}
+	drifted := driftedFields(r.Drift(nil, now))
+	return drifted.Without(r.WithoutQueued(drifted))
+}
+
 // ShowDrift returns differences as the status shows them.
 func ShowDrift(differences []plan.Difference) (drift []*slipwayv1.Drift) {
 	for _, d := range differences {

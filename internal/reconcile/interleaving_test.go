@@ -213,3 +213,15 @@ func TestTheQueueHasRoomForFewerOperationsOfALargeCluster(t *testing.T) {
 		})
 	}
 }
+
+func TestASuccessorTakesTheSizeThatAnOpenOperationPutsBack(t *testing.T) {
+	onVirtualClock(t, wholeSpec("LEGACY", false, tonight, twoPools), func(w *world) {
+		w.must(w.sim.SetPoolSize(w.Name.String(), "web", 1))
+		w.submit(&changev1.Change{Verb: changev1.Change_RECONCILE})
+		succession := w.submit(w.masked(`spec: {nodePools: [{name: new, replaces: web}]}`)).ID
+		w.finishes(succession, time.Minute, "SetNodePoolSize CreateNodePool DeleteNodePool")
+		if size, _ := w.sim.PoolSize(w.Name.String(), "new"); size != 5 {
+			w.Errorf("the successor has %d nodes per zone, want 5", size)
+		}
+	})
+}
