@@ -88,13 +88,17 @@ func (w *world) shown(c *pb.Cluster) facts {
 	return f
 }
 
+// meet reports whether what GKE has is as wanted.
+func (f facts) meet(key, want string) bool {
+	return f[key] == want || (key == controlPlaneFloor || key == nodeFloor) && f[key] > want
+}
+
 // unmet returns the first of the wanted facts that GKE does not have, or "".
 func (f facts) unmet(shown facts, excused func(key string) bool) string {
 	for _, key := range slices.Sorted(maps.Keys(f)) {
 		pool, isSize := strings.CutSuffix(key, ".size")
 		autoscaled := isSize && shown[pool+".max"] != "0" // the manual says that its size is then the autoscaler's
-		isNewer := (key == controlPlaneFloor || key == nodeFloor) && shown[key] > f[key]
-		if shown[key] != f[key] && !autoscaled && !isNewer && !excused(key) {
+		if !shown.meet(key, f[key]) && !autoscaled && !excused(key) {
 			return fmt.Sprintf("%s is %q, not %q", key, shown[key], f[key])
 		}
 	}

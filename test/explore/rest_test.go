@@ -128,7 +128,7 @@ func (w *world) checkOnlyTheWindowIsAwaited() {
 			if shown[key] == "migrating" && awaited[key] == "" { // the request that began it has ended, so this one must see it through
 				return false
 			}
-			return r.repeats[key] && (shown[key] == r.wants[key] || awaited[key] == r.wants[key] || r.overtaken[key])
+			return r.repeats[key] && (shown.meet(key, r.wants[key]) || awaited[key] == r.wants[key] || r.overtaken[key])
 		}
 		if news := slices.DeleteFunc(slices.Clone(keys), isOldNews); len(news) > 0 {
 			keys = news // a whole spec names everything
