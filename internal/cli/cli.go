@@ -65,7 +65,8 @@ A CLUSTER is projects/P/locations/L/clusters/NAME, or P/L/NAME, or just NAME if
 only one cluster has it. Every flag is also a variable: --server is SLIPWAY_SERVER.
 
 Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
-3 refused with nothing changed, 4 held for approval or for its time, 130 interrupted.`,
+3 refused with nothing changed, 4 held for approval or for its time, 130 interrupted.
+'slipway rollout --help' has those of rollouts.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -92,7 +93,7 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 	}{
 		{"Change:", []*cobra.Command{
 			a.planCommand(), a.applyCommand(), a.rollbackCommand(), a.takeClassCommand(), a.reconcileCommand(), a.adoptCommand(), a.deleteCommand(),
-			a.protectCommand(true), a.protectCommand(false), a.pauseCommand(), a.resumeCommand(),
+			a.protectCommand(true), a.protectCommand(false), a.pauseCommand(), a.resumeCommand(), a.rolloutCommand(),
 		}},
 		{"Look:", []*cobra.Command{
 			a.fleetCommand(), a.listCommand(), a.getCommand(), a.driftCommand(), a.eventsCommand(), a.historyCommand(), a.operationsCommand(),

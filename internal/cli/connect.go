@@ -44,6 +44,7 @@ type connection struct {
 	conn       *grpc.ClientConn
 	clusters   slipwayv1.ClusterServiceClient
 	operations longrunningpb.OperationsClient
+	rollouts   slipwayv1.RolloutServiceClient
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
@@ -75,6 +76,7 @@ func (c *connection) connect() error {
 		return fmt.Errorf("--server: %w", err)
 	}
 	c.clusters, c.operations = slipwayv1.NewClusterServiceClient(c.conn), longrunningpb.NewOperationsClient(c.conn)
+	c.rollouts = slipwayv1.NewRolloutServiceClient(c.conn)
 	return nil
 }
 

@@ -42,6 +42,10 @@ func (c *consent) addImpactFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	c.addFlags(cmd)
 	c.addTimeFlags(flags)
+	c.addDisruptionFlags(flags)
+}
+
+func (c *consent) addDisruptionFlags(flags *pflag.FlagSet) {
 	flags.Var(&c.maxImpact, "max-impact", "the most disruption allowed: IN_PLACE (the default with --yes), RECREATE_NODES, DELETE_NODE_POOL or REPLACE_CLUSTER")
 	flags.BoolVar(&c.ignoreFreeze, "ignore-freeze", false, "allow disruption during a maintenance exclusion")
 	c.addPreviewFlag(flags)
@@ -74,9 +78,9 @@ func givesDataplaneV2(step *slipwayv1.Step) bool {
 	return changesField(step, "spec.networking.dataplane", "LEGACY", "V2")
 }
 
-// opensPolicyGap reports whether a change turns Calico off to migrate.
-func (ch *change) opensPolicyGap() bool {
-	steps := ch.plan.GetSteps()
+// opensPolicyGap reports whether a plan turns Calico off to migrate.
+func opensPolicyGap(plan *slipwayv1.Plan) bool {
+	steps := plan.GetSteps()
 	return slices.ContainsFunc(steps, givesDataplaneV2) && slices.ContainsFunc(steps, func(step *slipwayv1.Step) bool {
 		return changesField(step, "spec.networking.networkPolicy", "true", "false")
 	})
@@ -134,11 +138,16 @@ func (a *app) agree(ctx context.Context, changes []*change, c consent) error {
 	if worst == nil {
 		return nil
 	}
-	impact, evicts := worst.plan.GetImpact(), worst.plan.GetEvictsPods()
-	effect := fmt.Sprintf("plan for %s %s", shortName(worst.name), disruption(impact, evicts))
-	if i := slices.IndexFunc(changes, (*change).opensPolicyGap); i >= 0 {
+	effect := fmt.Sprintf("plan for %s %s", shortName(worst.name), disruption(worst.plan.GetImpact(), worst.plan.GetEvictsPods()))
+	if i := slices.IndexFunc(changes, func(ch *change) bool { return opensPolicyGap(ch.plan) }); i >= 0 {
 		effect += fmt.Sprintf(", and %s will enforce no NetworkPolicy until it has migrated", shortName(changes[i].name))
 	}
+	return a.agreeTo(ctx, worst.plan, effect, c)
+}
+
+// agreeTo gets consent for a plan. What it does is said by "The", followed by effect.
+func (a *app) agreeTo(ctx context.Context, plan *slipwayv1.Plan, effect string, c consent) error {
+	impact, evicts := plan.GetImpact(), plan.GetEvictsPods()
 	switch allowed := impact <= max(c.maxImpact.Plan_Impact, slipwayv1.Plan_IN_PLACE); {
 	case allowed && evicts:
 		return a.ask(ctx, c, "The "+effect+". Go ahead?", "yes")
@@ -148,7 +157,7 @@ func (a *app) agree(ctx context.Context, changes []*change, c consent) error {
 		return a.ask(ctx, c, "The "+effect+".", impact.String())
 	}
 	refusal := fmt.Sprintf("IMPACT_EXCEEDED: the %s, so nothing was changed. To allow that, pass --max-impact %s", effect, impact)
-	if c.couldMigrate(worst.plan) {
+	if c.couldMigrate(plan) {
 		refusal += ". " + migrationAdvice
 	}
 	return refusef("%s", refusal)

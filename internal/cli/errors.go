@@ -23,6 +23,9 @@ const (
 	exitChanges     exitCode = 2
 	exitRefused     exitCode = 3
 	exitHeld        exitCode = 4
+	exitHalted      exitCode = 5
+	exitPaused      exitCode = 6
+	exitCancelled   exitCode = 7
 	exitInterrupted exitCode = 130
 )
 

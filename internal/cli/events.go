@@ -27,7 +27,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "events [CLUSTER]",
-		Short: "Show what has happened to clusters, deleted ones too, oldest first",
+		Short: "Show what has happened to clusters, deleted ones too, and to rollouts, oldest first",
 		Example: `  slipway events checkout --since 7d
   slipway events --follow --since 0s --filter 'type = OPERATION_FAILED'`,
 		Args:              cobra.MaximumNArgs(1),
@@ -97,9 +97,9 @@ func (a *app) listEvents(ctx context.Context, request *slipwayv1.ListEventsReque
 		}
 		rows := make([][]screen.Text, len(all.GetEvents()))
 		for i, e := range all.GetEvents() {
-			rows[i] = eventCells(e)
+			rows[i] = plain(timeText(e.GetCreateTime()), shortName(e.GetCluster()), rolloutID(e.GetRollout()), e.GetType().String(), e.GetActor(), e.GetMessage())
 		}
-		a.talk.Table([]string{"TIME", "CLUSTER", "EVENT", "ACTOR", "MESSAGE"}, rows)
+		a.talk.Table(withoutEmptyColumn("ROLLOUT", []string{"TIME", "CLUSTER", "ROLLOUT", "EVENT", "ACTOR", "MESSAGE"}, rows))
 	})
 }
 
@@ -133,8 +133,8 @@ func (a *app) followEvents(ctx context.Context, request *slipwayv1.ListEventsReq
 
 func (a *app) printEvent(e *slipwayv1.ClusterEvent) error {
 	if a.output == formatTable {
-		cells := eventCells(e)
-		a.talk.Line("%s  %s  %s  %s  %s", cells[0], cells[1], cells[2], cells[3], cells[4])
+		about := strings.TrimSpace(shortName(e.GetCluster()) + " " + e.GetRollout())
+		a.talk.Line("%s  %s  %s  %s  %s", timeText(e.GetCreateTime()), about, e.GetType(), e.GetActor(), e.GetMessage())
 		return nil
 	}
 	value, err := protojson.Marshal(e)
@@ -146,8 +146,4 @@ func (a *app) printEvent(e *slipwayv1.ClusterEvent) error {
 	}
 	a.data.Line("---")
 	return a.data.YAML(value)
-}
-
-func eventCells(e *slipwayv1.ClusterEvent) []screen.Text {
-	return plain(timeText(e.GetCreateTime()), shortName(e.GetCluster()), e.GetType().String(), e.GetActor(), e.GetMessage())
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func (a *app) readManifests(paths []string) ([]manifest, error) {
 		files, err := filesAt(path)
 		problems = append(problems, err)
 		for _, file := range files {
-			manifests, err := a.readFile(file)
+			manifests, err := readFile(a, file, document.ReadAll[*slipwayv1.Cluster])
 			all, problems = append(all, manifests...), append(problems, err)
 		}
 	}
@@ -63,20 +64,21 @@ func filesAt(path string) (files []string, err error) {
 	return files, err
 }
 
-func (a *app) readFile(path string) ([]manifest, error) {
+// readFile gives read a file, or standard input for "-".
+func readFile[T any](a *app, path string, read func(name string, r io.Reader) (T, error)) (none T, _ error) {
 	if path == "-" {
 		if a.stdin == nil {
-			return nil, errors.New("standard input can be read only once")
+			return none, errors.New("standard input can be read only once")
 		}
 		defer func() { a.stdin = nil }()
-		return document.ReadAll[*slipwayv1.Cluster]("<stdin>", a.stdin)
+		return read("<stdin>", a.stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer file.Close()
-	return document.ReadAll[*slipwayv1.Cluster](path, file)
+	return read(path, file)
 }
 
 func checkNames(manifests []manifest) error {

@@ -22,6 +22,12 @@ import (
 // maxOutage is how long the server may be away, as when it restarts, before following gives up.
 const maxOutage = 5 * time.Minute
 
+// isOutage reports whether a read that failed so may succeed later.
+func isOutage(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted
+}
+
 // heldInterval is how often a held operation, which may wait for days, is asked about.
 const heldInterval = 5 * time.Second
 
@@ -45,7 +51,7 @@ func (a *app) follow(ctx context.Context, changes []*change) {
 	done := make(chan struct{})
 	go func() { group.Wait(); close(done) }()
 
-	defer a.talk.Status("")
+	defer a.talk.Status()
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
@@ -58,8 +64,8 @@ func (a *app) follow(ctx context.Context, changes []*change) {
 			for _, f := range followers {
 				percent += int(f.percent.Load())
 			}
-			a.talk.Status(fmt.Sprintf("%c %d%%  %s  Ctrl-C detaches; the work goes on",
-				spinner[frame%len(spinner)], percent/len(followers), time.Since(start).Round(time.Second)))
+			a.talk.Status([]screen.Text{screen.Faint(fmt.Sprintf("%c %d%%  %s  Ctrl-C detaches; the work goes on",
+				spinner[frame%len(spinner)], percent/len(followers), time.Since(start).Round(time.Second)))})
 		}
 	}
 }
@@ -87,12 +93,12 @@ func (f *follower) run(ctx context.Context, interval time.Duration) {
 			request.Timeout = durationpb.New(max(interval, heldInterval))
 		}
 		operation, err := f.operations.WaitOperation(ctx, request)
-		switch code := status.Code(err); {
+		switch {
 		case err == nil:
 			f.operation, heard = operation, time.Now()
 		case ctx.Err() != nil:
 			return
-		case (code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted) && time.Since(heard) < maxOutage:
+		case isOutage(err) && time.Since(heard) < maxOutage:
 			f.once("away", screen.Yellow("retrying"), "the server did not answer: "+status.Convert(err).Message())
 			select {
 			case <-ctx.Done():

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -114,6 +115,18 @@ func (a *app) showSection(header []string, rows [][]screen.Text) {
 		a.talk.Line("")
 		a.talk.Table(header, rows)
 	}
+}
+
+// withoutEmptyColumn leaves the column with a title out of a table, if no row has anything in it.
+func withoutEmptyColumn(title string, header []string, rows [][]screen.Text) ([]string, [][]screen.Text) {
+	column := slices.Index(header, title)
+	if slices.ContainsFunc(rows, func(row []screen.Text) bool { return row[column].String() != "" }) {
+		return header, rows
+	}
+	for i, row := range rows {
+		rows[i] = slices.Delete(row, column, column+1)
+	}
+	return slices.Delete(header, column, column+1), rows
 }
 
 func plain(cells ...string) []screen.Text {

@@ -80,8 +80,8 @@ func (a *app) showEvents(ctx context.Context, name string, limit int) error {
 	return a.print(&slipwayv1.ListClusterEventsResponse{Events: events}, func() {
 		rows := make([][]screen.Text, len(events))
 		for i, e := range events {
-			rows[i] = plain(timeText(e.GetCreateTime()), e.GetType().String(), e.GetActor(), e.GetMessage())
+			rows[i] = plain(timeText(e.GetCreateTime()), rolloutID(e.GetRollout()), e.GetType().String(), e.GetActor(), e.GetMessage())
 		}
-		a.talk.Table([]string{"TIME", "EVENT", "ACTOR", "MESSAGE"}, rows)
+		a.talk.Table(withoutEmptyColumn("ROLLOUT", []string{"TIME", "ROLLOUT", "EVENT", "ACTOR", "MESSAGE"}, rows))
 	})
 }

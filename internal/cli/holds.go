@@ -82,13 +82,17 @@ func (a *app) showHold(hold *slipwayv1.Hold) {
 	if hold.GetIgnoreFreeze() {
 		a.showFact("Freezes", screen.Yellow("ignored: it disrupts even during a maintenance exclusion"))
 	}
-	for _, approval := range hold.GetApprovals() {
+	a.showApproved(hold.GetApprovals())
+	a.showFact("Approve by", screen.Plain(timeText(hold.GetExpireTime())))
+	a.showFact("Released", screen.Plain(timeText(hold.GetReleaseTime())))
+}
+
+func (a *app) showApproved(approvals []*slipwayv1.Approval) {
+	for _, approval := range approvals {
 		if by := approval.GetApprovedBy(); by != "" {
 			a.showFact("Approved", screen.Plain(strings.TrimSuffix("by "+by+" (rule "+approval.GetRule()+"): "+approval.GetComment(), ": ")))
 		}
 	}
-	a.showFact("Approve by", screen.Plain(timeText(hold.GetExpireTime())))
-	a.showFact("Released", screen.Plain(timeText(hold.GetReleaseTime())))
 }
 
 // A verdict approves or rejects the named operation. Without a plan that was reviewed, it only returns it if the caller may.
@@ -143,6 +147,7 @@ func (a *app) verdictCommand(verb, short string, give verdict) *cobra.Command {
 func (a *app) showRequest(meta *slipwayv1.OperationMetadata) {
 	plan := meta.GetPlan()
 	a.talk.Line("%s asks to %s %s", meta.GetActor(), strings.ToLower(meta.GetVerb().String()), screen.Bold(shortName(meta.GetTarget())))
+	a.showFact("Rollout", screen.Plain(rolloutID(meta.GetRollout())))
 	a.showFact("Asked", screen.Plain(timeText(meta.GetCreateTime())))
 	a.showFact("Waiting for", screen.Plain(meta.GetWaitingFor()))
 	a.showHold(meta.GetHold())

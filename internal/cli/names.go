@@ -68,10 +68,18 @@ func (a *app) onCluster(cmd *cobra.Command, run func(ctx context.Context, name s
 	return cmd
 }
 
-func (a *app) completeCluster(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	// Cobra parses the command's flags only now, after the usual connection was made.
+// connectToComplete connects anew, as Cobra parses the flags of the command that is
+// being completed only after the usual connection was made.
+func (a *app) connectToComplete(cmd *cobra.Command) error {
 	a.disconnect()
-	if envflag.Apply(cmd.Flags()) != nil || a.connect() != nil {
+	if err := envflag.Apply(cmd.Flags()); err != nil {
+		return err
+	}
+	return a.connect()
+}
+
+func (a *app) completeCluster(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if a.connectToComplete(cmd) != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
 	last := prefix[strings.LastIndex(prefix, "/")+1:]

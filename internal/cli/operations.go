@@ -80,11 +80,15 @@ func (a *app) listOperationsCommand(use string) *cobra.Command {
 	return cmd
 }
 
-func (a *app) listOperations(ctx context.Context, filter string, limit int) error {
-	operations, err := collect(limit, func(size int32, token string) ([]*longrunningpb.Operation, string, error) {
+func (a *app) findOperations(ctx context.Context, filter string, limit int) ([]*longrunningpb.Operation, error) {
+	return collect(limit, func(size int32, token string) ([]*longrunningpb.Operation, string, error) {
 		page, err := a.operations.ListOperations(ctx, &longrunningpb.ListOperationsRequest{Filter: filter, PageSize: size, PageToken: token})
 		return page.GetOperations(), page.GetNextPageToken(), err
 	})
+}
+
+func (a *app) listOperations(ctx context.Context, filter string, limit int) error {
+	operations, err := a.findOperations(ctx, filter, limit)
 	if err != nil {
 		return err
 	}
@@ -97,9 +101,9 @@ func (a *app) listOperations(ctx context.Context, filter string, limit int) erro
 		for i, operation := range operations {
 			meta := metadataOf(operation)
 			rows[i] = append(plain(strings.TrimPrefix(operation.GetName(), "operations/"), meta.GetVerb().String(), shortName(meta.GetTarget()),
-				meta.GetActor(), timeText(meta.GetCreateTime())), outcomeText(operation))
+				rolloutID(meta.GetRollout()), meta.GetActor(), timeText(meta.GetCreateTime())), outcomeText(operation))
 		}
-		a.talk.Table([]string{"OPERATION", "VERB", "CLUSTER", "ACTOR", "STARTED", "STATE"}, rows)
+		a.talk.Table(withoutEmptyColumn("ROLLOUT", []string{"OPERATION", "VERB", "CLUSTER", "ROLLOUT", "ACTOR", "STARTED", "STATE"}, rows))
 	})
 }
 
@@ -130,6 +134,7 @@ func (a *app) showOperation(operation *longrunningpb.Operation) {
 	for _, fact := range [][2]string{
 		{"Verb", meta.GetVerb().String()},
 		{"Cluster", shortName(meta.GetTarget())},
+		{"Rollout", rolloutID(meta.GetRollout())},
 		{"Actor", meta.GetActor()},
 		{"Started", timeText(meta.GetCreateTime())},
 		{"Elapsed", elapsed(meta).String()},

@@ -176,13 +176,16 @@ type counter struct {
 	counts map[string]int
 }
 
-func (c *counter) add(label string) {
+func (c *counter) add(label string) { c.addMany(label, 1) }
+
+func (c *counter) addMany(label string, n int) {
 	if c.counts == nil {
 		c.counts = map[string]int{}
 	}
-	if c.counts[label]++; c.counts[label] == 1 {
+	if n > 0 && c.counts[label] == 0 {
 		c.labels = append(c.labels, label)
 	}
+	c.counts[label] += n
 }
 
 func (c counter) String() string {

@@ -20,11 +20,11 @@ import (
 // Screen is an output stream. It is safe for concurrent use.
 type Screen struct {
 	w        io.Writer
-	terminal *os.File // nil unless w is a terminal that can redraw a line
+	terminal *os.File // nil unless w is a terminal that can redraw lines
 	color    bool
 
 	mu     sync.Mutex
-	status string
+	status []string // the lines below everything else, rendered
 }
 
 // New returns a screen that uses colour only on a terminal, and not under NO_COLOR.
@@ -68,30 +68,6 @@ func (s *Screen) Prompt(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.redraw(fmt.Sprintf(format, safe...), s.status)
-}
-
-// Status keeps one line of text below everything else, until it is set to "".
-// Off a terminal it does nothing.
-func (s *Screen) Status(text string) {
-	if s.terminal == nil {
-		return
-	}
-	line := []rune(escape(text))
-	// A line that wraps cannot be erased.
-	if width, _, err := term.GetSize(int(s.terminal.Fd())); err == nil && width > 0 && len(line) >= width {
-		line = line[:width-1]
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.redraw("", string(line))
-}
-
-func (s *Screen) redraw(text, status string) {
-	if s.status != "" {
-		text = "\r\x1b[K" + text
-	}
-	s.status = status
-	_, _ = io.WriteString(s.w, text+s.render(Faint(status))) // there is nowhere to report a failure
 }
 
 // Table writes rows in aligned columns under a header. Empty cells show as "-".

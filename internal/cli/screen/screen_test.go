@@ -2,6 +2,7 @@ package screen
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ func TestTextStaysText(t *testing.T) {
 	s := New(&out)
 	s.Line("%s %s", hostile, Red("100%"))
 	s.Table([]string{"A", "B"}, [][]Text{{Plain("\t"), Plain("")}, {Plain("éé"), Bold("x")}})
-	s.Status("not on a pipe")
+	s.Status([]Text{Plain("not on a pipe")})
 	want := `a\x1b[2J\r\n\u009b\u202eb é 100%
 A   B
 \t  -
@@ -23,6 +24,23 @@ A   B
 `
 	if out.String() != want {
 		t.Errorf("got:\n%s", out.String())
+	}
+}
+
+func TestAStatusStaysBelowAndIsErasedWhole(t *testing.T) {
+	var out strings.Builder
+	s := &Screen{w: &out, terminal: os.Stdin}
+	for range 2 { // the second time, there is nothing to redraw
+		s.Status([]Text{Plain("a"), Red("\n")}, []Text{Plain("b")})
+	}
+	s.Line("above")
+	s.Status()
+	status, erase := wrapOff+`a\n`+"\nb"+wrapOn, eraseLine+lineUp+eraseLine
+	if want := status + erase + "above\n" + status + erase; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+	if got := s.fit([]Text{Plain("éé"), Plain("\t!")}, 4); got != `éé\t` {
+		t.Errorf("got %q in four columns", got)
 	}
 }
 
