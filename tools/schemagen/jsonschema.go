@@ -25,16 +25,28 @@ type schema struct {
 	AdditionalProperties any      `json:"additionalProperties,omitempty"` // false or a *schema
 }
 
-// clusterSchema describes a cluster file in its usual spelling, which is what an
-// editor should suggest. The reader accepts more.
 func (all definitions) clusterSchema() *schema {
-	cluster := all.schemaOf(all["Cluster"], (*slipwayv1.Cluster)(nil).ProtoReflect().Descriptor())
-	cluster.Dialect, cluster.Title = "http://json-schema.org/draft-07/schema#", "Slipway cluster"
-	cluster.Description = "A GKE cluster, as `slipway apply` reads it."
+	cluster := all.fileSchema((*slipwayv1.Cluster)(nil).ProtoReflect().Descriptor(), "A GKE cluster, as `slipway apply` reads it.")
 	cluster.Required = []string{"name"}
-	cluster.Properties["$schema"] = &schema{Type: "string"}
 	addGKEFields(cluster.Properties["spec"])
 	return cluster
+}
+
+func (all definitions) rolloutSchema() *schema {
+	rollout := all.fileSchema((*slipwayv1.Rollout)(nil).ProtoReflect().Descriptor(), "One change to many clusters, as `slipway rollout start` reads it.")
+	rollout.Required = []string{"change"}
+	addGKEFields(rollout.Properties["change"].Properties["spec"])
+	return rollout
+}
+
+// fileSchema describes a file that holds a message in its usual spelling, which
+// is what an editor should suggest. The reader accepts more.
+func (all definitions) fileSchema(message protoreflect.MessageDescriptor, description string) *schema {
+	name := string(message.Name())
+	file := all.schemaOf(all[name], message)
+	file.Dialect, file.Title, file.Description = "http://json-schema.org/draft-07/schema#", "Slipway "+strings.ToLower(name), description
+	file.Properties["$schema"] = &schema{Type: "string"}
+	return file
 }
 
 // schemaOf converts d, which describes a message or a field whose values are such messages, if any.

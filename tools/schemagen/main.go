@@ -1,5 +1,5 @@
-// Command schemagen derives two files from the OpenAPI document: the JSON Schema
-// of a cluster file, and the types that the console is checked against.
+// Command schemagen derives files from the OpenAPI document: the JSON Schemas of
+// cluster and rollout files, and the types that the console is checked against.
 package main
 
 import (
@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
-//go:generate go run . ../../gen/openapi/openapi.json ../../internal/service/console/static/cluster.schema.json ../../internal/service/console/types.d.ts
+//go:generate go run . ../../gen/openapi/openapi.json ../../internal/service/console/static ../../internal/service/console/types.d.ts
 
 // definition is the part of OpenAPI's schema language that our document uses.
 type definition struct {
@@ -40,7 +41,7 @@ func (d *definition) target() string { return strings.TrimPrefix(d.Ref, "#/defin
 
 func main() {
 	if len(os.Args) != 4 {
-		fmt.Fprintln(os.Stderr, "usage: schemagen OPENAPI SCHEMA TYPES")
+		fmt.Fprintln(os.Stderr, "usage: schemagen OPENAPI SCHEMA-FOLDER TYPES")
 		os.Exit(2)
 	}
 	if err := run(os.Args[1], os.Args[2], os.Args[3]); err != nil {
@@ -49,7 +50,7 @@ func main() {
 	}
 }
 
-func run(openAPIPath, schemaPath, typesPath string) error {
+func run(openAPIPath, schemaFolder, typesPath string) error {
 	data, err := os.ReadFile(openAPIPath)
 	if err != nil {
 		return err
@@ -58,12 +59,17 @@ func run(openAPIPath, schemaPath, typesPath string) error {
 	if err := json.Unmarshal(data, &openAPI); err != nil {
 		return err
 	}
-	schema, err := json.MarshalIndent(openAPI.Definitions.clusterSchema(), "", "  ")
+	return errors.Join(
+		writeSchema(filepath.Join(schemaFolder, "cluster.schema.json"), openAPI.Definitions.clusterSchema()),
+		writeSchema(filepath.Join(schemaFolder, "rollout.schema.json"), openAPI.Definitions.rolloutSchema()),
+		os.WriteFile(typesPath, []byte(openAPI.Definitions.typeScript()), 0o644),
+	)
+}
+
+func writeSchema(path string, s *schema) error {
+	data, err := json.MarshalIndent(s, "", "  ")
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		os.WriteFile(schemaPath, append(schema, '\n'), 0o644),
-		os.WriteFile(typesPath, []byte(openAPI.Definitions.typeScript()), 0o644),
-	)
+	return os.WriteFile(path, append(data, '\n'), 0o644)
 }

@@ -30,8 +30,8 @@ var contentTypes = map[string]string{
 	".svg":  "image/svg+xml",
 }
 
-// Handler serves the console at /, and the JSON Schema of a cluster file at
-// /cluster.schema.json. It expects /v1/ and /openapi.json on the same address.
+// Handler serves the console at /, and the JSON Schemas of files at /cluster.schema.json
+// and /rollout.schema.json. It expects /v1/ and /openapi.json on the same address.
 func Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {

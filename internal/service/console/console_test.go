@@ -40,16 +40,18 @@ func TestFilesAreServedUnderAStrictPolicy(t *testing.T) {
 	}
 }
 
-func TestSchemaTellsGoodFilesFromBad(t *testing.T) {
-	published, err := jsonschema.UnmarshalJSON(get("/cluster.schema.json", "").Body)
+// checkSchema holds a published schema to the examples that match the patterns, and to files that must not pass.
+func checkSchema(t *testing.T, name string, patterns []string, bad ...string) {
+	t.Helper()
+	published, err := jsonschema.UnmarshalJSON(get("/"+name, "").Body)
 	if err != nil {
 		t.Fatal(err)
 	}
 	compiler := jsonschema.NewCompiler()
-	if err := compiler.AddResource("cluster.schema.json", published); err != nil {
+	if err := compiler.AddResource(name, published); err != nil {
 		t.Fatal(err)
 	}
-	schema := compiler.MustCompile("cluster.schema.json")
+	schema := compiler.MustCompile(name)
 	validate := func(text string) error {
 		var file any
 		if err := yaml.Unmarshal([]byte(text), &file); err != nil {
@@ -58,23 +60,34 @@ func TestSchemaTellsGoodFilesFromBad(t *testing.T) {
 		return schema.Validate(file)
 	}
 
-	examples, _ := filepath.Glob("../../../examples/clusters/*.yaml")
-	for _, path := range append(examples, "../../../examples/quickstart.yaml") {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
+	for _, pattern := range patterns {
+		examples, _ := filepath.Glob("../../../examples/" + pattern)
+		if len(examples) == 0 {
+			t.Errorf("no example matches %s", pattern)
 		}
-		if err := validate(string(text)); err != nil {
-			t.Errorf("%s: %v", path, err)
+		for _, path := range examples {
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := validate(string(text)); err != nil {
+				t.Errorf("%s: %v", path, err)
+			}
 		}
 	}
-	for _, text := range []string{
-		"team: a", "{name: a, spec: {mode: MANUAL}}", "{name: a, spec: {nodePools: [{size: 1}]}}",
-		"{name: a, spec: {gke: {autoscaling: {autoscalingProfile: FAST}}}}", "{name: a, spec: {gke: {network: ours}}}",
-		"{name: a, spec: {nodePools: [{gke: {config: {gvnic: true}}}]}}",
-	} {
+	for _, text := range bad {
 		if validate(text) == nil {
 			t.Errorf("%s passed", text)
 		}
 	}
+}
+
+func TestSchemaTellsGoodFilesFromBad(t *testing.T) {
+	checkSchema(t, "cluster.schema.json", []string{"clusters/*.yaml", "quickstart.yaml"},
+		"team: a", "{name: a, spec: {mode: MANUAL}}", "{name: a, spec: {nodePools: [{size: 1}]}}",
+		"{name: a, spec: {gke: {autoscaling: {autoscalingProfile: FAST}}}}", "{name: a, spec: {gke: {network: ours}}}",
+		"{name: a, spec: {nodePools: [{gke: {config: {gvnic: true}}}]}}")
+	checkSchema(t, "rollout.schema.json", []string{"rollouts/*.yaml"},
+		"filter: a", "{change: {takeClass: true}, state: RUNNING}", "{change: {takeClass: true}, waves: [{size: 1}]}",
+		"{change: {takeClass: true}, maxImpact: ANY}", "{change: {spec: {gke: {network: ours}}}}")
 }

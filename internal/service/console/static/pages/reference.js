@@ -42,7 +42,7 @@ export async function referencePage({ query, signal }) {
       h("code", {}, "null"), ", ", h("code", {}, "{}"), " and ", h("code", {}, "[]"), " mean unset. Errors are an ", link("type", "ErrorResponse"), "."),
     table(["Method", "What it does"], methods.map(({ operationId, summary }) => [link("method", operationId), prose(summary)])));
   return [
-    heading("API reference", { actions: ["openapi.json", "cluster.schema.json"].map((file) => h("a", { class: "button", href: file }, file)) }),
+    heading("API reference", { actions: ["openapi.json", "cluster.schema.json", "rollout.schema.json"].map((file) => h("a", { class: "button", href: file }, file)) }),
     h("div", { class: "split" },
       h("nav", { "aria-label": "Reference" },
         h("h3", {}, "Methods"), methods.map(({ operationId }) => link("method", operationId)),
