@@ -215,6 +215,14 @@ linters:
             - github.com/slipway/slipway/internal/store
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        demo:
+          files: ["**/internal/demo/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/document
+            - github.com/slipway/slipway/internal/gkesim
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: the demo has no powers beyond the public API and the simulator's controls}
         programs-use-no-tools:
           files: ["**/cmd/**", "**/internal/**", "!$test"]
           list-mode: lax

@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./tools/withpg
 
-.PHONY: build dev test chaos explore read-back bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev demo test chaos explore read-back bench test-browser test-interop lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
 build:
@@ -19,6 +19,10 @@ build:
 
 dev: build
 	bin/server dev --apply examples/quickstart.yaml
+
+# The same with a fleet of 60 clusters, for the rollouts in examples/rollouts.
+demo: build
+	bin/server dev --demo --op-time 1s
 
 test:
 	$(WITH_POSTGRES) go test -timeout 30m $(TESTFLAGS) $(PKG)

@@ -7,12 +7,14 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/cli"
+	"github.com/slipway/slipway/internal/demo"
 	"github.com/slipway/slipway/internal/gkesim"
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server"
@@ -25,6 +27,7 @@ type dev struct {
 	simAddr string
 	sim     gkesim.Options
 	apply   string
+	demo    bool
 }
 
 func devCommand() *cobra.Command {
@@ -59,6 +62,8 @@ func devCommand() *cobra.Command {
 	flags.DurationVar(&d.sim.OpTime, "op-time", 3*time.Second, "how long a simulated GKE operation takes")
 	flags.BoolVar(&d.sim.AllowNoChannel, "allow-no-channel", false, "simulate an older customer, whose clusters may have no release channel")
 	flags.StringVar(&d.apply, "apply", "", "a file or folder of clusters to create at the start")
+	flags.BoolVar(&d.demo, "demo", false, "start with a fleet of 60 clusters, and a configuration of its own, to try rollouts on")
+	cmd.MarkFlagsMutuallyExclusive("demo", "config")
 	return cmd
 }
 
@@ -82,8 +87,8 @@ func (d dev) run(ctx context.Context, out io.Writer) (err error) {
 		return fmt.Errorf("%w; choose another address with --sim-addr", err)
 	}
 	simCtx, stopSim := context.WithCancel(context.WithoutCancel(ctx))
-	simDone := make(chan error, 1)
-	go func() { simDone <- gkesim.New(d.sim).Serve(simCtx, simListener) }()
+	sim, simDone := gkesim.New(d.sim), make(chan error, 1)
+	go func() { simDone <- sim.Serve(simCtx, simListener) }()
 	defer func() { stopSim(); err = errors.Join(err, <-simDone) }()
 
 	fmt.Fprintln(out, "Starting PostgreSQL. If none is installed, the first run downloads it.")
@@ -92,6 +97,13 @@ func (d dev) run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
+
+	if d.demo {
+		if d.config.ConfigFile, err = demo.NewConfigFile(); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(filepath.Dir(d.config.ConfigFile))) }()
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -102,18 +114,37 @@ func (d dev) run(ctx context.Context, out io.Writer) (err error) {
 	}
 	fmt.Fprintf(out, banner, running.HTTPAddr(), running.GRPCAddr(), d.config.GKE.Simulator)
 
+	if err := d.populate(ctx, running, sim, out); err != nil && ctx.Err() == nil {
+		stop()
+		return errors.Join(err, running.Wait())
+	}
+	if ctx.Err() == nil {
+		if d.demo {
+			fmt.Fprint(out, demo.Guide(running.GRPCAddr(), d.config.GKE.Simulator, d.config.ConfigFile))
+		} else {
+			fmt.Fprintf(out, nextSteps, running.HTTPAddr())
+		}
+		fmt.Fprintln(out, "\nCtrl-C stops everything.")
+	}
+	return running.Wait()
+}
+
+// populate creates the clusters that the flags ask for.
+func (d dev) populate(ctx context.Context, running *server.Server, sim *gkesim.Sim, out io.Writer) error {
+	if d.demo {
+		fmt.Fprint(out, "Creating the demo's fleet.\n\n")
+		if err := demo.Create(ctx, running.GRPCAddr(), sim, d.config.ConfigFile); err != nil {
+			return fmt.Errorf("create the demo's fleet: %w", err)
+		}
+	}
 	if d.apply != "" {
 		args := []string{"apply", "--server", running.GRPCAddr(), "--file", d.apply, "--yes"}
-		if cli.Run(ctx, args, strings.NewReader(""), out, os.Stderr) != 0 && ctx.Err() == nil {
-			stop()
-			return errors.Join(fmt.Errorf("%s could not be applied", d.apply), running.Wait())
+		if cli.Run(ctx, args, strings.NewReader(""), out, os.Stderr) != 0 {
+			return fmt.Errorf("%s could not be applied", d.apply)
 		}
 		fmt.Fprintln(out)
 	}
-	if ctx.Err() == nil {
-		fmt.Fprintf(out, nextSteps, running.HTTPAddr())
-	}
-	return running.Wait()
+	return nil
 }
 
 const banner = `
@@ -128,6 +159,4 @@ Slipway is running. Nothing here is real: GKE is simulated, and all is gone when
 const nextSteps = `Open the console, or try this in another terminal:
 
   curl http://%s/v1/projects/-/locations/-/clusters
-
-Ctrl-C stops everything.
 `

@@ -14,9 +14,10 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/slipway/slipway/internal/cli"    // a change to the programs
-	_ "github.com/slipway/slipway/internal/gkesim" // must void the cached
-	_ "github.com/slipway/slipway/internal/server" // results of these tests
+	_ "github.com/slipway/slipway/internal/cli"    // a change to the
+	_ "github.com/slipway/slipway/internal/demo"   // programs must void
+	_ "github.com/slipway/slipway/internal/gkesim" // the cached results
+	_ "github.com/slipway/slipway/internal/server" // of these tests
 )
 
 // Dev is a running `server dev`.
