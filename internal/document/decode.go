@@ -281,6 +281,10 @@ func (d *decoder) value(n *yaml.Node, path string, field protoreflect.FieldDescr
 		object := d.object(n, path)
 		return protoreflect.ValueOfMessage(object.ProtoReflect()), len(object.GetFields()) > 0
 	}
+	if m := field.Message(); m != nil && m.FullName() == "google.protobuf.FieldMask" && n.Kind == yaml.SequenceNode {
+		paths := m.Fields().ByName("paths")
+		return blank, d.listItems(n, path, paths, blank.Message().Mutable(paths).List())
+	}
 	if !isScalar(field) {
 		return blank, d.message(n, path, blank.Message())
 	}

@@ -234,3 +234,15 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAMaskIsTextOrAList(t *testing.T) {
+	for _, text := range []string{"updateMask: spec.labels.env, spec.dns", "updateMask: [spec.labels.env, spec.dns]"} {
+		var change slipwayv1.RolloutChange
+		if _, err := document.Read("", strings.NewReader(text), &change); err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(change.GetUpdateMask().GetPaths(), " "); got != "spec.labels.env spec.dns" {
+			t.Errorf("%s: got %q", text, got)
+		}
+	}
+}
