@@ -25,12 +25,9 @@ func (a *app) controlCommand(cmd *cobra.Command, done string, send control) *cob
 			a.talk.Line("%s %s: %s.", done, screen.Bold(r.GetName()), progressText(r.GetCounts()))
 			if isActive(r) {
 				a.sayHowToWatch(r)
-				return
+			} else {
+				a.explainRollout(ctx, r)
 			}
-			if r.GetCounts().GetRunning() > 0 {
-				a.talk.Line("A cluster whose change has begun is changed to the end.")
-			}
-			a.explainRollout(ctx, r)
 		})
 	})
 }

@@ -77,6 +77,9 @@ func (a *app) explainRollout(ctx context.Context, r *slipwayv1.Rollout) {
 	if r.GetReverts() == "" && counts.GetPending()+counts.GetUnchanged() < counts.GetTotal() {
 		advise("To go back", "revert "+id)
 	}
+	if running := int(counts.GetRunning()); running > 0 && !isActive(r) {
+		a.talk.Line("\nStill running: %s. A change that has reached GKE goes on to its end, and any other is withdrawn.", clustersText(running))
+	}
 }
 
 func (a *app) advise(purpose, command string) { a.talk.Line("  %-26s%s", purpose+":", command) }

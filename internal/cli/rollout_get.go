@@ -74,12 +74,12 @@ func (a *app) getRolloutCommand() *cobra.Command {
 		}
 		return a.print(r, func() {
 			a.showRollout(r)
+			a.explainRollout(ctx, r)
 			if preview {
 				a.talk.Line("")
 				a.showGroups(r.GetPreview())
 				a.showNotes(r.GetPreview().GetWarnings())
 			}
-			a.explainRollout(ctx, r)
 		})
 	})
 	cmd.Flags().BoolVar(&targets, "targets", false, "list its clusters instead, wave by wave")
@@ -134,8 +134,10 @@ func (a *app) showRolloutRequest(r *slipwayv1.Rollout) {
 	if change.GetTakeClass() {
 		a.showFact("Change", screen.Plain("each cluster takes its class"))
 	}
-	for _, f := range (field.Values{}).ChangesTo(field.FlattenSpec(change.GetSpec())) {
-		a.showFact("Change", screen.Plain(f.GetField()+": "+f.GetNewValue()))
+	for _, leaf := range field.Select(change.GetSpec(), field.Set{field.Spec}) {
+		if !strings.HasSuffix(string(leaf.Path), "].name") { // a pool's name only says which is meant
+			a.showFact("Change", screen.Plain(string(leaf.Path)+": "+leaf.Text))
+		}
 	}
 	a.showFact("Replaces", screen.Plain(strings.Join(change.GetUpdateMask().GetPaths(), ", ")))
 	a.showFact("Allows", screen.Plain(consentsText(r)))

@@ -66,12 +66,21 @@ func (a *app) showGroups(preview *slipwayv1.RolloutPreview) {
 			a.talk.Line("%s %s with too many different plans to show: %s", screen.Yellow("~"), count, names)
 		case isEmpty(plan):
 			a.talk.Line("%s %s with nothing to change: %s", screen.Faint("="), count, names)
+		case onlyInRecord(plan):
+			a.talk.Line("%s %s with nothing to change in GKE: %s", screen.Faint("~"), count, names)
 		case plan.GetImpact() == slipwayv1.Plan_REPLACE_CLUSTER:
 			a.talk.Line("%s replace %s: %s", screen.Red("!"), count, names)
 		default:
 			a.talk.Line("%s update %s: %s", screen.Yellow("~"), count, names)
 		}
-		a.showSteps(group.GetPlan())
+		a.showChanges(group.GetPlan())
+		label := screen.Yellow("Warning:")
+		if len(group.GetClusters()) > 1 { // the group has the warnings of all its clusters
+			label = screen.Yellow("Warning, for some or all:")
+		}
+		for _, w := range group.GetPlan().GetWarnings() {
+			a.talk.Line("  %s %s", label, warningText(w))
+		}
 		a.talk.Line("")
 	}
 }
@@ -105,7 +114,7 @@ func (a *app) showRefusals(p proposal) {
 	case len(flags) > 0:
 		a.errs.Line("Consent is missing. To give it, pass %s", strings.Join(flags, " "))
 	case p.source != nil:
-		a.errs.Line("Mend those clusters, or leave them out with the rollout's filter.")
+		a.errs.Line("Mend the change or those clusters, or leave them out with the rollout's filter.")
 	}
 }
 
@@ -144,12 +153,15 @@ func missingConsents(r *slipwayv1.Rollout, refusals string) (inFile, flags []str
 func (a *app) showTotals(r *slipwayv1.Rollout) {
 	var tally counter
 	for _, group := range r.GetPreview().GetGroups() {
-		label := "unchanged"
-		if changes(group) {
-			label = "to update"
+		label := "to update"
+		if !changes(group) {
+			label = "unchanged"
+		} else if onlyInRecord(group.GetPlan()) {
+			label = "only in Slipway's record"
 		}
 		tally.addMany(label, len(group.GetClusters()))
 	}
+	tally.addMany("skipped", int(r.GetCounts().GetSkipped()))
 	worst := worstPlan(r)
 	a.talk.Line("%s %s. Impact: %s, which %s.", screen.Bold("Plan:"), tally, impactText(worst.GetImpact()), disruption(worst.GetImpact(), worst.GetEvictsPods()))
 }
@@ -162,6 +174,10 @@ func showIndented(on *screen.Screen, text string) {
 
 func changes(group *slipwayv1.RolloutPreview_Group) bool {
 	return group.GetPlan() == nil || !isEmpty(group.GetPlan())
+}
+
+func onlyInRecord(plan *slipwayv1.Plan) bool {
+	return len(plan.GetRecordChanges()) > 0 && len(plan.GetSteps()) == 0
 }
 
 func changesAnything(r *slipwayv1.Rollout) bool {
@@ -236,7 +252,7 @@ func namesText(clusters []string) string {
 // paceText says how fast a wave goes: "3 at a time, soak 1h".
 func paceText(wave *slipwayv1.Wave) string {
 	var parts []string
-	if n := wave.GetMaxParallel(); n > 0 {
+	if n := min(wave.GetMaxParallel(), wave.GetCounts().GetTotal()); n > 0 {
 		parts = append(parts, fmt.Sprint(n, " at a time"))
 	}
 	if soak := wave.GetSoak().AsDuration(); soak > 0 {

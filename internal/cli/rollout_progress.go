@@ -18,14 +18,14 @@ func doneCount(c *slipwayv1.TargetCounts) int32 {
 	return c.GetSucceeded() + c.GetUnchanged() + c.GetSkipped()
 }
 
-// progressText reads "5/20 done (2 unchanged), 3 running, 1 failed".
+// progressText reads "5/20 done (2 unchanged), 1 failed, 3 running".
 func progressText(c *slipwayv1.TargetCounts) string {
 	var among, others counter
 	among.addMany("unchanged", int(c.GetUnchanged()))
 	among.addMany("skipped", int(c.GetSkipped()))
+	others.addMany("failed", int(c.GetFailed())) // first, as a narrow terminal cuts off the end
 	others.addMany("soaking", int(c.GetSoaking()))
 	others.addMany("running", int(c.GetRunning()))
-	others.addMany("failed", int(c.GetFailed()))
 	text := fmt.Sprintf("%d/%d done", doneCount(c), c.GetTotal())
 	if len(among.labels) > 0 {
 		text += " (" + among.String() + ")"

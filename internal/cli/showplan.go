@@ -100,12 +100,17 @@ func (a *app) showPlan(ch *change, c consent) {
 
 // showSteps prints a plan's steps, and then what else it changes and warns of.
 func (a *app) showSteps(plan *slipwayv1.Plan) {
+	a.showChanges(plan)
+	a.showWarnings(plan.GetWarnings())
+}
+
+// showChanges is showSteps without the warnings.
+func (a *app) showChanges(plan *slipwayv1.Plan) {
 	for i, step := range plan.GetSteps() {
 		a.talk.Line("  %d. %s  [%s]%s", i+1, step.GetDescription(), impactText(max(step.GetImpact(), slipwayv1.Plan_IN_PLACE)), evictionMark(step))
 		a.showFields(step.GetFields())
 	}
 	a.showRecordChanges(plan)
-	a.showWarnings(plan.GetWarnings())
 }
 
 // showRecordChanges prints what a plan changes with no step of its own.
