@@ -127,7 +127,7 @@ func (f *foresight) try(ctx context.Context, r *rollout.Rollout, t *rollout.Targ
 		return false, err
 	}
 	_, err = f.Submit(ctx, change, f.actor, f.config)
-	if err == nil || errors.Is(err, rollout.ErrNotNow) || fault.ReasonOf(err) == fault.EtagMismatch {
+	if err == nil || rollout.IsOvertaken(err) {
 		return err == nil, nil
 	}
 	_, err = f.consider(ctx, r, t, rollout.Refused(err), record)

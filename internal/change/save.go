@@ -30,22 +30,14 @@ func (s *submission) save(ctx context.Context, tx *store.Tx) (err error) {
 	if err != nil {
 		return err
 	}
-	uid := d.Operation.ClusterUID
-	if err := tx.AddEvents(ctx, uid, d.Events); err != nil {
+	if err := tx.AddEvents(ctx, d.Operation.ClusterUID, d.Events); err != nil {
 		return err
 	}
-	if s.record == nil || s.record.UID() != uid {
-		return s.tellRollouts(ctx, tx, uid, nil)
-	}
-	return s.tellRollouts(ctx, tx, uid, s.record)
+	return s.tellRollouts(ctx, tx)
 }
 
-// tellRollouts gives the decision to the targets on a cluster. after is its record now, or nil.
-func (s *submission) tellRollouts(ctx context.Context, tx *store.Tx, uid string, after *cluster.Record) error {
-	news := rollout.News{Before: s.record, After: after, Change: s.change}
-	if op := s.decision.Operation; op != nil {
-		news.Operations = []*cluster.Operation{op}
-	}
+func (s *submission) tellRollouts(ctx context.Context, tx *store.Tx) error {
+	uid, news := rollout.NewsOf(s.record, s.change, s.decision)
 	return tx.Follow(ctx, uid, news)
 }
 
@@ -82,7 +74,7 @@ func (s *submission) saveChange(ctx context.Context, tx *store.Tx) error {
 	if err := tx.AddEvents(ctx, r.UID(), d.Events); err != nil {
 		return err
 	}
-	if err := s.tellRollouts(ctx, tx, r.UID(), r); err != nil {
+	if err := s.tellRollouts(ctx, tx); err != nil {
 		return err
 	}
 	return tx.StartJob(ctx, r.UID())

@@ -7,11 +7,18 @@ import (
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fault"
 )
 
 // ErrNotNow refuses a commit that would start something which its rollout does not allow at this moment.
 var ErrNotNow = errors.New("the rollout starts nothing now")
+
+// IsOvertaken reports whether a target's change was refused only because the rollout or the record had moved on. It can be tried again.
+func IsOvertaken(err error) bool {
+	return errors.Is(err, ErrNotNow) || fault.ReasonOf(err) == fault.EtagMismatch
+}
 
 // A Part is a rollout, and its open target on one cluster.
 type Part struct {
@@ -30,6 +37,19 @@ type News struct {
 	Operations []*cluster.Operation
 	// Change is nil if the commit is a worker's.
 	Change *changev1.Change
+}
+
+// NewsOf returns the news of a decision about a change, and the id of the record that it is about. before is the record with its name, or nil.
+func NewsOf(before *cluster.Record, change *changev1.Change, d admission.Decision) (uid string, news News) {
+	news = News{Before: before, After: d.Record, Change: change}
+	if d.Operation == nil {
+		return d.Record.UID(), news
+	}
+	news.Operations, uid = []*cluster.Operation{d.Operation}, d.Operation.ClusterUID
+	if d.Record != nil && d.Record.UID() != uid { // it was held for an earlier cluster of the name
+		news.Before, news.After = nil, nil
+	}
+	return uid, news
 }
 
 // Matters reports whether the news can concern any target. Most news cannot, and is spared the search for them.

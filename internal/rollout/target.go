@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
@@ -81,6 +82,9 @@ type Memory struct {
 	SoakEnd  time.Time     `json:"soakEnd,omitzero"`
 	SoakLeft time.Duration `json:"soakLeft,omitempty"`
 }
+
+// Equal reports whether two versions of a target are the same.
+func (t *Target) Equal(other *Target) bool { return reflect.DeepEqual(t, other) }
 
 // busy reports whether the target keeps other rollouts from its cluster.
 func (t *Target) busy() bool { return t.State == Running || t.State == Soaking }

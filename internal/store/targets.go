@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"time"
 
@@ -85,7 +84,7 @@ func (t *Tx) UpdateParts(ctx context.Context, clusterUID string, fn func(rollout
 		return err
 	}
 	for i, p := range parts {
-		if reflect.DeepEqual(before[i], *p.Target) {
+		if p.Target.Equal(&before[i]) {
 			continue
 		}
 		if err := t.SaveTargets(ctx, p.Rollout, p.Target); err != nil {

@@ -14,11 +14,13 @@ import (
 
 var broken = flag.Bool("broken", false, "put known faults into the core, one at a time, to see the search find each")
 
-// faults are mistakes to put into the core, and what the checker says of each.
-var faults = map[string]struct {
+// A plantedFault is a mistake to put into the core, and what the checker says of it.
+type plantedFault struct {
 	edits []devtest.Edit
 	finds string
-}{
+}
+
+var faults = map[string]plantedFault{
 	"a refused read ends a replacement, which forgets the old cluster": {[]devtest.Edit{
 		{File: "internal/cluster/observe.go", Old: "!a.keepsRefusing(err), a.now.Before(a.r.UnansweredUntil), a.r.CannotStop(op) && !op.DropsRecord():", New: "!err.Lasting():"},
 		{File: "internal/cluster/finish.go", Old: "a.move(Established)", New: "a.move(Established); r.Predecessor = nil"},
@@ -69,9 +71,44 @@ var faults = map[string]struct {
 	}, "shown as ready"},
 }
 
+var rolloutFaults = map[string]plantedFault{
+	"a stopped rollout lets a queued operation begin": {[]devtest.Edit{
+		{File: "internal/rollout/follow.go", Old: "(accepted || begins) && !p.Active()", New: "(accepted || begins) && false"},
+	}, "begins to write though"},
+	"a start trusts the agenda for its slot": {[]devtest.Edit{
+		{File: "internal/rollout/follow.go", Old: "p == nil || p.freeSlots(p.Target.Wave) == 0 ||", New: "p == nil || !p.Active() ||"},
+	}, "more than maxParallel|starts early"},
+	"nothing is withdrawn": {[]devtest.Edit{
+		{File: "internal/rollout/next.go", Old: "(t.Stage == Held || t.Stage == Queued) && !r.Active()", New: "false"},
+	}, "has not withdrawn|does not end|still working"},
+	"a withdrawal leaves the change in the spec, unknown to a revert": {[]devtest.Edit{
+		{File: "internal/admission/rollout.go", Old: "d.putBack(earlier)", New: "_ = earlier"},
+		{File: "internal/rollout/follow.go", Old: "&& isBack(t.Undo, r)", New: ""},
+	}, "a revert would not know"},
+	"a soaking cluster is free for another rollout": {[]devtest.Edit{
+		{File: "internal/rollout/target.go", Old: "t.State == Running || t.State == Soaking", New: "t.State == Running"},
+	}, "another rollout has the cluster"},
+	"a soak ends without a read": {[]devtest.Edit{
+		{File: "internal/rollout/soak.go", Old: "!r.Status.GetObserveTime().AsTime().Before(t.SoakEnd)", New: "!now.Before(t.SoakEnd)"},
+	}, "broke in its soak"},
+	"a soaking target does not hold up the next wave": {[]devtest.Edit{
+		{File: "internal/rollout/rollout.go", Old: "w.Counts.open() > 0", New: "w.Counts.open() > w.Counts[Soaking]"},
+	}, "starts early|a target left"},
+	"one failure too many is allowed": {[]devtest.Edit{
+		{File: "internal/rollout/target.go", Old: "failed > allowed &&", New: "failed > allowed+1 &&"},
+	}, "should be halted"},
+	"a target is not woken when the other rollout is done": {[]devtest.Edit{
+		{File: "internal/rollout/follow.go", Old: "wasBusy && parts.busy() == nil", New: "wasBusy && false"},
+	}, "does not end"},
+}
+
 var verdict = regexp.MustCompile(`\[rapid\] failed after (\d+) tests: (.*)`)
 
-func TestTheSearchFindsFaults(t *testing.T) {
+func TestTheSearchFindsFaults(t *testing.T) { findFaults(t, "TestNoHistoryBreaks", faults) }
+
+func TestTheSearchOfFleetsFindsFaults(t *testing.T) { findFaults(t, "TestNoHistoryOfAFleet", rolloutFaults) }
+
+func findFaults(t *testing.T, test string, faults map[string]plantedFault) {
 	for _, name := range slices.Sorted(maps.Keys(faults)) {
 		t.Run(name, func(t *testing.T) {
 			overlay := devtest.Overlay(t, faults[name].edits...) // fails, in any run, if the core has changed under an edit
@@ -80,7 +117,7 @@ func TestTheSearchFindsFaults(t *testing.T) {
 			}
 			// Only one shard, so that the count is of all the histories that were tried.
 			search := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-count=1", "-timeout=30m",
-				"-run", "TestNoHistory/shard/0", ".", "-args", "-histories", strconv.Itoa(shards**histories))
+				"-run", test+"/shard/0", ".", "-args", "-histories", strconv.Itoa(shards**histories), "-fleets", strconv.Itoa(shards**fleets))
 			output, _ := search.CombinedOutput() // it is meant to fail
 			found := verdict.FindSubmatch(output)
 			if found == nil || !regexp.MustCompile(faults[name].finds).Match(found[2]) {

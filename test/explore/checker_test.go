@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,8 +22,6 @@ import (
 // and the simulator's own state. Beyond that it learns only which operation a write is
 // for, and which moves were made.
 type checker struct {
-	// broken is the first promise that was, or "".
-	broken   string
 	requests []*request
 	byID     map[string]*request
 
@@ -85,12 +82,6 @@ type request struct {
 
 func (r *request) removes() bool {
 	return r.verb == v1.OperationMetadata_DELETE || r.verb == v1.OperationMetadata_ABANDON
-}
-
-func (w *world) fail(format string, args ...any) {
-	if w.broken == "" {
-		w.broken = fmt.Sprintf(format, args...)
-	}
 }
 
 func (w *world) noteOutside(keys ...string) {

@@ -4,6 +4,7 @@
 package explore
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -20,7 +21,8 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 300, "how many histories to try")
+	histories = flag.Int("histories", 300, "how many histories of one cluster to try")
+	fleets    = flag.Int("fleets", 100, "how many histories of a fleet with rollouts to try")
 	allMoves  = flag.Bool("all-moves", false, "fail unless every move in the transition tables is made")
 )
 
@@ -29,28 +31,30 @@ const shards = 2
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	settings := map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "10s", "rapid.checks": strconv.Itoa(*histories / shards)}
+	settings := map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "10s"}
 	flag.Visit(func(f *flag.Flag) { delete(settings, f.Name) })
 	for name, value := range settings {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
+		setFlag(name, value)
 	}
 	os.Exit(m.Run())
+}
+
+func setFlag(name, value string) {
+	if err := flag.Set(name, value); err != nil {
+		panic(err)
+	}
 }
 
 func TestNoHistoryBreaksAPromise(t *testing.T) {
 	if *broken {
 		t.Skip("-broken searches other code")
 	}
+	setFlag("rapid.checks", strconv.Itoa(*histories/shards))
 	var total tally
-	t.Run("shard", func(t *testing.T) {
-		for shard := range shards {
-			t.Run(strconv.Itoa(shard), func(t *testing.T) {
-				t.Parallel()
-				search(t, shard, &total)
-			})
-		}
+	search(t, 12, func(ctx context.Context, h history) tale {
+		w := live(ctx, h)
+		total.add(w)
+		return w.tale
 	})
 	if t.Failed() {
 		return
@@ -63,12 +67,43 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 	}
 }
 
-// search tries one shard's histories, and tells the story of the first that fails.
-func search(t *testing.T, shard int, total *tally) {
+func TestNoHistoryOfAFleetBreaksAPromise(t *testing.T) {
+	if *broken {
+		t.Skip("-broken searches other code")
+	}
+	setFlag("rapid.checks", strconv.Itoa(*fleets/shards))
+	var (
+		mu                                     sync.Mutex
+		tried, rollouts, starts, writes, halts int
+	)
+	search(t, 28, func(ctx context.Context, h history) tale {
+		f := liveFleet(ctx, h)
+		mu.Lock()
+		defer mu.Unlock()
+		tried, rollouts, starts, writes, halts = tried+1, rollouts+len(f.books), starts+f.starts, writes+f.writes, halts+f.halts
+		return f.tale
+	})
+	t.Logf("%d histories, with %d rollouts, %d operations of theirs, %d writes and %d failures that halted one or came after that", tried, rollouts, starts, writes, halts)
+}
+
+// search tries the histories of all shards.
+func search(t *testing.T, startBits int, live func(context.Context, history) tale) {
+	t.Run("shard", func(t *testing.T) {
+		for shard := range shards {
+			t.Run(strconv.Itoa(shard), func(t *testing.T) {
+				t.Parallel()
+				searchShard(t, shard, startBits, live)
+			})
+		}
+	})
+}
+
+// searchShard tells the story of the first history that fails.
+func searchShard(t *testing.T, shard, startBits int, live func(context.Context, history) tale) {
 	var smallest *history
 	defer func() {
 		if smallest != nil {
-			replay := func(h history) (w *world) {
+			replay := func(h history) (w tale) {
 				synctest.Test(t, func(t *testing.T) { w = live(t.Context(), h) })
 				return w
 			}
@@ -77,10 +112,10 @@ func search(t *testing.T, shard int, total *tally) {
 		}
 	}()
 	rapid.Check(t, func(t *rapid.T) {
-		h := historyOf(shard).Draw(t, "history")
-		var w *world
+		h := historyOf(shard, startBits).Draw(t, "history")
+		var w tale
 		rapid.SyncTest(t, func(t *rapid.T) { w = live(t.Context(), h) })
-		if total.add(w); w.broken != "" {
+		if w.broken != "" {
 			smallest = &h
 			t.Fatal(w.broken)
 		}

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"fmt"
 	"math/bits"
 	"slices"
 	"time"
@@ -42,19 +43,19 @@ func (d *dice) oneIn(n int) bool { return d.roll(n) == n-1 }
 func oneOf[T any](d *dice, choices ...T) T { return choices[d.roll(len(choices))] }
 
 // An event is something that a history can have happen, weight times as often as the rarest.
-type event struct {
+type event[World any] struct {
 	weight int
-	happen func(*world, *dice)
+	happen func(*World, *dice)
 }
 
 var allEvents = slices.Concat(requestEvents, outsideEvents, faultEvents, holdEvents)
 
-// events returns the history's kinds of event, each as often as its weight says.
-func (h history) events() []func(*world, *dice) {
-	events := []func(*world, *dice){func(*world, *dice) {}}
-	for i, e := range allEvents {
-		if isUpdate := i == 0; isUpdate || h.without>>i&1 == 0 {
-			events = append(events, slices.Repeat([]func(*world, *dice){e.happen}, e.weight)...)
+// weighted returns the kinds of event, each as often as its weight says. The first is never left out.
+func weighted[World any](kinds []event[World], without int) []func(*World, *dice) {
+	events := []func(*World, *dice){func(*World, *dice) {}}
+	for i, e := range kinds {
+		if i == 0 || without>>i&1 == 0 {
+			events = append(events, slices.Repeat([]func(*World, *dice){e.happen}, e.weight)...)
 		}
 	}
 	return events
@@ -74,8 +75,8 @@ var progresses = []func(*world, *dice){
 	func(w *world, d *dice) { w.wait(oneOf(d, 10*time.Second, 30*time.Second, 5*time.Minute, 4*time.Hour)) },
 }
 
-// historyOf draws the histories of one shard.
-func historyOf(shard int) *rapid.Generator[history] {
+// historyOf draws the histories of one shard, with so many bits of choice for how they start.
+func historyOf(shard, startBits int) *rapid.Generator[history] {
 	oneStep := rapid.Custom(func(t *rapid.T) step {
 		return step{event: uniform(t, 1<<9), progress: uniform(t, len(progresses)), dice: dice(uniform(t, 1<<28))}
 	})
@@ -85,7 +86,7 @@ func historyOf(shard int) *rapid.Generator[history] {
 		}
 		// A slice has five elements on average, and a history needs more.
 		steps := slices.Concat(rapid.SliceOfN(rapid.SliceOfN(oneStep, 0, 8), 0, 12).Draw(t, "")...)
-		return history{steps: steps, start: dice(uniform(t, 1<<12)), without: uniform(t, 1<<len(allEvents))}
+		return history{steps: steps, start: dice(uniform(t, 1<<startBits)), without: uniform(t, 1<<len(allEvents))}
 	})
 }
 
@@ -106,7 +107,7 @@ func live(ctx context.Context, h history) *world {
 	w := newWorld(ctx)
 	defer w.close()
 	w.begin(&h.start)
-	events := h.events()
+	events := weighted(allEvents, h.without)
 	for _, s := range h.steps {
 		if w.broken != "" {
 			break
@@ -129,4 +130,22 @@ func (h history) shorten(fails func(history) bool) history {
 		}
 	}
 	return h
+}
+
+// A tale is the story of a history, up to the first broken promise.
+type tale struct {
+	story  []string
+	broken string
+}
+
+func (t *tale) tell(format string, args ...any) {
+	if t.broken == "" {
+		t.story = append(t.story, fmt.Sprintf("%11v  ", time.Since(noon).Round(100*time.Millisecond))+fmt.Sprintf(format, args...))
+	}
+}
+
+func (t *tale) fail(format string, args ...any) {
+	if t.broken == "" {
+		t.broken = fmt.Sprintf(format, args...)
+	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/fault"
 )
 
-var holdEvents = []event{
+var holdEvents = []event[world]{
 	{8, (*world).addRule},
 	{6, (*world).schedule},
 	{14, (*world).answer},
@@ -49,16 +49,21 @@ func (w *world) addRule(d *dice) {
 		return
 	}
 	w.guardedEnv = oneOf(d, "dev", "dev", "prod")
+	w.Config.Approvals = []admission.ApprovalRule{guardEnv(w.guardedEnv)}
+	w.tell("disrupting or destroying a cluster with env=%s now takes approval", w.guardedEnv)
+}
+
+// guardEnv returns a rule about the clusters with a value of the label env.
+func guardEnv(env string) admission.ApprovalRule {
 	rule := &configv1.ApprovalRule{
 		Name: "careful", Approvers: []string{approver.Name, "someone"},
-		When: "has(cluster.spec.labels.env) && cluster.spec.labels.env == '" + w.guardedEnv + "' && (request.impact != 'IN_PLACE' || request.destroys)",
+		When: "has(cluster.spec.labels.env) && cluster.spec.labels.env == '" + env + "' && (request.impact != 'IN_PLACE' || request.destroys)",
 	}
 	when, err := policy.CompileCondition(rule.GetWhen())
 	if err != nil {
 		panic(err)
 	}
-	w.Config.Approvals = []admission.ApprovalRule{{ApprovalRule: rule, When: when}}
-	w.tell("disrupting or destroying a cluster with env=%s now takes approval", w.guardedEnv)
+	return admission.ApprovalRule{ApprovalRule: rule, When: when}
 }
 
 // schedule sends a request that asks to wait.

@@ -16,7 +16,7 @@ import (
 // What other people add to the cluster.
 const theirLabel, theirPool = "theirs", "theirs"
 
-var outsideEvents = []event{
+var outsideEvents = []event[world]{
 	{4, func(w *world, d *dice) { oneOf(d, drifts...)(w, d) }},
 	{1, (*world).addTheirLabel},
 	{1, func(w *world, _ *dice) {
@@ -167,7 +167,7 @@ func (w *world) removeOrSwap(d *dice) {
 	w.tell("someone deletes the cluster, and creates their own under its name")
 }
 
-var faultEvents = []event{
+var faultEvents = []event[world]{
 	{7, (*world).spoilReads},
 	{7, (*world).spoilWrites},
 	{3, func(w *world, d *dice) {

@@ -17,7 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/gkesim"
 )
 
-var requestEvents = []event{
+var requestEvents = []event[world]{
 	{22, (*world).update},
 	{4, (*world).replace},
 	{6, (*world).succeed},

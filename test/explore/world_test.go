@@ -3,7 +3,6 @@ package explore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -38,6 +37,7 @@ type world struct {
 	sim *gkesim.Sim
 	wire
 	checker
+	tale
 
 	// worker is the pass under way, or nil. Those that are frozen are not.
 	worker  *worker
@@ -48,7 +48,6 @@ type world struct {
 	// outageAtRelease makes the next operation that is released miss its window.
 	outageAtRelease bool
 
-	story          []string
 	moves          []string
 	passes, writes int
 }
@@ -77,9 +76,7 @@ func (w *world) close() {
 
 // tell adds a line to the story, and has a sweep follow.
 func (w *world) tell(format string, args ...any) {
-	if w.broken == "" {
-		w.story = append(w.story, fmt.Sprintf("%11v  ", time.Since(noon).Round(100*time.Millisecond))+fmt.Sprintf(format, args...))
-	}
+	w.tale.tell(format, args...)
 	if soon := time.Now().Add(sweepDelay); w.sweepAt.After(soon) {
 		w.sweepAt = soon
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/gkesim"
 	"github.com/slipway/slipway/internal/reconcile"
+	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -53,6 +54,10 @@ type Slipway struct {
 	NextSlot    time.Time
 	Corrections int
 
+	// Follow is told of each commit beforehand, and can refuse it; see store.Tx.Follow.
+	Follow func(uid string, news rollout.News) error
+
+	idPrefix  string
 	ids       int
 	revisions map[admission.RevisionKey]*slipwayv1.Cluster
 }
@@ -74,7 +79,7 @@ func New(name spec.Name, sim *gkesim.Sim, call Call) (*Slipway, error) {
 	}
 	s := &Slipway{
 		Name: name, Config: &admission.Config{}, GKE: client, Ended: map[string]*cluster.Operation{},
-		revisions: map[admission.RevisionKey]*slipwayv1.Cluster{},
+		revisions: map[admission.RevisionKey]*slipwayv1.Cluster{}, Follow: func(string, rollout.News) error { return nil },
 	}
 	s.Runner = reconcile.NewRunner(client, slog.New(slog.DiscardHandler), reconcile.Options{
 		SweepInterval: SweepInterval, Rules: func() *admission.Config { return s.Config },
@@ -96,7 +101,7 @@ func (s *Slipway) decide(ctx context.Context, change *changev1.Change, actor adm
 	s.ids++
 	change.Cluster = s.Name.String()
 	facts := admission.Facts{
-		UID: fmt.Sprint("uid-", s.ids), OperationID: fmt.Sprint("op-", s.ids),
+		UID: fmt.Sprint(s.idPrefix, "uid-", s.ids), OperationID: fmt.Sprint(s.idPrefix, "op-", s.ids),
 		Blocks: map[admission.AddressRange][]admission.ReservedBlock{}, Usage: map[string]admission.Usage{},
 	}
 	for {
@@ -151,6 +156,9 @@ func (s *Slipway) SubmitAs(ctx context.Context, change *changev1.Change, actor a
 	decision, err := s.decide(ctx, change, actor)
 	if err != nil || decision.HoldStep == admission.NoHold && len(decision.Events) == 0 {
 		return decision, err
+	}
+	if err := s.Follow(rollout.NewsOf(s.Record, change, decision)); err != nil {
+		return admission.Decision{}, err
 	}
 	op := decision.Operation
 	if op != nil && op.Done() {
@@ -243,6 +251,9 @@ func (s *Slipway) Commit(_ context.Context, c reconcile.Commit) (reconcile.Next,
 		return reconcile.Next{}, &reconcile.Conflict{Latest: s.Record}
 	case c.StartsCorrection() && s.Corrections >= c.MaxCorrections:
 		return reconcile.Next{}, &reconcile.CorrectionLimit{Begun: s.Corrections}
+	}
+	if err := s.Follow(c.Record.UID(), rollout.News{Before: c.Before, After: c.Record, Operations: c.Ended}); err != nil {
+		return reconcile.Next{}, err
 	}
 	for _, op := range c.Ended {
 		s.Ended[op.ID] = op
