@@ -72,6 +72,11 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} clusters were deleted behind Slipway's back."}
 
+      - alert: SlipwayRolloutHalted
+        expr: max(slipway_rollouts{state="HALTED"}) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} rollouts have halted at a failure, and wait for someone to go on or go back."}
+
       - alert: SlipwayPolicyViolated
         expr: max by (policy) (slipway_policy_violations) > 0
         for: 2h

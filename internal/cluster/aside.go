@@ -146,7 +146,7 @@ func (a *advance) stepAsideForNodes(in plan.Input, fresh plan.Plan, left remaini
 	a.stepAside(in, fresh, awaitingNodes(fresh, left).Union(unsettled(fresh)))
 	a.stayAside(what)
 	// Until the window opens there is nothing to ask GKE, and a sweep notices any surprise.
-	if opens := settings.NextMaintenance(settings.All.Observe(a.r.Live).GetMaintenance(), a.now); opens.After(a.now) {
+	if opens := settings.NextMaintenance(settings.MaintenanceOf(a.r.Live), a.now); opens.After(a.now) {
 		a.op.Resume, a.op.Waits = opens, 0
 	}
 }

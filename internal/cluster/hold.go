@@ -68,11 +68,11 @@ func WaitForRoom(now time.Time) Wait {
 // WaitForWindow returns the wait for the cluster's maintenance window, which is nothing while
 // that is open. It goes by the window that GKE has, or by the spec's if GKE has no cluster.
 func (r *Record) WaitForWindow(now time.Time) (Wait, error) {
-	spec := r.Resource.GetEffectiveSpec()
+	maintenance := r.Resource.GetEffectiveSpec().GetMaintenance()
 	if r.Live.Cluster != nil {
-		spec = settings.All.Observe(r.Live)
+		maintenance = settings.MaintenanceOf(r.Live)
 	}
-	switch opens, hasWindow := settings.NextWindow(spec.GetMaintenance(), now); {
+	switch opens, hasWindow := settings.NextWindow(maintenance, now); {
 	case !hasWindow:
 		return Wait{}, fault.New(fault.WrongState, "inWindow", "the cluster no longer has a maintenance window; send the request again, for another time")
 	case opens.After(now):

@@ -82,6 +82,13 @@ var maintenanceSetting = &clusterSetting{
 	Review: noteFreeze,
 }
 
+// MaintenanceOf returns the window and the exclusions of a live cluster, at a fraction of the cost of observing it all.
+func MaintenanceOf(live plan.Live) *slipwayv1.Maintenance {
+	s := &slipwayv1.ClusterSpec{}
+	readMaintenance(live, live.Cluster, s)
+	return s.GetMaintenance()
+}
+
 func readMaintenance(_ plan.Live, c *containerpb.Cluster, s *slipwayv1.ClusterSpec) {
 	w, m := c.GetMaintenancePolicy().GetWindow(), ensure(&s.Maintenance)
 	m.DailyStartTime = w.GetDailyMaintenanceWindow().GetStartTime()

@@ -68,6 +68,9 @@ func checkAvailability(c spec.Checker) {
 		c.At(exclusions.Path()).Refusef("there are %d exclusions, %d of them of scope NO_UPGRADES: GKE takes %d and %d, so remove some",
 			len(m.GetExclusions()), len(freezes), maxExclusions, maxFullFreezes)
 	}
+	if len(freezes) == 0 && m.GetRecurring() == nil { // four hours a day are always enough
+		return
+	}
 	if r := m.GetRecurring(); plausible(r.GetStartTime()) && r.GetStartTime().AsTime().After(now) {
 		now = r.GetStartTime().AsTime()
 	}

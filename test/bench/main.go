@@ -20,7 +20,7 @@ import (
 
 var (
 	serverPath = flag.String("server", "bin/server", "the program to measure")
-	only       = flag.String("only", "create,accept,size,fleet", "the parts to run")
+	only       = flag.String("only", "create,accept,size,fleet,rollout", "the parts to run")
 	fleetSize  = flag.Int("clusters", 10_000, "the size of the large fleet, in projects of 100")
 )
 
@@ -46,7 +46,7 @@ func run(ctx context.Context, isolation error) error {
 	for _, part := range []struct {
 		name string
 		run  func(*rig, context.Context) error
-	}{{"create", (*rig).createAndCheck}, {"accept", (*rig).accept}, {"size", (*rig).size}, {"fleet", (*rig).fleet}} {
+	}{{"create", (*rig).createAndCheck}, {"accept", (*rig).accept}, {"size", (*rig).size}, {"fleet", (*rig).fleet}, {"rollout", (*rig).rollout}} {
 		if !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue
 		}

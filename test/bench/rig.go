@@ -28,6 +28,8 @@ import (
 type rig struct {
 	// isolation says why Terraform may not run; nil if it may.
 	isolation error
+	// window, if not empty, is when the maintenance window of each cluster that it creates opens.
+	window string
 
 	sim                  *gkesim.Sim
 	simAddr, databaseURL string
@@ -136,7 +138,9 @@ func (r *rig) create(ctx context.Context, from, to int) error {
 	requests.SetLimit(clients)
 	for i := from; i < to; i++ {
 		requests.Go(func() error {
-			_, err := r.api.CreateCluster(ctx, createRequest(i))
+			request := createRequest(i)
+			request.Cluster.Spec.Maintenance = &slipwayv1.Maintenance{DailyStartTime: r.window}
+			_, err := r.api.CreateCluster(ctx, request)
 			return err
 		})
 	}

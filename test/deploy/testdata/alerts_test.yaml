@@ -43,6 +43,7 @@ tests:
       - {series: slipway_sweep_age_seconds, values: 0+60x180}
       - {series: slipway_drifted_clusters, values: 2x180}
       - {series: 'slipway_clusters{state="MISSING"}', values: 1x180}
+      - {series: 'slipway_rollouts{state="HALTED"}', values: 1x180}
       - {series: 'slipway_policy_violations{policy="private-nodes"}', values: 1x180}
       - {series: 'slipway_webhook_lag_seconds{webhook="chat"}', values: 0+60x180}
       - {series: 'slipway_webhook_given_up_total{webhook="chat"}', values: 0+1x180}
@@ -59,6 +60,7 @@ tests:
           - {labels: '{alertname="SlipwaySweepLate"}', value: 1}
           - {labels: '{alertname="SlipwayDriftRemains"}', value: 1}
           - {labels: '{alertname="SlipwayClusterMissing"}', value: 1}
+          - {labels: '{alertname="SlipwayRolloutHalted"}', value: 1}
           - {labels: '{alertname="SlipwayPolicyViolated"}', value: 1}
           - {labels: '{alertname="SlipwayWebhookLate"}', value: 1}
           - {labels: '{alertname="SlipwayWebhookGaveUp"}', value: 1}
