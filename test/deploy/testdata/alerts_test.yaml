@@ -18,6 +18,8 @@ tests:
       - {series: slipway_drifted_clusters, values: 1x100 0 1x78}
       - {series: 'slipway_clusters{state="ACTIVE"}', values: 50x180}
       - {series: 'slipway_clusters{state="MISSING"}', values: 0x180}
+      - {series: 'slipway_rollouts{state="HALTED"}', values: 0x180}
+      - {series: 'slipway_rollouts{state="WAITING"}', values: 2x180}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 3h, exp_samples: []}
 
