@@ -106,7 +106,9 @@ var verdict = regexp.MustCompile(`\[rapid\] failed after (\d+) tests: (.*)`)
 
 func TestTheSearchFindsFaults(t *testing.T) { findFaults(t, "TestNoHistoryBreaks", faults) }
 
-func TestTheSearchOfFleetsFindsFaults(t *testing.T) { findFaults(t, "TestNoHistoryOfAFleet", rolloutFaults) }
+func TestTheSearchOfFleetsFindsFaults(t *testing.T) {
+	findFaults(t, "TestNoHistoryOfAFleet", rolloutFaults)
+}
 
 func findFaults(t *testing.T, test string, faults map[string]plantedFault) {
 	for _, name := range slices.Sorted(maps.Keys(faults)) {
