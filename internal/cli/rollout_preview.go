@@ -74,12 +74,8 @@ func (a *app) showGroups(preview *slipwayv1.RolloutPreview) {
 			a.talk.Line("%s update %s: %s", screen.Yellow("~"), count, names)
 		}
 		a.showChanges(group.GetPlan())
-		label := screen.Yellow("Warning:")
-		if len(group.GetClusters()) > 1 { // the group has the warnings of all its clusters
-			label = screen.Yellow("Warning, for some or all:")
-		}
 		for _, w := range group.GetPlan().GetWarnings() {
-			a.talk.Line("  %s %s", label, warningText(w))
+			a.talk.Line("  %s %s", screen.Yellow("Warning:"), warningText(w))
 		}
 		a.talk.Line("")
 	}

@@ -134,7 +134,7 @@ func (d *Draft) Grows(team string) bool {
 // what is left of each quota, by team. A draft may be stored unless it has a Refusal.
 func (d *Draft) Finish(spareNodes map[string]int) error {
 	if d.asked().GetReverts() == "" {
-		if err := assign(d.asked().GetWaves(), d.Candidates); err != nil {
+		if err := cmp.Or(d.invalidChange().Err(), assign(d.asked().GetWaves(), d.Candidates)); err != nil {
 			return err
 		}
 	}

@@ -19,22 +19,19 @@ const (
 	maxShownPlanBytes = 1 << 20
 	maxNotes          = 100
 	maxNoteBytes      = 2000
-	maxGroupWarnings  = 20
 )
 
 func preview(candidates []*Candidate) *slipwayv1.RolloutPreview {
 	var (
 		groups             []*slipwayv1.RolloutPreview_Group
 		byPlan             = map[string]*slipwayv1.RolloutPreview_Group{}
+		groupOf            = map[*Candidate]*slipwayv1.RolloutPreview_Group{}
 		refusals, warnings notes
 	)
 	for _, c := range candidates {
 		if c.proposal.Outcome == Failed {
 			refusals.add(c.Cluster, c.proposal.Err.Error(), fault.ReasonOf(c.proposal.Err))
 			continue
-		}
-		if warning := joinRemarks(c.proposal.Remark, c.caveat); warning != "" {
-			warnings.add(c.Cluster, warning, "")
 		}
 		if c.proposal.Outcome == Skipped {
 			continue
@@ -44,7 +41,19 @@ func preview(candidates []*Candidate) *slipwayv1.RolloutPreview {
 			byPlan[key] = &slipwayv1.RolloutPreview_Group{Plan: cmp.Or(proto.CloneOf(c.Plan), &slipwayv1.Plan{})}
 			groups = append(groups, byPlan[key])
 		}
+		groupOf[c] = byPlan[key]
 		join(byPlan[key], c)
+	}
+	for _, c := range candidates {
+		remarks := []string{c.proposal.Remark, c.caveat}
+		for _, w := range c.Plan.GetWarnings() {
+			if !hasWarning(groupOf[c].GetPlan(), w) {
+				remarks = append(remarks, fault.Violation{Field: field.Path(w.GetField()), Message: w.GetMessage()}.String())
+			}
+		}
+		if warning := joinRemarks(remarks...); warning != "" && c.proposal.Outcome != Failed {
+			warnings.add(c.Cluster, warning, "")
+		}
 	}
 	slices.SortStableFunc(groups, func(a, b *slipwayv1.RolloutPreview_Group) int { return len(b.GetClusters()) - len(a.GetClusters()) })
 	return &slipwayv1.RolloutPreview{Groups: withinBytes(groups), Refusals: refusals, Warnings: warnings}
@@ -73,7 +82,7 @@ func stepsOf(plan *slipwayv1.Plan) []*slipwayv1.Step {
 	return append(slices.Clip(plan.GetSteps()), &slipwayv1.Step{Fields: plan.GetRecordChanges()})
 }
 
-// join adds a candidate to the group that has its plan's key.
+// join adds a candidate to the group that has its plan's key, and keeps of the group's plan what holds for all.
 func join(group *slipwayv1.RolloutPreview_Group, c *Candidate) {
 	shown, own := group.GetPlan(), stepsOf(c.Plan)
 	group.Clusters, shown.Digest = append(group.Clusters, c.Cluster), ""
@@ -84,12 +93,13 @@ func join(group *slipwayv1.RolloutPreview_Group, c *Candidate) {
 			}
 		}
 	}
-	for _, warning := range c.Plan.GetWarnings() {
-		isShown := slices.ContainsFunc(shown.GetWarnings(), func(w *slipwayv1.Warning) bool { return w.GetMessage() == warning.GetMessage() })
-		if !isShown && len(shown.GetWarnings()) < maxGroupWarnings {
-			shown.Warnings = append(shown.Warnings, warning)
-		}
-	}
+	shown.Warnings = slices.DeleteFunc(shown.Warnings, func(w *slipwayv1.Warning) bool { return !hasWarning(c.Plan, w) })
+}
+
+func hasWarning(plan *slipwayv1.Plan, warning *slipwayv1.Warning) bool {
+	return slices.ContainsFunc(plan.GetWarnings(), func(w *slipwayv1.Warning) bool {
+		return w.GetField() == warning.GetField() && w.GetMessage() == warning.GetMessage()
+	})
 }
 
 // withinBytes puts the groups whose plans there is no room for into one, without a plan.
@@ -124,6 +134,27 @@ func (n *notes) add(cluster, message string, reason fault.Reason) {
 		*n = append(*n, &slipwayv1.RolloutPreview_Note{Message: message, Reason: string(reason)})
 	}
 	(*n)[i].Clusters = append((*n)[i].Clusters, cluster)
+}
+
+// invalidChange returns what is wrong with the change itself: the invalid values that every cluster refuses it for.
+func (d *Draft) invalidChange() (problems fault.List) {
+	sent := field.Leaves(d.asked().GetChange().GetSpec())
+	for i, c := range d.Candidates {
+		refusal, refused := errors.AsType[*fault.Error](c.proposal.Err)
+		if !refused {
+			return nil
+		}
+		if i == 0 {
+			problems = slices.Clone(refusal.Violations)
+		}
+		problems = slices.DeleteFunc(problems, func(v fault.Violation) bool {
+			return v.Reason != fault.InvalidSpec || !sent.Overlaps(v.Field) || !slices.Contains(refusal.Violations, v)
+		})
+	}
+	for i := range problems {
+		problems[i].Field = "change." + problems[i].Field
+	}
+	return problems
 }
 
 // Refusal returns why a finished draft may not be stored, with each violation once and the clusters that have it; or nil.

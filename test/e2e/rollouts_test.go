@@ -285,6 +285,9 @@ func TestABadRolloutIsRefusedBeforeAnythingIsStored(t *testing.T) {
 			w.refused(w.tryRollout("bad", c.yaml)).with(code, c.reason, c.says)
 		}
 		w.refused(w.tryRollout("Bad/../id", addLabel)).with(codes.InvalidArgument, "INVALID_REQUEST", "rolloutId")
+		invalid := w.rolloutRequest("", `change: {spec: {minVersion: banana}}`)
+		invalid.ValidateOnly = true
+		w.refused(w.rollouts().CreateRollout(w.Context(), invalid)).with(codes.InvalidArgument, "INVALID_SPEC", "change.spec.minVersion")
 		refusal := w.previewRollout("change: {" + largerNodes + "}").GetPreview().GetRefusals()[0]
 		equal(w, "the previewed refusal", refusal.GetReason()+" "+shortNames(refusal.GetClusters()), "IMPACT_EXCEEDED a b")
 		equal(w, "calls to GKE, and rollouts stored", fmt.Sprint(w.countCalls("GetCluster"), w.queryText(`SELECT count(*)::text FROM rollouts`)), "00")

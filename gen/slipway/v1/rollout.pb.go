@@ -741,7 +741,7 @@ type RolloutPreview struct {
 	Groups []*RolloutPreview_Group `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
 	// The clusters that would be refused. A rollout that has any is refused itself.
 	Refusals []*RolloutPreview_Note `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty"`
-	// The clusters that would have to wait, are not ready, or are skipped in whole or in part.
+	// The clusters that would have to wait, are not ready, are skipped in whole or in part, or have warnings that their group has not.
 	Warnings      []*RolloutPreview_Note `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -895,7 +895,7 @@ type RolloutPreview_Group struct {
 	// Their names.
 	Clusters []string `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// What is done to each. An old value that differs among them reads `(varies)`,
-	// and a warning may hold for only some. It is empty if they need no change. It
+	// and its warnings are those that all have. It is empty if they need no change. It
 	// is left out if there are too many plans to show; each target has its own.
 	Plan          *Plan `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
