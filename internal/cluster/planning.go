@@ -86,12 +86,12 @@ func (r *Record) Drift(versions *containerpb.ServerConfig, now time.Time) []plan
 	return settings.All.Drift(plan.Input{Name: r.Name, Want: r.Applied, Unchecked: r.Unchecked, Live: r.Live, Rolls: r.Rolls, Versions: versions, Now: now})
 }
 
-// DriftUnderRepair returns the drifted fields that an open operation will put back.
+// DriftUnderRepair returns the fields that have drifted, or may have, and that an open operation will put back.
 func (r *Record) DriftUnderRepair(now time.Time) field.Set {
 	if len(r.Queue) == 0 {
 		return nil
 	}
-	drifted := driftedFields(r.Drift(nil, now))
+	drifted := append(driftedFields(r.Drift(nil, now)), settings.UnjudgedSizes(r.Applied, r.Live)...)
 	return drifted.Without(r.WithoutQueued(drifted))
 }
 

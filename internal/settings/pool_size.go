@@ -6,6 +6,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -157,6 +158,17 @@ var nodeCountSetting = &poolSetting{
 			e.Warnf(e.Path(nodeCount), "GKE drains and deletes the nodes beyond %d in each zone", count)
 		}
 	},
+}
+
+// UnjudgedSizes returns the fixed sizes in a spec whose drift a read cannot show, as GKE is working on their pools.
+func UnjudgedSizes(s *slipwayv1.ClusterSpec, live plan.Live) (sizes field.Set) {
+	pools := spec.PoolsByName(s)
+	for _, g := range live.Pools() {
+		if pool := pools[g.GetName()]; pool != nil && pool.NodeCount != nil && plan.Busy(g) && !g.GetAutoscaling().GetEnabled() {
+			sizes = append(sizes, nodeCount.In(g.GetName()))
+		}
+	}
+	return sizes
 }
 
 func adjustSize(s *poolSubject) {
