@@ -43,8 +43,9 @@ chaos:
 # Searches random histories for broken promises, in memory, for about 13 minutes.
 # EXPLORE=-rapid.seed=N tries others, and EXPLORE=-broken checks the search itself.
 HISTORIES ?= 20000
+FLEETS    ?= 3000
 explore:
-	go test -count=1 -timeout 60m -v ./test/explore -args -histories $(HISTORIES) -all-moves $(EXPLORE)
+	go test -count=1 -timeout 60m -v ./test/explore -args -histories $(HISTORIES) -fleets $(FLEETS) -all-moves $(EXPLORE)
 
 # Sends every setting from every kind of start, and looks for it in GKE's own JSON.
 # `make test` tries a sample. READBACK=-broken checks the check.

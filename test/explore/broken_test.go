@@ -75,9 +75,9 @@ var rolloutFaults = map[string]plantedFault{
 	"a stopped rollout lets a queued operation begin": {[]devtest.Edit{
 		{File: "internal/rollout/follow.go", Old: "(accepted || begins) && !p.Active()", New: "(accepted || begins) && false"},
 	}, "begins to write though"},
-	"a start trusts the agenda for its slot": {[]devtest.Edit{
-		{File: "internal/rollout/follow.go", Old: "p == nil || p.freeSlots(p.Target.Wave) == 0 ||", New: "p == nil || !p.Active() ||"},
-	}, "more than maxParallel|starts early"},
+	"a wave has one slot too many": {[]devtest.Edit{
+		{File: "internal/rollout/rollout.go", Old: "-r.Counts()[Running])", New: "-r.Counts()[Running])+1"},
+	}, "more than maxParallel"},
 	"nothing is withdrawn": {[]devtest.Edit{
 		{File: "internal/rollout/next.go", Old: "(t.Stage == Held || t.Stage == Queued) && !r.Active()", New: "false"},
 	}, "has not withdrawn|does not end|still working"},
@@ -86,7 +86,8 @@ var rolloutFaults = map[string]plantedFault{
 		{File: "internal/rollout/follow.go", Old: "&& isBack(t.Undo, r)", New: ""},
 	}, "a revert would not know"},
 	"a soaking cluster is free for another rollout": {[]devtest.Edit{
-		{File: "internal/rollout/target.go", Old: "t.State == Running || t.State == Soaking", New: "t.State == Running"},
+		{File: "internal/rollout/propose.go", Old: "case other != nil:", New: "case other != nil && other.Target.State == Running:"},
+		{File: "internal/rollout/follow.go", Old: "== 0 || parts.busy() != nil", New: "== 0 || parts.busy() != nil && parts.busy().Target.State == Running"},
 	}, "another rollout has the cluster"},
 	"a soak ends without a read": {[]devtest.Edit{
 		{File: "internal/rollout/soak.go", Old: "!r.Status.GetObserveTime().AsTime().Before(t.SoakEnd)", New: "!now.Before(t.SoakEnd)"},

@@ -35,6 +35,7 @@ var fleetEvents = []event[fleet]{
 	{4, (*fleet).answerOperation},
 	{7, (*fleet).askOfCluster},
 	{7, (*fleet).changeOutside},
+	{3, (*fleet).breakInSoak},
 	{6, (*fleet).addFault},
 	{6, (*fleet).lose},
 	{3, (*fleet).thaw},
@@ -238,6 +239,18 @@ func (f *fleet) changeOutside(d *dice) {
 	if d.oneIn(2) {
 		f.tell("a sweep")
 		f.sweepAt = time.Now()
+	}
+}
+
+// breakInSoak breaks a cluster that is soaking, which chance alone seldom does.
+func (f *fleet) breakInSoak(*dice) {
+	for _, r := range f.Rollouts {
+		if i := slices.IndexFunc(r.Targets, func(t *rollout.Target) bool { return t.State == rollout.Soaking }); i >= 0 {
+			if s := f.Cluster(r.Targets[i].Cluster); f.sim.Cluster(s.Name.String()).GetStatus() == pb.Cluster_RUNNING {
+				f.setHealth(s, pb.Cluster_ERROR)
+			}
+			return
+		}
 	}
 }
 
