@@ -64,7 +64,7 @@
     - core::0216::synonyms
 
 # Only the server writes these messages.
-- included_paths: [slipway/v1/operation.proto, slipway/v1/plan.proto, slipway/v1/error.proto]
+- included_paths: [slipway/v1/operation.proto, slipway/v1/plan.proto, slipway/v1/finding.proto, slipway/v1/error.proto]
   disabled_rules:
     - core::0140::prepositions # waitingFor
     - core::0142::time-field-names # notBefore, as in the requests

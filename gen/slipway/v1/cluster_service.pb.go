@@ -426,6 +426,8 @@ type UpdateClusterRequest struct {
 	// With `allowPreview`, lets the migration to Dataplane V2 turn Calico off first.
 	// NetworkPolicies are not enforced from then until every node has been recreated.
 	AllowPolicyGap bool `protobuf:"varint,12,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	// Goes ahead even if the inspection before the first write finds that this BREAKS workloads, or fails.
+	AcceptFindings bool `protobuf:"varint,13,opt,name=accept_findings,json=acceptFindings,proto3" json:"accept_findings,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -540,6 +542,13 @@ func (x *UpdateClusterRequest) GetInWindow() bool {
 func (x *UpdateClusterRequest) GetAllowPolicyGap() bool {
 	if x != nil {
 		return x.AllowPolicyGap
+	}
+	return false
+}
+
+func (x *UpdateClusterRequest) GetAcceptFindings() bool {
+	if x != nil {
+		return x.AcceptFindings
 	}
 	return false
 }
@@ -773,6 +782,105 @@ func (x *RefreshClusterRequest) GetName() string {
 	return ""
 }
 
+type InspectClusterRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectClusterRequest) Reset() {
+	*x = InspectClusterRequest{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectClusterRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectClusterRequest) ProtoMessage() {}
+
+func (x *InspectClusterRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectClusterRequest.ProtoReflect.Descriptor instead.
+func (*InspectClusterRequest) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *InspectClusterRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type InspectClusterResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is amiss, the worst first.
+	Findings []*Finding `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
+	// Whether the objects were looked at.
+	Inspection    *Inspection `protobuf:"bytes,2,opt,name=inspection,proto3" json:"inspection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectClusterResponse) Reset() {
+	*x = InspectClusterResponse{}
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectClusterResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectClusterResponse) ProtoMessage() {}
+
+func (x *InspectClusterResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectClusterResponse.ProtoReflect.Descriptor instead.
+func (*InspectClusterResponse) Descriptor() ([]byte, []int) {
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *InspectClusterResponse) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *InspectClusterResponse) GetInspection() *Inspection {
+	if x != nil {
+		return x.Inspection
+	}
+	return nil
+}
+
 type ReconcileClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name.
@@ -796,13 +904,15 @@ type ReconcileClusterRequest struct {
 	InWindow bool `protobuf:"varint,9,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	// As in UpdateClusterRequest.
 	AllowPolicyGap bool `protobuf:"varint,10,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	// As in UpdateClusterRequest.
+	AcceptFindings bool `protobuf:"varint,11,opt,name=accept_findings,json=acceptFindings,proto3" json:"accept_findings,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ReconcileClusterRequest) Reset() {
 	*x = ReconcileClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[8]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +924,7 @@ func (x *ReconcileClusterRequest) String() string {
 func (*ReconcileClusterRequest) ProtoMessage() {}
 
 func (x *ReconcileClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[8]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +937,7 @@ func (x *ReconcileClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconcileClusterRequest.ProtoReflect.Descriptor instead.
 func (*ReconcileClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{8}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReconcileClusterRequest) GetName() string {
@@ -900,6 +1010,13 @@ func (x *ReconcileClusterRequest) GetAllowPolicyGap() bool {
 	return false
 }
 
+func (x *ReconcileClusterRequest) GetAcceptFindings() bool {
+	if x != nil {
+		return x.AcceptFindings
+	}
+	return false
+}
+
 type RollbackClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name.
@@ -927,13 +1044,15 @@ type RollbackClusterRequest struct {
 	InWindow bool `protobuf:"varint,11,opt,name=in_window,json=inWindow,proto3" json:"in_window,omitempty"`
 	// As in UpdateClusterRequest.
 	AllowPolicyGap bool `protobuf:"varint,12,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	// As in UpdateClusterRequest.
+	AcceptFindings bool `protobuf:"varint,13,opt,name=accept_findings,json=acceptFindings,proto3" json:"accept_findings,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RollbackClusterRequest) Reset() {
 	*x = RollbackClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1064,7 @@ func (x *RollbackClusterRequest) String() string {
 func (*RollbackClusterRequest) ProtoMessage() {}
 
 func (x *RollbackClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[9]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1077,7 @@ func (x *RollbackClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackClusterRequest.ProtoReflect.Descriptor instead.
 func (*RollbackClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{9}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RollbackClusterRequest) GetName() string {
@@ -1045,6 +1164,13 @@ func (x *RollbackClusterRequest) GetAllowPolicyGap() bool {
 	return false
 }
 
+func (x *RollbackClusterRequest) GetAcceptFindings() bool {
+	if x != nil {
+		return x.AcceptFindings
+	}
+	return false
+}
+
 type AdoptClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The GKE cluster's name.
@@ -1067,7 +1193,7 @@ type AdoptClusterRequest struct {
 
 func (x *AdoptClusterRequest) Reset() {
 	*x = AdoptClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1205,7 @@ func (x *AdoptClusterRequest) String() string {
 func (*AdoptClusterRequest) ProtoMessage() {}
 
 func (x *AdoptClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[10]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1218,7 @@ func (x *AdoptClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdoptClusterRequest.ProtoReflect.Descriptor instead.
 func (*AdoptClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{10}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AdoptClusterRequest) GetName() string {
@@ -1147,7 +1273,7 @@ type ListUnmanagedClustersRequest struct {
 
 func (x *ListUnmanagedClustersRequest) Reset() {
 	*x = ListUnmanagedClustersRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1285,7 @@ func (x *ListUnmanagedClustersRequest) String() string {
 func (*ListUnmanagedClustersRequest) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[11]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1298,7 @@ func (x *ListUnmanagedClustersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUnmanagedClustersRequest.ProtoReflect.Descriptor instead.
 func (*ListUnmanagedClustersRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{11}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListUnmanagedClustersRequest) GetParent() string {
@@ -1194,7 +1320,7 @@ type ListUnmanagedClustersResponse struct {
 
 func (x *ListUnmanagedClustersResponse) Reset() {
 	*x = ListUnmanagedClustersResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1206,7 +1332,7 @@ func (x *ListUnmanagedClustersResponse) String() string {
 func (*ListUnmanagedClustersResponse) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[12]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1345,7 @@ func (x *ListUnmanagedClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUnmanagedClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListUnmanagedClustersResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{12}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListUnmanagedClustersResponse) GetClusters() []*ListUnmanagedClustersResponse_UnmanagedCluster {
@@ -1255,7 +1381,7 @@ type PauseClusterRequest struct {
 
 func (x *PauseClusterRequest) Reset() {
 	*x = PauseClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1393,7 @@ func (x *PauseClusterRequest) String() string {
 func (*PauseClusterRequest) ProtoMessage() {}
 
 func (x *PauseClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[13]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1406,7 @@ func (x *PauseClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseClusterRequest.ProtoReflect.Descriptor instead.
 func (*PauseClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{13}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PauseClusterRequest) GetName() string {
@@ -1333,7 +1459,7 @@ type ResumeClusterRequest struct {
 
 func (x *ResumeClusterRequest) Reset() {
 	*x = ResumeClusterRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1471,7 @@ func (x *ResumeClusterRequest) String() string {
 func (*ResumeClusterRequest) ProtoMessage() {}
 
 func (x *ResumeClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[14]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1484,7 @@ func (x *ResumeClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeClusterRequest.ProtoReflect.Descriptor instead.
 func (*ResumeClusterRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{14}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResumeClusterRequest) GetName() string {
@@ -1398,7 +1524,7 @@ type ApproveOperationRequest struct {
 
 func (x *ApproveOperationRequest) Reset() {
 	*x = ApproveOperationRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1536,7 @@ func (x *ApproveOperationRequest) String() string {
 func (*ApproveOperationRequest) ProtoMessage() {}
 
 func (x *ApproveOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[15]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1549,7 @@ func (x *ApproveOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveOperationRequest.ProtoReflect.Descriptor instead.
 func (*ApproveOperationRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{15}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ApproveOperationRequest) GetName() string {
@@ -1468,7 +1594,7 @@ type RejectOperationRequest struct {
 
 func (x *RejectOperationRequest) Reset() {
 	*x = RejectOperationRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1606,7 @@ func (x *RejectOperationRequest) String() string {
 func (*RejectOperationRequest) ProtoMessage() {}
 
 func (x *RejectOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[16]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1619,7 @@ func (x *RejectOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectOperationRequest.ProtoReflect.Descriptor instead.
 func (*RejectOperationRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{16}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RejectOperationRequest) GetName() string {
@@ -1531,7 +1657,7 @@ type ListClusterRevisionsRequest struct {
 
 func (x *ListClusterRevisionsRequest) Reset() {
 	*x = ListClusterRevisionsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1669,7 @@ func (x *ListClusterRevisionsRequest) String() string {
 func (*ListClusterRevisionsRequest) ProtoMessage() {}
 
 func (x *ListClusterRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[17]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1682,7 @@ func (x *ListClusterRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListClusterRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{17}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListClusterRevisionsRequest) GetParent() string {
@@ -1594,7 +1720,7 @@ type ListClusterRevisionsResponse struct {
 
 func (x *ListClusterRevisionsResponse) Reset() {
 	*x = ListClusterRevisionsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1732,7 @@ func (x *ListClusterRevisionsResponse) String() string {
 func (*ListClusterRevisionsResponse) ProtoMessage() {}
 
 func (x *ListClusterRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[18]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1745,7 @@ func (x *ListClusterRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListClusterRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{18}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListClusterRevisionsResponse) GetRevisions() []*ClusterRevision {
@@ -1657,7 +1783,7 @@ type ListClusterEventsRequest struct {
 
 func (x *ListClusterEventsRequest) Reset() {
 	*x = ListClusterEventsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1795,7 @@ func (x *ListClusterEventsRequest) String() string {
 func (*ListClusterEventsRequest) ProtoMessage() {}
 
 func (x *ListClusterEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[19]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1808,7 @@ func (x *ListClusterEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListClusterEventsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{19}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListClusterEventsRequest) GetParent() string {
@@ -1720,7 +1846,7 @@ type ListClusterEventsResponse struct {
 
 func (x *ListClusterEventsResponse) Reset() {
 	*x = ListClusterEventsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1858,7 @@ func (x *ListClusterEventsResponse) String() string {
 func (*ListClusterEventsResponse) ProtoMessage() {}
 
 func (x *ListClusterEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[20]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1871,7 @@ func (x *ListClusterEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClusterEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListClusterEventsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{20}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListClusterEventsResponse) GetEvents() []*ClusterEvent {
@@ -1784,7 +1910,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1922,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[21]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1935,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{21}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListEventsRequest) GetFilter() string {
@@ -1845,7 +1971,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +1983,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[22]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +1996,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{22}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListEventsResponse) GetEvents() []*ClusterEvent {
@@ -1897,7 +2023,7 @@ type SummarizeFleetRequest struct {
 
 func (x *SummarizeFleetRequest) Reset() {
 	*x = SummarizeFleetRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +2035,7 @@ func (x *SummarizeFleetRequest) String() string {
 func (*SummarizeFleetRequest) ProtoMessage() {}
 
 func (x *SummarizeFleetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[23]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +2048,7 @@ func (x *SummarizeFleetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SummarizeFleetRequest.ProtoReflect.Descriptor instead.
 func (*SummarizeFleetRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{23}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SummarizeFleetRequest) GetFilter() string {
@@ -1942,7 +2068,7 @@ type GetKubeconfigRequest struct {
 
 func (x *GetKubeconfigRequest) Reset() {
 	*x = GetKubeconfigRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1954,7 +2080,7 @@ func (x *GetKubeconfigRequest) String() string {
 func (*GetKubeconfigRequest) ProtoMessage() {}
 
 func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[24]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1967,7 +2093,7 @@ func (x *GetKubeconfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKubeconfigRequest.ProtoReflect.Descriptor instead.
 func (*GetKubeconfigRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{24}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetKubeconfigRequest) GetName() string {
@@ -1987,7 +2113,7 @@ type GetCatalogRequest struct {
 
 func (x *GetCatalogRequest) Reset() {
 	*x = GetCatalogRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2125,7 @@ func (x *GetCatalogRequest) String() string {
 func (*GetCatalogRequest) ProtoMessage() {}
 
 func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[25]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2138,7 @@ func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCatalogRequest.ProtoReflect.Descriptor instead.
 func (*GetCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{25}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetCatalogRequest) GetFilter() string {
@@ -2030,7 +2156,7 @@ type ListClassesRequest struct {
 
 func (x *ListClassesRequest) Reset() {
 	*x = ListClassesRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2168,7 @@ func (x *ListClassesRequest) String() string {
 func (*ListClassesRequest) ProtoMessage() {}
 
 func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[26]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2181,7 @@ func (x *ListClassesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesRequest.ProtoReflect.Descriptor instead.
 func (*ListClassesRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{26}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{28}
 }
 
 type ListClassesResponse struct {
@@ -2068,7 +2194,7 @@ type ListClassesResponse struct {
 
 func (x *ListClassesResponse) Reset() {
 	*x = ListClassesResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2080,7 +2206,7 @@ func (x *ListClassesResponse) String() string {
 func (*ListClassesResponse) ProtoMessage() {}
 
 func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[27]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2093,7 +2219,7 @@ func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClassesResponse.ProtoReflect.Descriptor instead.
 func (*ListClassesResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{27}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListClassesResponse) GetClasses() []*ClusterClass {
@@ -2111,7 +2237,7 @@ type ListTeamsRequest struct {
 
 func (x *ListTeamsRequest) Reset() {
 	*x = ListTeamsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2123,7 +2249,7 @@ func (x *ListTeamsRequest) String() string {
 func (*ListTeamsRequest) ProtoMessage() {}
 
 func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[28]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2136,7 +2262,7 @@ func (x *ListTeamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsRequest.ProtoReflect.Descriptor instead.
 func (*ListTeamsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{28}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{30}
 }
 
 type ListTeamsResponse struct {
@@ -2151,7 +2277,7 @@ type ListTeamsResponse struct {
 
 func (x *ListTeamsResponse) Reset() {
 	*x = ListTeamsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2163,7 +2289,7 @@ func (x *ListTeamsResponse) String() string {
 func (*ListTeamsResponse) ProtoMessage() {}
 
 func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[29]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2176,7 +2302,7 @@ func (x *ListTeamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTeamsResponse.ProtoReflect.Descriptor instead.
 func (*ListTeamsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{29}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListTeamsResponse) GetTeams() []*Team {
@@ -2203,7 +2329,7 @@ type ListChannelsRequest struct {
 
 func (x *ListChannelsRequest) Reset() {
 	*x = ListChannelsRequest{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2215,7 +2341,7 @@ func (x *ListChannelsRequest) String() string {
 func (*ListChannelsRequest) ProtoMessage() {}
 
 func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[30]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2228,7 +2354,7 @@ func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
 func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{30}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListChannelsRequest) GetParent() string {
@@ -2248,7 +2374,7 @@ type ListChannelsResponse struct {
 
 func (x *ListChannelsResponse) Reset() {
 	*x = ListChannelsResponse{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[31]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2386,7 @@ func (x *ListChannelsResponse) String() string {
 func (*ListChannelsResponse) ProtoMessage() {}
 
 func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[31]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2399,7 @@ func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
 func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{31}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListChannelsResponse) GetChannels() []*Channel {
@@ -2300,7 +2426,7 @@ type ListUnmanagedClustersResponse_UnmanagedCluster struct {
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) Reset() {
 	*x = ListUnmanagedClustersResponse_UnmanagedCluster{}
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[32]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2312,7 +2438,7 @@ func (x *ListUnmanagedClustersResponse_UnmanagedCluster) String() string {
 func (*ListUnmanagedClustersResponse_UnmanagedCluster) ProtoMessage() {}
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_v1_cluster_service_proto_msgTypes[32]
+	mi := &file_slipway_v1_cluster_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2325,7 +2451,7 @@ func (x *ListUnmanagedClustersResponse_UnmanagedCluster) ProtoReflect() protoref
 
 // Deprecated: Use ListUnmanagedClustersResponse_UnmanagedCluster.ProtoReflect.Descriptor instead.
 func (*ListUnmanagedClustersResponse_UnmanagedCluster) Descriptor() ([]byte, []int) {
-	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{12, 0}
+	return file_slipway_v1_cluster_service_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *ListUnmanagedClustersResponse_UnmanagedCluster) GetName() string {
@@ -2361,7 +2487,7 @@ var File_slipway_v1_cluster_service_proto protoreflect.FileDescriptor
 const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
 	" slipway/v1/cluster_service.proto\x12\n" +
-	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a\x19google/api/resource.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/cluster.proto\x1a\x16slipway/v1/fleet.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xd3\x02\n" +
+	"slipway.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/httpbody.proto\x1a\x19google/api/resource.proto\x1a#google/longrunning/operations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/cluster.proto\x1a\x18slipway/v1/finding.proto\x1a\x16slipway/v1/fleet.proto\x1a\x18slipway/v1/history.proto\x1a\x16slipway/v1/menus.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xd3\x02\n" +
 	"\x14CreateClusterRequest\x120\n" +
 	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\x12\x0fslipway/ClusterR\x06parent\x12\x1d\n" +
 	"\n" +
@@ -2394,7 +2520,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\bclusters\x18\x01 \x03(\v2\x13.slipway.v1.ClusterR\bclusters\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\x96\x04\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\xbf\x04\n" +
 	"\x14UpdateClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -2413,7 +2539,8 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"not_before\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
 	"\tin_window\x18\v \x01(\bR\binWindow\x12(\n" +
-	"\x10allow_policy_gap\x18\f \x01(\bR\x0eallowPolicyGap\"\x8d\x02\n" +
+	"\x10allow_policy_gap\x18\f \x01(\bR\x0eallowPolicyGap\x12'\n" +
+	"\x0faccept_findings\x18\r \x01(\bR\x0eacceptFindings\"\x8d\x02\n" +
 	"\x12PlanClusterRequest\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.slipway.v1.ClusterB\x04\xe2A\x01\x02R\acluster\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
@@ -2435,7 +2562,15 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\tin_window\x18\a \x01(\bR\binWindow\"E\n" +
 	"\x15RefreshClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
-	"\x0fslipway/ClusterR\x04name\"\xb0\x03\n" +
+	"\x0fslipway/ClusterR\x04name\"E\n" +
+	"\x15InspectClusterRequest\x12,\n" +
+	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
+	"\x0fslipway/ClusterR\x04name\"\x81\x01\n" +
+	"\x16InspectClusterResponse\x12/\n" +
+	"\bfindings\x18\x01 \x03(\v2\x13.slipway.v1.FindingR\bfindings\x126\n" +
+	"\n" +
+	"inspection\x18\x02 \x01(\v2\x16.slipway.v1.InspectionR\n" +
+	"inspection\"\xd9\x03\n" +
 	"\x17ReconcileClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x126\n" +
@@ -2452,7 +2587,8 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"not_before\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
 	"\tin_window\x18\t \x01(\bR\binWindow\x12(\n" +
 	"\x10allow_policy_gap\x18\n" +
-	" \x01(\bR\x0eallowPolicyGap\"\xdf\x03\n" +
+	" \x01(\bR\x0eallowPolicyGap\x12'\n" +
+	"\x0faccept_findings\x18\v \x01(\bR\x0eacceptFindings\"\x88\x04\n" +
 	"\x16RollbackClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x1a\n" +
@@ -2471,7 +2607,8 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"not_before\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1b\n" +
 	"\tin_window\x18\v \x01(\bR\binWindow\x12(\n" +
-	"\x10allow_policy_gap\x18\f \x01(\bR\x0eallowPolicyGap\"\x8c\x02\n" +
+	"\x10allow_policy_gap\x18\f \x01(\bR\x0eallowPolicyGap\x12'\n" +
+	"\x0faccept_findings\x18\r \x01(\bR\x0eacceptFindings\"\x8c\x02\n" +
 	"\x13AdoptClusterRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/ClusterR\x04name\x12\x12\n" +
@@ -2563,7 +2700,7 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x06parent\x18\x01 \x01(\tB*\xe2A\x01\x02\xfaA#\n" +
 	"!locations.googleapis.com/LocationR\x06parent\"G\n" +
 	"\x14ListChannelsResponse\x12/\n" +
-	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xba\x1b\n" +
+	"\bchannels\x18\x01 \x03(\v2\x13.slipway.v1.ChannelR\bchannels2\xd5\x1c\n" +
 	"\x0eClusterService\x12\xae\x01\n" +
 	"\rCreateCluster\x12 .slipway.v1.CreateClusterRequest\x1a\x1d.google.longrunning.Operation\"\\\xcaA\x1c\n" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x027:\acluster\",/v1/{parent=projects/*/locations/*}/clusters\x12v\n" +
@@ -2575,7 +2712,8 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\vPlanCluster\x12\x1e.slipway.v1.PlanClusterRequest\x1a\x10.slipway.v1.Plan\"J\x82\xd3\xe4\x93\x02D:\acluster\"9/v1/{cluster.name=projects/*/locations/*/clusters/*}:plan\x12\xb3\x01\n" +
 	"\rDeleteCluster\x12 .slipway.v1.DeleteClusterRequest\x1a\x1d.google.longrunning.Operation\"a\xcaA*\n" +
 	"\x15google.protobuf.Empty\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02.*,/v1/{name=projects/*/locations/*/clusters/*}\x12\x89\x01\n" +
-	"\x0eRefreshCluster\x12!.slipway.v1.RefreshClusterRequest\x1a\x13.slipway.v1.Cluster\"?\x82\xd3\xe4\x93\x029:\x01*\"4/v1/{name=projects/*/locations/*/clusters/*}:refresh\x12\xb8\x01\n" +
+	"\x0eRefreshCluster\x12!.slipway.v1.RefreshClusterRequest\x1a\x13.slipway.v1.Cluster\"?\x82\xd3\xe4\x93\x029:\x01*\"4/v1/{name=projects/*/locations/*/clusters/*}:refresh\x12\x98\x01\n" +
+	"\x0eInspectCluster\x12!.slipway.v1.InspectClusterRequest\x1a\".slipway.v1.InspectClusterResponse\"?\x82\xd3\xe4\x93\x029:\x01*\"4/v1/{name=projects/*/locations/*/clusters/*}:inspect\x12\xb8\x01\n" +
 	"\x10ReconcileCluster\x12#.slipway.v1.ReconcileClusterRequest\x1a\x1d.google.longrunning.Operation\"`\xcaA\x1c\n" +
 	"\aCluster\x12\x11OperationMetadata\x82\xd3\xe4\x93\x02;:\x01*\"6/v1/{name=projects/*/locations/*/clusters/*}:reconcile\x12\xb5\x01\n" +
 	"\x0fRollbackCluster\x12\".slipway.v1.RollbackClusterRequest\x1a\x1d.google.longrunning.Operation\"_\xcaA\x1c\n" +
@@ -2615,7 +2753,7 @@ func file_slipway_v1_cluster_service_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_v1_cluster_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_slipway_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(ListClustersRequest_View)(0),                          // 0: slipway.v1.ListClustersRequest.View
 	(*CreateClusterRequest)(nil),                           // 1: slipway.v1.CreateClusterRequest
@@ -2626,128 +2764,136 @@ var file_slipway_v1_cluster_service_proto_goTypes = []any{
 	(*PlanClusterRequest)(nil),                             // 6: slipway.v1.PlanClusterRequest
 	(*DeleteClusterRequest)(nil),                           // 7: slipway.v1.DeleteClusterRequest
 	(*RefreshClusterRequest)(nil),                          // 8: slipway.v1.RefreshClusterRequest
-	(*ReconcileClusterRequest)(nil),                        // 9: slipway.v1.ReconcileClusterRequest
-	(*RollbackClusterRequest)(nil),                         // 10: slipway.v1.RollbackClusterRequest
-	(*AdoptClusterRequest)(nil),                            // 11: slipway.v1.AdoptClusterRequest
-	(*ListUnmanagedClustersRequest)(nil),                   // 12: slipway.v1.ListUnmanagedClustersRequest
-	(*ListUnmanagedClustersResponse)(nil),                  // 13: slipway.v1.ListUnmanagedClustersResponse
-	(*PauseClusterRequest)(nil),                            // 14: slipway.v1.PauseClusterRequest
-	(*ResumeClusterRequest)(nil),                           // 15: slipway.v1.ResumeClusterRequest
-	(*ApproveOperationRequest)(nil),                        // 16: slipway.v1.ApproveOperationRequest
-	(*RejectOperationRequest)(nil),                         // 17: slipway.v1.RejectOperationRequest
-	(*ListClusterRevisionsRequest)(nil),                    // 18: slipway.v1.ListClusterRevisionsRequest
-	(*ListClusterRevisionsResponse)(nil),                   // 19: slipway.v1.ListClusterRevisionsResponse
-	(*ListClusterEventsRequest)(nil),                       // 20: slipway.v1.ListClusterEventsRequest
-	(*ListClusterEventsResponse)(nil),                      // 21: slipway.v1.ListClusterEventsResponse
-	(*ListEventsRequest)(nil),                              // 22: slipway.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),                             // 23: slipway.v1.ListEventsResponse
-	(*SummarizeFleetRequest)(nil),                          // 24: slipway.v1.SummarizeFleetRequest
-	(*GetKubeconfigRequest)(nil),                           // 25: slipway.v1.GetKubeconfigRequest
-	(*GetCatalogRequest)(nil),                              // 26: slipway.v1.GetCatalogRequest
-	(*ListClassesRequest)(nil),                             // 27: slipway.v1.ListClassesRequest
-	(*ListClassesResponse)(nil),                            // 28: slipway.v1.ListClassesResponse
-	(*ListTeamsRequest)(nil),                               // 29: slipway.v1.ListTeamsRequest
-	(*ListTeamsResponse)(nil),                              // 30: slipway.v1.ListTeamsResponse
-	(*ListChannelsRequest)(nil),                            // 31: slipway.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),                           // 32: slipway.v1.ListChannelsResponse
-	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 33: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	(*Cluster)(nil),                                        // 34: slipway.v1.Cluster
-	(*timestamppb.Timestamp)(nil),                          // 35: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil),                          // 36: google.protobuf.FieldMask
-	(Plan_Impact)(0),                                       // 37: slipway.v1.Plan.Impact
-	(*ClusterSpec)(nil),                                    // 38: slipway.v1.ClusterSpec
-	(Cluster_DriftPolicy)(0),                               // 39: slipway.v1.Cluster.DriftPolicy
-	(*durationpb.Duration)(nil),                            // 40: google.protobuf.Duration
-	(*ClusterRevision)(nil),                                // 41: slipway.v1.ClusterRevision
-	(*ClusterEvent)(nil),                                   // 42: slipway.v1.ClusterEvent
-	(*ClusterClass)(nil),                                   // 43: slipway.v1.ClusterClass
-	(*Team)(nil),                                           // 44: slipway.v1.Team
-	(*Channel)(nil),                                        // 45: slipway.v1.Channel
-	(*longrunningpb.Operation)(nil),                        // 46: google.longrunning.Operation
-	(*Plan)(nil),                                           // 47: slipway.v1.Plan
-	(*FleetSummary)(nil),                                   // 48: slipway.v1.FleetSummary
-	(*httpbody.HttpBody)(nil),                              // 49: google.api.HttpBody
+	(*InspectClusterRequest)(nil),                          // 9: slipway.v1.InspectClusterRequest
+	(*InspectClusterResponse)(nil),                         // 10: slipway.v1.InspectClusterResponse
+	(*ReconcileClusterRequest)(nil),                        // 11: slipway.v1.ReconcileClusterRequest
+	(*RollbackClusterRequest)(nil),                         // 12: slipway.v1.RollbackClusterRequest
+	(*AdoptClusterRequest)(nil),                            // 13: slipway.v1.AdoptClusterRequest
+	(*ListUnmanagedClustersRequest)(nil),                   // 14: slipway.v1.ListUnmanagedClustersRequest
+	(*ListUnmanagedClustersResponse)(nil),                  // 15: slipway.v1.ListUnmanagedClustersResponse
+	(*PauseClusterRequest)(nil),                            // 16: slipway.v1.PauseClusterRequest
+	(*ResumeClusterRequest)(nil),                           // 17: slipway.v1.ResumeClusterRequest
+	(*ApproveOperationRequest)(nil),                        // 18: slipway.v1.ApproveOperationRequest
+	(*RejectOperationRequest)(nil),                         // 19: slipway.v1.RejectOperationRequest
+	(*ListClusterRevisionsRequest)(nil),                    // 20: slipway.v1.ListClusterRevisionsRequest
+	(*ListClusterRevisionsResponse)(nil),                   // 21: slipway.v1.ListClusterRevisionsResponse
+	(*ListClusterEventsRequest)(nil),                       // 22: slipway.v1.ListClusterEventsRequest
+	(*ListClusterEventsResponse)(nil),                      // 23: slipway.v1.ListClusterEventsResponse
+	(*ListEventsRequest)(nil),                              // 24: slipway.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),                             // 25: slipway.v1.ListEventsResponse
+	(*SummarizeFleetRequest)(nil),                          // 26: slipway.v1.SummarizeFleetRequest
+	(*GetKubeconfigRequest)(nil),                           // 27: slipway.v1.GetKubeconfigRequest
+	(*GetCatalogRequest)(nil),                              // 28: slipway.v1.GetCatalogRequest
+	(*ListClassesRequest)(nil),                             // 29: slipway.v1.ListClassesRequest
+	(*ListClassesResponse)(nil),                            // 30: slipway.v1.ListClassesResponse
+	(*ListTeamsRequest)(nil),                               // 31: slipway.v1.ListTeamsRequest
+	(*ListTeamsResponse)(nil),                              // 32: slipway.v1.ListTeamsResponse
+	(*ListChannelsRequest)(nil),                            // 33: slipway.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),                           // 34: slipway.v1.ListChannelsResponse
+	(*ListUnmanagedClustersResponse_UnmanagedCluster)(nil), // 35: slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	(*Cluster)(nil),                                        // 36: slipway.v1.Cluster
+	(*timestamppb.Timestamp)(nil),                          // 37: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil),                          // 38: google.protobuf.FieldMask
+	(Plan_Impact)(0),                                       // 39: slipway.v1.Plan.Impact
+	(*Finding)(nil),                                        // 40: slipway.v1.Finding
+	(*Inspection)(nil),                                     // 41: slipway.v1.Inspection
+	(*ClusterSpec)(nil),                                    // 42: slipway.v1.ClusterSpec
+	(Cluster_DriftPolicy)(0),                               // 43: slipway.v1.Cluster.DriftPolicy
+	(*durationpb.Duration)(nil),                            // 44: google.protobuf.Duration
+	(*ClusterRevision)(nil),                                // 45: slipway.v1.ClusterRevision
+	(*ClusterEvent)(nil),                                   // 46: slipway.v1.ClusterEvent
+	(*ClusterClass)(nil),                                   // 47: slipway.v1.ClusterClass
+	(*Team)(nil),                                           // 48: slipway.v1.Team
+	(*Channel)(nil),                                        // 49: slipway.v1.Channel
+	(*longrunningpb.Operation)(nil),                        // 50: google.longrunning.Operation
+	(*Plan)(nil),                                           // 51: slipway.v1.Plan
+	(*FleetSummary)(nil),                                   // 52: slipway.v1.FleetSummary
+	(*httpbody.HttpBody)(nil),                              // 53: google.api.HttpBody
 }
 var file_slipway_v1_cluster_service_proto_depIdxs = []int32{
-	34, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	35, // 1: slipway.v1.CreateClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	36, // 0: slipway.v1.CreateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	37, // 1: slipway.v1.CreateClusterRequest.not_before:type_name -> google.protobuf.Timestamp
 	0,  // 2: slipway.v1.ListClustersRequest.view:type_name -> slipway.v1.ListClustersRequest.View
-	34, // 3: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
-	34, // 4: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	36, // 5: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	37, // 6: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	35, // 7: slipway.v1.UpdateClusterRequest.not_before:type_name -> google.protobuf.Timestamp
-	34, // 8: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
-	36, // 9: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
-	37, // 10: slipway.v1.PlanClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	35, // 11: slipway.v1.DeleteClusterRequest.not_before:type_name -> google.protobuf.Timestamp
-	37, // 12: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	35, // 13: slipway.v1.ReconcileClusterRequest.not_before:type_name -> google.protobuf.Timestamp
-	37, // 14: slipway.v1.RollbackClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	35, // 15: slipway.v1.RollbackClusterRequest.not_before:type_name -> google.protobuf.Timestamp
-	38, // 16: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
-	39, // 17: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
-	33, // 18: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
-	40, // 19: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
-	41, // 20: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
-	42, // 21: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	42, // 22: slipway.v1.ListEventsResponse.events:type_name -> slipway.v1.ClusterEvent
-	43, // 23: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
-	44, // 24: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
-	45, // 25: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
-	1,  // 26: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
-	2,  // 27: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
-	3,  // 28: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
-	5,  // 29: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
-	6,  // 30: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
-	7,  // 31: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
-	8,  // 32: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
-	9,  // 33: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
-	10, // 34: slipway.v1.ClusterService.RollbackCluster:input_type -> slipway.v1.RollbackClusterRequest
-	11, // 35: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
-	12, // 36: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
-	14, // 37: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
-	15, // 38: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
-	16, // 39: slipway.v1.ClusterService.ApproveOperation:input_type -> slipway.v1.ApproveOperationRequest
-	17, // 40: slipway.v1.ClusterService.RejectOperation:input_type -> slipway.v1.RejectOperationRequest
-	18, // 41: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
-	20, // 42: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
-	22, // 43: slipway.v1.ClusterService.ListEvents:input_type -> slipway.v1.ListEventsRequest
-	24, // 44: slipway.v1.ClusterService.SummarizeFleet:input_type -> slipway.v1.SummarizeFleetRequest
-	25, // 45: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
-	26, // 46: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
-	27, // 47: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
-	29, // 48: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
-	31, // 49: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
-	46, // 50: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
-	34, // 51: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
-	4,  // 52: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
-	46, // 53: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
-	47, // 54: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
-	46, // 55: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
-	34, // 56: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
-	46, // 57: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
-	46, // 58: slipway.v1.ClusterService.RollbackCluster:output_type -> google.longrunning.Operation
-	46, // 59: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
-	13, // 60: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
-	34, // 61: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
-	34, // 62: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
-	46, // 63: slipway.v1.ClusterService.ApproveOperation:output_type -> google.longrunning.Operation
-	46, // 64: slipway.v1.ClusterService.RejectOperation:output_type -> google.longrunning.Operation
-	19, // 65: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
-	21, // 66: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
-	23, // 67: slipway.v1.ClusterService.ListEvents:output_type -> slipway.v1.ListEventsResponse
-	48, // 68: slipway.v1.ClusterService.SummarizeFleet:output_type -> slipway.v1.FleetSummary
-	49, // 69: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
-	49, // 70: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
-	28, // 71: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
-	30, // 72: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
-	32, // 73: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
-	50, // [50:74] is the sub-list for method output_type
-	26, // [26:50] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	36, // 3: slipway.v1.ListClustersResponse.clusters:type_name -> slipway.v1.Cluster
+	36, // 4: slipway.v1.UpdateClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	38, // 5: slipway.v1.UpdateClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	39, // 6: slipway.v1.UpdateClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	37, // 7: slipway.v1.UpdateClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	36, // 8: slipway.v1.PlanClusterRequest.cluster:type_name -> slipway.v1.Cluster
+	38, // 9: slipway.v1.PlanClusterRequest.update_mask:type_name -> google.protobuf.FieldMask
+	39, // 10: slipway.v1.PlanClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	37, // 11: slipway.v1.DeleteClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	40, // 12: slipway.v1.InspectClusterResponse.findings:type_name -> slipway.v1.Finding
+	41, // 13: slipway.v1.InspectClusterResponse.inspection:type_name -> slipway.v1.Inspection
+	39, // 14: slipway.v1.ReconcileClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	37, // 15: slipway.v1.ReconcileClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	39, // 16: slipway.v1.RollbackClusterRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	37, // 17: slipway.v1.RollbackClusterRequest.not_before:type_name -> google.protobuf.Timestamp
+	42, // 18: slipway.v1.AdoptClusterRequest.spec:type_name -> slipway.v1.ClusterSpec
+	43, // 19: slipway.v1.AdoptClusterRequest.drift_policy:type_name -> slipway.v1.Cluster.DriftPolicy
+	35, // 20: slipway.v1.ListUnmanagedClustersResponse.clusters:type_name -> slipway.v1.ListUnmanagedClustersResponse.UnmanagedCluster
+	44, // 21: slipway.v1.PauseClusterRequest.duration:type_name -> google.protobuf.Duration
+	45, // 22: slipway.v1.ListClusterRevisionsResponse.revisions:type_name -> slipway.v1.ClusterRevision
+	46, // 23: slipway.v1.ListClusterEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	46, // 24: slipway.v1.ListEventsResponse.events:type_name -> slipway.v1.ClusterEvent
+	47, // 25: slipway.v1.ListClassesResponse.classes:type_name -> slipway.v1.ClusterClass
+	48, // 26: slipway.v1.ListTeamsResponse.teams:type_name -> slipway.v1.Team
+	49, // 27: slipway.v1.ListChannelsResponse.channels:type_name -> slipway.v1.Channel
+	1,  // 28: slipway.v1.ClusterService.CreateCluster:input_type -> slipway.v1.CreateClusterRequest
+	2,  // 29: slipway.v1.ClusterService.GetCluster:input_type -> slipway.v1.GetClusterRequest
+	3,  // 30: slipway.v1.ClusterService.ListClusters:input_type -> slipway.v1.ListClustersRequest
+	5,  // 31: slipway.v1.ClusterService.UpdateCluster:input_type -> slipway.v1.UpdateClusterRequest
+	6,  // 32: slipway.v1.ClusterService.PlanCluster:input_type -> slipway.v1.PlanClusterRequest
+	7,  // 33: slipway.v1.ClusterService.DeleteCluster:input_type -> slipway.v1.DeleteClusterRequest
+	8,  // 34: slipway.v1.ClusterService.RefreshCluster:input_type -> slipway.v1.RefreshClusterRequest
+	9,  // 35: slipway.v1.ClusterService.InspectCluster:input_type -> slipway.v1.InspectClusterRequest
+	11, // 36: slipway.v1.ClusterService.ReconcileCluster:input_type -> slipway.v1.ReconcileClusterRequest
+	12, // 37: slipway.v1.ClusterService.RollbackCluster:input_type -> slipway.v1.RollbackClusterRequest
+	13, // 38: slipway.v1.ClusterService.AdoptCluster:input_type -> slipway.v1.AdoptClusterRequest
+	14, // 39: slipway.v1.ClusterService.ListUnmanagedClusters:input_type -> slipway.v1.ListUnmanagedClustersRequest
+	16, // 40: slipway.v1.ClusterService.PauseCluster:input_type -> slipway.v1.PauseClusterRequest
+	17, // 41: slipway.v1.ClusterService.ResumeCluster:input_type -> slipway.v1.ResumeClusterRequest
+	18, // 42: slipway.v1.ClusterService.ApproveOperation:input_type -> slipway.v1.ApproveOperationRequest
+	19, // 43: slipway.v1.ClusterService.RejectOperation:input_type -> slipway.v1.RejectOperationRequest
+	20, // 44: slipway.v1.ClusterService.ListClusterRevisions:input_type -> slipway.v1.ListClusterRevisionsRequest
+	22, // 45: slipway.v1.ClusterService.ListClusterEvents:input_type -> slipway.v1.ListClusterEventsRequest
+	24, // 46: slipway.v1.ClusterService.ListEvents:input_type -> slipway.v1.ListEventsRequest
+	26, // 47: slipway.v1.ClusterService.SummarizeFleet:input_type -> slipway.v1.SummarizeFleetRequest
+	27, // 48: slipway.v1.ClusterService.GetKubeconfig:input_type -> slipway.v1.GetKubeconfigRequest
+	28, // 49: slipway.v1.ClusterService.GetCatalog:input_type -> slipway.v1.GetCatalogRequest
+	29, // 50: slipway.v1.ClusterService.ListClasses:input_type -> slipway.v1.ListClassesRequest
+	31, // 51: slipway.v1.ClusterService.ListTeams:input_type -> slipway.v1.ListTeamsRequest
+	33, // 52: slipway.v1.ClusterService.ListChannels:input_type -> slipway.v1.ListChannelsRequest
+	50, // 53: slipway.v1.ClusterService.CreateCluster:output_type -> google.longrunning.Operation
+	36, // 54: slipway.v1.ClusterService.GetCluster:output_type -> slipway.v1.Cluster
+	4,  // 55: slipway.v1.ClusterService.ListClusters:output_type -> slipway.v1.ListClustersResponse
+	50, // 56: slipway.v1.ClusterService.UpdateCluster:output_type -> google.longrunning.Operation
+	51, // 57: slipway.v1.ClusterService.PlanCluster:output_type -> slipway.v1.Plan
+	50, // 58: slipway.v1.ClusterService.DeleteCluster:output_type -> google.longrunning.Operation
+	36, // 59: slipway.v1.ClusterService.RefreshCluster:output_type -> slipway.v1.Cluster
+	10, // 60: slipway.v1.ClusterService.InspectCluster:output_type -> slipway.v1.InspectClusterResponse
+	50, // 61: slipway.v1.ClusterService.ReconcileCluster:output_type -> google.longrunning.Operation
+	50, // 62: slipway.v1.ClusterService.RollbackCluster:output_type -> google.longrunning.Operation
+	50, // 63: slipway.v1.ClusterService.AdoptCluster:output_type -> google.longrunning.Operation
+	15, // 64: slipway.v1.ClusterService.ListUnmanagedClusters:output_type -> slipway.v1.ListUnmanagedClustersResponse
+	36, // 65: slipway.v1.ClusterService.PauseCluster:output_type -> slipway.v1.Cluster
+	36, // 66: slipway.v1.ClusterService.ResumeCluster:output_type -> slipway.v1.Cluster
+	50, // 67: slipway.v1.ClusterService.ApproveOperation:output_type -> google.longrunning.Operation
+	50, // 68: slipway.v1.ClusterService.RejectOperation:output_type -> google.longrunning.Operation
+	21, // 69: slipway.v1.ClusterService.ListClusterRevisions:output_type -> slipway.v1.ListClusterRevisionsResponse
+	23, // 70: slipway.v1.ClusterService.ListClusterEvents:output_type -> slipway.v1.ListClusterEventsResponse
+	25, // 71: slipway.v1.ClusterService.ListEvents:output_type -> slipway.v1.ListEventsResponse
+	52, // 72: slipway.v1.ClusterService.SummarizeFleet:output_type -> slipway.v1.FleetSummary
+	53, // 73: slipway.v1.ClusterService.GetKubeconfig:output_type -> google.api.HttpBody
+	53, // 74: slipway.v1.ClusterService.GetCatalog:output_type -> google.api.HttpBody
+	30, // 75: slipway.v1.ClusterService.ListClasses:output_type -> slipway.v1.ListClassesResponse
+	32, // 76: slipway.v1.ClusterService.ListTeams:output_type -> slipway.v1.ListTeamsResponse
+	34, // 77: slipway.v1.ClusterService.ListChannels:output_type -> slipway.v1.ListChannelsResponse
+	53, // [53:78] is the sub-list for method output_type
+	28, // [28:53] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_cluster_service_proto_init() }
@@ -2756,6 +2902,7 @@ func file_slipway_v1_cluster_service_proto_init() {
 		return
 	}
 	file_slipway_v1_cluster_proto_init()
+	file_slipway_v1_finding_proto_init()
 	file_slipway_v1_fleet_proto_init()
 	file_slipway_v1_history_proto_init()
 	file_slipway_v1_menus_proto_init()
@@ -2767,7 +2914,7 @@ func file_slipway_v1_cluster_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_v1_cluster_service_proto_rawDesc), len(file_slipway_v1_cluster_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	ClusterService_PlanCluster_FullMethodName           = "/slipway.v1.ClusterService/PlanCluster"
 	ClusterService_DeleteCluster_FullMethodName         = "/slipway.v1.ClusterService/DeleteCluster"
 	ClusterService_RefreshCluster_FullMethodName        = "/slipway.v1.ClusterService/RefreshCluster"
+	ClusterService_InspectCluster_FullMethodName        = "/slipway.v1.ClusterService/InspectCluster"
 	ClusterService_ReconcileCluster_FullMethodName      = "/slipway.v1.ClusterService/ReconcileCluster"
 	ClusterService_RollbackCluster_FullMethodName       = "/slipway.v1.ClusterService/RollbackCluster"
 	ClusterService_AdoptCluster_FullMethodName          = "/slipway.v1.ClusterService/AdoptCluster"
@@ -71,6 +72,9 @@ type ClusterServiceClient interface {
 	DeleteCluster(ctx context.Context, in *DeleteClusterRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error)
 	// Returns a cluster after a fresh read of GKE.
 	RefreshCluster(ctx context.Context, in *RefreshClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
+	// Reads the objects inside a cluster, and says what is amiss as it is: above
+	// all, NetworkPolicies that nothing enforces.
+	InspectCluster(ctx context.Context, in *InspectClusterRequest, opts ...grpc.CallOption) (*InspectClusterResponse, error)
 	// Applies the whole spec again: retries what failed, repairs drift, and
 	// creates a missing cluster.
 	ReconcileCluster(ctx context.Context, in *ReconcileClusterRequest, opts ...grpc.CallOption) (*longrunningpb.Operation, error)
@@ -185,6 +189,16 @@ func (c *clusterServiceClient) RefreshCluster(ctx context.Context, in *RefreshCl
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Cluster)
 	err := c.cc.Invoke(ctx, ClusterService_RefreshCluster_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterServiceClient) InspectCluster(ctx context.Context, in *InspectClusterRequest, opts ...grpc.CallOption) (*InspectClusterResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InspectClusterResponse)
+	err := c.cc.Invoke(ctx, ClusterService_InspectCluster_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -385,6 +399,9 @@ type ClusterServiceServer interface {
 	DeleteCluster(context.Context, *DeleteClusterRequest) (*longrunningpb.Operation, error)
 	// Returns a cluster after a fresh read of GKE.
 	RefreshCluster(context.Context, *RefreshClusterRequest) (*Cluster, error)
+	// Reads the objects inside a cluster, and says what is amiss as it is: above
+	// all, NetworkPolicies that nothing enforces.
+	InspectCluster(context.Context, *InspectClusterRequest) (*InspectClusterResponse, error)
 	// Applies the whole spec again: retries what failed, repairs drift, and
 	// creates a missing cluster.
 	ReconcileCluster(context.Context, *ReconcileClusterRequest) (*longrunningpb.Operation, error)
@@ -455,6 +472,9 @@ func (UnimplementedClusterServiceServer) DeleteCluster(context.Context, *DeleteC
 }
 func (UnimplementedClusterServiceServer) RefreshCluster(context.Context, *RefreshClusterRequest) (*Cluster, error) {
 	return nil, status.Error(codes.Unimplemented, "method RefreshCluster not implemented")
+}
+func (UnimplementedClusterServiceServer) InspectCluster(context.Context, *InspectClusterRequest) (*InspectClusterResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method InspectCluster not implemented")
 }
 func (UnimplementedClusterServiceServer) ReconcileCluster(context.Context, *ReconcileClusterRequest) (*longrunningpb.Operation, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReconcileCluster not implemented")
@@ -650,6 +670,24 @@ func _ClusterService_RefreshCluster_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClusterServiceServer).RefreshCluster(ctx, req.(*RefreshClusterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClusterService_InspectCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InspectClusterRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).InspectCluster(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_InspectCluster_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).InspectCluster(ctx, req.(*InspectClusterRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -994,6 +1032,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RefreshCluster",
 			Handler:    _ClusterService_RefreshCluster_Handler,
+		},
+		{
+			MethodName: "InspectCluster",
+			Handler:    _ClusterService_InspectCluster_Handler,
 		},
 		{
 			MethodName: "ReconcileCluster",

@@ -203,7 +203,11 @@ type OperationMetadata struct {
 	// Set if the operation is or was held.
 	Hold *Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
 	// The rollout that it is a part of, if any.
-	Rollout       string `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	Rollout string `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	// What was found inside the cluster just before the first write.
+	Findings []*Finding `protobuf:"bytes,18,rep,name=findings,proto3" json:"findings,omitempty"`
+	// Set if the cluster was inspected then.
+	Inspection    *Inspection `protobuf:"bytes,19,opt,name=inspection,proto3" json:"inspection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +361,20 @@ func (x *OperationMetadata) GetRollout() string {
 	return ""
 }
 
+func (x *OperationMetadata) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *OperationMetadata) GetInspection() *Inspection {
+	if x != nil {
+		return x.Inspection
+	}
+	return nil
+}
+
 // What keeps an operation back. Until it is released, it changes nothing.
 type Hold struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -507,7 +525,7 @@ var File_slipway_v1_operation_proto protoreflect.FileDescriptor
 const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\n" +
 	"\x1aslipway/v1/operation.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\"\xaa\x06\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/finding.proto\x1a\x15slipway/v1/plan.proto\"\x93\a\n" +
 	"\x11OperationMetadata\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x126\n" +
 	"\x04verb\x18\x02 \x01(\x0e2\".slipway.v1.OperationMetadata.VerbR\x04verb\x12\x14\n" +
@@ -529,7 +547,11 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\x04plan\x18\x0e \x01(\v2\x10.slipway.v1.PlanR\x04plan\x12\x19\n" +
 	"\btrace_id\x18\x0f \x01(\tR\atraceId\x12$\n" +
 	"\x04hold\x18\x10 \x01(\v2\x10.slipway.v1.HoldR\x04hold\x12\x18\n" +
-	"\arollout\x18\x11 \x01(\tR\arollout\"\x83\x01\n" +
+	"\arollout\x18\x11 \x01(\tR\arollout\x12/\n" +
+	"\bfindings\x18\x12 \x03(\v2\x13.slipway.v1.FindingR\bfindings\x126\n" +
+	"\n" +
+	"inspection\x18\x13 \x01(\v2\x16.slipway.v1.InspectionR\n" +
+	"inspection\"\x83\x01\n" +
 	"\x04Verb\x12\x14\n" +
 	"\x10VERB_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -597,8 +619,10 @@ var file_slipway_v1_operation_proto_goTypes = []any{
 	(*Warning)(nil),               // 5: slipway.v1.Warning
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 	(*Plan)(nil),                  // 7: slipway.v1.Plan
-	(*Approval)(nil),              // 8: slipway.v1.Approval
-	(Plan_Impact)(0),              // 9: slipway.v1.Plan.Impact
+	(*Finding)(nil),               // 8: slipway.v1.Finding
+	(*Inspection)(nil),            // 9: slipway.v1.Inspection
+	(*Approval)(nil),              // 10: slipway.v1.Approval
+	(Plan_Impact)(0),              // 11: slipway.v1.Plan.Impact
 }
 var file_slipway_v1_operation_proto_depIdxs = []int32{
 	0,  // 0: slipway.v1.OperationMetadata.verb:type_name -> slipway.v1.OperationMetadata.Verb
@@ -608,18 +632,20 @@ var file_slipway_v1_operation_proto_depIdxs = []int32{
 	6,  // 4: slipway.v1.OperationMetadata.end_time:type_name -> google.protobuf.Timestamp
 	7,  // 5: slipway.v1.OperationMetadata.plan:type_name -> slipway.v1.Plan
 	3,  // 6: slipway.v1.OperationMetadata.hold:type_name -> slipway.v1.Hold
-	1,  // 7: slipway.v1.Hold.waiting_for:type_name -> slipway.v1.Hold.Wait
-	6,  // 8: slipway.v1.Hold.due_time:type_name -> google.protobuf.Timestamp
-	8,  // 9: slipway.v1.Hold.approvals:type_name -> slipway.v1.Approval
-	6,  // 10: slipway.v1.Hold.expire_time:type_name -> google.protobuf.Timestamp
-	6,  // 11: slipway.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
-	6,  // 12: slipway.v1.Hold.release_time:type_name -> google.protobuf.Timestamp
-	9,  // 13: slipway.v1.Hold.impact:type_name -> slipway.v1.Plan.Impact
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 7: slipway.v1.OperationMetadata.findings:type_name -> slipway.v1.Finding
+	9,  // 8: slipway.v1.OperationMetadata.inspection:type_name -> slipway.v1.Inspection
+	1,  // 9: slipway.v1.Hold.waiting_for:type_name -> slipway.v1.Hold.Wait
+	6,  // 10: slipway.v1.Hold.due_time:type_name -> google.protobuf.Timestamp
+	10, // 11: slipway.v1.Hold.approvals:type_name -> slipway.v1.Approval
+	6,  // 12: slipway.v1.Hold.expire_time:type_name -> google.protobuf.Timestamp
+	6,  // 13: slipway.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
+	6,  // 14: slipway.v1.Hold.release_time:type_name -> google.protobuf.Timestamp
+	11, // 15: slipway.v1.Hold.impact:type_name -> slipway.v1.Plan.Impact
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_operation_proto_init() }
@@ -627,6 +653,7 @@ func file_slipway_v1_operation_proto_init() {
 	if File_slipway_v1_operation_proto != nil {
 		return
 	}
+	file_slipway_v1_finding_proto_init()
 	file_slipway_v1_plan_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

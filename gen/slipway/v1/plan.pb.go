@@ -162,7 +162,11 @@ type Plan struct {
 	Approvals []*Approval `protobuf:"bytes,7,rep,name=approvals,proto3" json:"approvals,omitempty"`
 	// The repairs of drift that Slipway will then make by itself, because the request raises
 	// the drift policy. They are listed only where a request can be held.
-	Repairs       []*Step `protobuf:"bytes,8,rep,name=repairs,proto3" json:"repairs,omitempty"`
+	Repairs []*Step `protobuf:"bytes,8,rep,name=repairs,proto3" json:"repairs,omitempty"`
+	// What the steps make worse inside the cluster, the worst first.
+	Findings []*Finding `protobuf:"bytes,9,rep,name=findings,proto3" json:"findings,omitempty"`
+	// Whether that was looked at. A rollout's preview, and a hold that needs no approval, leave it out.
+	Inspection    *Inspection `protobuf:"bytes,10,opt,name=inspection,proto3" json:"inspection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +253,20 @@ func (x *Plan) GetApprovals() []*Approval {
 func (x *Plan) GetRepairs() []*Step {
 	if x != nil {
 		return x.Repairs
+	}
+	return nil
+}
+
+func (x *Plan) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Plan) GetInspection() *Inspection {
+	if x != nil {
+		return x.Inspection
 	}
 	return nil
 }
@@ -551,7 +569,7 @@ var File_slipway_v1_plan_proto protoreflect.FileDescriptor
 const file_slipway_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"\x15slipway/v1/plan.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x03\n" +
+	"slipway.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18slipway/v1/finding.proto\"\xc1\x04\n" +
 	"\x04Plan\x12/\n" +
 	"\x06impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12&\n" +
 	"\x05steps\x18\x02 \x03(\v2\x10.slipway.v1.StepR\x05steps\x12/\n" +
@@ -561,7 +579,12 @@ const file_slipway_v1_plan_proto_rawDesc = "" +
 	"\vevicts_pods\x18\x06 \x01(\bR\n" +
 	"evictsPods\x122\n" +
 	"\tapprovals\x18\a \x03(\v2\x14.slipway.v1.ApprovalR\tapprovals\x12*\n" +
-	"\arepairs\x18\b \x03(\v2\x10.slipway.v1.StepR\arepairs\"m\n" +
+	"\arepairs\x18\b \x03(\v2\x10.slipway.v1.StepR\arepairs\x12/\n" +
+	"\bfindings\x18\t \x03(\v2\x13.slipway.v1.FindingR\bfindings\x126\n" +
+	"\n" +
+	"inspection\x18\n" +
+	" \x01(\v2\x16.slipway.v1.InspectionR\n" +
+	"inspection\"m\n" +
 	"\x06Impact\x12\x16\n" +
 	"\x12IMPACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bIN_PLACE\x10\x01\x12\x12\n" +
@@ -621,7 +644,9 @@ var file_slipway_v1_plan_proto_goTypes = []any{
 	(*Step)(nil),                  // 4: slipway.v1.Step
 	(*FieldChange)(nil),           // 5: slipway.v1.FieldChange
 	(*Warning)(nil),               // 6: slipway.v1.Warning
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Finding)(nil),               // 7: slipway.v1.Finding
+	(*Inspection)(nil),            // 8: slipway.v1.Inspection
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_slipway_v1_plan_proto_depIdxs = []int32{
 	0,  // 0: slipway.v1.Plan.impact:type_name -> slipway.v1.Plan.Impact
@@ -630,15 +655,17 @@ var file_slipway_v1_plan_proto_depIdxs = []int32{
 	5,  // 3: slipway.v1.Plan.record_changes:type_name -> slipway.v1.FieldChange
 	3,  // 4: slipway.v1.Plan.approvals:type_name -> slipway.v1.Approval
 	4,  // 5: slipway.v1.Plan.repairs:type_name -> slipway.v1.Step
-	7,  // 6: slipway.v1.Approval.approve_time:type_name -> google.protobuf.Timestamp
-	5,  // 7: slipway.v1.Step.fields:type_name -> slipway.v1.FieldChange
-	0,  // 8: slipway.v1.Step.impact:type_name -> slipway.v1.Plan.Impact
-	1,  // 9: slipway.v1.Step.state:type_name -> slipway.v1.Step.State
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 6: slipway.v1.Plan.findings:type_name -> slipway.v1.Finding
+	8,  // 7: slipway.v1.Plan.inspection:type_name -> slipway.v1.Inspection
+	9,  // 8: slipway.v1.Approval.approve_time:type_name -> google.protobuf.Timestamp
+	5,  // 9: slipway.v1.Step.fields:type_name -> slipway.v1.FieldChange
+	0,  // 10: slipway.v1.Step.impact:type_name -> slipway.v1.Plan.Impact
+	1,  // 11: slipway.v1.Step.state:type_name -> slipway.v1.Step.State
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_plan_proto_init() }
@@ -646,6 +673,7 @@ func file_slipway_v1_plan_proto_init() {
 	if File_slipway_v1_plan_proto != nil {
 		return
 	}
+	file_slipway_v1_finding_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -234,6 +234,8 @@ type Rollout struct {
 	AllowPolicyGap bool `protobuf:"varint,6,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
 	// Allows disruption during a maintenance exclusion, which is otherwise waited out.
 	IgnoreFreeze bool `protobuf:"varint,7,opt,name=ignore_freeze,json=ignoreFreeze,proto3" json:"ignore_freeze,omitempty"`
+	// Changes a cluster even if its inspection finds that this BREAKS workloads, or fails.
+	AcceptFindings bool `protobuf:"varint,21,opt,name=accept_findings,json=acceptFindings,proto3" json:"accept_findings,omitempty"`
 	// How many clusters may fail. One more halts the rollout.
 	MaxFailures int32 `protobuf:"varint,8,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
 	// The waves, in order. The default is one cluster, a tenth, and the rest.
@@ -339,6 +341,13 @@ func (x *Rollout) GetAllowPolicyGap() bool {
 func (x *Rollout) GetIgnoreFreeze() bool {
 	if x != nil {
 		return x.IgnoreFreeze
+	}
+	return false
+}
+
+func (x *Rollout) GetAcceptFindings() bool {
+	if x != nil {
+		return x.AcceptFindings
 	}
 	return false
 }
@@ -1015,7 +1024,7 @@ var File_slipway_v1_rollout_proto protoreflect.FileDescriptor
 const file_slipway_v1_rollout_proto_rawDesc = "" +
 	"\n" +
 	"\x18slipway/v1/rollout.proto\x12\n" +
-	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xa3\b\n" +
+	"slipway.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15slipway/v1/plan.proto\x1a\x15slipway/v1/spec.proto\"\xcc\b\n" +
 	"\aRollout\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x06filter\x18\x02 \x01(\tR\x06filter\x121\n" +
@@ -1024,7 +1033,8 @@ const file_slipway_v1_rollout_proto_rawDesc = "" +
 	"max_impact\x18\x04 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12#\n" +
 	"\rallow_preview\x18\x05 \x01(\bR\fallowPreview\x12(\n" +
 	"\x10allow_policy_gap\x18\x06 \x01(\bR\x0eallowPolicyGap\x12#\n" +
-	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\x12!\n" +
+	"\rignore_freeze\x18\a \x01(\bR\fignoreFreeze\x12'\n" +
+	"\x0faccept_findings\x18\x15 \x01(\bR\x0eacceptFindings\x12!\n" +
 	"\fmax_failures\x18\b \x01(\x05R\vmaxFailures\x12&\n" +
 	"\x05waves\x18\t \x03(\v2\x10.slipway.v1.WaveR\x05waves\x125\n" +
 	"\x05state\x18\n" +

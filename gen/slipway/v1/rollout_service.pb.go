@@ -845,8 +845,10 @@ type RevertRolloutRequest struct {
 	MaxFailures int32 `protobuf:"varint,9,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
 	// Does not wait for maintenance windows in the waves that did.
 	IgnoreWindows bool `protobuf:"varint,10,opt,name=ignore_windows,json=ignoreWindows,proto3" json:"ignore_windows,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// As in Rollout.
+	AcceptFindings bool `protobuf:"varint,11,opt,name=accept_findings,json=acceptFindings,proto3" json:"accept_findings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RevertRolloutRequest) Reset() {
@@ -949,6 +951,13 @@ func (x *RevertRolloutRequest) GetIgnoreWindows() bool {
 	return false
 }
 
+func (x *RevertRolloutRequest) GetAcceptFindings() bool {
+	if x != nil {
+		return x.AcceptFindings
+	}
+	return false
+}
+
 var File_slipway_v1_rollout_service_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_rollout_service_proto_rawDesc = "" +
@@ -1027,7 +1036,7 @@ const file_slipway_v1_rollout_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12\x18\n" +
-	"\acomment\x18\x04 \x01(\tR\acomment\"\x9d\x03\n" +
+	"\acomment\x18\x04 \x01(\tR\acomment\"\xc6\x03\n" +
 	"\x14RevertRolloutRequest\x12,\n" +
 	"\x04name\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/RolloutR\x04name\x12\x1d\n" +
@@ -1043,7 +1052,8 @@ const file_slipway_v1_rollout_service_proto_rawDesc = "" +
 	"\rignore_freeze\x18\b \x01(\bR\fignoreFreeze\x12!\n" +
 	"\fmax_failures\x18\t \x01(\x05R\vmaxFailures\x12%\n" +
 	"\x0eignore_windows\x18\n" +
-	" \x01(\bR\rignoreWindows2\xf9\b\n" +
+	" \x01(\bR\rignoreWindows\x12'\n" +
+	"\x0faccept_findings\x18\v \x01(\bR\x0eacceptFindings2\xf9\b\n" +
 	"\x0eRolloutService\x12e\n" +
 	"\rCreateRollout\x12 .slipway.v1.CreateRolloutRequest\x1a\x13.slipway.v1.Rollout\"\x1d\x82\xd3\xe4\x93\x02\x17:\arollout\"\f/v1/rollouts\x12_\n" +
 	"\n" +

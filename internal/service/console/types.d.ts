@@ -116,6 +116,7 @@ declare namespace API {
     "planDigest"?: string;
     "validateOnly"?: boolean;
   };
+  type ClusterServiceInspectClusterBody = object;
   type ClusterServicePauseClusterBody = {
     "duration"?: string;
     "reason"?: string;
@@ -123,6 +124,7 @@ declare namespace API {
     "validateOnly"?: boolean;
   };
   type ClusterServiceReconcileClusterBody = {
+    "acceptFindings"?: boolean;
     "allowPolicyGap"?: boolean;
     "allowPreview"?: boolean;
     "ignoreFreeze"?: boolean;
@@ -143,6 +145,7 @@ declare namespace API {
     "validateOnly"?: boolean;
   };
   type ClusterServiceRollbackClusterBody = {
+    "acceptFindings"?: boolean;
     "allowPolicyGap"?: boolean;
     "allowPreview"?: boolean;
     "etag"?: string;
@@ -234,6 +237,13 @@ declare namespace API {
     "newValue"?: string;
     "oldValue"?: string;
   };
+  type Finding = {
+    "message"?: string;
+    "objects"?: string[];
+    "rule"?: string;
+    "severity"?: FindingSeverity;
+  };
+  type FindingSeverity = "RISK" | "BREAKS";
   type Fleet = {
     "enabled"?: boolean;
     "project"?: string;
@@ -267,6 +277,15 @@ declare namespace API {
     "data"?: string;
     "extensions"?: Any[];
   };
+  type InspectClusterResponse = {
+    "findings"?: Finding[];
+    "inspection"?: Inspection;
+  };
+  type Inspection = {
+    "message"?: string;
+    "state"?: InspectionState;
+  };
+  type InspectionState = "DONE" | "OFF" | "FAILED";
   type ListChannelsResponse = {
     "channels"?: Channel[];
   };
@@ -462,7 +481,9 @@ declare namespace API {
     "consoleUrl"?: string;
     "createTime"?: string;
     "endTime"?: string;
+    "findings"?: Finding[];
     "hold"?: Hold;
+    "inspection"?: Inspection;
     "pendingEffects"?: string[];
     "plan"?: Plan;
     "progressPercent"?: number;
@@ -494,7 +515,9 @@ declare namespace API {
     "approvals"?: Approval[];
     "digest"?: string;
     "evictsPods"?: boolean;
+    "findings"?: Finding[];
     "impact"?: PlanImpact;
+    "inspection"?: Inspection;
     "recordChanges"?: FieldChange[];
     "repairs"?: Step[];
     "steps"?: Step[];
@@ -511,6 +534,7 @@ declare namespace API {
   };
   type PoolAutoscalingLocationPolicy = "BALANCED" | "ANY";
   type Rollout = {
+    "acceptFindings"?: boolean;
     "actor"?: string;
     "allowPolicyGap"?: boolean;
     "allowPreview"?: boolean;
@@ -578,6 +602,7 @@ declare namespace API {
     "validateOnly"?: boolean;
   };
   type RolloutServiceRevertRolloutBody = {
+    "acceptFindings"?: boolean;
     "allowPolicyGap"?: boolean;
     "allowPreview"?: boolean;
     "ignoreFreeze"?: boolean;

@@ -388,6 +388,7 @@ type Consent struct {
 	// The digest of the plan that was reviewed, if one was.
 	PlanDigest     string `protobuf:"bytes,4,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
 	AllowPolicyGap bool   `protobuf:"varint,5,opt,name=allow_policy_gap,json=allowPolicyGap,proto3" json:"allow_policy_gap,omitempty"`
+	AcceptFindings bool   `protobuf:"varint,6,opt,name=accept_findings,json=acceptFindings,proto3" json:"accept_findings,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -457,6 +458,13 @@ func (x *Consent) GetAllowPolicyGap() bool {
 	return false
 }
 
+func (x *Consent) GetAcceptFindings() bool {
+	if x != nil {
+		return x.AcceptFindings
+	}
+	return false
+}
+
 var File_slipway_change_v1_change_proto protoreflect.FileDescriptor
 
 const file_slipway_change_v1_change_proto_rawDesc = "" +
@@ -512,7 +520,7 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x04spec\x18\x02 \x01(\v2\x17.slipway.v1.ClusterSpecR\x04spec\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x18\n" +
-	"\aearlier\x18\x04 \x01(\bR\aearlier\"\xd6\x01\n" +
+	"\aearlier\x18\x04 \x01(\bR\aearlier\"\xff\x01\n" +
 	"\aConsent\x126\n" +
 	"\n" +
 	"max_impact\x18\x01 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\tmaxImpact\x12#\n" +
@@ -520,7 +528,8 @@ const file_slipway_change_v1_change_proto_rawDesc = "" +
 	"\rignore_freeze\x18\x03 \x01(\bR\fignoreFreeze\x12\x1f\n" +
 	"\vplan_digest\x18\x04 \x01(\tR\n" +
 	"planDigest\x12(\n" +
-	"\x10allow_policy_gap\x18\x05 \x01(\bR\x0eallowPolicyGapBAZ?github.com/slipway/slipway/gen/slipway/change/v1;changev1b\x06proto3"
+	"\x10allow_policy_gap\x18\x05 \x01(\bR\x0eallowPolicyGap\x12'\n" +
+	"\x0faccept_findings\x18\x06 \x01(\bR\x0eacceptFindingsBAZ?github.com/slipway/slipway/gen/slipway/change/v1;changev1b\x06proto3"
 
 var (
 	file_slipway_change_v1_change_proto_rawDescOnce sync.Once

@@ -595,7 +595,9 @@ type Project struct {
 	// The project's id.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The service account to act as for its clusters.
-	Impersonate   string `protobuf:"bytes,2,opt,name=impersonate,proto3" json:"impersonate,omitempty"`
+	Impersonate string `protobuf:"bytes,2,opt,name=impersonate,proto3" json:"impersonate,omitempty"`
+	// Whether to read the Kubernetes API of its clusters, to say what a change would break there.
+	Inspect       bool `protobuf:"varint,3,opt,name=inspect,proto3" json:"inspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +644,13 @@ func (x *Project) GetImpersonate() string {
 		return x.Impersonate
 	}
 	return ""
+}
+
+func (x *Project) GetInspect() bool {
+	if x != nil {
+		return x.Inspect
+	}
+	return false
 }
 
 // A rule that every cluster must meet.
@@ -966,10 +975,11 @@ const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\bclusters\x18\x01 \x01(\x05H\x00R\bclusters\x88\x01\x01\x12\x19\n" +
 	"\x05nodes\x18\x02 \x01(\x05H\x01R\x05nodes\x88\x01\x01B\v\n" +
 	"\t_clustersB\b\n" +
-	"\x06_nodes\";\n" +
+	"\x06_nodes\"U\n" +
 	"\aProject\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
-	"\vimpersonate\x18\x02 \x01(\tR\vimpersonate\"\xc8\x01\n" +
+	"\vimpersonate\x18\x02 \x01(\tR\vimpersonate\x12\x18\n" +
+	"\ainspect\x18\x03 \x01(\bR\ainspect\"\xc8\x01\n" +
 	"\x06Policy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x18\n" +
