@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, browser, chaos, install]
+  build-tags: [interop, browser, chaos, install, kubernetes]
   allow-parallel-runners: true
 
 linters:
@@ -54,7 +54,7 @@ linters:
             - pkg: github.com/slipway/slipway
               desc: the simulator follows GKE, so it must not share our assumptions
         decisions-do-no-io:
-          files: ["**/internal/rollout/**", "**/internal/admission/**", "**/internal/cluster/**", "**/internal/settings/**", "**/internal/plan/**", "**/internal/spec/**", "**/internal/field/**", "**/internal/fault/**", "!$test"]
+          files: ["**/internal/inspect/**", "**/internal/rollout/**", "**/internal/admission/**", "**/internal/cluster/**", "**/internal/settings/**", "**/internal/plan/**", "**/internal/spec/**", "**/internal/field/**", "**/internal/fault/**", "!$test"]
           list-mode: lax
           allow: [net/netip]
           deny:
@@ -68,6 +68,7 @@ linters:
             - {pkg: github.com/jackc/pgx, desc: *pure}
             - {pkg: github.com/riverqueue, desc: *pure}
             - {pkg: go.opentelemetry.io, desc: *pure}
+            - {pkg: k8s.io/client-go, desc: *pure}
         # The layers, from the bottom. Each lists all that it may import of ours.
         values:
           files: ["**/internal/field/**", "**/internal/fault/**", "**/internal/spec/**", "**/internal/document/**", "!$test"]
@@ -99,12 +100,23 @@ linters:
             - github.com/slipway/slipway/internal/spec
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        inspect:
+          files: ["**/internal/inspect/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/plan
+            - github.com/slipway/slipway/internal/settings
+            - github.com/slipway/slipway/internal/spec
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: *down}
         cluster:
           files: ["**/internal/cluster/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/inspect
             - github.com/slipway/slipway/internal/plan
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
@@ -119,6 +131,7 @@ linters:
             - github.com/slipway/slipway/internal/document
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/inspect
             - github.com/slipway/slipway/internal/plan
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
@@ -132,6 +145,7 @@ linters:
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/inspect
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
           deny:
@@ -156,6 +170,8 @@ linters:
           allow:
             - github.com/slipway/slipway/internal/cluster
             - github.com/slipway/slipway/internal/fault
+            - github.com/slipway/slipway/internal/gke/kube
+            - github.com/slipway/slipway/internal/inspect
             - github.com/slipway/slipway/internal/plan
             - github.com/slipway/slipway/internal/settings
             - github.com/slipway/slipway/internal/spec
@@ -238,6 +254,7 @@ linters:
             - cloud.google.com/go/iam/apiv1/iampb
           deny:
             - {pkg: cloud.google.com/go, desc: only internal/gke uses a Google client}
+            - {pkg: k8s.io/client-go, desc: only internal/gke reads a cluster}
             - {pkg: google.golang.org/api/, desc: only internal/gke uses a Google client}
         clients-use-the-public-api:
           files: ["**/cmd/slipway/**", "**/internal/cli/**", "**/internal/service/console/**", "**/examples/**", "!$test"]
@@ -253,7 +270,7 @@ linters:
   exclusions:
     presets: [comments, std-error-handling]
     rules:
-      - path-except: ^internal/(rollout|admission|cluster|settings|plan|spec|field|fault)/
+      - path-except: ^internal/(inspect|rollout|admission|cluster|settings|plan|spec|field|fault)/
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

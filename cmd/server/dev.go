@@ -43,7 +43,7 @@ func devCommand() *cobra.Command {
 			if d.config.Log, err = logs.logger(); err != nil {
 				return err
 			}
-			d.config.API, d.config.Worker, d.config.AllowAnonymous = true, true, true
+			d.config.API, d.config.Worker, d.config.AllowAnonymous, d.config.InspectAll = true, true, true, true
 			d.config.Reconcile.MaxCorrections = reconcile.DefaultMaxCorrections
 			d.config.Reconcile.WritesPerMinute = reconcile.DefaultWritesPerMinute
 			if err := d.check(); err != nil {

@@ -18,6 +18,9 @@ type Config struct {
 	Policies     []Policy
 	AddressPools []AddressPool
 	Approvals    []ApprovalRule
+	// Inspected has the projects that have opted in to inspection. InspectAll stands for every one.
+	Inspected  map[string]bool
+	InspectAll bool
 }
 
 // A Class is a starting point for clusters.

@@ -59,6 +59,9 @@ func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config
 	default:
 		err = d.decideChange()
 	}
+	if err == nil && d.Plan != nil && (facts.Rehearsal || d.is(changev1.Change_PLAN)) {
+		err = d.addFindings(d.Plan)
+	}
 	if err != nil {
 		return Decision{}, err
 	}
@@ -86,6 +89,7 @@ type decider struct {
 	stage     stage
 	// obstacle is the first that it has met, if it may be held.
 	obstacle obstacle
+	subject  subject
 }
 
 func newDecider(name spec.Name, record *cluster.Record, change *changev1.Change, actor Actor, config *Config, facts Facts, now time.Time) *decider {

@@ -9,13 +9,15 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 )
 
-// Facts is what a decision depends on beside the record. Only the ids must be
-// there from the start. Decide asks for each of the others with a *Need, and only
+// Facts is what a decision depends on beside the record. Only the ids and Rehearsal
+// must be there from the start. Decide asks for each of the others with a *Need, and only
 // after the change has passed the checks that make it safe to look them up.
 type Facts struct {
 	// UID and OperationID are unused ids, for a record and an operation.
 	UID, OperationID string
-	GKE              *GKEFacts
+	// Rehearsal is whether the decision is only to be shown, and not stored.
+	Rehearsal bool
+	GKE       *GKEFacts
 	// Blocks holds the reservations that overlap each range that was asked about.
 	Blocks map[AddressRange][]ReservedBlock
 	// Usage holds, by team, what its other clusters take of its quota.
@@ -25,6 +27,7 @@ type Facts struct {
 	// Operations holds those that were asked for, by id, each with its hold; nil for one that is not known.
 	Operations map[string]*cluster.Operation
 	Held       *HeldCounts
+	Inspected  *cluster.Inspected
 }
 
 // GKEFacts is what GKE said. Either field is nil if it was not asked for, and
@@ -62,6 +65,7 @@ type Need struct {
 	// Operation, if not empty, is an id.
 	Operation string
 	Held      bool
+	Inspect   *cluster.Inspect
 }
 
 func (*Need) Error() string { return "the decision needs more facts" }

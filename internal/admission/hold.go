@@ -90,6 +90,11 @@ func (d *decider) hold(shown *slipwayv1.Plan) error {
 	if digest := d.change.GetConsent().GetPlanDigest(); digest != "" && digest != shown.GetDigest() {
 		return errPlanChanged
 	}
+	if len(shown.GetApprovals()) > 0 {
+		if err := d.addFindings(shown); err != nil {
+			return err
+		}
+	}
 	op, asItIs := d.newHeld(), cmp.Or(d.before, d.Record)
 	show(op, d.Operation, shown)
 	demand(op, shown.GetApprovals())
@@ -122,6 +127,7 @@ func (d *decider) newHeld() *cluster.Operation {
 	op.Metadata.Rollout = made.Rollout()
 	op.Metadata.Revision, op.Metadata.Hold = 0, &slipwayv1.Hold{
 		NotBefore: d.change.GetNotBefore(), InWindow: d.change.GetInWindow(), IgnoreFreeze: d.change.GetConsent().GetIgnoreFreeze(),
+		AcceptFindings: d.change.GetConsent().GetAcceptFindings(),
 	}
 	return op
 }

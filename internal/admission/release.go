@@ -244,6 +244,9 @@ func (d *decider) tryRelease(op *cluster.Operation) (cluster.Wait, error) {
 		}
 	}
 	if demand(op, again.Plan.GetApprovals()) || harmsMore {
+		if err := again.addFindings(again.Plan); err != nil {
+			return cluster.Wait{}, err
+		}
 		show(op, again.Operation, again.Plan)
 	}
 	wait, err := d.nextWait(op, cmp.Or(d.before, again.Record))

@@ -8,6 +8,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/inspect"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
 )
@@ -22,6 +23,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		return err
 	}
 	forecast := settings.All.Plan(in)
+	d.subject.change = func() inspect.Change { return inspect.Of(in, forecast, d.subject.record.Live.Cluster) }
 	if err := cluster.CheckPoolDeletions(forecast, rev.next.GetEffectiveSpec(), d.Record.WithoutQueued(unapplied.Without(named))); err != nil {
 		return err
 	}
@@ -30,7 +32,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 	op.Want, op.Fields = rev.next.GetEffectiveSpec(), named
 	op.Consent = cluster.Consent{
 		MaxImpact: consent.GetMaxImpact(), AllowPreview: consent.GetAllowPreview(), AllowPolicyGap: consent.GetAllowPolicyGap(),
-		IgnoreFreeze: consent.GetIgnoreFreeze(), PlanDigest: digest,
+		IgnoreFreeze: consent.GetIgnoreFreeze(), AcceptFindings: consent.GetAcceptFindings(), PlanDigest: digest,
 		WasProtected: rev.old.GetDeletionProtection(), LeftProtected: rev.next.GetDeletionProtection(),
 		// The forecast cannot see what the operations ahead will do to these pools.
 		Pools: poolsIn(op.Want, slices.Concat(unapplied, rev.changed)),
@@ -111,6 +113,7 @@ func (d *decider) forecastInput(rev revision, named field.Set) (in plan.Input, i
 	}
 
 	ahead := len(r.Queue) > 0
+	d.subject.record = r
 	switch {
 	case ahead:
 		r, named = lookPastQueue(r, rev, named)

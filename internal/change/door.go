@@ -53,6 +53,7 @@ func (d *Door) Rehearse(ctx context.Context, change *changev1.Change, actor admi
 	if err != nil {
 		return admission.Decision{}, err
 	}
+	s.facts.Rehearsal = true
 	err = s.decide(ctx, nil)
 	return s.decision, err
 }

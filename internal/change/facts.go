@@ -46,6 +46,9 @@ func (s *submission) gather(ctx context.Context, tx *store.Tx, need *admission.N
 		return s.readUsage(ctx, tx, need.Usage)
 	case need.Operation != "":
 		return s.readOperation(ctx, tx, need.Operation)
+	case need.Inspect != nil:
+		s.inspect(ctx, tx, *need.Inspect)
+		return nil
 	case need.Held:
 		return s.readHeld(ctx, tx)
 	default:
@@ -73,6 +76,15 @@ func (s *submission) askGKE(ctx context.Context, need admission.GKENeed) {
 	}
 	reading := s.gke.Read(ctx, s.name, *need.Read)
 	s.facts.GKE.Reading, s.facts.GKE.Versions = &reading, reading.Versions
+}
+
+func (s *submission) inspect(ctx context.Context, tx *store.Tx, ask cluster.Inspect) {
+	if tx == nil {
+		s.facts.Inspected = new(s.gke.Inspect(ctx, s.name, ask))
+		return
+	}
+	late := &slipwayv1.Inspection{State: slipwayv1.Inspection_FAILED, Message: "the cluster changed just as the request came; withdraw it and send it again to have it inspected"}
+	s.facts.Inspected = &cluster.Inspected{Inspection: late}
 }
 
 func (s *submission) readBlocks(ctx context.Context, tx *store.Tx, r admission.AddressRange) error {

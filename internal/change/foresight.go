@@ -19,8 +19,8 @@ import (
 	"github.com/slipway/slipway/internal/store"
 )
 
-// A foresight decides one actor's changes to many records, from their last reads. It reads no cluster
-// from GKE, and looks up each location's versions and each team's usage once. It is safe for concurrent use.
+// A foresight decides one actor's changes to many records, from their last reads. It reads and inspects
+// no cluster, and looks up each location's versions and each team's usage once. It is safe for concurrent use.
 type foresight struct {
 	*Door
 	actor  admission.Actor
@@ -36,7 +36,7 @@ func (f *foresight) decider(ctx context.Context, record *cluster.Record) rollout
 	return func(change *changev1.Change) (_ admission.Decision, err error) {
 		defer recoverTo(&err)
 		s := &submission{Door: f.Door, change: change, actor: f.actor, config: f.config, name: record.Name, record: record, facts: newFacts()}
-		s.facts.Held = &admission.HeldCounts{}
+		s.facts.Held, s.facts.Inspected = &admission.HeldCounts{}, &cluster.Inspected{}
 		for {
 			if s.facts.GKE == nil && f.needsVersions.Load() {
 				s.facts.GKE = &admission.GKEFacts{Versions: f.versionsFor(ctx, record.Name)}

@@ -11,6 +11,7 @@ import (
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -48,7 +49,7 @@ func (d *Door) release(ctx context.Context, hold store.HoldKey, config *admissio
 		}
 	}()
 	defer recoverTo(&err)
-	ctx, cancel := context.WithTimeout(ctx, releaseLease)
+	ctx, cancel := context.WithTimeout(ctx, releaseLease+gke.InspectionTimeout)
 	defer cancel()
 	change := &changev1.Change{Verb: changev1.Change_RELEASE, Cluster: hold.ClusterName, OperationId: hold.OperationID}
 	_, err = d.Submit(ctx, change, admission.Actor{Name: cluster.SystemActor}, config)

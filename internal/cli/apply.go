@@ -144,7 +144,7 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, paths 
 	request := &slipwayv1.UpdateClusterRequest{
 		Cluster: cluster, UpdateMask: mask, AllowMissing: ch.verb == "create", RequestId: uuid.NewString(),
 		PlanDigest: ch.plan.GetDigest(), MaxImpact: ch.plan.GetImpact(), AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap,
-		IgnoreFreeze: c.ignoreFreeze, NotBefore: c.notBefore.at, InWindow: c.inWindow,
+		IgnoreFreeze: c.ignoreFreeze, AcceptFindings: c.acceptFindings, NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
 	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) {
 		return a.clusters.UpdateCluster(ctx, request)

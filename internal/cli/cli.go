@@ -96,7 +96,7 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 			a.protectCommand(true), a.protectCommand(false), a.pauseCommand(), a.resumeCommand(), a.rolloutCommand(),
 		}},
 		{"Look:", []*cobra.Command{
-			a.fleetCommand(), a.listCommand(), a.getCommand(), a.driftCommand(), a.eventsCommand(), a.historyCommand(), a.operationsCommand(),
+			a.fleetCommand(), a.listCommand(), a.getCommand(), a.driftCommand(), a.inspectCommand(), a.eventsCommand(), a.historyCommand(), a.operationsCommand(),
 			a.exportCommand(), a.kubeconfigCommand(),
 		}},
 	} {

@@ -20,7 +20,7 @@ type consent struct {
 	yes, noWait, wait            bool
 	maxImpact                    impactFlag
 	allowPreview, allowPolicyGap bool
-	ignoreFreeze                 bool
+	ignoreFreeze, acceptFindings bool
 	notBefore                    timeFlag
 	inWindow                     bool
 }
@@ -48,6 +48,7 @@ func (c *consent) addImpactFlags(cmd *cobra.Command) {
 func (c *consent) addDisruptionFlags(flags *pflag.FlagSet) {
 	flags.Var(&c.maxImpact, "max-impact", "the most disruption allowed: IN_PLACE (the default with --yes), RECREATE_NODES, DELETE_NODE_POOL or REPLACE_CLUSTER")
 	flags.BoolVar(&c.ignoreFreeze, "ignore-freeze", false, "allow disruption during a maintenance exclusion")
+	flags.BoolVar(&c.acceptFindings, "accept-findings", false, "go ahead even if inspecting the cluster finds that this breaks workloads, or fails")
 	c.addPreviewFlag(flags)
 }
 
@@ -131,6 +132,9 @@ func (f *timeFlag) Set(text string) error {
 func (a *app) agree(ctx context.Context, changes []*change, c consent) error {
 	var worst *change
 	for _, ch := range changes {
+		if err := c.checkFindings(ch); err != nil {
+			return err
+		}
 		if ch.send != nil && (worst == nil || disturbsMore(ch.plan, worst.plan)) {
 			worst = ch
 		}

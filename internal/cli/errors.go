@@ -111,6 +111,7 @@ func (a *app) advice(reason string) string {
 		"UNAVAILABLE":        "The server is " + a.server + "; --server or SLIPWAY_SERVER names another.",
 		"UNAUTHENTICATED":    "Give a token in SLIPWAY_TOKEN or with --token.",
 		"FROZEN":             "--ignore-freeze goes ahead regardless.",
+		"WORKLOADS_AT_RISK":  "--accept-findings goes ahead regardless.",
 		"PAUSED":             "'slipway resume' ends the pause.",
 		"DELETION_PROTECTED": "'slipway unprotect' turns protection off.",
 		"EXPIRED":            "Run the command again to ask anew.",

@@ -48,7 +48,8 @@ func (a *app) alreadyHeld(ctx context.Context, ch *change, c consent) *longrunni
 		hold, plan := meta.GetHold(), meta.GetPlan()
 		if plan.GetDigest() == ch.plan.GetDigest() && slices.EqualFunc(plan.GetRecordChanges(), ch.plan.GetRecordChanges(), sameChange) &&
 			strings.EqualFold(meta.GetVerb().String(), ch.verb) &&
-			proto.Equal(hold.GetNotBefore(), c.notBefore.at) && hold.GetInWindow() == c.inWindow && hold.GetIgnoreFreeze() == c.ignoreFreeze {
+			proto.Equal(hold.GetNotBefore(), c.notBefore.at) && hold.GetInWindow() == c.inWindow &&
+			hold.GetIgnoreFreeze() == c.ignoreFreeze && hold.GetAcceptFindings() == c.acceptFindings {
 			a.talk.Line("%s has asked for this already, in %s.", meta.GetActor(), operation.GetName())
 			return operation
 		}
@@ -81,6 +82,9 @@ func (a *app) showHold(hold *slipwayv1.Hold) {
 	}
 	if hold.GetIgnoreFreeze() {
 		a.showFact("Freezes", screen.Yellow("ignored: it disrupts even during a maintenance exclusion"))
+	}
+	if hold.GetAcceptFindings() {
+		a.showFact("Findings", screen.Yellow("accepted: it goes ahead even if it breaks workloads"))
 	}
 	a.showApproved(hold.GetApprovals())
 	a.showFact("Approve by", screen.Plain(timeText(hold.GetExpireTime())))

@@ -27,7 +27,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 		}
 		request := &slipwayv1.ReconcileClusterRequest{
 			Name: name, ValidateOnly: true, MaxImpact: c.dryRunImpact(),
-			AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, IgnoreFreeze: c.ignoreFreeze,
+			AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, IgnoreFreeze: c.ignoreFreeze, AcceptFindings: c.acceptFindings,
 			NotBefore: c.notBefore.at, InWindow: c.inWindow,
 		}
 		preview, err := a.clusters.ReconcileCluster(ctx, request)
@@ -121,6 +121,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		a.talk.Line("%s %s %s", screen.Red("-"), verb, screen.Bold(shortName(name)))
 		plan := metadataOf(preview).GetPlan()
 		a.showWarnings(plan.GetWarnings())
+		a.showFindings(plan)
 		if err := a.ask(ctx, c, question, path.Base(name)); err != nil {
 			return err
 		}

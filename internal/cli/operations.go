@@ -153,6 +153,7 @@ func (a *app) showOperation(operation *longrunningpb.Operation) {
 	}
 	a.showRecordChanges(meta.GetPlan())
 	a.showWarnings(meta.GetWarnings())
+	a.showFindings(meta)
 	for _, effect := range meta.GetPendingEffects() {
 		a.talk.Line("  %s %s", screen.Yellow("To come:"), effect)
 	}

@@ -43,7 +43,7 @@ not tried again. The plan warns of that, and of what cannot be undone.
 func (a *app) planRollback(ctx context.Context, current *slipwayv1.Cluster, revision int32, c consent) *change {
 	request := &slipwayv1.RollbackClusterRequest{
 		Name: current.GetName(), Etag: current.GetEtag(), Revision: revision, ValidateOnly: true,
-		MaxImpact: c.dryRunImpact(), AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, IgnoreFreeze: c.ignoreFreeze,
+		MaxImpact: c.dryRunImpact(), AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, IgnoreFreeze: c.ignoreFreeze, AcceptFindings: c.acceptFindings,
 		NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
 	preview, err := a.clusters.RollbackCluster(ctx, request)

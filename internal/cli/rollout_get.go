@@ -154,6 +154,7 @@ func consentsText(r *slipwayv1.Rollout) string {
 		{r.GetAllowPreview(), "GKE's Preview features"},
 		{r.GetAllowPolicyGap(), "a gap in network policy"},
 		{r.GetIgnoreFreeze(), "disruption during a freeze"},
+		{r.GetAcceptFindings(), "breaking workloads"},
 		{r.GetMaxFailures() > 0, fmt.Sprint(clustersText(int(r.GetMaxFailures())), " to fail")},
 	} {
 		if consent.given {

@@ -111,7 +111,7 @@ such as a version, and warns of both.
 		Example: "  slipway rollout revert machine-type\n  slipway rollout revert machine-type --yes --max-impact RECREATE_NODES",
 	}, func(ctx context.Context, name string) error {
 		request.Name, request.AllowPreview, request.AllowPolicyGap, request.IgnoreFreeze = name, c.allowPreview, c.allowPolicyGap, c.ignoreFreeze
-		request.ValidateOnly, request.MaxImpact = true, c.dryRunImpact()
+		request.ValidateOnly, request.MaxImpact, request.AcceptFindings = true, c.dryRunImpact(), c.acceptFindings
 		preview, err := a.rollouts.RevertRollout(ctx, &request)
 		if err != nil {
 			return err

@@ -98,13 +98,14 @@ func (a *app) showPlan(ch *change, c consent) {
 	}
 }
 
-// showSteps prints a plan's steps, and then what else it changes and warns of.
+// showSteps prints a plan's steps, and then what else it changes, warns of and breaks.
 func (a *app) showSteps(plan *slipwayv1.Plan) {
 	a.showChanges(plan)
 	a.showWarnings(plan.GetWarnings())
+	a.showFindings(plan)
 }
 
-// showChanges is showSteps without the warnings.
+// showChanges is showSteps without the warnings and the findings.
 func (a *app) showChanges(plan *slipwayv1.Plan) {
 	for i, step := range plan.GetSteps() {
 		a.talk.Line("  %d. %s  [%s]%s", i+1, step.GetDescription(), impactText(max(step.GetImpact(), slipwayv1.Plan_IN_PLACE)), evictionMark(step))

@@ -20,6 +20,8 @@ type Config struct {
 	SweepInterval time.Duration
 	// ApprovalRules names the rules that demand approval of a request to a cluster.
 	ApprovalRules func(*Record, Request) []string
+	// Inspects reports whether the objects inside a project's clusters are read.
+	Inspects func(project string) bool
 }
 
 // An Outcome is what Advance has decided.
@@ -70,6 +72,8 @@ func Advance(r *Record, said Answer, now time.Time, config Config) Outcome {
 		a.onFound(said)
 	case Activity:
 		a.onActivity(said)
+	case Inspected:
+		a.onInspected(said)
 	}
 	if _, wasRead := said.(Reading); a.Effect == nil && !wasRead && len(a.Ended) == 0 && a.r.Wake != a.r.ObservedWake {
 		a.read() // the operation waits, but a sweep or a caller wants a fresh look

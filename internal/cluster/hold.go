@@ -130,7 +130,7 @@ func (o *Operation) EndHeld(err error, now time.Time) Event {
 	return o.Event(slipwayv1.ClusterEvent_OPERATION_FAILED, o.Metadata.GetActor(), o.Error.GetMessage())
 }
 
-// sendInTime is send, unless this is no time to write: the operation would open a policy gap outside the window;
+// sendInTime is sendIfSafe, unless this is no time to write: the operation would open a policy gap outside the window;
 // or it is one that can wait, and its window has closed while it was queued, or the fresh read shows a freeze.
 func (a *advance) sendInTime(in plan.Input, fresh plan.Plan, step plan.Step) {
 	op := a.op
@@ -143,7 +143,7 @@ func (a *advance) sendInTime(in plan.Input, fresh plan.Plan, step plan.Step) {
 		a.endCurrent(err)
 		return
 	case wait.IsZero():
-		a.send(in, step)
+		a.sendIfSafe(in, fresh, step)
 		return
 	case op.DropsRecord() || a.r.Phase != Established || len(a.unfinished(in, fresh)) == 0: // no other operation could pass it
 		a.enter(op, Deferred)

@@ -66,6 +66,7 @@ type Work struct {
 	Tries map[string]int `json:"tries,omitempty"`
 	Retries
 
+	Inspected InspectedPlan `json:"inspected,omitzero"`
 	// Slot is the time that the project's pacing gave to its next write.
 	Slot time.Time `json:"slot,omitzero"`
 	// Call is the write under way, in Sending and Polling.
@@ -89,6 +90,8 @@ type Consent struct {
 	AllowPreview   bool                  `json:"allowPreview,omitempty"`
 	AllowPolicyGap bool                  `json:"allowPolicyGap,omitempty"`
 	PlanDigest     string                `json:"planDigest,omitempty"`
+	// AcceptFindings lets it go ahead whatever an inspection finds.
+	AcceptFindings bool `json:"acceptFindings,omitempty"`
 	// Pools is the pools that the accepted plan or the request named; no other
 	// may be disrupted.
 	Pools []string `json:"pools,omitempty"`

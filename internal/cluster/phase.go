@@ -118,12 +118,12 @@ var OperationPhases = Table[OperationPhase]{
 		{Planning, "every operation ahead has ended or stepped aside"},
 		{Ended, "it is cancelled, or one ahead failed or dropped the record"},
 	}},
-	{Planning, "It reads GKE, plans, and checks its consent", []Exit[OperationPhase]{
+	{Planning, "It reads GKE, plans, checks its consent, and has the cluster inspected", []Exit[OperationPhase]{
 		{Paused, "the cluster is paused"},
 		{Deferred, "it was held, makes or removes the cluster, and has missed its window"},
 		{Paced, "the project's next free slot for a write is later"},
 		{Blocked, "GKE is working on the cluster"},
-		{Retrying, "GKE cannot be read, or the read may predate the last write"},
+		{Retrying, "GKE cannot be read, the read may predate the last write, or too many inspections are under way"},
 		{Aside, "all that is left waits for GKE to recreate nodes, or a step touches what an earlier operation awaits, or it was held and has missed its window or meets a freeze, " +
 			"or it would turn Calico off outside the window, or it has turned that off and lets a delete pass"},
 		{Sending, "there is a step to take"},

@@ -62,8 +62,8 @@ func (m maker) create(ctx context.Context, member member) error {
 	if operation.GetError() != nil {
 		return status.ErrorProto(operation.GetError())
 	}
-	if !member.traits.has(drifted) {
-		return nil
+	if err := m.putWorkloads(member); err != nil || !member.traits.has(drifted) {
+		return err
 	}
 	return m.drift(ctx, member)
 }

@@ -25,6 +25,10 @@ To see a rollout halt, first make GKE fail the next change to one cluster:
   curl %s/sim/faults -d '{"resource": "clusters/fraud-dev", "effect": "FAIL_OPERATION",
     "code": "RESOURCE_EXHAUSTED", "message": "The zone has no machines left.", "times": 1}'
 
+A few clusters have workloads that a change would hurt. The rollout network-policy.yaml halts at one:
+
+  bin/slipway inspect etl-staging
+
 examples/rollouts has more to try. To change a class or a policy, or to turn on approvals, edit
 
   %s

@@ -38,6 +38,7 @@ const (
 	WrongState             Reason = "WRONG_STATE"
 	RangeInUse             Reason = "RANGE_IN_USE"
 	PolicyViolation        Reason = "POLICY_VIOLATION"
+	WorkloadsAtRisk        Reason = "WORKLOADS_AT_RISK"
 	NotApplied             Reason = "NOT_APPLIED"
 	GKERefused             Reason = "GKE_REFUSED"
 	GKEFailed              Reason = "GKE_FAILED"
@@ -69,6 +70,7 @@ var codeOf = map[Reason]codes.Code{
 	WrongState:             codes.FailedPrecondition,
 	RangeInUse:             codes.FailedPrecondition,
 	PolicyViolation:        codes.FailedPrecondition,
+	WorkloadsAtRisk:        codes.FailedPrecondition,
 	NotApplied:             codes.FailedPrecondition,
 	GKERefused:             codes.FailedPrecondition,
 	GKEFailed:              codes.FailedPrecondition,

@@ -1,5 +1,5 @@
 // Package gke is the one door to Google Cloud: the Container API through
-// Google's client, a few Compute and Pub/Sub calls, and what their errors mean.
+// Google's client, a few Compute and Pub/Sub calls, each cluster's Kubernetes API, and what their errors mean.
 //
 // It never retries. The caller stores what it was doing and comes back, which
 // also works across a crash.
@@ -64,7 +64,9 @@ type connection struct {
 	rest      *http.Client
 	observe   Observer
 	// tokens are those of the account that it acts as; nil for our own identity.
-	tokens      auth.TokenProvider
+	tokens auth.TokenProvider
+	// credentials are those that its calls carry; nil for a simulator.
+	credentials *auth.Credentials
 	readTimeout time.Duration
 	// root returns the address of one of Google's REST APIs, such as compute.
 	root func(api string) string
@@ -119,7 +121,7 @@ func connectToGoogle(ctx context.Context, o Options, tokens auth.TokenProvider) 
 	if err != nil {
 		return nil, fmt.Errorf("connect to GKE: %w; %s", err, advice)
 	}
-	return &connection{container: manager, rest: rest, root: func(api string) string { return "https://" + api + ".googleapis.com" }}, nil
+	return &connection{container: manager, rest: rest, credentials: found, root: func(api string) string { return "https://" + api + ".googleapis.com" }}, nil
 }
 
 func connectToSimulator(ctx context.Context, o Options) (*connection, error) {

@@ -11,6 +11,7 @@ import (
 
 	"cloud.google.com/go/auth"
 	container "cloud.google.com/go/container/apiv1"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/slipway/slipway/internal/cluster"
 )
@@ -23,6 +24,9 @@ type Client struct {
 	// connect returns a connection that uses the tokens, or for nil our own credentials.
 	connect  func(auth.TokenProvider) (*connection, error)
 	versions versionCache
+	// simulator is as in Options.
+	simulator   string
+	inspections *semaphore.Weighted
 
 	mu sync.Mutex
 	// connections are by the account that they act as; "" is our own.
@@ -39,6 +43,7 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 	}
 	return &Client{
 		impersonate: o.Impersonate, readTimeout: o.ReadTimeout, connections: map[string]*connection{"": own},
+		simulator: o.Simulator, inspections: semaphore.NewWeighted(maxInspections),
 		connect: func(tokens auth.TokenProvider) (*connection, error) { return connect(ctx, o, tokens) },
 	}, nil
 }

@@ -1,5 +1,10 @@
 package gke
 
+import (
+	"github.com/slipway/slipway/internal/gke/kube"
+	"github.com/slipway/slipway/internal/inspect"
+)
+
 // A Role is one of the custom roles in deploy/iam. A test holds the two together.
 type Role struct {
 	ID, File string
@@ -7,6 +12,9 @@ type Role struct {
 	OnlyFor     string
 	Permissions []string
 }
+
+// InspectionRole is the id of the role that reads the objects inside clusters.
+const InspectionRole = "slipwayInspection"
 
 // Roles is all that Slipway needs on projects.
 var Roles = []Role{
@@ -20,6 +28,15 @@ var Roles = []Role{
 	{ID: "slipwayPeering", File: "deploy/iam/peering.yaml", OnlyFor: "peering routes on a network in this project", Permissions: []string{
 		"compute.networks.get", "compute.networks.updatePeering", "compute.globalOperations.get",
 	}},
+	{ID: InspectionRole, File: "deploy/iam/inspection.yaml", OnlyFor: "`inspect: true` for this project", Permissions: inspectionPermissions()},
+}
+
+func inspectionPermissions() []string {
+	permissions := []string{kube.ConnectPermission}
+	for _, kind := range inspect.Kinds {
+		permissions = append(permissions, kind.Permission)
+	}
+	return permissions
 }
 
 // What Slipway needs on service accounts, and Google's roles that hold it.

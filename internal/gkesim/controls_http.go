@@ -45,6 +45,7 @@ func (s *Sim) routeControls(mux *http.ServeMux) {
 		"GET /sim/clusters":              s.listEverything,
 		"PUT" + cluster:                  s.putCluster,
 		"DELETE" + cluster:               control(func(r *http.Request, _ empty) error { s.RemoveCluster(clusterOf(r)); return nil }),
+		"PUT" + cluster + "/objects":     control(func(r *http.Request, w Workloads) error { return s.PutWorkloads(clusterOf(r), w) }),
 		"POST" + cluster + "/operations": s.startOperation,
 		"POST" + cluster + "/peering":    s.makePeered,
 		"POST" + cluster + "/upgrade":    control(s.autoUpgrade),

@@ -84,6 +84,7 @@ func (s *Sim) routes() http.Handler {
 	s.routePubSub(mux)
 	s.routeIAM(mux)
 	s.routeControls(mux)
+	mux.HandleFunc("/kubernetes/projects/{project}/locations/{location}/clusters/{cluster}/{path...}", s.serveKubernetes)
 	// gcloud asks Service Usage whether the API is on. It carries on after a 404, but not after a 501.
 	mux.Handle("GET /v1/projects/{project}/services/{service}", endpoint(func(r *http.Request) (any, error) {
 		return nil, status.Errorf(codes.NotFound, "The simulator has no record of service %q.", r.PathValue("service"))

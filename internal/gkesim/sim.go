@@ -78,6 +78,9 @@ type cluster struct {
 	// nextWindow is when a timer will next look for nodes to recreate.
 	nextWindow time.Time
 	censusDue  bool
+
+	workloads       workloads
+	kubernetesCalls []string
 }
 
 // New returns an empty simulator.

@@ -97,9 +97,10 @@ func (p *pass) advance(ctx context.Context, said cluster.Answer) (Next, error) {
 func (p *pass) decide(said cluster.Answer) cluster.Outcome {
 	p.planners <- struct{}{}
 	defer func() { <-p.planners }()
+	rules := p.options.Rules()
 	config := cluster.Config{
 		WriteTimeout: p.options.WriteTimeout, ReadLag: p.options.ReadLag, SweepInterval: p.options.SweepInterval,
-		ApprovalRules: p.options.Rules().ApprovalRulesFor,
+		ApprovalRules: rules.ApprovalRulesFor, Inspects: rules.Inspects,
 	}
 	return cluster.Advance(p.pending.Record, said, time.Now(), config).After(p.pending)
 }
@@ -135,6 +136,9 @@ func (p *pass) perform(ctx context.Context, effect cluster.Effect) (cluster.Answ
 		return p.gke.Search(ctx, record.Name, effect), nil
 	case cluster.ListActivity:
 		return p.gke.Activity(ctx, record.Name), nil
+	case cluster.Inspect:
+		found := p.gke.Inspect(ctx, record.Name, effect)
+		return found, ctx.Err() // it must not count as failed because this worker is stopping
 	case cluster.Write:
 		p.log.InfoContext(ctx, "calling GKE", "cluster", record.Name.String(), "operation", record.Current().Name(), "step", effect.Step.Description)
 		return p.gke.Write(ctx, record.Name, effect), nil

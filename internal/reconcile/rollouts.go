@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/change"
+	"github.com/slipway/slipway/internal/gke"
 )
 
 const (
@@ -49,7 +50,7 @@ func (r *Reconciler) runRollouts(ctx context.Context, door *change.Door) {
 }
 
 func (r *Reconciler) moveRollout(ctx context.Context, door *change.Door, name string) {
-	limited, cancel := context.WithTimeout(ctx, rolloutLease)
+	limited, cancel := context.WithTimeout(ctx, rolloutLease+gke.InspectionTimeout)
 	defer cancel()
 	if err := door.MoveRollout(limited, name, r.options.Rules()); err != nil && ctx.Err() == nil {
 		r.log.ErrorContext(ctx, "cannot move a rollout on", "rollout", name, "error", err)

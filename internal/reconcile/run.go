@@ -10,17 +10,18 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/slipway/slipway/internal/change"
+	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/store"
 )
 
 // commitTimeout is how long a pass may take to store its outcome, even after its job's time is up.
 const commitTimeout = 5 * time.Second
 
-// jobTimeout fits a pass's write or a sweep's two lists, and a few prompt reads besides.
+// jobTimeout fits a pass's write or inspection, or a sweep's two lists, and a few prompt reads besides.
 // It is no longer, because River has no heartbeat: a dead worker's job is taken over only
 // once its time is up, at the leader's next check, which comes every 30 seconds.
 func (r *Reconciler) jobTimeout() time.Duration {
-	return max(r.options.WriteTimeout, 2*r.gke.ReadTimeout()) + 5*time.Second
+	return max(r.options.WriteTimeout, gke.InspectionTimeout, 2*r.gke.ReadTimeout()) + 5*time.Second
 }
 
 // pollInterval is how often River looks for jobs whose snooze is over.

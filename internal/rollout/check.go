@@ -57,6 +57,7 @@ func Check(sent *slipwayv1.Rollout) (*slipwayv1.Rollout, error) {
 	asked := &slipwayv1.Rollout{
 		Filter: sent.GetFilter(), Change: sent.GetChange(), MaxImpact: sent.GetMaxImpact(), MaxFailures: sent.GetMaxFailures(),
 		AllowPreview: sent.GetAllowPreview(), AllowPolicyGap: sent.GetAllowPolicyGap(), IgnoreFreeze: sent.GetIgnoreFreeze(),
+		AcceptFindings: sent.GetAcceptFindings(),
 	}
 	waves := sent.GetWaves()
 	if len(waves) == 0 {

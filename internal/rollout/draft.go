@@ -73,6 +73,7 @@ func (r *Rollout) Revert(uid, name string, request *slipwayv1.RevertRolloutReque
 	asked := &slipwayv1.Rollout{
 		Reverts: r.Name(), Filter: r.asked().GetFilter(), MaxImpact: request.GetMaxImpact(), MaxFailures: request.GetMaxFailures(),
 		AllowPreview: request.GetAllowPreview(), AllowPolicyGap: request.GetAllowPolicyGap(), IgnoreFreeze: request.GetIgnoreFreeze(),
+		AcceptFindings: request.GetAcceptFindings(),
 	}
 	var candidates []*Candidate
 	for i, wave := range slices.Backward(r.asked().GetWaves()) {

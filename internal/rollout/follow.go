@@ -10,6 +10,7 @@ import (
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/inspect"
 )
 
 // ErrNotNow refuses a commit that would start something which its rollout does not allow at this moment.
@@ -181,7 +182,7 @@ func (t *Target) noteWait(op *cluster.Operation) {
 		return
 	}
 	if !t.previewed(op) {
-		t.Message += "; the preview did not show this plan or this rule, so approve " + op.Name() + " itself"
+		t.Message += "; the preview did not show this plan, its findings or this rule, so approve " + op.Name() + " itself"
 		return
 	}
 	for _, approval := range op.Metadata.GetHold().GetApprovals() {
@@ -191,13 +192,13 @@ func (t *Target) noteWait(op *cluster.Operation) {
 	}
 }
 
-// previewed reports whether the preview showed all that a held operation does, and every rule that holds it.
+// previewed reports whether the preview showed all that a held operation does and breaks, and every rule that holds it.
 func (t *Target) previewed(op *cluster.Operation) bool {
 	isNew := func(approval *slipwayv1.Approval) bool {
 		return !slices.ContainsFunc(t.Plan.GetApprovals(), func(shown *slipwayv1.Approval) bool { return shown.GetRule() == approval.GetRule() })
 	}
 	return cluster.CheckShown(t.Plan, op.Metadata.GetPlan()) == nil && !op.Request.Exceeds(cluster.Request{}.With(t.Plan)) &&
-		!slices.ContainsFunc(op.Metadata.GetHold().GetApprovals(), isNew)
+		!slices.ContainsFunc(op.Metadata.GetHold().GetApprovals(), isNew) && len(inspect.New(nil, op.Metadata.GetPlan().GetFindings())) == 0
 }
 
 func (p Part) afterOperation(op *cluster.Operation, r *cluster.Record, now time.Time) {

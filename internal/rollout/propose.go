@@ -84,7 +84,8 @@ func (r *Rollout) newChange(record *cluster.Record) *changev1.Change {
 	return &changev1.Change{
 		Verb: changev1.Change_UPDATE, Cluster: record.Name.String(), Etag: record.Resource.GetEtag(), Rollout: r.Name(), Patch: &slipwayv1.Cluster{},
 		Consent: &changev1.Consent{
-			MaxImpact: asked.GetMaxImpact(), AllowPreview: asked.GetAllowPreview(), AllowPolicyGap: asked.GetAllowPolicyGap(), IgnoreFreeze: asked.GetIgnoreFreeze(),
+			MaxImpact: asked.GetMaxImpact(), AllowPreview: asked.GetAllowPreview(), AllowPolicyGap: asked.GetAllowPolicyGap(),
+			IgnoreFreeze: asked.GetIgnoreFreeze(), AcceptFindings: asked.GetAcceptFindings(),
 		},
 	}
 }

@@ -43,6 +43,8 @@ type Config struct {
 	ReloadInterval              time.Duration
 	// AllowAnonymous lets the API run with no authentication, on loopback only.
 	AllowAnonymous bool
+	// InspectAll reads the objects inside every cluster, whatever the configuration says of its project.
+	InspectAll bool
 
 	HTTPAddr, GRPCAddr string
 	// PublicURL is where people reach the HTTP address; by default, that address.

@@ -39,6 +39,7 @@ func (s *Server) loadConfig(c Config) (func() *settings, error) {
 		if err != nil {
 			return nil, err
 		}
+		parsed.Rules.InspectAll = c.InspectAll
 		loaded := &settings{Config: parsed, tokens: auth.New(parsed.Auth, &keys)}
 		if c.API && !loaded.tokens.Configured() {
 			if err := checkAnonymous(c); err != nil {

@@ -32,6 +32,7 @@ var roles = map[string]admission.Role{
 	slipwayv1.ClusterService_ListClusters_FullMethodName:         admission.Viewer,
 	slipwayv1.ClusterService_PlanCluster_FullMethodName:          admission.Viewer,
 	slipwayv1.ClusterService_RefreshCluster_FullMethodName:       admission.Viewer,
+	slipwayv1.ClusterService_InspectCluster_FullMethodName:       admission.Viewer,
 	slipwayv1.ClusterService_ListClusterRevisions_FullMethodName: admission.Viewer,
 	slipwayv1.ClusterService_ListClusterEvents_FullMethodName:    admission.Viewer,
 	slipwayv1.ClusterService_ListEvents_FullMethodName:           admission.Viewer,

@@ -111,13 +111,14 @@ type consentingRequest interface {
 	GetAllowPreview() bool
 	GetAllowPolicyGap() bool
 	GetIgnoreFreeze() bool
+	GetAcceptFindings() bool
 	GetPlanDigest() string
 }
 
 func consentOf(r consentingRequest) *changev1.Consent {
 	return &changev1.Consent{
 		MaxImpact: r.GetMaxImpact(), AllowPreview: r.GetAllowPreview(), AllowPolicyGap: r.GetAllowPolicyGap(),
-		IgnoreFreeze: r.GetIgnoreFreeze(), PlanDigest: r.GetPlanDigest(),
+		IgnoreFreeze: r.GetIgnoreFreeze(), AcceptFindings: r.GetAcceptFindings(), PlanDigest: r.GetPlanDigest(),
 	}
 }
 

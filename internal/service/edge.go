@@ -22,6 +22,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -30,6 +31,7 @@ import (
 var timeouts = map[string]time.Duration{
 	slipwayv1.ClusterService_PlanCluster_FullMethodName:           30 * time.Second,
 	slipwayv1.ClusterService_RefreshCluster_FullMethodName:        30 * time.Second,
+	slipwayv1.ClusterService_InspectCluster_FullMethodName:        30 * time.Second,
 	slipwayv1.ClusterService_AdoptCluster_FullMethodName:          30 * time.Second,
 	slipwayv1.ClusterService_ListUnmanagedClusters_FullMethodName: 30 * time.Second,
 	slipwayv1.ClusterService_GetCatalog_FullMethodName:            30 * time.Second,
@@ -39,6 +41,15 @@ var timeouts = map[string]time.Duration{
 }
 
 const quickTimeout = 10 * time.Second
+
+var mayInspect = map[string]bool{
+	slipwayv1.ClusterService_InspectCluster_FullMethodName:   true,
+	slipwayv1.ClusterService_PlanCluster_FullMethodName:      true,
+	slipwayv1.ClusterService_UpdateCluster_FullMethodName:    true,
+	slipwayv1.ClusterService_ReconcileCluster_FullMethodName: true,
+	slipwayv1.ClusterService_RollbackCluster_FullMethodName:  true,
+	slipwayv1.ClusterService_DeleteCluster_FullMethodName:    true,
+}
 
 // Intercept wraps every unary call: it checks who is calling, refuses what this
 // server does not understand, bounds the time, translates its error and logs it.
@@ -62,9 +73,18 @@ func (s *Service) Intercept(ctx context.Context, request any, info *grpc.UnarySe
 	if findUnknown(message.ProtoReflect(), "", &unknown); len(unknown) > 0 {
 		return nil, unknown.Err()
 	}
-	bounded, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, c), max(timeouts[info.FullMethod], quickTimeout))
+	bounded, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, c), c.timeout(info.FullMethod, message))
 	defer cancel()
 	return handle(bounded, request)
+}
+
+// timeout returns how long a request may take. An inspection that fails must leave it time to say so.
+func (c call) timeout(method string, request proto.Message) time.Duration {
+	limit := max(timeouts[method], quickTimeout)
+	if mayInspect[method] && c.rules.Inspects(projectIn(resourceOf(request))) {
+		limit += gke.InspectionTimeout
+	}
+	return limit
 }
 
 func levelOf(code codes.Code) slog.Level {

@@ -99,7 +99,7 @@ var leastCaller = map[protoreflect.Name]string{
 	"ListClusters": "member", "ListOperations": "member", "GetCatalog": "member", "ListClasses": "member", "ListTeams": "member", "ListChannels": "member",
 	"ListEvents": "member", "SummarizeFleet": "member",
 
-	"GetCluster": "viewer", "PlanCluster": "viewer", "RefreshCluster": "viewer", "GetKubeconfig": "viewer",
+	"GetCluster": "viewer", "InspectCluster": "viewer", "PlanCluster": "viewer", "RefreshCluster": "viewer", "GetKubeconfig": "viewer",
 	"ListClusterRevisions": "viewer", "ListClusterEvents": "viewer", "GetOperation": "viewer", "WaitOperation": "viewer",
 	"ApproveOperation": "viewer", "RejectOperation": "viewer", // and then it must be one of the operation's approvers
 

@@ -83,6 +83,9 @@ func TestDoctorNamesEachPermission(t *testing.T) {
 			equal(w, "findings for "+permission, strings.Count(output, verdict), 1)
 		}
 	}
+	w.deny("container.pods.list")
+	configured(optedIn)(w)
+	w.contains("the report on a project that is inspected", w.doctor(1), "missing  container.pods.list")
 	w.deny(gke.ActAsPermission)
 	w.contains("the report", w.doctor(1), "unknown  iam.serviceAccounts.actAs", "--node-account")
 	w.contains("the report", w.doctor(1, "--node-account", nodeAccount), "missing  iam.serviceAccounts.actAs on "+nodeAccount, "roles/iam.serviceAccountUser")

@@ -122,6 +122,8 @@ func (s *Slipway) decide(ctx context.Context, change *changev1.Change, actor adm
 			facts.Usage[need.Usage] = admission.Usage{Nodes: s.OtherNodes}
 		case need.Operation != "":
 			facts.Operations = map[string]*cluster.Operation{need.Operation: s.Operation(need.Operation)}
+		case need.Inspect != nil:
+			facts.Inspected = new(s.GKE.Inspect(ctx, s.Name, *need.Inspect))
 		case need.Held:
 			facts.Held = &admission.HeldCounts{OfCluster: len(s.Held), OfCaller: len(s.Held)}
 		}

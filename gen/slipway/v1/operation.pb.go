@@ -401,9 +401,11 @@ type Hold struct {
 	// Likewise, whether it evicts pods.
 	EvictsPods bool `protobuf:"varint,11,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
 	// Whether it deletes, abandons or replaces the cluster, or makes it expire sooner.
-	Destroys      bool `protobuf:"varint,12,opt,name=destroys,proto3" json:"destroys,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Destroys bool `protobuf:"varint,12,opt,name=destroys,proto3" json:"destroys,omitempty"`
+	// As in the request.
+	AcceptFindings bool `protobuf:"varint,13,opt,name=accept_findings,json=acceptFindings,proto3" json:"accept_findings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
@@ -520,6 +522,13 @@ func (x *Hold) GetDestroys() bool {
 	return false
 }
 
+func (x *Hold) GetAcceptFindings() bool {
+	if x != nil {
+		return x.AcceptFindings
+	}
+	return false
+}
+
 var File_slipway_v1_operation_proto protoreflect.FileDescriptor
 
 const file_slipway_v1_operation_proto_rawDesc = "" +
@@ -564,7 +573,7 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	"\tRECONCILE\x10\x05\x12\t\n" +
 	"\x05ADOPT\x10\x06\x12\v\n" +
 	"\aCORRECT\x10\a\x12\r\n" +
-	"\tFOLLOW_UP\x10\b\"\xa2\x05\n" +
+	"\tFOLLOW_UP\x10\b\"\xcb\x05\n" +
 	"\x04Hold\x126\n" +
 	"\vwaiting_for\x18\x01 \x01(\x0e2\x15.slipway.v1.Hold.WaitR\n" +
 	"waitingFor\x125\n" +
@@ -583,7 +592,8 @@ const file_slipway_v1_operation_proto_rawDesc = "" +
 	" \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12\x1f\n" +
 	"\vevicts_pods\x18\v \x01(\bR\n" +
 	"evictsPods\x12\x1a\n" +
-	"\bdestroys\x18\f \x01(\bR\bdestroys\"o\n" +
+	"\bdestroys\x18\f \x01(\bR\bdestroys\x12'\n" +
+	"\x0faccept_findings\x18\r \x01(\bR\x0eacceptFindings\"o\n" +
 	"\x04Wait\x12\x14\n" +
 	"\x10WAIT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bAPPROVAL\x10\x01\x12\b\n" +

@@ -43,7 +43,10 @@ func Parse(name string, content []byte) (*Config, error) {
 	rules := &admission.Config{
 		Admins: file.GetAuth().GetAdmins(), Teams: file.GetTeams(),
 		Classes: check.classes(file.GetClasses()), Policies: check.policies(file.GetPolicies()), AddressPools: check.pools(file.GetIpPools()),
-		Approvals: check.approvals(file.GetApprovals(), file.GetAuth()),
+		Approvals: check.approvals(file.GetApprovals(), file.GetAuth()), Inspected: map[string]bool{},
+	}
+	for _, project := range file.GetProjects() {
+		rules.Inspected[project.GetId()] = project.GetInspect()
 	}
 	webhooks := &notify.Config{Webhooks: check.webhooks(file.GetWebhooks(), filepath.Dir(name)), Loaded: time.Now()}
 	return &Config{Auth: file.GetAuth(), Rules: rules, Notify: webhooks, Warnings: check.warnings, projects: file.GetProjects()}, check.err()

@@ -62,7 +62,7 @@ func Run(ctx context.Context, c server.Config, target Target, report func(Findin
 		return
 	}
 	c.GKE.Impersonate = file.Impersonate
-	checkGoogle(ctx, c.GKE, target, report)
+	checkGoogle(ctx, c.GKE, target, file.Rules.Inspects(target.Project), report)
 }
 
 // oneLine is for the errors of libraries, which lay themselves out in lines.

@@ -18,7 +18,7 @@ type google struct {
 	report func(Finding)
 }
 
-func checkGoogle(ctx context.Context, o gke.Options, target Target, report func(Finding)) {
+func checkGoogle(ctx context.Context, o gke.Options, target Target, inspects bool, report func(Finding)) {
 	g := &google{Target: target, member: "MEMBER", report: report}
 	if !g.checkCredentials(ctx, o) {
 		return
@@ -36,6 +36,9 @@ func checkGoogle(ctx context.Context, o gke.Options, target Target, report func(
 	g.checkAPIs(probes)
 	lacking := g.askIAM(ctx)
 	for _, role := range gke.Roles {
+		if role.ID == gke.InspectionRole && inspects {
+			role.OnlyFor = ""
+		}
 		g.checkRole(role, lacking, probes)
 	}
 	g.checkNodeAccounts(ctx, lacking)

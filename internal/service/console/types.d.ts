@@ -258,6 +258,7 @@ declare namespace API {
   };
   type GetRolloutRequestView = "BASIC" | "FULL";
   type Hold = {
+    "acceptFindings"?: boolean;
     "approvals"?: Approval[];
     "destroys"?: boolean;
     "dueTime"?: string;

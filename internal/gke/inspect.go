@@ -1,0 +1,66 @@
+package gke
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/gke/kube"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+const (
+	// maxInspections bounds the memory that one process spends on objects.
+	maxInspections = 4
+	// turnTimeout is how long a further one waits for its turn.
+	turnTimeout = 5 * time.Second
+	// InspectionTimeout is the longest that Inspect takes to read a cluster.
+	InspectionTimeout = turnTimeout + kube.Timeout
+)
+
+// Inspect reads the objects inside a cluster that a change concerns, and judges it by them. It keeps none.
+func (c *Client) Inspect(ctx context.Context, name spec.Name, ask cluster.Inspect) cluster.Inspected {
+	failed := func(err error) cluster.Inspected {
+		return cluster.Inspected{Inspect: ask, Inspection: &slipwayv1.Inspection{State: slipwayv1.Inspection_FAILED, Message: err.Error()}}
+	}
+	turn, cancel := context.WithTimeout(ctx, turnTimeout)
+	defer cancel()
+	if c.inspections.Acquire(turn, 1) != nil {
+		busy := failed(fmt.Errorf("the server is inspecting %d other clusters; try again shortly", maxInspections))
+		busy.Busy = true
+		return busy
+	}
+	defer c.inspections.Release(1)
+	access, err := c.accessTo(turn, name, ask)
+	if err != nil {
+		return failed(err)
+	}
+	if own, ok := access.Transport.(*http.Transport); ok && c.simulator == "" {
+		defer own.CloseIdleConnections()
+	}
+	objects, count, err := kube.Read(ctx, access, ask.Change.Kinds())
+	if err != nil {
+		return failed(err)
+	}
+	done := &slipwayv1.Inspection{State: slipwayv1.Inspection_DONE, Message: fmt.Sprintf("objects read: %d", count)}
+	return cluster.Inspected{Inspect: ask, Findings: ask.Change.Judge(objects), Inspection: done}
+}
+
+// accessTo leads nowhere but to the simulator, if there is one.
+func (c *Client) accessTo(ctx context.Context, name spec.Name, ask cluster.Inspect) (kube.Access, error) {
+	conn, err := c.in(ctx, name.Project)
+	if err != nil {
+		return kube.Access{}, err
+	}
+	if c.simulator != "" {
+		return kube.Access{URL: "http://" + c.simulator + "/kubernetes/" + name.String(), Transport: conn.rest.Transport}, nil
+	}
+	token, err := conn.credentials.Token(ctx)
+	if err != nil {
+		return kube.Access{}, fmt.Errorf("there is no token for the cluster's API: %w", err)
+	}
+	return kube.AccessTo(ask.Cluster, token.Value)
+}
