@@ -183,7 +183,7 @@ func TestInspectShowsDormantPoliciesOfOurOwnClusterOnly(t *testing.T) {
 	found, err := w.as("viewer-secret").inspect("shop")
 	w.must(err)
 	w.contains("the findings", findings(found), "DONE; RISK NetworkPolicy/shop/cart-egress")
-	shown := w.as("viewer-secret").slipway(2, "", "inspect", "shop")
+	shown := w.slipway(2, "", "inspect", "shop", "--token", "viewer-secret")
 	w.contains("what the client shows", shown, "cart-egress")
 	equal(w, "it passes an escape on", strings.Contains(shown, "\x1b"), false)
 

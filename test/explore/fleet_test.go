@@ -193,7 +193,7 @@ func (f *fleet) release(s *inmemory.Slipway, held *cluster.Operation) {
 }
 
 // maxTicks ends a history that spins.
-const maxTicks = 60_000
+const maxTicks = 15_000
 
 // run lets the workers take turns, in an order that the history has chosen, until done says so or the time is up.
 func (f *fleet) run(limit time.Duration, done func() bool) {

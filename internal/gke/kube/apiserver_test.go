@@ -118,7 +118,7 @@ func someOfEveryKind(t *testing.T) (objects []json.RawMessage) {
 	must(t, err)
 	for i := range pods {
 		text = fmt.Appendf(text, `- {apiVersion: v1, kind: Pod, metadata: {name: web-%04d, namespace: shop, labels: {tier: web}},
-  spec: {nodeName: node-1, containers: [{name: web, image: web}]}}`+"\n", i)
+  spec: {nodeName: node-1, containers: [{name: web, image: web}]}, status: {phase: Running}}`+"\n", i)
 	}
 	must(t, yaml.Unmarshal(text, &objects))
 	return objects
