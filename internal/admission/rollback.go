@@ -70,17 +70,25 @@ func (d *decider) revisionToRestore() int32 {
 
 // earlierRevision returns the revision that the change names, or the need for it.
 func (d *decider) earlierRevision() (*slipwayv1.Cluster, error) {
-	key := RevisionKey{d.before.UID(), d.revisionToRestore()}
-	switch earlier, asked := d.facts.Revisions[key]; {
-	case key.Number == 0:
+	number := d.revisionToRestore()
+	if number == 0 {
 		return nil, fault.New(fault.WrongState, "revision", "the cluster has only one revision")
-	case !asked:
-		return nil, &Need{Revision: &key}
-	case earlier == nil:
-		return nil, fault.New(fault.NotFound, "revision", "the cluster has no revision %d; list its revisions to find one", key.Number)
-	default:
-		return earlier, nil
 	}
+	earlier, err := d.storedRevision(number)
+	if err == nil && earlier == nil {
+		err = fault.New(fault.NotFound, "revision", "the cluster has no revision %d; list its revisions to find one", number)
+	}
+	return earlier, err
+}
+
+// storedRevision returns one of the record's revisions, which is nil if it is not kept, or the need for it.
+func (d *decider) storedRevision(number int32) (*slipwayv1.Cluster, error) {
+	key := RevisionKey{d.before.UID(), number}
+	stored, asked := d.facts.Revisions[key]
+	if !asked {
+		return nil, &Need{Revision: &key}
+	}
+	return stored, nil
 }
 
 // withValues returns a revision in which the fields are as in values. Those that

@@ -1,10 +1,12 @@
 package admission
 
 import (
-	"google.golang.org/protobuf/proto"
+	"slices"
 
 	changev1 "github.com/slipway/slipway/gen/slipway/change/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/settings"
 )
 
@@ -22,34 +24,54 @@ func (d *decider) acceptWithClass(e edit, version *changev1.Class) error {
 	return d.checkEarlierClass(settings.All.Normalize(configured.GetSpec()))
 }
 
-// withdrawQueued cancels an operation in the queue, unless it has begun to write. If nothing has been built
-// on its revision, the one before comes back, or the next reconcile would make the change after all.
+// withdrawQueued cancels an operation in the queue, unless it has begun to write. It also takes
+// the operation's change out of the spec, or the next reconcile would make it after all.
 func (d *decider) withdrawQueued() error {
 	d.Record = d.before.Clone()
-	op, current := d.Record.Operation(d.change.GetOperationId()), d.before.Resource
+	op := d.Record.Operation(d.change.GetOperationId())
 	if op.Started() || op.CancelRequested() {
 		return nil
 	}
-	isLast := op == d.Record.Queue[len(d.Record.Queue)-1] && op.Metadata.GetRevision() == current.GetRevision()
-	if isLast && !op.Repeats {
-		earlier, err := d.earlierRevision()
+	if !op.Repeats {
+		made, err := d.storedRevision(op.Metadata.GetRevision())
 		if err != nil {
 			return err
 		}
-		d.putBack(earlier)
+		earlier, err := d.storedRevision(op.Metadata.GetRevision() - 1)
+		if err != nil {
+			return err
+		}
+		if earlier != nil && made != nil {
+			d.putBack(op, earlier, made)
+		}
 	}
 	d.Operation = op
-	d.requestCancel(op, d.change.GetRollout()+" has stopped, and withdraws it before any write")
+	d.requestCancel(op, d.change.GetRollout()+" withdraws it before any write")
 	return nil
 }
 
-// putBack gives the record a new revision with an earlier one's spec and class. It checks nothing, as GKE still has that.
-func (d *decider) putBack(earlier *slipwayv1.Cluster) {
-	r, next := d.Record, proto.CloneOf(d.Record.Resource)
-	if earlier.GetClassDigest() != next.GetClassDigest() {
+// putBack gives the record a new revision in which all that an operation's revision changed is as
+// it was earlier, unless a later request has named any of that. It checks nothing, as GKE still has those values.
+func (d *decider) putBack(op *cluster.Operation, earlier, made *slipwayv1.Cluster) {
+	differences := func(a, b *slipwayv1.Cluster) field.Set {
+		return field.Diff(a.GetSpec(), b.GetSpec()).Union(field.Diff(a.GetEffectiveSpec(), b.GetEffectiveSpec()))
+	}
+	r, current := d.Record, d.Record.Resource
+	fields, namedSince := differences(earlier, made), differences(made, current)
+	for _, later := range r.Queue[slices.Index(r.Queue, op)+1:] {
+		namedSince = namedSince.Union(later.Fields)
+	}
+	if len(fields.Within(namedSince)) > 0 || current.GetClassDigest() != made.GetClassDigest() ||
+		!slices.EqualFunc(current.GetSuccessions(), made.GetSuccessions(), (*slipwayv1.Succession).EqualVT) {
+		return
+	}
+	if earlier.GetClassDigest() != made.GetClassDigest() {
 		r.ClassSpec = d.classAsItWas(earlier, nil)[0].GetSpec()
 	}
-	next.Spec, next.EffectiveSpec, next.Successions, next.ClassDigest = earlier.GetSpec(), earlier.GetEffectiveSpec(), earlier.GetSuccessions(), earlier.GetClassDigest()
-	revision{old: r.Resource, next: next}.number(d.now)
+	next := field.ShallowCopy(current)
+	next.Spec = field.Overlay(current.GetSpec(), earlier.GetSpec(), fields)
+	next.EffectiveSpec = field.Overlay(current.GetEffectiveSpec(), earlier.GetEffectiveSpec(), fields)
+	next.Successions, next.ClassDigest = earlier.GetSuccessions(), earlier.GetClassDigest()
+	revision{old: current, next: next}.number(d.now)
 	r.Resource = next
 }

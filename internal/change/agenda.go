@@ -50,7 +50,7 @@ func (d *Door) MoveRollout(ctx context.Context, name string, config *admission.C
 		inParallel(agenda.Submit, func(request rollout.Request) error { return d.submitFor(ctx, request, config) }),
 		inParallel(agenda.Check, func(t *rollout.Target) error { return d.check(ctx, t) }),
 	}
-	f := &foresight{Door: d, actor: r.Creator, config: config}
+	f := &forecaster{Door: d, actor: r.Creator, config: config}
 	for left, free := agenda.Try, agenda.Slots; len(left) > 0 && free > 0; {
 		var mu sync.Mutex
 		batch := left[:min(free, len(left))]
@@ -112,7 +112,7 @@ func (d *Door) check(ctx context.Context, t *rollout.Target) error {
 }
 
 // try starts a pending target, or stores why it does not start.
-func (f *foresight) try(ctx context.Context, r *rollout.Rollout, t *rollout.Target) (started bool, err error) {
+func (f *forecaster) try(ctx context.Context, r *rollout.Rollout, t *rollout.Target) (started bool, err error) {
 	name, err := spec.ParseName(t.Cluster)
 	if err != nil {
 		return false, err
@@ -134,9 +134,9 @@ func (f *foresight) try(ctx context.Context, r *rollout.Rollout, t *rollout.Targ
 	return false, err
 }
 
-// consider stores what a proposal means for its target, and returns the change to submit, if any. It does
-// nothing if the record, which may be nil, has moved: the news of that would come too early to end a wait.
-func (f *foresight) consider(ctx context.Context, r *rollout.Rollout, t *rollout.Target, proposal rollout.Proposal, record *cluster.Record) (change *changev1.Change, err error) {
+// consider stores what a proposal means for its target, and returns the change to submit, if any. It does nothing
+// if the record, which may be nil, has been saved since: what the target would wait for may be over, and nothing would wake it.
+func (f *forecaster) consider(ctx context.Context, r *rollout.Rollout, t *rollout.Target, proposal rollout.Proposal, record *cluster.Record) (change *changev1.Change, err error) {
 	err = f.store.Update(ctx, func(tx *store.Tx) error {
 		change = nil
 		now, err := tx.Lock(ctx, t.ClusterUID)

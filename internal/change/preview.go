@@ -68,7 +68,7 @@ func (d *Door) matching(ctx context.Context, wave *slipwayv1.Wave, from store.Se
 
 // finish examines a draft's candidates, and finishes it. Unless the call only validates, a refused candidate is an error.
 func (d *Door) finish(ctx context.Context, draft *rollout.Draft, call RolloutCall) error {
-	f := &foresight{Door: d, actor: call.Actor, config: call.Config}
+	f := &forecaster{Door: d, actor: call.Actor, config: call.Config}
 	var planBytes atomic.Int64
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), max(d.store.MaxConnections()/4, 1)))
@@ -94,7 +94,7 @@ func (d *Door) finish(ctx context.Context, draft *rollout.Draft, call RolloutCal
 	return draft.Refusal()
 }
 
-func (f *foresight) examine(ctx context.Context, draft *rollout.Draft, batch []*rollout.Candidate, planBytes *atomic.Int64) (err error) {
+func (f *forecaster) examine(ctx context.Context, draft *rollout.Draft, batch []*rollout.Candidate, planBytes *atomic.Int64) (err error) {
 	defer recoverTo(&err)
 	uids := make([]string, len(batch))
 	for i, c := range batch {
@@ -104,7 +104,12 @@ func (f *foresight) examine(ctx context.Context, draft *rollout.Draft, batch []*
 	if err != nil {
 		return err
 	}
+	busyIn, err := f.store.BusyIn(ctx, uids)
+	if err != nil {
+		return err
+	}
 	for _, c := range batch {
+		c.BusyIn = busyIn[c.ClusterUID]
 		size, err := draft.Examine(c, records[c.ClusterUID], f.decider(ctx, records[c.ClusterUID]), time.Now())
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err

@@ -33,7 +33,7 @@ func (d *Door) CreateRollout(ctx context.Context, call RolloutCall, name string,
 	if err != nil {
 		return nil, err
 	}
-	if repeated, err := call.claim(ctx, d.store.Reader, name); repeated || err != nil {
+	if repeated, err := call.checkName(ctx, d.store.Reader, name); repeated || err != nil {
 		return nil, err
 	}
 	candidates, err := d.selectCandidates(ctx, asked, from)
@@ -54,10 +54,10 @@ func (d *Door) CreateRollout(ctx context.Context, call RolloutCall, name string,
 
 // RevertRollout is CreateRollout for the rollout that puts back what the request's has changed. It cancels that one.
 func (d *Door) RevertRollout(ctx context.Context, call RolloutCall, name string, request *slipwayv1.RevertRolloutRequest) (stored *rollout.Draft, err error) {
-	if repeated, err := call.claim(ctx, d.store.Reader, name); repeated || err != nil {
+	if repeated, err := call.checkName(ctx, d.store.Reader, name); repeated || err != nil {
 		return nil, err
 	}
-	// If the original changes another cluster during the preview, it is only cancelled, and then holds still for a second preview.
+	// If the original changes another cluster during the preview, it is paused, and so holds still for a second preview.
 	for outdated := true; outdated && err == nil; {
 		var original *rollout.Rollout
 		if original, stored, err = d.draftRevert(ctx, call, name, request); err != nil || call.ValidateOnly {
@@ -69,13 +69,16 @@ func (d *Door) RevertRollout(ctx context.Context, call RolloutCall, name string,
 			if err != nil {
 				return err
 			}
-			latest.GiveWay(call.Actor.Name, call.Actor.Name+" reverted it with "+name, time.Now())
+			outdated = latest.Accepted != original.Accepted
+			if outdated {
+				latest.PauseFor(call.Actor.Name, call.Actor.Name+" paused it to revert it", time.Now())
+				return tx.SaveRollout(ctx, latest, time.Now())
+			}
+			latest.CancelFor(call.Actor.Name, call.Actor.Name+" reverted it with "+name, time.Now())
 			if err := tx.SaveRollout(ctx, latest, time.Now()); err != nil {
 				return err
 			}
-			if outdated = latest.Accepted != original.Accepted; !outdated {
-				stored, err = call.insert(ctx, tx, draft)
-			}
+			stored, err = call.insert(ctx, tx, draft)
 			return err
 		})
 	}
@@ -98,8 +101,8 @@ func (d *Door) draftRevert(ctx context.Context, call RolloutCall, name string, r
 	return original, draft, d.finish(ctx, draft, call)
 }
 
-// claim checks that a new rollout's name is free, and reports whether it is this same request that has taken it.
-func (call RolloutCall) claim(ctx context.Context, from store.Reader, name string) (repeated bool, err error) {
+// checkName checks that a new rollout's name is free, and reports whether it is this same request that has taken it.
+func (call RolloutCall) checkName(ctx context.Context, from store.Reader, name string) (repeated bool, err error) {
 	taken, err := from.Rollout(ctx, name)
 	if err != nil || taken == nil {
 		return false, err
@@ -136,7 +139,7 @@ func (call RolloutCall) insert(ctx context.Context, tx *store.Tx, draft *rollout
 		return nil, err
 	}
 	if !inserted {
-		_, err := call.claim(ctx, tx.Reader, draft.Name())
+		_, err := call.checkName(ctx, tx.Reader, draft.Name())
 		return nil, err
 	}
 	return draft, call.keepReceipt(ctx, tx, draft.Rollout)

@@ -111,12 +111,13 @@ such as a version, and warns of both.
 		Example: "  slipway rollout revert machine-type\n  slipway rollout revert machine-type --yes --max-impact RECREATE_NODES",
 	}, func(ctx context.Context, name string) error {
 		request.Name, request.AllowPreview, request.AllowPolicyGap, request.IgnoreFreeze = name, c.allowPreview, c.allowPolicyGap, c.ignoreFreeze
-		request.ValidateOnly, request.MaxImpact, request.AcceptFindings = true, c.dryRunImpact(), c.acceptFindings
+		request.ValidateOnly, request.MaxImpact, request.AcceptFindings = true, max(c.maxImpact.Plan_Impact, slipwayv1.Plan_DELETE_NODE_POOL), c.acceptFindings
 		preview, err := a.rollouts.RevertRollout(ctx, &request)
 		if err != nil {
 			return err
 		}
-		// The dry run allowed everything. The revert allows only what the flag does, or what is shown and agreed to.
+		// The dry run allowed all but a replacement, which would stand in for skipping what cannot go back.
+		// The revert allows only what the flag does, or what is shown and agreed to.
 		preview.MaxImpact = c.maxImpact.Plan_Impact
 		preview.MaxImpact = max(preview.GetMaxImpact(), worstPlan(preview).GetImpact())
 		request.ValidateOnly, request.RequestId, request.MaxImpact = false, uuid.NewString(), preview.GetMaxImpact()

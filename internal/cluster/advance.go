@@ -130,7 +130,7 @@ func (a *advance) prepare() {
 	onlyVerifies := !op.expectsWrite() && (op.Phase == Queued || op.Phase == Planning)
 	a.enter(op, Planning)
 	switch stop := a.mustStop(); {
-	case stop && !op.started():
+	case stop && !op.Started():
 		a.endCurrent(errCancelled)
 	case stop:
 		a.read()

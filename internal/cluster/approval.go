@@ -124,7 +124,7 @@ func (a *advance) checkApproval(fresh plan.Plan) error {
 	if op.Request == nil || len(fresh.Steps) == 0 || a.r.CannotStop(op) {
 		return nil
 	}
-	if op.started() { // putting back what its own steps have upset is a part of those
+	if op.Started() { // putting back what its own steps have upset is a part of those
 		upset := settings.All.Unsettles(op.steppedFields())
 		fresh.Steps = slices.DeleteFunc(slices.Clone(fresh.Steps), func(s plan.Step) bool {
 			return s.Impact == slipwayv1.Plan_IN_PLACE && len(changedFields(s).Without(upset)) == 0
@@ -137,7 +137,7 @@ func (a *advance) checkApproval(fresh plan.Plan) error {
 		}
 	}
 	request := op.Request.With(planned)
-	if op.started() && reflect.DeepEqual(request, *op.Request) {
+	if op.Started() && reflect.DeepEqual(request, *op.Request) {
 		return nil // a rule that is added now does not stop it half way
 	}
 	for _, rule := range a.config.ApprovalRules(a.r, request) {

@@ -112,7 +112,7 @@ func (a *advance) heldUpBy(in plan.Input, own plan.Plan) *Operation {
 func (o *Operation) onlyRepeats(earlier *Operation, own plan.Plan) bool {
 	awaited := earlier.Awaits.Union(own.Migrating).Index()
 	namesNothingElse := !slices.ContainsFunc(o.Fields, func(path field.Path) bool { return !awaited.Covers(path) })
-	doesNothingElse := o.Repeats && !o.started() && len(own.Steps) == 0
+	doesNothingElse := o.Repeats && !o.Started() && len(own.Steps) == 0
 	return len(o.Fields.Within(earlier.Awaits)) > 0 && (namesNothingElse || doesNothingElse)
 }
 

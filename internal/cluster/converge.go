@@ -13,7 +13,7 @@ import (
 // converge plans on a fresh read, and takes the next step of any operation but a delete.
 func (a *advance) converge() {
 	r, op := a.r, a.op
-	if r.Phase == Missing && r.Presence == Absent && op.Verb() == slipwayv1.OperationMetadata_RECONCILE && !op.started() && !a.mustStop() {
+	if r.Phase == Missing && r.Presence == Absent && op.Verb() == slipwayv1.OperationMetadata_RECONCILE && !op.Started() && !a.mustStop() {
 		a.move(Creating)
 	}
 	in := r.input(op, a.now)
@@ -103,7 +103,7 @@ func (a *advance) checkConsent(in plan.Input, fresh plan.Plan) error {
 	switch {
 	case err != nil:
 		return err
-	case !op.started() && op.PlanDigest != "" && op.PlanDigest != fresh.Proto().GetDigest():
+	case !op.Started() && op.PlanDigest != "" && op.PlanDigest != fresh.Proto().GetDigest():
 		return fault.New(fault.PlanChanged, "planDigest", "this is not the plan that was reviewed: %s", advice)
 	case fresh.Replaces && !op.MayReplace:
 		return fault.New(fault.PlanChanged, "", "the accepted plan did not replace the cluster: %s", advice)

@@ -51,7 +51,7 @@ func (a *advance) endVerified(in plan.Input, fresh plan.Plan, err error) {
 		failed = op.Failure.Fields
 	}
 	a.takeAsApplied(in, fresh, failed)
-	if err == nil || op.started() {
+	if err == nil || op.Started() {
 		a.notePendingEffects(in, fresh)
 	}
 	if left := r.awaitedAhead(op).Within(in.Scope); err == nil && len(left) > 0 {
@@ -104,8 +104,9 @@ func (a *advance) dequeue(op *Operation, err error) {
 	behind := r.Queue[slices.Index(r.Queue, op)+1:]
 	a.markEnded(op, err)
 	a.noteResult(op, err)
-	// No request builds on what Slipway does unasked, or on an operation that has stepped aside.
-	if err != nil && op.Metadata.GetActor() != SystemActor && len(op.Awaits) == 0 {
+	// No request builds on what Slipway does unasked, on an operation that has stepped aside, or on one that a rollout withdraws.
+	withdrawn := op.Rollout() != "" && op.CancelRequested() && !op.Started()
+	if err != nil && op.Metadata.GetActor() != SystemActor && len(op.Awaits) == 0 && !withdrawn {
 		for _, later := range behind {
 			if !later.DropsRecord() && !later.CancelRequested() && len(later.Awaits) == 0 && later.Phase == Queued {
 				a.markEnded(later, fault.New(fault.EarlierOperationFailed, "",

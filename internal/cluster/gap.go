@@ -56,7 +56,7 @@ func (a *advance) followGap() {
 
 // waitForGapWindow returns the wait for the maintenance window, if the step needs one and the cluster has one.
 func (a *advance) waitForGapWindow(fresh plan.Plan, step plan.Step) Wait {
-	if !settings.NeedsWindow(fresh, step, !a.op.started()) {
+	if !settings.NeedsWindow(fresh, step, !a.op.Started()) {
 		return Wait{}
 	}
 	wait, _ := a.r.WaitForWindow(a.now) // it fails only if there is no window

@@ -104,7 +104,7 @@ func (o *Operation) WasHeld() bool { return o.Metadata.GetHold() != nil }
 func (o *Operation) waitsOutFreezes() bool { return o.WasHeld() || o.Rollout() != "" }
 
 // AwaitsWindow reports whether the operation may begin only in a maintenance window, and has not.
-func (o *Operation) AwaitsWindow() bool { return o.Metadata.GetHold().GetInWindow() && !o.started() }
+func (o *Operation) AwaitsWindow() bool { return o.Metadata.GetHold().GetInWindow() && !o.Started() }
 
 // MakesRecord reports whether the operation is a create or an adoption.
 func (o *Operation) MakesRecord() bool {

@@ -65,7 +65,7 @@ func (r *Record) InspectAsItIs(reading Reading) (Inspect, error) {
 // sendIfSafe is send, but before the first write it has the cluster inspected, and may end the operation for what that finds.
 func (a *advance) sendIfSafe(in plan.Input, fresh plan.Plan, step plan.Step) {
 	op, live := a.op, a.r.Live.Cluster
-	if op.started() || op.DropsRecord() || op.Metadata.GetActor() == SystemActor || live == nil || !a.config.Inspects(a.r.Name.Project) {
+	if op.Started() || op.DropsRecord() || op.Metadata.GetActor() == SystemActor || live == nil || !a.config.Inspects(a.r.Name.Project) {
 		a.send(in, step)
 		return
 	}

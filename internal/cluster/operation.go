@@ -249,8 +249,8 @@ func (o *Operation) WaitBehind(current *Operation) {
 	o.Metadata.WaitingFor = current.Name() + ", which is ahead of it"
 }
 
-// started reports whether a write of the operation's can have reached GKE.
-func (o *Operation) started() bool { return o.Progress > NothingWritten || o.Call != nil }
+// Started reports whether a write of the operation's can have reached GKE.
+func (o *Operation) Started() bool { return o.Progress > NothingWritten || o.Call != nil }
 
 // End marks the operation as failed with err, or as succeeded if that is nil.
 func (o *Operation) End(err error, now time.Time) {

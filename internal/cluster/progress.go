@@ -17,9 +17,6 @@ func (o *Operation) Accepted() bool {
 	return !o.WasHeld() || o.Metadata.GetHold().GetReleaseTime() != nil
 }
 
-// Started reports whether a write of the operation's can have reached GKE.
-func (o *Operation) Started() bool { return o.started() }
-
 // WaitsForOthers reports whether an open operation can do nothing until a person, a window or a pause lets it.
 func (o *Operation) WaitsForOthers() bool {
 	return slices.Contains([]OperationPhase{Paused, Deferred, Aside}, o.Phase) || o.Phase == Held && o.Metadata.GetHold().GetWaitingFor() != slipwayv1.Hold_RELEASE

@@ -200,7 +200,7 @@ func (r *Record) first(matches func(*Operation) bool) *Operation {
 // there was one. That holds for a replacement from its delete until the new
 // cluster runs, and for a delete that has taken over from it.
 func (r *Record) CannotStop(op *Operation) bool {
-	return (r.Phase == Replacing || r.Phase == Rebuilding) && op.started()
+	return (r.Phase == Replacing || r.Phase == Rebuilding) && op.Started()
 }
 
 // CreateUnderWay reports whether GKE may be creating the cluster now.

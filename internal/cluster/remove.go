@@ -25,7 +25,7 @@ func (a *advance) remove() {
 	}
 
 	switch left, status := classifySteps(fresh.Steps, op.Tries), live.GetStatus(); {
-	case op.Phase == Planning && a.mustStop() && (!op.started() || len(fresh.Steps) > 0):
+	case op.Phase == Planning && a.mustStop() && (!op.Started() || len(fresh.Steps) > 0):
 		a.endCurrent(errCancelled)
 	case (live == nil || abandon) && a.reading.at.Before(r.UnansweredUntil):
 		// A late create would be an orphan. A late delete would hit the name's next holder, or what was abandoned.

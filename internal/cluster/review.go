@@ -37,7 +37,7 @@ func (a *advance) review() {
 	}
 	v, current := &review{advance: a, status: field.ShallowCopy(r.Status)}, r.Current()
 	// While an operation writes, the cluster is neither as it was nor as it will be.
-	canJudgeDrift := a.reading != nil && a.reading.Known == nil && Runs(r.Live.Cluster) && (current == nil || !current.started())
+	canJudgeDrift := a.reading != nil && a.reading.Known == nil && Runs(r.Live.Cluster) && (current == nil || !current.Started())
 	if canJudgeDrift && current == nil {
 		v.catchUp()
 	}

@@ -29,7 +29,7 @@ type Format2Work struct {
 }
 
 // Format2 returns what an API of that format reads of the work.
-func (o *Operation) Format2() Format2Work { return Format2Work{Started: o.started()} }
+func (o *Operation) Format2() Format2Work { return Format2Work{Started: o.Started()} }
 
 // UpgradeOperation gives an open operation of format 2 its phase.
 func (r *Record) UpgradeOperation(op *Operation, old Format2Work) {

@@ -54,7 +54,8 @@ func restoreRollouts(ctx context.Context, s *store.Store) error {
 			if err != nil || r == nil {
 				return err
 			}
-			r.Restore(time.Now())
+			// It may have been halted or cancelled since the backup.
+			r.PauseFor(cluster.SystemActor, "the database was restored from a backup; check its clusters, then resume it", time.Now())
 			return tx.SaveRollout(ctx, r, time.Now())
 		}))
 	}

@@ -61,7 +61,7 @@ func Check(sent *slipwayv1.Rollout) (*slipwayv1.Rollout, error) {
 	}
 	waves := sent.GetWaves()
 	if len(waves) == 0 {
-		waves = []*slipwayv1.Wave{{Name: "canary", Count: 1}, {Name: "tenth", Percent: 10}, {Name: "rest"}}
+		waves = []*slipwayv1.Wave{{Name: "canary", Count: new(int32(1))}, {Name: "tenth", Percent: new(int32(10))}, {Name: "rest"}}
 	} else if len(waves) > maxWaves {
 		return nil, fault.New(fault.InvalidSpec, "waves", "there are %d; keep to %d", len(waves), maxWaves)
 	}
@@ -114,10 +114,10 @@ func checkChange(change *slipwayv1.RolloutChange) (problems fault.List) {
 
 func checkWave(wave *slipwayv1.Wave) (problems fault.List) {
 	at := WavePath(wave)
-	if wave.GetCount() < 0 {
-		problems.Addf(fault.InvalidSpec, at.Child("count"), "%d is negative; leave it out to take every cluster that matches", wave.GetCount())
+	if wave.Count != nil && wave.GetCount() < 1 {
+		problems.Addf(fault.InvalidSpec, at.Child("count"), "%d would take no cluster; use 1 or more, or leave it out to take every cluster that matches", wave.GetCount())
 	}
-	if percent := wave.GetPercent(); percent < 0 || percent > 100 {
+	if percent := wave.GetPercent(); wave.Percent != nil && (percent < 1 || percent > 100) {
 		problems.Addf(fault.InvalidSpec, at.Child("percent"), "%d is out of range; use 1 to 100, or leave it out", percent)
 	}
 	if wave.GetCount() != 0 && wave.GetPercent() != 0 {

@@ -25,12 +25,19 @@ func (r *Rollout) refuseIfEnded() error {
 
 // Pause stops the rollout until it is resumed.
 func (r *Rollout) Pause(caller, reason string, now time.Time) error {
-	if err := cmp.Or(admission.CheckRemark("reason", reason).Err(), r.refuseIfEnded()); err != nil || !r.Active() {
+	if err := cmp.Or(admission.CheckRemark("reason", reason).Err(), r.refuseIfEnded()); err != nil {
 		return err
 	}
-	r.stop(slipwayv1.Rollout_PAUSED, Remark{Summary: Remark{caller + " paused it", reason}.String()}, now)
-	r.note(slipwayv1.ClusterEvent_ROLLOUT_PAUSED, caller, r.Message.Summary)
+	r.PauseFor(caller, Remark{caller + " paused it", reason}.String(), now)
 	return nil
+}
+
+// PauseFor pauses the rollout with a message, if it is active.
+func (r *Rollout) PauseFor(caller, why string, now time.Time) {
+	if r.Active() {
+		r.stop(slipwayv1.Rollout_PAUSED, Remark{Summary: why}, now)
+		r.note(slipwayv1.ClusterEvent_ROLLOUT_PAUSED, caller, why)
+	}
 }
 
 // Cancel stops the rollout for good.
@@ -41,12 +48,12 @@ func (r *Rollout) Cancel(caller string, now time.Time) error {
 	if err := r.refuseIfEnded(); err != nil {
 		return err
 	}
-	r.GiveWay(caller, caller+" cancelled it", now)
+	r.CancelFor(caller, caller+" cancelled it", now)
 	return nil
 }
 
-// GiveWay cancels the rollout, unless it has ended already.
-func (r *Rollout) GiveWay(caller, why string, now time.Time) {
+// CancelFor cancels the rollout with a message, unless it has ended already.
+func (r *Rollout) CancelFor(caller, why string, now time.Time) {
 	if !r.Ended() {
 		r.stop(slipwayv1.Rollout_CANCELLED, Remark{Summary: why}, now)
 		r.note(slipwayv1.ClusterEvent_ROLLOUT_CANCELLED, caller, why)
@@ -165,12 +172,4 @@ func (r *Rollout) Approve(caller cluster.Actor, comment string, config *admissio
 		r.goOn()
 	}
 	return nil
-}
-
-// Restore pauses an active rollout after the database was restored, since it may have been halted or cancelled after the backup.
-func (r *Rollout) Restore(now time.Time) {
-	if r.Active() {
-		r.stop(slipwayv1.Rollout_PAUSED, Remark{Summary: "the database was restored from a backup; check its clusters, then resume it"}, now)
-		r.note(slipwayv1.ClusterEvent_ROLLOUT_PAUSED, cluster.SystemActor, r.Message.Summary)
-	}
 }

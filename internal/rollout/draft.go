@@ -32,11 +32,15 @@ type Candidate struct {
 	Matches []bool
 	// Team is the one that it has when it is examined.
 	Team string
+	// BusyIn names the rollout in which it runs or soaks, if any.
+	BusyIn string
 
 	proposal Proposal
 	// caveat is why it would wait, or be a poor canary.
 	caveat    string
 	hasWindow bool
+	// isUnproven is whether it is not ready, or another rollout has yet to see that it is.
+	isUnproven bool
 }
 
 // New begins a rollout that has passed Check, over clusters of which only the ids, the names and the classes are known.
@@ -101,18 +105,19 @@ func (d *Draft) Examine(c *Candidate, record *cluster.Record, decide Decider, no
 	if c.proposal.Undecided() {
 		return 0, c.proposal.Err
 	}
-	c.proposal.Change = nil // it is worked out again when its turn comes
-	if c.Plan = c.proposal.Plan; record == nil {
+	c.Plan, c.proposal.Change = c.proposal.Plan, nil // the change is worked out again when its turn comes
+	if record == nil {
 		return 0, nil
 	}
 	c.Team = record.Resource.GetTeam()
-	if !c.needsWork() {
-		return proto.Size(c.Plan), nil
-	}
-	if ready := record.Ready(); ready.GetStatus() != slipwayv1.Condition_TRUE {
-		c.caveat = "it is not ready, and fails unless it is by the end of its change: " + ready.GetMessage()
-	} else if obstacle := c.proposal.obstacle; !obstacle.IsZero() {
-		c.caveat = "it would wait for " + obstacle.What
+	switch ready := record.Ready(); {
+	case c.proposal.Outcome == Skipped:
+	case c.BusyIn != "":
+		c.caveat, c.isUnproven = "it would wait for "+c.BusyIn+", which is changing it", true
+	case ready.GetStatus() == slipwayv1.Condition_FALSE:
+		c.caveat, c.isUnproven = "it is not ready, and fails unless it is once it has the change: "+ready.GetMessage(), true
+	case c.needsWork() && !c.proposal.obstacle.IsZero():
+		c.caveat = "it would wait for " + c.proposal.obstacle.What
 	}
 	if slices.ContainsFunc(d.asked().GetWaves(), (*slipwayv1.Wave).GetInWindow) {
 		_, none := record.WaitForWindow(now)
@@ -121,9 +126,10 @@ func (d *Draft) Examine(c *Candidate, record *cluster.Record, decide Decider, no
 	return proto.Size(c.Plan), nil
 }
 
-// needsWork reports whether GKE would be changed for the candidate, or may be once a refusal is mended.
+// needsWork reports whether the candidate counts in its wave: GKE would be changed for it, or may
+// be once a refusal is mended, or it has the change and has yet to show that this did no harm.
 func (c *Candidate) needsWork() bool {
-	return len(c.Plan.GetSteps()) > 0 || c.proposal.Outcome == Failed
+	return len(c.Plan.GetSteps()) > 0 || c.proposal.Outcome == Failed || c.isUnproven
 }
 
 // Grows reports whether the examined candidates of a team would take more of its quota.
@@ -148,14 +154,14 @@ func (d *Draft) Finish(spareNodes map[string]int) error {
 		spare, hasQuota := spareNodes[c.Team]
 		switch wave := d.wave(c.Wave); {
 		case c.proposal.Outcome != Running:
-		case wave.GetInWindow() && c.needsWork() && !c.hasWindow:
+		case wave.GetInWindow() && len(c.Plan.GetSteps()) > 0 && !c.hasWindow:
 			c.proposal = Refused(fault.New(fault.InvalidRequest, WavePath(wave).Child("inWindow"), "the cluster has no maintenance window; give it one, or put it in another wave"))
 		case hasQuota && c.proposal.Growth > 0 && growth[c.Team] > spare:
 			c.proposal = Refused(fault.New(fault.QuotaExceeded, spec.NodePools.Path(),
 				"the clusters before it would use up the %d nodes that are left of the quota of %s; narrow the filter, or ask an admin for more", spare, c.Team))
 		}
 		c.State = Pending
-		if outcome := c.proposal.Outcome; outcome == Unchanged || outcome == Skipped {
+		if outcome := c.proposal.Outcome; outcome == Unchanged && !c.isUnproven || outcome == Skipped {
 			c.State, c.Message = outcome, c.proposal.Remark
 		}
 		d.Waves[c.Wave].Counts[c.State]++

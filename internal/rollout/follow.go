@@ -61,12 +61,17 @@ func (n News) Matters() bool {
 		return true
 	case before == nil || after == nil:
 		return false
-	case slices.ContainsFunc(after.Queue, ofRollout), cluster.WakesHolds(before, after):
+	case slices.ContainsFunc(after.Queue, ofRollout), n.endsWaits():
 		return true
 	default:
 		return before.Phase.HasRun() && (before.ObservedWake != after.ObservedWake || len(before.Rolls) != len(after.Rolls) ||
 			before.Ready().GetStatus() != after.Ready().GetStatus() || before.Deletion() != nil && after.Deletion() == nil)
 	}
+}
+
+// endsWaits reports whether the news can end, or move the end of, what a pending target waits for.
+func (n News) endsWaits() bool {
+	return n.Before != nil && n.After != nil && (cluster.WakesHolds(n.Before, n.After) || n.Before.Current() != nil && n.After.Current() == nil)
 }
 
 func (n News) is(verb changev1.Change_Verb) bool {
@@ -95,7 +100,7 @@ func (parts Parts) Follow(news News, now time.Time) error {
 			return err
 		}
 	}
-	if wasBusy && parts.busy() == nil || news.Before != nil && news.After != nil && cluster.WakesHolds(news.Before, news.After) {
+	if wasBusy && parts.busy() == nil || news.endsWaits() {
 		for _, p := range parts {
 			if p.Target.State == Pending && !p.Target.Due.IsZero() {
 				p.move(p.Target, Pending, "")
@@ -106,7 +111,7 @@ func (parts Parts) Follow(news News, now time.Time) error {
 }
 
 // busy returns the part that is running or soaking, or nil. There is at most one.
-func (parts Parts) busy() *Part { return parts.first(func(p Part) bool { return p.Target.busy() }) }
+func (parts Parts) busy() *Part { return parts.first(func(p Part) bool { return p.Target.Busy() }) }
 
 // pending returns the named rollout's part, or nil unless its target is pending.
 func (parts Parts) pending(name string) *Part {
@@ -174,21 +179,18 @@ func (p Part) followOperation(op *cluster.Operation, news News, now time.Time) e
 
 // noteWait takes down what an open operation waits for.
 func (t *Target) noteWait(op *cluster.Operation) {
-	t.Message, t.Waits, t.Asks, t.AskedDigest = "", op.WaitsForOthers(), nil, ""
-	if what := op.Metadata.GetWaitingFor(); what != "" {
-		t.Message = "waits for " + what
-	}
-	if op.Metadata.GetHold().GetWaitingFor() != slipwayv1.Hold_APPROVAL {
-		return
-	}
-	if !t.previewed(op) {
+	what, hold := op.Metadata.GetWaitingFor(), op.Metadata.GetHold()
+	t.Message, t.Waits, t.Hold = "waits for "+what, op.WaitsForOthers(), nil
+	switch {
+	case what == "":
+		t.Message = ""
+	case t.Stage != Held: // what it says then may be a whole sentence
+		t.Message = "waits (" + what + ")"
+	case t.previewed(op):
+		missing := slices.DeleteFunc(slices.Clone(hold.GetApprovals()), func(a *slipwayv1.Approval) bool { return a.GetApprovedBy() != "" })
+		t.Hold = &Hold{hold.GetWaitingFor(), Rules(hold.GetApprovals()), Rules(missing), op.Metadata.GetPlan().GetDigest()}
+	case hold.GetWaitingFor() == slipwayv1.Hold_APPROVAL:
 		t.Message += "; the preview did not show this plan, its findings or this rule, so approve " + op.Name() + " itself"
-		return
-	}
-	for _, approval := range op.Metadata.GetHold().GetApprovals() {
-		if approval.GetApprovedBy() == "" {
-			t.Asks, t.AskedDigest = append(t.Asks, approval.GetRule()), op.Metadata.GetPlan().GetDigest()
-		}
 	}
 }
 
@@ -206,13 +208,17 @@ func (p Part) afterOperation(op *cluster.Operation, r *cluster.Record, now time.
 	case op.Error == nil && t.Wrote:
 		t.Stage = Settling
 		p.watch(r, now)
+	case op.Error == nil && r.Ready().GetStatus() == slipwayv1.Condition_FALSE && r.Deletion() == nil:
+		p.failUnready(r, now)
 	case op.Error == nil:
 		p.finish(Unchanged, "GKE had nothing to change; the record has the new values")
 	case t.Stage == Withdrawing:
+		p.move(t, Pending, "its operation was withdrawn before any write")
 		if t.Undo != nil && !t.Wrote && isBack(t.Undo, r) {
 			t.Undo = nil
+		} else if t.Undo != nil {
+			t.Message += ", but its spec still has the change; a revert takes that out"
 		}
-		p.move(t, Pending, "its operation was withdrawn before any write")
 	case r.Deletion() != nil:
 		p.move(t, Skipped, beingDeleted)
 	default:

@@ -59,10 +59,10 @@ func Next(r *Rollout, targets []*Target, config *admission.Config, now time.Time
 
 func (a *Agenda) add(r *Rollout, t *Target, config *admission.Config, now time.Time) {
 	switch mayStart := t.State == Pending && r.freeSlots(t.Wave) > 0; {
-	case (t.Stage == Held || t.Stage == Queued) && !r.Active():
+	case (t.Stage == Held || t.Stage == Queued) && !r.Active(), r.wastesSlot(t, config):
 		withdraw := &changev1.Change{Verb: changev1.Change_WITHDRAW, Cluster: t.Cluster, OperationId: t.OperationID, Rollout: r.Name()}
 		a.Submit = append(a.Submit, Request{withdraw, cluster.Actor{Name: cluster.SystemActor}})
-	case t.Stage == Held:
+	case t.Hold != nil:
 		a.passOnApproval(r, t, config)
 	case (t.Stage == Settling || t.State == Soaking) && r.Ended():
 		a.Check = append(a.Check, t)
@@ -75,13 +75,20 @@ func (a *Agenda) add(r *Rollout, t *Target, config *admission.Config, now time.T
 	}
 }
 
+// wastesSlot reports whether a held operation only waits for its cluster while other targets wait for a slot,
+// and withdrawing it loses no approval. Its target then does the waiting, without a slot.
+func (r *Rollout) wastesSlot(t *Target, config *admission.Config) bool {
+	waits := []slipwayv1.Hold_Wait{slipwayv1.Hold_WINDOW, slipwayv1.Hold_PAUSE, slipwayv1.Hold_FREEZE}
+	return t.Hold != nil && slices.Contains(waits, t.Hold.WaitingFor) && r.Waves[t.Wave].Counts[Pending] > 0 && r.hasApproved(t.Hold.Rules, config)
+}
+
 // passOnApproval has one of the rollout's approvers approve a held operation.
 func (a *Agenda) passOnApproval(r *Rollout, t *Target, config *admission.Config) {
-	for _, rule := range t.Asks {
+	for _, rule := range t.Hold.Missing {
 		if given, ok := r.approval(rule, config); ok {
 			approve := &changev1.Change{Verb: changev1.Change_APPROVE, Cluster: t.Cluster, OperationId: t.OperationID, Comment: given.Comment}
 			// The operation may be given another plan before this is stored.
-			approve.Consent = &changev1.Consent{PlanDigest: t.AskedDigest}
+			approve.Consent = &changev1.Consent{PlanDigest: t.Hold.PlanDigest}
 			a.Submit = append(a.Submit, Request{approve, given.Approver})
 			return
 		}

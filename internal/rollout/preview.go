@@ -38,7 +38,9 @@ func preview(candidates []*Candidate) *slipwayv1.RolloutPreview {
 		}
 		key := planKey(c.Plan)
 		if byPlan[key] == nil {
-			byPlan[key] = &slipwayv1.RolloutPreview_Group{Plan: cmp.Or(proto.CloneOf(c.Plan), &slipwayv1.Plan{})}
+			plan := cmp.Or(proto.CloneOf(c.Plan), &slipwayv1.Plan{})
+			plan.RecordChanges = withoutPoolNames(plan.GetRecordChanges())
+			byPlan[key] = &slipwayv1.RolloutPreview_Group{Plan: plan}
 			groups = append(groups, byPlan[key])
 		}
 		groupOf[c] = byPlan[key]
@@ -79,7 +81,15 @@ func planKey(plan *slipwayv1.Plan) string {
 
 // stepsOf returns a plan's steps, and its changes to the record as one more.
 func stepsOf(plan *slipwayv1.Plan) []*slipwayv1.Step {
-	return append(slices.Clip(plan.GetSteps()), &slipwayv1.Step{Fields: plan.GetRecordChanges()})
+	return append(slices.Clip(plan.GetSteps()), &slipwayv1.Step{Fields: withoutPoolNames(plan.GetRecordChanges())})
+}
+
+// withoutPoolNames leaves out that a spec begins or ceases to name a class's pool, which the fields that it sets there tell.
+func withoutPoolNames(changes []*slipwayv1.FieldChange) []*slipwayv1.FieldChange {
+	return slices.DeleteFunc(slices.Clone(changes), func(c *slipwayv1.FieldChange) bool {
+		pool, inPool := field.Path(c.GetField()).PoolName()
+		return inPool && field.Path(c.GetField()) == field.Pool(pool).Child("name")
+	})
 }
 
 // join adds a candidate to the group that has its plan's key, and keeps of the group's plan what holds for all.

@@ -36,7 +36,7 @@ type Proposal struct {
 	Remark string
 	// Growth is how many nodes the change takes from the team's quota.
 	Growth int
-	// obstacle is the pause, freeze or full queue that the change would meet.
+	// obstacle is the pause, freeze or other operation that the change would meet.
 	obstacle cluster.Wait
 }
 
@@ -105,7 +105,15 @@ func (t *Target) propose(change *changev1.Change, record *cluster.Record, decide
 		return Proposal{Outcome: Unchanged}
 	}
 	growth := cmp.Or(decision.WouldBe, decision.Record).MaxNodes() - record.MaxNodes()
-	return Proposal{Outcome: Running, Change: change, Plan: plan, Growth: max(growth, 0), obstacle: decision.Obstacle}
+	return Proposal{Outcome: Running, Change: change, Plan: plan, Growth: max(growth, 0), obstacle: cmp.Or(decision.Obstacle, waitForTurn(record))}
+}
+
+// waitForTurn keeps a target's operation out of a queue, where the failure of one ahead would abort it.
+func waitForTurn(record *cluster.Record) cluster.Wait {
+	if current := record.Current(); current != nil {
+		return cluster.Wait{Kind: slipwayv1.Hold_QUEUE, What: current.Name() + ", which is under way", Until: never}
+	}
+	return cluster.Wait{}
 }
 
 // Consider applies a proposal to the named rollout's target, if that is still pending. It returns the change
@@ -122,6 +130,8 @@ func (parts Parts) Consider(name string, proposal Proposal, record *cluster.Reco
 		t.Message, t.Due = "waits for another try, as its change could not be decided; the server's log says why", now.Add(retryAfterTrouble)
 	case proposal.Outcome == Failed:
 		p.fail(t, proposal.Err.Error(), now)
+	case proposal.Outcome == Unchanged && record.Ready().GetStatus() == slipwayv1.Condition_FALSE:
+		p.failUnready(record, now)
 	case proposal.Outcome != Running:
 		p.move(t, proposal.Outcome, proposal.Remark)
 	default:
@@ -134,16 +144,14 @@ func (parts Parts) Consider(name string, proposal Proposal, record *cluster.Reco
 // then waits without one, and so leaves its slot to a cluster that can be changed now.
 func (p Part) whenFree(proposal Proposal, record *cluster.Record, config *admission.Config, now time.Time) *changev1.Change {
 	t, change, wait := p.Target, proposal.Change, proposal.obstacle
-	if change.InWindow = p.wave(t.Wave).GetInWindow() && len(proposal.Plan.GetSteps()) > 0; change.GetInWindow() {
+	t.Omitted = proposal.Remark
+	change.InWindow = p.wave(t.Wave).GetInWindow() && len(proposal.Plan.GetSteps()) > 0
+	if change.GetInWindow() {
 		window, _ := record.WaitForWindow(now) // the door refuses a cluster that has none
 		wait = cmp.Or(wait, window)
 	}
 	// An approver must be able to see the operation before the window opens.
-	lacksApproval := slices.ContainsFunc(proposal.Plan.GetApprovals(), func(needed *slipwayv1.Approval) bool {
-		_, given := p.approval(needed.GetRule(), config)
-		return !given
-	})
-	if t.Omitted = proposal.Remark; wait.IsZero() || lacksApproval {
+	if wait.IsZero() || !p.hasApproved(Rules(proposal.Plan.GetApprovals()), config) {
 		return change
 	}
 	t.Message, t.Due = "waits for "+wait.What, wait.Until

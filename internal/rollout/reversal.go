@@ -25,28 +25,34 @@ type reversal struct {
 }
 
 // proposeUndo tries the reversal, and leaves out what that shows to be irreversible, until the rest stands.
-func (r *Rollout) proposeUndo(t *Target, record *cluster.Record, decide Decider) (proposal Proposal) {
+func (r *Rollout) proposeUndo(t *Target, record *cluster.Record, decide Decider) Proposal {
 	v := &reversal{undo: t.Reverts, record: record, fields: pathsOf(t.Reverts.GetFields()), class: t.Reverts.GetClass()}
-	for v.omitChangedSince(); ; {
-		change := r.newChange(record)
-		if v.fill(change); len(change.GetMask()) == 0 {
-			proposal = Proposal{Outcome: Unchanged}
-			break
-		}
-		proposal = t.propose(change, record, decide)
-		refusal := proposal.Err
-		if fault.ReasonOf(refusal) == fault.ImpactExceeded { // what is refused even so would take a new cluster
-			change.Consent.MaxImpact = slipwayv1.Plan_DELETE_NODE_POOL
-			_, refusal = decide(change)
-		}
-		if !v.omitRefused(refusal) && !v.omitStuck(proposal) {
-			break
-		}
+	v.omitChangedSince()
+	proposal, stands := v.try(t, r.newChange(record), decide)
+	for !stands {
+		proposal, stands = v.try(t, r.newChange(record), decide)
 	}
-	if proposal.Remark = joinRemarks(v.omitted...); proposal.Outcome == Unchanged && proposal.Remark != "" {
+	proposal.Remark = joinRemarks(v.omitted...)
+	if proposal.Outcome == Unchanged && proposal.Remark != "" {
 		proposal.Outcome = Skipped
 	}
 	return proposal
+}
+
+// try proposes what is left of the reversal. That stands unless it shows that more must be left out.
+func (v *reversal) try(t *Target, change *changev1.Change, decide Decider) (proposal Proposal, stands bool) {
+	v.fill(change)
+	if len(change.GetMask()) == 0 {
+		return Proposal{Outcome: Unchanged}, true
+	}
+	proposal = t.propose(change, v.record, decide)
+	refusal := proposal.Err
+	// The caller can give more consent. A field is irreversible only if it takes a replacement of the whole cluster.
+	if fault.ReasonOf(refusal) == fault.ImpactExceeded {
+		change.Consent.MaxImpact = slipwayv1.Plan_DELETE_NODE_POOL
+		_, refusal = decide(change)
+	}
+	return proposal, !v.omitRefused(refusal) && !v.omitStuck(proposal)
 }
 
 // omit leaves out the fields that overlap the paths, and reports whether there were any.
@@ -95,7 +101,8 @@ func (v *reversal) fill(change *changev1.Change) {
 			mask = outermost(append(mask, field.Pool(name)))
 		}
 	}
-	if change.Patch.Spec, change.Mask = patch, textsOf(mask); v.class != nil {
+	change.Patch.Spec, change.Mask = patch, textsOf(mask)
+	if v.class != nil {
 		withClass(change, v.class)
 	}
 }
@@ -110,8 +117,9 @@ func (v *reversal) omitRefused(err error) (found bool) {
 		if violation.Field == "" || !slices.Contains([]fault.Reason{fault.Immutable, fault.InvalidSpec, fault.ImpactExceeded}, violation.Reason) {
 			continue
 		}
-		why := "cannot go back (" + violation.Message + ")"
-		if found = v.omit(field.Set{violation.Field}, why) || found; !found && v.class != nil {
+		if v.omit(field.Set{violation.Field}, "cannot go back ("+violation.Message+")") {
+			found = true
+		} else if !found && v.class != nil {
 			v.omitClass("cannot go back (" + violation.String() + ")")
 			found = true
 		}
@@ -126,10 +134,16 @@ func (v *reversal) omitStuck(proposal Proposal) (found bool) {
 	}
 	var stuck field.Set
 	undone, observed := changedBy(proposal.Plan.GetSteps()...), field.SelectValues(v.record.Status.GetObserved(), v.fields)
+	earliest := map[string]string{} // several steps can change one field
+	for _, step := range slices.Backward(v.undo.GetSteps()) {
+		for _, change := range step.GetFields() {
+			earliest[change.GetField()] = change.GetOldValue()
+		}
+	}
 	for _, step := range v.undo.GetSteps() {
 		tookEffect := slices.ContainsFunc(step.GetFields(), func(change *slipwayv1.FieldChange) bool {
 			path := field.Path(change.GetField())
-			return v.fields.Overlaps(path) && observed.Text(path) != change.GetOldValue()
+			return v.fields.Overlaps(path) && observed.Text(path) != earliest[change.GetField()]
 		})
 		if fields := changedBy(step); tookEffect && len(fields.Within(undone)) == 0 {
 			stuck = append(stuck, fields...)
@@ -137,7 +151,8 @@ func (v *reversal) omitStuck(proposal Proposal) (found bool) {
 	}
 	// The record must still give up a value that GKE got only part of the way to.
 	halfDone := v.fields.Within(stuck).Within(v.record.Unapplied())
-	if found = v.omit(stuck.Without(halfDone), "cannot go back"); !found && len(halfDone) > 0 {
+	found = v.omit(stuck.Without(halfDone), "cannot go back")
+	if !found && len(halfDone) > 0 {
 		v.omitted = append(v.omitted, halfDone.Summary()+" cannot go back from where it has got to")
 	}
 	return found

@@ -154,6 +154,23 @@ func (r *Rollout) approval(rule string, config *admission.Config) (Approval, boo
 	})
 }
 
+// hasApproved reports whether the rollout has an approval under each of the rules.
+func (r *Rollout) hasApproved(rules []string, config *admission.Config) bool {
+	return !slices.ContainsFunc(rules, func(rule string) bool {
+		_, given := r.approval(rule, config)
+		return !given
+	})
+}
+
+// Rules names the rules of some approvals.
+func Rules(approvals []*slipwayv1.Approval) []string {
+	rules := make([]string, len(approvals))
+	for i, approval := range approvals {
+		rules[i] = approval.GetRule()
+	}
+	return rules
+}
+
 // Proto returns the rollout as the API shows it, without its preview. visible is, wave by wave, the
 // counts of the targets that the caller may see; nil stands for all.
 func (r *Rollout) Proto(visible []Counts, config *admission.Config) *slipwayv1.Rollout {
@@ -172,7 +189,11 @@ func (r *Rollout) Proto(visible []Counts, config *admission.Config) *slipwayv1.R
 	if visible == nil || r.IsAll(visible) {
 		out.WaitingFor, out.Message = r.WaitingFor.String(), r.Message.String()
 	}
-	if current := r.CurrentWave(); current >= 0 {
+	current := r.CurrentWave()
+	if r.State == slipwayv1.Rollout_HALTED {
+		current = slices.IndexFunc(r.Waves, func(w WaveProgress) bool { return w.Counts[Failed] > 0 })
+	}
+	if current >= 0 {
 		out.CurrentWave = r.wave(current).GetName()
 	}
 	if r.Ended() {

@@ -20,11 +20,11 @@ func (p Part) watch(r *cluster.Record, now time.Time) {
 	case r.Deletion() != nil && p.Ended():
 		p.move(t, Skipped, beingDeleted)
 		return
-	case r.Deletion() != nil: // so it is no failure that it stops being ready
+	case r.Deletion() != nil: // a cluster that is being deleted is not ready, and that is no failure
 		t.Message, t.Waits, t.Due = "waits for "+r.Deletion().Name()+", which deletes it", t.State == Running, never
 		return
 	case ready.GetStatus() == slipwayv1.Condition_FALSE:
-		p.fail(t, "it is not ready after its change: "+ready.GetMessage(), now)
+		p.failUnready(r, now)
 		return
 	case t.Stage == Settling && len(scheduled) > 0:
 		t.Message, t.Waits = "waits until "+strings.Join(scheduled, "; "), true
@@ -54,7 +54,8 @@ func (t *Target) soak(r *cluster.Record, now time.Time) (passed bool) {
 	case stopped:
 		t.SoakEnd, t.SoakLeft = now.Add(t.SoakLeft), 0
 	}
-	if t.Message = "soaks until " + t.SoakEnd.UTC().Format(time.RFC3339); t.Due.IsZero() || t.Due.Equal(never) {
+	t.Message = "soaks until " + t.SoakEnd.UTC().Format(time.RFC3339)
+	if t.Due.IsZero() || t.Due.Equal(never) {
 		t.Due = t.SoakEnd
 	}
 	return !r.Status.GetObserveTime().AsTime().Before(t.SoakEnd)

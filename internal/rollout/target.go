@@ -70,10 +70,8 @@ type Memory struct {
 	Stage Stage  `json:"stage,omitempty"`
 	// Waits is whether it runs, but can do nothing until a person, a window or a pause lets it.
 	Waits bool `json:"waits,omitempty"`
-	// Asks names the rules whose approval its held operation lacks, if the preview showed all that this does.
-	// AskedDigest is the digest of its plan.
-	Asks        []string `json:"asks,omitempty"`
-	AskedDigest string   `json:"askedDigest,omitempty"`
+	// Hold is set while its operation is held, if the preview showed all that this does.
+	Hold *Hold `json:"hold,omitempty"`
 	// Wrote is whether any of its operations has made a write.
 	Wrote bool `json:"wrote,omitempty"`
 	// Omitted says what a revert leaves as it is.
@@ -83,11 +81,20 @@ type Memory struct {
 	SoakLeft time.Duration `json:"soakLeft,omitempty"`
 }
 
+// A Hold is what a rollout knows of an operation that is held.
+type Hold struct {
+	WaitingFor slipwayv1.Hold_Wait `json:"waitingFor"`
+	// Rules names those that demand its approval, and Missing those whose approval it lacks.
+	Rules      []string `json:"rules,omitempty"`
+	Missing    []string `json:"missing,omitempty"`
+	PlanDigest string   `json:"planDigest"`
+}
+
 // Equal reports whether two versions of a target are the same.
 func (t *Target) Equal(other *Target) bool { return reflect.DeepEqual(t, other) }
 
-// busy reports whether the target keeps other rollouts from its cluster.
-func (t *Target) busy() bool { return t.State == Running || t.State == Soaking }
+// Busy reports whether the target keeps other rollouts from its cluster.
+func (t *Target) Busy() bool { return t.State == Running || t.State == Soaking }
 
 // TargetProto returns one of the rollout's targets as the API shows it.
 func (r *Rollout) TargetProto(t *Target) *slipwayv1.RolloutTarget {
@@ -117,6 +124,10 @@ func (r *Rollout) fail(t *Target, why string, now time.Time) {
 		r.stop(slipwayv1.Rollout_HALTED, Remark{summary, t.Cluster + ": " + why}, now)
 		r.noteTarget(slipwayv1.ClusterEvent_ROLLOUT_HALTED, t, r.Message.String())
 	}
+}
+
+func (p Part) failUnready(r *cluster.Record, now time.Time) {
+	p.fail(p.Target, "it has the change, and is not ready: "+r.Ready().GetMessage(), now)
 }
 
 // Counts holds the number of targets in each State.

@@ -13,9 +13,13 @@ const noWave = -1
 // assign gives each candidate its wave.
 func assign(waves []*slipwayv1.Wave, candidates []*Candidate) error {
 	// A wave takes them in this order, so that a canary does not wait while another cluster could go first.
-	slices.SortFunc(candidates, func(a, b *Candidate) int {
-		return cmp.Or(cmp.Compare(min(len(a.caveat), 1), min(len(b.caveat), 1)), cmp.Compare(a.Cluster, b.Cluster))
-	})
+	lateness := func(c *Candidate) int {
+		if c.caveat != "" {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(candidates, func(a, b *Candidate) int { return cmp.Or(lateness(a)-lateness(b), cmp.Compare(a.Cluster, b.Cluster)) })
 	for _, c := range candidates {
 		c.Wave = noWave
 	}
@@ -24,6 +28,8 @@ func assign(waves []*slipwayv1.Wave, candidates []*Candidate) error {
 		matching := slices.DeleteFunc(slices.Clone(candidates), func(c *Candidate) bool { return !c.Matches[i] })
 		if len(matching) == 0 {
 			problems.Addf(fault.InvalidSpec, WavePath(wave).Child("filter"), "it matches none of the rollout's %s; correct it, or remove the wave", clusters(len(candidates)))
+		} else if wave.GetFilter() != "" && !slices.ContainsFunc(matching, func(c *Candidate) bool { return firstUnlimited(waves, c.Matches) >= i }) {
+			problems.Addf(fault.InvalidSpec, WavePath(wave), "earlier waves take every cluster that its filter matches; move it before them, or give them filters")
 		}
 		matching = slices.DeleteFunc(matching, func(c *Candidate) bool { return !c.needsWork() })
 		room := capacity(wave, len(matching))
@@ -36,7 +42,7 @@ func assign(waves []*slipwayv1.Wave, candidates []*Candidate) error {
 	var left []string
 	for _, c := range candidates {
 		if !c.needsWork() {
-			c.Wave = quietWave(waves, c.Matches)
+			c.Wave = waveOfUnchanged(waves, c.Matches)
 		}
 		if c.Wave == noWave {
 			left = append(left, c.Cluster)
@@ -56,17 +62,22 @@ func capacity(wave *slipwayv1.Wave, matching int) int {
 	return cmp.Or(int(wave.GetCount()), matching)
 }
 
-// quietWave returns the wave of a cluster in which GKE has nothing to change. Its record may still
-// change, so it goes with its like, and not with the canaries: in the first wave that takes all
-// that match, or else in the last that it matches.
-func quietWave(waves []*slipwayv1.Wave, matches []bool) int {
-	chosen := noWave
+// firstUnlimited returns the first of the matched waves that takes all that match, or the number of waves if there is none.
+func firstUnlimited(waves []*slipwayv1.Wave, matches []bool) int {
 	for i, wave := range waves {
-		if matches[i] {
-			if chosen = i; wave.GetCount() == 0 && wave.GetPercent() == 0 {
-				break
-			}
+		if matches[i] && wave.Count == nil && wave.Percent == nil {
+			return i
 		}
 	}
-	return chosen
+	return len(waves)
+}
+
+// waveOfUnchanged returns the wave of a cluster in which GKE has nothing to change. Its record may
+// still change, and that should not happen among the canaries if a later wave can take it.
+func waveOfUnchanged(waves []*slipwayv1.Wave, matches []bool) int {
+	last := min(firstUnlimited(waves, matches), len(waves)-1)
+	for last > noWave && !matches[last] {
+		last--
+	}
+	return last
 }

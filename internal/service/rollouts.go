@@ -133,22 +133,32 @@ func (s *Service) control(ctx context.Context, r controlRequest, clusters []stri
 }
 
 // admitControl refuses a caller who may not see the rollout, or where the RPC takes an editor, may not edit all its targets.
+// Its creator can always stop it, even after one of its clusters has moved to another team.
 func (s *Service) admitControl(ctx context.Context, r controlRequest) (change.RolloutCall, error) {
 	c := callOf(ctx)
 	stored, _, err := s.rollout(ctx, r.GetName())
 	if err != nil {
 		return change.RolloutCall{}, err
 	}
-	if c.role == admission.Editor {
-		editable, err := s.Store.CountTargets(ctx, stored, store.Sight{Reach: c.reachAs(admission.Editor)})
+	if c.role == admission.Editor && (!onlyStops(r) || stored.Creator.Name != c.Caller) {
+		editable, err := s.Store.CountTargets(ctx, stored, store.Visibility{Reach: c.reachAs(admission.Editor)})
 		if err != nil {
 			return change.RolloutCall{}, err
 		}
 		if !stored.IsAll(editable) {
-			return change.RolloutCall{}, fault.New(fault.PermissionDenied, "", "controlling a rollout takes an editor of all its clusters, which %s is not; ask its creator or an admin", c.Caller)
+			return change.RolloutCall{}, fault.New(fault.PermissionDenied, "", "controlling a rollout takes an editor of all its clusters, which %s is not; ask an admin. Its creator can still pause or cancel it", c.Caller)
 		}
 	}
 	return c.rolloutCall(r)
+}
+
+func onlyStops(r controlRequest) bool {
+	switch r.(type) {
+	case *slipwayv1.PauseRolloutRequest, *slipwayv1.CancelRolloutRequest:
+		return true
+	default:
+		return false
+	}
 }
 
 func (c call) rolloutCall(r mutatingRequest) (change.RolloutCall, error) {

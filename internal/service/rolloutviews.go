@@ -10,18 +10,18 @@ import (
 	"github.com/slipway/slipway/internal/store/query"
 )
 
-// sightOf returns the targets of a rollout that the caller may see.
-func (c call) sightOf(r *rollout.Rollout) store.Sight {
-	sight := store.Sight{Reach: c.reach()}
+// visibilityOf returns the targets of a rollout that the caller may see.
+func (c call) visibilityOf(r *rollout.Rollout) store.Visibility {
+	visible := store.Visibility{Reach: c.reach()}
 	for _, approval := range r.Terms.GetRollout().GetApprovals() {
 		if c.rules.MayGive(approval, c.actor) {
-			sight.Rules = append(sight.Rules, approval.GetRule())
+			visible.Rules = append(visible.Rules, approval.GetRule())
 		}
 	}
-	return sight
+	return visible
 }
 
-// rollout returns the named one with the counts of the targets that the caller may see, if there are any.
+// rollout returns the named one with the counts of the targets that the caller may see, if there are any or it is theirs.
 func (s *Service) rollout(ctx context.Context, name string) (*rollout.Rollout, []rollout.Counts, error) {
 	r, err := s.Store.Rollout(ctx, name)
 	if err != nil {
@@ -29,8 +29,8 @@ func (s *Service) rollout(ctx context.Context, name string) (*rollout.Rollout, [
 	} else if r == nil {
 		return nil, nil, rollout.ErrNotFound(name)
 	}
-	visible, err := s.Store.CountTargets(ctx, r, callOf(ctx).sightOf(r))
-	if err == nil && !slices.ContainsFunc(visible, func(counts rollout.Counts) bool { return counts.Total() > 0 }) {
+	visible, err := s.Store.CountTargets(ctx, r, callOf(ctx).visibilityOf(r))
+	if err == nil && r.Creator.Name != callOf(ctx).Caller && !slices.ContainsFunc(visible, func(counts rollout.Counts) bool { return counts.Total() > 0 }) {
 		err = rollout.ErrNotFound(name)
 	}
 	return r, visible, err
@@ -38,7 +38,7 @@ func (s *Service) rollout(ctx context.Context, name string) (*rollout.Rollout, [
 
 func (s *Service) showRollout(ctx context.Context, r *rollout.Rollout) (*slipwayv1.Rollout, error) {
 	c := callOf(ctx)
-	visible, err := s.Store.CountTargets(ctx, r, c.sightOf(r))
+	visible, err := s.Store.CountTargets(ctx, r, c.visibilityOf(r))
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (s *Service) GetRollout(ctx context.Context, request *slipwayv1.GetRolloutR
 	if out.Preview, err = s.Store.RolloutPreview(ctx, r); err != nil || r.IsAll(visible) {
 		return out, err
 	}
-	names, err := s.Store.TargetsInSight(ctx, r, c.sightOf(r))
+	names, err := s.Store.VisibleTargets(ctx, r, c.visibilityOf(r))
 	out.Preview = rollout.Within(out.GetPreview(), names)
 	return out, err
 }
@@ -67,7 +67,7 @@ func (s *Service) GetRollout(ctx context.Context, request *slipwayv1.GetRolloutR
 // ListRollouts implements slipwayv1.RolloutServiceServer.
 func (s *Service) ListRollouts(ctx context.Context, request *slipwayv1.ListRolloutsRequest) (*slipwayv1.ListRolloutsResponse, error) {
 	c := callOf(ctx)
-	page, err := s.Store.ListRollouts(ctx, store.Sight{Reach: c.reach(), Rules: c.rules.ApprovalRulesOf(c.actor)},
+	page, err := s.Store.ListRollouts(ctx, store.Visibility{Reach: c.reach(), Rules: c.rules.ApprovalRulesOf(c.actor)},
 		query.Request{Filter: request.GetFilter(), PageSize: request.GetPageSize(), PageToken: request.GetPageToken()})
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (s *Service) ListRolloutTargets(ctx context.Context, request *slipwayv1.Lis
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.Store.ListTargets(ctx, r, callOf(ctx).sightOf(r),
+	page, err := s.Store.ListTargets(ctx, r, callOf(ctx).visibilityOf(r),
 		query.Request{Filter: request.GetFilter(), PageSize: request.GetPageSize(), PageToken: request.GetPageToken()})
 	reply := &slipwayv1.ListRolloutTargetsResponse{NextPageToken: page.NextToken, TotalSize: page.Total}
 	for _, t := range page.Items {

@@ -69,7 +69,7 @@ func (t *Tx) InsertRollout(ctx context.Context, d *rollout.Draft) (inserted bool
 	asked := d.Terms.GetRollout()
 	p := db.InsertRolloutParams{
 		UID: d.UID, Name: d.Name(), Terms: x.encode(d.Terms), Preview: x.encode(storableMessage(d.Preview)), Creator: encodeJSON(&x, d.Creator),
-		CreateTime: asked.GetCreateTime().AsTime(), Scopes: slices.Sorted(maps.Keys(scopes)), Rules: rulesOf(asked.GetApprovals()),
+		CreateTime: asked.GetCreateTime().AsTime(), Scopes: slices.Sorted(maps.Keys(scopes)), Rules: rollout.Rules(asked.GetApprovals()),
 		Progress: encodeJSON(&x, d.Progress), State: d.State.String(),
 	}
 	if x.err != nil {
@@ -89,14 +89,6 @@ func (t *Tx) InsertRollout(ctx context.Context, d *rollout.Draft) (inserted bool
 		return false, err
 	}
 	return true, t.SaveRollout(ctx, d.Rollout, time.Now())
-}
-
-func rulesOf(approvals []*slipwayv1.Approval) []string {
-	rules := make([]string, len(approvals))
-	for i, approval := range approvals {
-		rules[i] = approval.GetRule()
-	}
-	return rules
 }
 
 // SaveRollout stores the progress and the events of a locked rollout. A worker looks at it at due, unless that is zero.

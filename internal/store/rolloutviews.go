@@ -9,16 +9,16 @@ import (
 	"github.com/slipway/slipway/internal/store/query"
 )
 
-// A Sight is the targets that someone may see: those in their reach, and those that need approval under their rules.
-type Sight struct {
+// A Visibility is the targets that someone may see: those in their reach, and those that need approval under their rules.
+type Visibility struct {
 	Reach
 	Rules []string
 }
 
-// ListRollouts returns a page of the rollouts that had a target in sight when they were created, newest first.
-func (s *Store) ListRollouts(ctx context.Context, sight Sight, r query.Request) (Page[*rollout.Rollout], error) {
+// ListRollouts returns a page of the rollouts that had a visible target when they were created, newest first.
+func (s *Store) ListRollouts(ctx context.Context, visible Visibility, r query.Request) (Page[*rollout.Rollout], error) {
 	table := query.Table{
-		With: "WITH seen AS (SELECT * FROM rollouts WHERE $1 OR scopes && $2 OR rules && $3) ", WithArgs: []any{sight.Everything, sight.scopes(), sight.Rules},
+		With: "WITH seen AS (SELECT * FROM rollouts WHERE $1 OR scopes && $2 OR rules && $3) ", WithArgs: []any{visible.Everything, visible.scopes(), visible.Rules},
 		Select: "uid, terms, creator, progress", Bytes: "octet_length(terms)", From: "seen", Key: query.Number("position"), NewestFirst: true,
 		Columns: map[string]query.Column{
 			"name":       query.Text("name"),
@@ -32,8 +32,8 @@ func (s *Store) ListRollouts(ctx context.Context, sight Sight, r query.Request) 
 	return countedList(ctx, s, table, r, []any{&row.UID, &row.Terms, &row.Creator, &row.Progress}, func(x *codec) *rollout.Rollout { return x.rollout(row) })
 }
 
-// ListTargets returns a page of the targets of a rollout that are in sight, wave by wave.
-func (s *Store) ListTargets(ctx context.Context, of *rollout.Rollout, sight Sight, r query.Request) (Page[*rollout.Target], error) {
+// ListTargets returns a page of the targets of a rollout that are visible, wave by wave.
+func (s *Store) ListTargets(ctx context.Context, of *rollout.Rollout, visible Visibility, r query.Request) (Page[*rollout.Target], error) {
 	var waves []string
 	for _, wave := range of.Terms.GetRollout().GetWaves() {
 		waves = append(waves, wave.GetName())
@@ -42,7 +42,7 @@ func (s *Store) ListTargets(ctx context.Context, of *rollout.Rollout, sight Sigh
 		With: `WITH seen AS (
 			SELECT t.*, o.team, ($1::text[])[t.wave + 1] AS wave_name FROM rollout_targets t JOIN event_owners o USING (cluster_uid)
 			WHERE $2 OR o.project || '/' || o.team = ANY($3) OR t.rules && $4
-		) `, WithArgs: []any{waves, sight.Everything, sight.scopes(), sight.Rules},
+		) `, WithArgs: []any{waves, visible.Everything, visible.scopes(), visible.Rules},
 		Select: "cluster_name, wave, state, operation_id, message, plan, memory", Bytes: "coalesce(octet_length(plan), 0) + octet_length(message)",
 		From: "seen", Key: query.Number("position"),
 		Columns: map[string]query.Column{
@@ -60,23 +60,23 @@ func (s *Store) ListTargets(ctx context.Context, of *rollout.Rollout, sight Sigh
 		func(x *codec) *rollout.Target { return x.target(row) })
 }
 
-// CountTargets returns, wave by wave, the counts of a rollout's targets that are in sight.
-func (s Reader) CountTargets(ctx context.Context, r *rollout.Rollout, sight Sight) ([]rollout.Counts, error) {
+// CountTargets returns, wave by wave, the counts of a rollout's targets that are visible.
+func (s Reader) CountTargets(ctx context.Context, r *rollout.Rollout, visible Visibility) ([]rollout.Counts, error) {
 	counts := make([]rollout.Counts, len(r.Waves))
-	if sight.Everything {
+	if visible.Everything {
 		for i, wave := range r.Waves {
 			counts[i] = wave.Counts
 		}
 		return counts, nil
 	}
-	rows, err := s.q.CountVisibleTargets(ctx, db.CountVisibleTargetsParams{RolloutUID: r.UID, Scopes: sight.scopes(), Rules: sight.Rules})
+	rows, err := s.q.CountVisibleTargets(ctx, db.CountVisibleTargetsParams{RolloutUID: r.UID, Scopes: visible.scopes(), Rules: visible.Rules})
 	for _, row := range rows {
 		counts[row.Wave][targetState(row.State)] = row.N
 	}
 	return counts, err
 }
 
-// TargetsInSight returns the names of the clusters of those targets.
-func (s Reader) TargetsInSight(ctx context.Context, r *rollout.Rollout, sight Sight) ([]string, error) {
-	return s.q.VisibleTargets(ctx, db.VisibleTargetsParams{RolloutUID: r.UID, Scopes: sight.scopes(), Rules: sight.Rules})
+// VisibleTargets returns the names of the clusters of those targets.
+func (s Reader) VisibleTargets(ctx context.Context, r *rollout.Rollout, visible Visibility) ([]string, error) {
+	return s.q.VisibleTargets(ctx, db.VisibleTargetsParams{RolloutUID: r.UID, Scopes: visible.scopes(), Rules: visible.Rules})
 }

@@ -41,7 +41,7 @@ func (t *Tx) insertTargets(ctx context.Context, d *rollout.Draft) error {
 	for i, c := range d.Candidates {
 		p.ClusterUids, p.ClusterNames = append(p.ClusterUids, c.ClusterUID), append(p.ClusterNames, c.Cluster)
 		p.Positions, p.Waves = append(p.Positions, int32(i)), append(p.Waves, int32(c.Wave))
-		p.Plans, p.Rules = append(p.Plans, x.encode(c.Plan)), append(p.Rules, encodeJSON(&x, rulesOf(c.Plan.GetApprovals())))
+		p.Plans, p.Rules = append(p.Plans, x.encode(c.Plan)), append(p.Rules, encodeJSON(&x, rollout.Rules(c.Plan.GetApprovals())))
 		p.States, p.Messages = append(p.States, c.State.String()), append(p.Messages, c.Message)
 		p.Reverts, p.Memories = append(p.Reverts, x.encode(c.Reverts)), append(p.Memories, encodeJSON(&x, c.Memory))
 	}
@@ -134,4 +134,14 @@ func (s Reader) FailedOrNamedTargets(ctx context.Context, r *rollout.Rollout, na
 // ReversibleTargets returns those that have an Undo.
 func (s Reader) ReversibleTargets(ctx context.Context, r *rollout.Rollout) ([]*rollout.Target, error) {
 	return decodeTargets(s.q.ReversibleTargets(ctx, r.UID))
+}
+
+// BusyIn returns, for those of the clusters that run or soak in a rollout, its name by their id.
+func (s Reader) BusyIn(ctx context.Context, uids []string) (map[string]string, error) {
+	rows, err := s.q.BusyTargets(ctx, uids)
+	names := make(map[string]string, len(rows))
+	for _, row := range rows {
+		names[row.ClusterUID] = row.Name
+	}
+	return names, err
 }

@@ -38,7 +38,7 @@ func (r *rig) rollout(ctx context.Context) error {
 		start := time.Now()
 		created, err := api.CreateRollout(ctx, &slipwayv1.CreateRolloutRequest{ValidateOnly: validateOnly, Rollout: &slipwayv1.Rollout{
 			Change: &slipwayv1.RolloutChange{Spec: spec}, MaxImpact: slipwayv1.Plan_RECREATE_NODES,
-			Waves: []*slipwayv1.Wave{{Percent: firstWavePercent, MaxParallel: slots}, {InWindow: true}},
+			Waves: []*slipwayv1.Wave{{Percent: new(int32(firstWavePercent)), MaxParallel: slots}, {InWindow: true}},
 		}})
 		if err != nil {
 			return nil, err

@@ -136,9 +136,15 @@ func TestRolloutsOnTheDemoFleet(t *testing.T) {
 
 func TestTheNetworkExamplesRunOnTheDemoFleet(t *testing.T) {
 	d := newDemo(t)
-	d.startExample(0, "network-policy")
+	d.contains("what is dormant", d.slipway(2, "", "inspect", "etl-staging"), "only-the-warehouse", "nothing-comes-in")
+	d.contains("the halt", d.startExample(5, "network-policy"), "etl-staging", "only-the-warehouse", "DNS")
+	d.control(http.MethodPut, "/sim/v1/projects/data-staging/locations/us-central1/clusters/etl-staging/objects", `{"items": []}`)
+	d.rolloutCLI(0, "resume", "network-policy")
+	d.rolloutCLI(0, "watch", "network-policy")
 	d.wantClusters(60, "conditions.NetworkPolicyEnforced = TRUE")
 	d.startExample(0, "dataplane-v2")
 	d.wantClusters(60, "conditions.NetworkPolicyEnforced = TRUE")
 	d.wantClusters(2, "dataplane = LEGACY") // too old to migrate
+	d.contains("the revert", d.rolloutCLI(0, "revert", "dataplane-v2", "--yes", "--max-impact", "RECREATE_NODES"), "spec.networking.dataplane cannot go back")
+	d.wantClusters(2, "dataplane = LEGACY")
 }

@@ -34,6 +34,11 @@ func (w *world) breakPool(id string) {
 	w.changeOutside(id, func(c *containerpb.Cluster) { pool(c, "web").Status = containerpb.NodePool_ERROR })
 }
 
+// withWindow gives a cluster a daily window that opens so long from now.
+func withWindow(cluster string, opensIn time.Duration) string {
+	return strings.Replace(cluster, "labels:", fmt.Sprintf("maintenance: {dailyStartTime: %q}, labels:", time.Now().Add(opensIn).UTC().Format("15:04")), 1)
+}
+
 func TestARolloutHaltsAtTroubleAndGoesOn(t *testing.T) {
 	onBothTransports(t, func(w *world) {
 		w.createAlike(inDevelopment, "dev-a", "dev-b", "dev-c")
@@ -161,12 +166,8 @@ func TestAStoppedRolloutLetsNoOperationBeginEvenBeforeThatIsWithdrawn(t *testing
 
 func TestWhatWaitsTakesNoSlotAndCostsNoCall(t *testing.T) {
 	w := newWorld(t, built, sweeping)
-	window := func(start time.Time) string {
-		return fmt.Sprintf("maintenance: {dailyStartTime: %q}, labels:", start.UTC().Format("15:04"))
-	}
-	open, closed := window(time.Now().Add(-time.Hour)), window(time.Now().Add(10*time.Hour))
-	w.createAlike(strings.Replace(inDevelopment, "labels:", closed, 1), "a-closed")
-	w.createAlike(strings.Replace(inDevelopment, "labels:", open, 1), "b-paused", "c-frozen", "d-free")
+	w.createAlike(withWindow(inDevelopment, 10*time.Hour), "a-closed")
+	w.createAlike(withWindow(inDevelopment, -time.Hour), "b-paused", "c-frozen", "d-free")
 	w.must(w.pause("b-paused"))
 	setFreeze := func(exclusions map[string]*containerpb.TimeWindow) {
 		w.changeOutside("c-frozen", func(c *containerpb.Cluster) { c.MaintenancePolicy.Window.MaintenanceExclusions = exclusions })
@@ -269,6 +270,9 @@ func TestABadRolloutIsRefusedBeforeAnythingIsStored(t *testing.T) {
 			{addLabel + `waves: [{name: one, count: 1}]`, "INVALID_SPEC", "waves: no wave takes " + named("b")},
 			{addLabel + `waves: [{name: x}, {name: x}]`, "INVALID_SPEC", "waves[x]: this name is used twice"},
 			{addLabel + `waves: [{name: x, percent: 101}]`, "INVALID_SPEC", "waves[x].percent"},
+			{addLabel + `waves: [{name: x, count: 0}, {}]`, "INVALID_SPEC", "waves[x].count: 0 would take no cluster"},
+			{addLabel + `waves: [{name: x, percent: 0}, {}]`, "INVALID_SPEC", "waves[x].percent"},
+			{addLabel + `waves: [{}, {name: x, gate: true, filter: 'name = "*/b"'}]`, "INVALID_SPEC", "waves[x]: earlier waves take every cluster"},
 			{addLabel + `waves: [{name: x, count: 1, percent: 5}]`, "INVALID_SPEC", "both a count and a percent"},
 			{addLabel + `waves: [{name: x, soak: 31d, maxParallel: -1}]`, "INVALID_SPEC", "waves[x].soak"},
 			{addLabel + `waves: [{name: x, filter: 'labels.env = "div"'}, {}]`, "INVALID_SPEC", "waves[x].filter: it matches none"},
@@ -355,4 +359,67 @@ func TestARolloutOutlivesItsServerAndIsPausedByARestore(t *testing.T) {
 	w.awaitRollout(r, slipwayv1.Rollout_PAUSED, "restored")
 	w.rolloutSucceeds(w.resumeRollout(r))
 	w.wantWrites("SetLabels", "SetLabels")
+}
+
+func TestACanaryThatHasTheChangeAlreadyMustStillBeWell(t *testing.T) {
+	w := newWorld(t, built, sweeping)
+	w.createAlike(inDevelopment, "a")
+	w.createAlike(inProduction, "b")
+	const file = addLabel + `waves: [{name: canary, filter: 'labels.env = "dev"', count: 1, soak: 1h}, {name: rest}]`
+	first := w.startRollout("first", file)
+	w.awaitTargets(first, "canary/a=SOAKING rest/b=PENDING")
+	during := w.awaitRollout(w.startRollout("during", file), waiting, "rollouts/first")
+	w.breakPool("a")
+	w.awaitRollout(during, halted, "it has the change, and is not ready")
+	after := w.startRollout("after", file)
+	w.contains("the preview", after.GetPreview().GetWarnings()[0].GetMessage(), "it is not ready")
+	equal(w, "the wave at which it has halted", w.awaitRollout(after, halted, "not ready").GetCurrentWave(), "canary")
+	equal(w, "clusters written to", w.writtenTo(), "a")
+}
+
+func TestARolloutAndOtherPeoplesChangesDoNotFailEachOther(t *testing.T) {
+	w := newWorld(t, built)
+	w.createAlike(inDevelopment, "a")
+	w.addFault(gkesim.Fault{Method: "UpdateNodePool", Effect: gkesim.EffectFailOperation, Times: 1})
+	release := w.sim.HoldOperations()
+	ahead := w.accepted(w.update("a", largerNodes, mayRecreate))
+	r := w.awaitRollout(w.startRollout("label", addLabel), waiting, ahead.GetName())
+	w.granted(w.pauseRollout(r))
+	release()
+	w.failed(ahead, nil)
+
+	busy, err := w.sim.StartOperation(gkesim.OwnOperation{Cluster: named("a"), Type: containerpb.Operation_UPGRADE_MASTER})
+	w.must(err)
+	w.granted(w.resumeRollout(r))
+	w.awaitTargets(r, "canary/a=RUNNING")
+	behind := w.accepted(w.update("a", `spec: {labels: {theirs: too}}`))
+	w.granted(w.cancelRollout(r))
+	w.awaitTargets(r, "canary/a=PENDING")
+	w.must(w.sim.FinishOperation(busy))
+	w.succeeds(behind, nil)
+	equal(w, "the labels in the spec", fmt.Sprint(w.get("a").GetEffectiveSpec().GetLabels()), "map[env:dev theirs:too]")
+	equal(w, "the labels in GKE", w.inGKE("a").GetResourceLabels()["theirs"]+w.inGKE("a").GetResourceLabels()["rolled"], "too")
+}
+
+func TestAnApprovedTargetThatWaitsForItsWindowGivesItsSlotBack(t *testing.T) {
+	w := newWorld(t, built, configured(productionRule))
+	editor := w.as("editor-secret")
+	editor.createAlike(withWindow(inProduction, 10*time.Hour), "a")
+	editor.createAlike(withWindow(inProduction, -time.Hour), "b")
+	r := editor.awaitRollout(editor.startRollout("larger", enlargeNodes+"waves: [{name: all, maxParallel: 1, inWindow: true}]"), waiting, "approval")
+	w.granted(w.as("lead-secret").approveRollout(r))
+	editor.awaitTargets(r, "all/a=PENDING all/b=SUCCEEDED")
+	editor.awaitRollout(r, waiting, "the maintenance window")
+	equal(w, "its operations", len(editor.operations(`rollout = "rollouts/larger"`)), 2)
+}
+
+func TestACreatorCanStopARolloutAfterAClusterHasLeftTheTeam(t *testing.T) {
+	w := newWorld(t, configured(twoTeams))
+	admin, editor := w.as("admin-secret"), w.as("editor-secret")
+	editor.createAlike(inDevelopment, "a")
+	r := editor.startRollout("label", addLabel+"waves: [{gate: true}]")
+	admin.succeeds(admin.update("a", "team: rivals"))
+	w.refused(editor.advanceRollout(r, "")).with(codes.PermissionDenied, "PERMISSION_DENIED", "all its clusters")
+	editor.granted(editor.pauseRollout(r))
+	equal(w, "the targets that the creator sees", editor.granted(editor.cancelRollout(r)).GetCounts().GetTotal(), 0)
 }

@@ -37,7 +37,7 @@ var faults = map[string]plantedFault{
 		{File: "internal/cluster/quota.go", Old: "append(specs, running)...", New: "specs[:2]..."},
 	}, "with a quota of"},
 	"any write lets an operation go on in a freeze": {[]devtest.Edit{
-		{File: "internal/cluster/converge.go", Old: "o.Progress == Disrupted", New: "o.started()"},
+		{File: "internal/cluster/converge.go", Old: "o.Progress == Disrupted", New: "o.Started()"},
 	}, "in a freeze"},
 	"a change of labels is dropped": {[]devtest.Edit{
 		{File: "internal/admission/edit.go", Old: "field.Replace(old, e.patch, e.paths)", New: `field.Replace(old, e.patch, e.paths.Without(field.Set{"spec.labels.env", "spec.labels[env]"}))`},
@@ -82,7 +82,7 @@ var rolloutFaults = map[string]plantedFault{
 		{File: "internal/rollout/next.go", Old: "(t.Stage == Held || t.Stage == Queued) && !r.Active()", New: "false"},
 	}, "has not withdrawn|does not end|still working"},
 	"a withdrawal leaves the change in the spec, unknown to a revert": {[]devtest.Edit{
-		{File: "internal/admission/rollout.go", Old: "d.putBack(earlier)", New: "_ = earlier"},
+		{File: "internal/admission/rollout.go", Old: "d.putBack(op, earlier, made)", New: ""},
 		{File: "internal/rollout/follow.go", Old: "&& isBack(t.Undo, r)", New: ""},
 	}, "a revert would not know"},
 	"a soaking cluster is free for another rollout": {[]devtest.Edit{

@@ -90,7 +90,7 @@ func (f *fleet) startRollout(d *dice) {
 		sent.Change.Spec.NodePools = []*v1.NodePool{{Name: "a", MachineType: oneOf(d, "e2-medium", "e2-standard-2")}}
 	}
 	sent.MaxFailures = oneOf[int32](d, 0, 0, 1)
-	for _, count := range oneOf(d, []int32{0}, []int32{2, 0}, []int32{1, 2, 0}) {
+	for _, count := range oneOf(d, []*int32{nil}, []*int32{new(int32(2)), nil}, []*int32{new(int32(1)), new(int32(2)), nil}) {
 		sent.Waves = append(sent.Waves, &v1.Wave{
 			Count: count, MaxParallel: oneOf[int32](d, 2, 1, 3), Soak: durationpb.New(oneOf(d, 0, 10*time.Minute)), Gate: d.oneIn(4), InWindow: d.oneIn(4),
 		})
@@ -169,8 +169,8 @@ func (f *fleet) revert(b *book) {
 	changed := slices.DeleteFunc(slices.Clone(b.stored.Targets), func(t *rollout.Target) bool { return t.Undo == nil })
 	draft, err := b.stored.Revert(id, "rollouts/"+id, &v1.RevertRolloutRequest{MaxImpact: v1.Plan_RECREATE_NODES}, changed, creator, time.Now())
 	if err == nil && len(f.Rollouts) < 4 && f.store(draft, "revert "+b.name) {
-		b.cancelled = f.did(b, "give way", func(r *rollout.Rollout, _ []*rollout.Target) error {
-			r.GiveWay("someone", "reverted", time.Now())
+		b.cancelled = f.did(b, "cancel", func(r *rollout.Rollout, _ []*rollout.Target) error {
+			r.CancelFor("someone", "reverted", time.Now())
 			return nil
 		})
 	}

@@ -53,7 +53,7 @@ func (f *Fleet) updateParts(uid string, fn func(rollout.Parts) error) error {
 	)
 	for _, r := range f.Rollouts {
 		i := slices.IndexFunc(r.Targets, func(t *rollout.Target) bool {
-			return t.ClusterUID == uid && (t.State == rollout.Running || t.State == rollout.Soaking || t.State == rollout.Pending && !r.Ended())
+			return t.ClusterUID == uid && (t.Busy() || t.State == rollout.Pending && !r.Ended())
 		})
 		if i >= 0 {
 			p := rollout.Part{Rollout: r.Clone(), Target: new(*r.Targets[i])}
@@ -82,6 +82,11 @@ func (f *Fleet) Create(ctx context.Context, draft *rollout.Draft) (*Rollout, err
 	r := &Rollout{Rollout: draft.Rollout, Due: time.Now()}
 	for _, c := range draft.Candidates {
 		s := f.Cluster(c.Cluster)
+		for _, other := range f.Rollouts {
+			if slices.ContainsFunc(other.Targets, func(t *rollout.Target) bool { return t.ClusterUID == c.ClusterUID && t.Busy() }) {
+				c.BusyIn = other.Name()
+			}
+		}
 		if _, err := draft.Examine(c, s.Record, s.decider(ctx, draft.Creator), time.Now()); err != nil {
 			return nil, err
 		}

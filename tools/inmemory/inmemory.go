@@ -103,6 +103,7 @@ func (s *Slipway) decide(ctx context.Context, change *changev1.Change, actor adm
 	facts := admission.Facts{
 		UID: fmt.Sprint(s.idPrefix, "uid-", s.ids), OperationID: fmt.Sprint(s.idPrefix, "op-", s.ids),
 		Blocks: map[admission.AddressRange][]admission.ReservedBlock{}, Usage: map[string]admission.Usage{},
+		Revisions: map[admission.RevisionKey]*slipwayv1.Cluster{},
 	}
 	for {
 		decision, err := admission.Decide(s.Record, change, actor, s.Config, facts, time.Now())
@@ -117,7 +118,7 @@ func (s *Slipway) decide(ctx context.Context, change *changev1.Change, actor adm
 			versions, _ := s.GKE.Versions(ctx, s.Name.Project, s.Name.Location)
 			facts.GKE = &admission.GKEFacts{Versions: versions}
 		case need.Revision != nil:
-			facts.Revisions = map[admission.RevisionKey]*slipwayv1.Cluster{*need.Revision: s.revisions[*need.Revision]}
+			facts.Revisions[*need.Revision] = s.revisions[*need.Revision]
 		case need.Usage != "":
 			facts.Usage[need.Usage] = admission.Usage{Nodes: s.OtherNodes}
 		case need.Operation != "":

@@ -246,7 +246,7 @@ type Rollout struct {
 	WaitingFor string `protobuf:"bytes,11,opt,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
 	// Why it has halted, or who has paused or cancelled it.
 	Message string `protobuf:"bytes,12,opt,name=message,proto3" json:"message,omitempty"`
-	// The first wave that is not over.
+	// The first wave that is not over; while it is halted, the first with a failure.
 	CurrentWave string `protobuf:"bytes,13,opt,name=current_wave,json=currentWave,proto3" json:"current_wave,omitempty"`
 	// Its targets, by state.
 	Counts *TargetCounts `protobuf:"bytes,14,opt,name=counts,proto3" json:"counts,omitempty"`
@@ -515,9 +515,9 @@ type Wave struct {
 	// It takes the clusters that match this and that no earlier wave took.
 	Filter string `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
 	// It takes at most this many. Clusters that need no change are not counted.
-	Count int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Count *int32 `protobuf:"varint,3,opt,name=count,proto3,oneof" json:"count,omitempty"`
 	// It takes at most this share of the clusters that match its filter, rounded up.
-	Percent int32 `protobuf:"varint,4,opt,name=percent,proto3" json:"percent,omitempty"`
+	Percent *int32 `protobuf:"varint,4,opt,name=percent,proto3,oneof" json:"percent,omitempty"`
 	// How many clusters are changed at once: 10 by default, 1000 at most.
 	MaxParallel int32 `protobuf:"varint,5,opt,name=max_parallel,json=maxParallel,proto3" json:"max_parallel,omitempty"`
 	// How long each cluster must stay ready after its change, at most 30 days.
@@ -579,15 +579,15 @@ func (x *Wave) GetFilter() string {
 }
 
 func (x *Wave) GetCount() int32 {
-	if x != nil {
-		return x.Count
+	if x != nil && x.Count != nil {
+		return *x.Count
 	}
 	return 0
 }
 
 func (x *Wave) GetPercent() int32 {
-	if x != nil {
-		return x.Percent
+	if x != nil && x.Percent != nil {
+		return *x.Percent
 	}
 	return 0
 }
@@ -1067,12 +1067,12 @@ const file_slipway_v1_rollout_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12\x1d\n" +
 	"\n" +
-	"take_class\x18\x03 \x01(\bR\ttakeClass\"\xaa\x03\n" +
+	"take_class\x18\x03 \x01(\bR\ttakeClass\"\xca\x03\n" +
 	"\x04Wave\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06filter\x18\x02 \x01(\tR\x06filter\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x18\n" +
-	"\apercent\x18\x04 \x01(\x05R\apercent\x12!\n" +
+	"\x06filter\x18\x02 \x01(\tR\x06filter\x12\x19\n" +
+	"\x05count\x18\x03 \x01(\x05H\x00R\x05count\x88\x01\x01\x12\x1d\n" +
+	"\apercent\x18\x04 \x01(\x05H\x01R\apercent\x88\x01\x01\x12!\n" +
 	"\fmax_parallel\x18\x05 \x01(\x05R\vmaxParallel\x12-\n" +
 	"\x04soak\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04soak\x12\x12\n" +
 	"\x04gate\x18\a \x01(\bR\x04gate\x12\x1b\n" +
@@ -1086,7 +1086,10 @@ const file_slipway_v1_rollout_proto_rawDesc = "" +
 	"\n" +
 	"\x06CLOSED\x10\x01\x12\v\n" +
 	"\aREACHED\x10\x02\x12\b\n" +
-	"\x04OPEN\x10\x03\"\xe0\x01\n" +
+	"\x04OPEN\x10\x03B\b\n" +
+	"\x06_countB\n" +
+	"\n" +
+	"\b_percent\"\xe0\x01\n" +
 	"\fTargetCounts\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x05R\apending\x12\x18\n" +
@@ -1194,6 +1197,7 @@ func file_slipway_v1_rollout_proto_init() {
 	}
 	file_slipway_v1_plan_proto_init()
 	file_slipway_v1_spec_proto_init()
+	file_slipway_v1_rollout_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

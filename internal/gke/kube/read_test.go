@@ -59,7 +59,9 @@ func readFrom(t *testing.T, cluster *containerpb.Cluster) (count int, err error)
 func TestReadingIsWholeOrSaysWhyNot(t *testing.T) {
 	const onePage = `{"metadata": {"continue": "more", "remainingItemCount": %d}, "items": [{"metadata": {"name": "a"}}]}`
 	for want, second := range map[string]http.HandlerFunc{
-		"2 <nil>": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"items": [{"metadata": {"name": "b"}}]}`) },
+		"2 <nil>": func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"items": [{"metadata": {"name": "b"}}]}`)
+		},
 		"for lack of container.namespaces.list": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) },
 		"listing namespaces failed":             func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGone) },
 		"more than 200000 objects":              func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, onePage, MaxObjects) },

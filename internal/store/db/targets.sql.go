@@ -10,6 +10,36 @@ import (
 	"time"
 )
 
+const busyTargets = `-- name: BusyTargets :many
+SELECT t.cluster_uid, r.name FROM rollout_targets t JOIN rollouts r ON r.uid = t.rollout_uid
+WHERE t.cluster_uid = ANY($1::uuid[]) AND t.state IN ('RUNNING', 'SOAKING')
+`
+
+type BusyTargetsRow struct {
+	ClusterUID string
+	Name       string
+}
+
+func (q *Queries) BusyTargets(ctx context.Context, uids []string) ([]BusyTargetsRow, error) {
+	rows, err := q.db.Query(ctx, busyTargets, uids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []BusyTargetsRow
+	for rows.Next() {
+		var i BusyTargetsRow
+		if err := rows.Scan(&i.ClusterUID, &i.Name); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const countVisibleTargets = `-- name: CountVisibleTargets :many
 SELECT t.wave, t.state, count(*)::integer AS n FROM rollout_targets t JOIN event_owners o USING (cluster_uid)
 WHERE t.rollout_uid = $1 AND (o.project || '/' || o.team = ANY($2::text[]) OR t.rules && $3::text[])

@@ -39,3 +39,7 @@ GROUP BY t.wave, t.state;
 -- name: VisibleTargets :many
 SELECT t.cluster_name FROM rollout_targets t JOIN event_owners o USING (cluster_uid)
 WHERE t.rollout_uid = $1 AND (o.project || '/' || o.team = ANY(@scopes::text[]) OR t.rules && @rules::text[]);
+
+-- name: BusyTargets :many
+SELECT t.cluster_uid, r.name FROM rollout_targets t JOIN rollouts r ON r.uid = t.rollout_uid
+WHERE t.cluster_uid = ANY(@uids::uuid[]) AND t.state IN ('RUNNING', 'SOAKING');

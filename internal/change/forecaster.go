@@ -19,9 +19,9 @@ import (
 	"github.com/slipway/slipway/internal/store"
 )
 
-// A foresight decides one actor's changes to many records, from their last reads. It reads and inspects
+// A forecaster decides one actor's changes to many records, from their last reads. It reads and inspects
 // no cluster, and looks up each location's versions and each team's usage once. It is safe for concurrent use.
-type foresight struct {
+type forecaster struct {
 	*Door
 	actor  admission.Actor
 	config *admission.Config
@@ -32,7 +32,7 @@ type foresight struct {
 	needsVersions atomic.Bool
 }
 
-func (f *foresight) decider(ctx context.Context, record *cluster.Record) rollout.Decider {
+func (f *forecaster) decider(ctx context.Context, record *cluster.Record) rollout.Decider {
 	return func(change *changev1.Change) (_ admission.Decision, err error) {
 		defer recoverTo(&err)
 		s := &submission{Door: f.Door, change: change, actor: f.actor, config: f.config, name: record.Name, record: record, facts: newFacts()}
@@ -53,7 +53,7 @@ func (f *foresight) decider(ctx context.Context, record *cluster.Record) rollout
 	}
 }
 
-func (f *foresight) gather(ctx context.Context, s *submission, need *admission.Need) error {
+func (f *forecaster) gather(ctx context.Context, s *submission, need *admission.Need) error {
 	switch {
 	case need.GKE != nil:
 		f.needsVersions.Store(true)
@@ -68,7 +68,7 @@ func (f *foresight) gather(ctx context.Context, s *submission, need *admission.N
 }
 
 // versionsFor returns nil if GKE does not answer.
-func (f *foresight) versionsFor(ctx context.Context, name spec.Name) *containerpb.ServerConfig {
+func (f *forecaster) versionsFor(ctx context.Context, name spec.Name) *containerpb.ServerConfig {
 	versions, _ := f.versions.get(spec.Name{Project: name.Project, Location: name.Location}, func() (*containerpb.ServerConfig, error) {
 		ctx, cancel := context.WithTimeout(ctx, optionalReadTimeout)
 		defer cancel()
@@ -77,7 +77,7 @@ func (f *foresight) versionsFor(ctx context.Context, name spec.Name) *containerp
 	return versions
 }
 
-func (f *foresight) usageOf(ctx context.Context, team string) (store.Usage, error) {
+func (f *forecaster) usageOf(ctx context.Context, team string) (store.Usage, error) {
 	return f.usage.get(team, func() (store.Usage, error) { return f.store.TeamUsage(ctx, team, spec.Name{}) })
 }
 
