@@ -142,7 +142,7 @@ var dnsUnsureRule = &Rule{
 var dnsTCPRule = &Rule{
 	Name: "dns-tcp", Severity: risk, When: whenDNSIsRerouted,
 	Finds:    "Egress that reaches the resolver on UDP 53 but not on TCP 53, so that only long answers fail",
-	Sureness: "As the two above", Source: policyDocs,
+	Sureness: "As `dns` and `dns-unsure`", Source: policyDocs,
 	concerns: Change.reroutesDNS, kinds: dnsKinds,
 	check: func(s *scene) []problem {
 		lost, perhaps := s.losingDNS(dnsTCP)

@@ -3,8 +3,14 @@ package inspect
 // restrictingPolicies returns a problem for each policy that restricts a pod in a direction of some sort.
 func (s *scene) restrictingPolicies(in func(*policy, direction) bool, what, wayOut string) (problems []problem) {
 	for _, p := range s.policies {
-		if its := s.restrictedBy(p, func(d direction) bool { return in(p.policy, d) }); !its.empty() {
-			problems = append(problems, problem{culprit: p.ref, pods: s.members(its), what: what, wayOut: wayOut})
+		var restricted []podSet
+		for _, d := range directions {
+			if !p.managed && p.isolates[d] && in(p.policy, d) && p.pods.overlaps(s.restricted[d]) {
+				restricted = append(restricted, s.restricted[d])
+			}
+		}
+		if len(restricted) > 0 {
+			problems = append(problems, problem{culprit: p.ref, pods: s.among(p.pods, restricted...), what: what, wayOut: wayOut})
 		}
 	}
 	return problems

@@ -78,9 +78,11 @@ func describePods(pods iter.Seq[*pod]) (named []ref, summary string) {
 	var replicas []ref
 	var workloads []string
 	total, seen := 0, map[ref]bool{}
+	var last ref // replicas mostly come together, which saves looking each up
 	for p := range pods {
 		total++
-		if seen[p.workload] {
+		isReplica := p.workload == last || seen[p.workload]
+		if last = p.workload; isReplica {
 			if len(replicas) < maxPods {
 				replicas = append(replicas, p.ref)
 			}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"iter"
 	"net/netip"
 	"slices"
@@ -14,9 +15,12 @@ import (
 type index struct {
 	pods []*pod // by namespace and name
 	all  podSet
+	// These save making a set for each step of a query.
+	candidates, scratch podSet
 
-	byLabel map[label]*posting
-	byPort  map[portRange]*posting // by each number and each name that they declare
+	byLabel  map[label]*posting
+	byPort   map[portRange]*posting // by each number and each name that they declare
+	numbered []numberedPort         // by number
 	// addressed is sorted, so that the pods in any prefix are a stretch of it.
 	addressed []addressedPod
 	byPrefix  map[netip.Prefix]*posting
@@ -26,6 +30,11 @@ type index struct {
 type label struct {
 	key, value            string
 	ofNamespace, anyValue bool
+}
+
+type numberedPort struct {
+	ports portRange
+	*posting
 }
 
 type addressedPod struct {
@@ -48,30 +57,32 @@ func post[Key comparable](postings map[Key]*posting, key Key, position int) {
 	p.positions = append(p.positions, position)
 }
 
-func (p *posting) addTo(s podSet) {
+func (p *posting) addTo(s podSet) { p.apply(s, podSet.put, podSet.add) }
+
+func (p *posting) removeFrom(s podSet) { p.apply(s, podSet.drop, podSet.remove) }
+
+func (p *posting) apply(s podSet, one func(podSet, int), many func(podSet, podSet)) {
 	switch {
 	case p == nil:
 	case len(p.positions) < len(s):
-		p.putIn(s)
+		for _, i := range p.positions {
+			one(s, i)
+		}
 	default:
 		if p.set == nil {
 			p.set = make(podSet, len(s))
-			p.putIn(p.set)
+			for _, i := range p.positions {
+				p.set.put(i)
+			}
 		}
-		s.add(p.set)
-	}
-}
-
-func (p *posting) putIn(s podSet) {
-	for _, i := range p.positions {
-		s.put(i)
+		many(s, p.set)
 	}
 }
 
 func newIndex(o *Objects) *index {
 	x := &index{pods: slices.Clone(o.pods), byLabel: map[label]*posting{}, byPort: map[portRange]*posting{}, byPrefix: map[netip.Prefix]*posting{}}
 	slices.SortFunc(x.pods, func(a, b *pod) int { return a.compare(b.ref) })
-	x.all = x.where(func(*pod) bool { return true })
+	x.all, x.candidates, x.scratch = x.where(func(*pod) bool { return true }), x.none(), x.none()
 	for i, p := range x.pods {
 		x.postLabels(i, p.labels, false)
 		x.postLabels(i, o.namespaceLabels(p.namespace), true)
@@ -85,6 +96,12 @@ func newIndex(o *Objects) *index {
 			x.addressed = append(x.addressed, addressedPod{a.Addr(), i})
 		}
 	}
+	for ports, p := range x.byPort {
+		if ports.name == "" {
+			x.numbered = append(x.numbered, numberedPort{ports, p})
+		}
+	}
+	slices.SortFunc(x.numbered, func(a, b numberedPort) int { return cmp.Compare(a.ports.first, b.ports.first) })
 	slices.SortFunc(x.addressed, func(a, b addressedPod) int { return a.address.Compare(b.address) })
 	return x
 }
@@ -119,11 +136,29 @@ func (x *index) members(s podSet) iter.Seq[*pod] {
 	}
 }
 
+// among yields the pods of s that are in any of the other sets, and works that out only when it is read.
+func (x *index) among(s podSet, others ...podSet) iter.Seq[*pod] {
+	return func(yield func(*pod) bool) {
+		both := x.none()
+		for _, other := range others {
+			both.add(other)
+		}
+		both.keep(s)
+		x.members(both)(yield)
+	}
+}
+
 func (x *index) selected(by peerSelector) podSet {
-	s := slices.Clone(x.all)
-	x.narrow(s, by.namespaces, true)
-	x.narrow(s, by.pods, false)
+	s := x.none()
+	x.addSelected(s, by)
 	return s
+}
+
+func (x *index) addSelected(s podSet, by peerSelector) {
+	copy(x.candidates, x.all)
+	x.narrow(x.candidates, by.namespaces, true)
+	x.narrow(x.candidates, by.pods, false)
+	s.add(x.candidates)
 }
 
 func (x *index) narrow(s podSet, selector labels.Selector, ofNamespace bool) {
@@ -132,7 +167,8 @@ func (x *index) narrow(s podSet, selector labels.Selector, ofNamespace bool) {
 		clear(s)
 	}
 	for _, r := range requirements {
-		having, operator := x.none(), r.Operator()
+		having, operator := x.scratch, r.Operator()
+		clear(having)
 		if operator == selection.Exists || operator == selection.DoesNotExist {
 			x.byLabel[label{key: r.Key(), anyValue: true, ofNamespace: ofNamespace}].addTo(having)
 		}
@@ -147,14 +183,17 @@ func (x *index) narrow(s podSet, selector labels.Selector, ofNamespace bool) {
 	}
 }
 
-// inBlock returns the pods with an address in the block.
-func (x *index) inBlock(b block) podSet {
-	s, excepted := x.none(), x.none()
-	x.inPrefix(b.cidr).addTo(s)
-	for _, p := range b.except {
-		x.inPrefix(p).addTo(excepted)
+// inBlocks returns the pods with an address in any of the blocks.
+func (x *index) inBlocks(blocks []block) podSet {
+	s := x.none()
+	for _, b := range blocks {
+		clear(x.scratch)
+		x.inPrefix(b.cidr).addTo(x.scratch)
+		for _, p := range b.except {
+			x.inPrefix(p).removeFrom(x.scratch)
+		}
+		s.add(x.scratch)
 	}
-	s.remove(excepted)
 	return s
 }
 
@@ -178,9 +217,13 @@ func (x *index) declaring(r portRange) podSet {
 		x.byPort[r].addTo(s)
 		return s
 	}
-	for declared, p := range x.byPort {
-		if r.covers(declared) {
-			p.addTo(s)
+	first := sort.Search(len(x.numbered), func(i int) bool { return x.numbered[i].ports.first >= r.first })
+	for _, n := range x.numbered[first:] {
+		if r.last > 0 && n.ports.first > r.last {
+			break
+		}
+		if n.ports.protocol == r.protocol {
+			n.addTo(s)
 		}
 	}
 	return s

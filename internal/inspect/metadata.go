@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 )
@@ -65,7 +66,8 @@ func (s *scene) losingMetadata() (surely, perhaps podSet) {
 func (s *scene) blameForMetadata(cut podSet, verb string) []problem {
 	server := gkeMetadataServer(s.after.enforcer)
 	return s.blame(cut, server.ports[0],
-		verb+" cut pods off from the metadata server, and so from Workload Identity's tokens: no egress rule allows "+server.address[0].Addr().String()+" on its port",
+		fmt.Sprintf("%s cut pods off from the metadata server, and so from Workload Identity's tokens: no egress rule allows TCP %d to %s",
+			verb, server.ports[0].number, server.address[0].Addr()),
 		allowEgress(blockPeer(server.address), server.ports...))
 }
 

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"maps"
 	"net/netip"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -81,9 +80,7 @@ func each[Item any](items []Item, add func(*Item)) {
 }
 
 func (o *Objects) addNamespace(n *corev1.Namespace) {
-	all := labels.Set{corev1.LabelMetadataName: n.Name}
-	maps.Copy(all, n.Labels)
-	o.namespaces[n.Name] = all
+	o.namespaces[n.Name] = labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name})
 }
 
 // namespaceLabels also answers for a namespace that was made after its list was read.

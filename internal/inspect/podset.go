@@ -12,6 +12,8 @@ type podSet []uint64
 
 func (s podSet) put(i int) { s[i/64] |= 1 << (i % 64) }
 
+func (s podSet) drop(i int) { s[i/64] &^= 1 << (i % 64) }
+
 // add, remove and keep change s. The first two take a nil set for an empty one.
 func (s podSet) add(t podSet) {
 	for i, word := range t {

@@ -60,18 +60,6 @@ func (s *scene) cutOff(by enforcer, to destination, at port) podSet {
 	return s.restricted[egress].without(s.under(func(p *policy) bool { return p.allows(to, at) }))
 }
 
-// restrictedBy returns the pods that a user's policy restricts in any of the directions that it is asked about.
-func (s *scene) restrictedBy(p selectingPolicy, in func(direction) bool) podSet {
-	restricted := s.none()
-	for _, d := range directions {
-		if !p.managed && p.isolates[d] && in(d) {
-			restricted.add(s.restricted[d])
-		}
-	}
-	restricted.keep(p.pods)
-	return restricted
-}
-
 // blame groups pods that are cut off by the policy to mend. Each pod is told of once, as one
 // allowance in any of its policies is enough. The best place for that is a policy with an
 // allowance for the same port, and the worst is one that is there to deny everything.

@@ -5,6 +5,8 @@ import (
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
@@ -55,7 +57,8 @@ func stateOf(live plan.Live) state {
 		s.enforcer = dataplaneV2
 	}
 	s.cloudDNS, s.dnsCache = isCloudDNS(c.GetNetworkConfig().GetDnsConfig()), c.GetAddonsConfig().GetDnsCacheConfig().GetEnabled()
-	s.setAutoprovisioning(c.GetAutoscaling())
+	s.autoprovisions = s.autopilot || c.GetAutoscaling().GetEnableNodeAutoprovisioning()
+	s.autoprovisionedZones = c.GetAutoscaling().GetAutoprovisioningLocations()
 	for _, g := range live.Pools() {
 		sizes := live.Sizes(g)
 		s.addPool(g, len(sizes) > 0 && slices.Max(sizes) == 0)
@@ -69,10 +72,6 @@ func isCloudDNS(config *containerpb.DNSConfig) bool {
 
 func isGKEMetadata(config *containerpb.WorkloadMetadataConfig) bool {
 	return config.GetMode() == containerpb.WorkloadMetadataConfig_GKE_METADATA
-}
-
-func (s *state) setAutoprovisioning(a *containerpb.ClusterAutoscaling) {
-	s.autoprovisions, s.autoprovisionedZones = s.autopilot || a.GetEnableNodeAutoprovisioning(), a.GetAutoprovisioningLocations()
 }
 
 func (s *state) addPool(g *containerpb.NodePool, empty bool) {
@@ -92,6 +91,9 @@ func orElse(zones, fallback []string) []string {
 var (
 	dnsField      = spec.ClusterField("networking.dns")
 	dnsCacheField = spec.ClusterField("addons.dnsCache")
+
+	autoprovisioningField    = spec.ClusterField("autoscaling.nodeAutoprovisioning")
+	autoprovisionedZonesPath = spec.ClusterField("gke").Path().Member("autoscaling").Member("autoprovisioningLocations")
 )
 
 // complete corrects a projection from the actual cluster. Where the spec is silent, a projection
@@ -122,7 +124,7 @@ func (s *state) complete(actual state, in plan.Input) {
 func (s *state) apply(step plan.Step) {
 	switch r := step.Request.GKE.(type) {
 	case *containerpb.UpdateClusterRequest:
-		s.update(r.GetUpdate())
+		s.update(r.GetUpdate(), step.Changes)
 	case *containerpb.SetNetworkPolicyRequest:
 		s.enforcer = noEnforcer
 		if r.GetNetworkPolicy().GetEnabled() {
@@ -139,18 +141,27 @@ func (s *state) apply(step plan.Step) {
 	}
 }
 
-func (s *state) update(u *containerpb.ClusterUpdate) {
+func (s *state) update(u *containerpb.ClusterUpdate, changes []*slipwayv1.FieldChange) {
+	// A request repeats the neighbours of what it changes as they were read, which would undo an earlier step.
+	isAbout := func(path field.Path) bool {
+		return slices.ContainsFunc(changes, func(c *slipwayv1.FieldChange) bool { return path.Overlaps(field.Path(c.GetField())) })
+	}
 	if u.GetDesiredDatapathProvider() == containerpb.DatapathProvider_ADVANCED_DATAPATH {
 		s.enforcer = dataplaneV2
 	}
-	if dns := u.GetDesiredDnsConfig(); dns != nil {
+	if dns := u.GetDesiredDnsConfig(); dns != nil && isAbout(dnsField.Path()) {
 		s.cloudDNS = isCloudDNS(dns)
 	}
-	if cache := u.GetDesiredAddonsConfig().GetDnsCacheConfig(); cache != nil {
+	if cache := u.GetDesiredAddonsConfig().GetDnsCacheConfig(); cache != nil && isAbout(dnsCacheField.Path()) {
 		s.dnsCache = cache.GetEnabled()
 	}
 	if a := u.GetDesiredClusterAutoscaling(); a != nil {
-		s.setAutoprovisioning(a)
+		if isAbout(autoprovisioningField.Path()) {
+			s.autoprovisions = s.autopilot || a.GetEnableNodeAutoprovisioning()
+		}
+		if isAbout(autoprovisionedZonesPath) {
+			s.autoprovisionedZones = a.GetAutoprovisioningLocations()
+		}
 	}
 	if zones := u.GetDesiredLocations(); len(zones) > 0 {
 		s.zones = zones
