@@ -22,7 +22,9 @@ func (a *app) controlCommand(cmd *cobra.Command, done string, send control) *cob
 			return err
 		}
 		return a.print(r, func() {
-			a.talk.Line("%s %s: %s.", done, screen.Bold(r.GetName()), progressText(r.GetCounts()))
+			if r.GetState() != slipwayv1.Rollout_HALTED { // a pause leaves it so
+				a.talk.Line("%s %s: %s.", done, screen.Bold(r.GetName()), progressText(r.GetCounts()))
+			}
 			if isActive(r) {
 				a.sayHowToWatch(r)
 			} else {
