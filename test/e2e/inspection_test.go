@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -205,4 +207,24 @@ func TestTheClientShowsFindingsAndAsksForTheirAcceptance(t *testing.T) {
 	equal(w, "the revision", w.get("shop").GetRevision(), 1)
 	w.slipway(0, file, append(apply, "--accept-findings")...)
 	w.wantWrites("UpdateCluster")
+}
+
+func TestAnOperationWaitsItsTurnToInspectAndAPlanDoesNot(t *testing.T) {
+	w := newWorld(t, configured(optedIn))
+	w.createAlike(onKubeDNS, "slow", "shop")
+	w.must(w.sim.PutWorkloads(named("slow"), gkesim.Workloads{Unreachable: true}))
+	waiting, giveUp := context.WithCancel(w.Context())
+	var plans sync.WaitGroup
+	defer plans.Wait()
+	defer giveUp()
+	for range 4 {
+		request := &slipwayv1.PlanClusterRequest{Cluster: w.cluster("slow", toCloudDNS)}
+		plans.Go(func() { _, _ = w.api.PlanCluster(waiting, request) })
+	}
+	w.until("four inspections are under way", func() bool { return len(w.sim.KubernetesCalls(named("slow"))) == 4 })
+	op := w.accepted(w.update("shop", toCloudDNS, mayRecreate))
+	w.awaitWaitingFor(op, "its turn to have the cluster inspected")
+	w.contains("a fifth plan", w.plan("slow", toCloudDNS).GetInspection().String(), "FAILED", "4 other clusters")
+	giveUp()
+	equal(w, "the inspection", findings(w.metadata(w.succeeds(op, nil))), "DONE")
 }
