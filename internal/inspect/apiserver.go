@@ -5,7 +5,7 @@ var apiServerPort = port{tcp, 443}
 var apiServerRule = &Rule{
 	Name: "api-server", Severity: breaks, When: "Enforcement starts",
 	Finds:    "Egress that misses the control plane's private endpoint on TCP 443, for pods that have a service account's token",
-	Sureness: documented, Source: policyDocs + ", " + githubIssue("kyverno/policy-reporter", "279"),
+	Sureness: documented,
 	// Calico and Dataplane V2 match the endpoint alike, so a move from one to the other loses nothing.
 	concerns: Change.startsEnforcing, kinds: []Kind{pods, serviceAccounts, policies},
 	check: func(s *scene) []problem {

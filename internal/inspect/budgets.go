@@ -42,7 +42,6 @@ var budgetRule = &Rule{
 	Name: "disruption-budget", Severity: risk, When: "Nodes are recreated or removed",
 	Finds:    "A PodDisruptionBudget that allows no eviction, and selects a pod on those nodes",
 	Sureness: documented,
-	Source:   gkeDocs("Upgrade strategies", "concepts/node-pool-upgrade-strategies") + ", " + gkeDocs("Node pools", "how-to/node-pools"),
 	concerns: Change.drainsNodes, kinds: []Kind{nodes, pods, budgets},
 	check: func(s *scene) (problems []problem) {
 		evicted := s.where(func(p *pod) bool { return p.evictable && s.drains(s.objects.nodes[p.node]) })

@@ -16,7 +16,7 @@ const whenMovingToV2 = "To Dataplane V2"
 var portlessRule = &Rule{
 	Name: "protocol-without-port", Severity: risk, When: whenMovingToV2,
 	Finds:    "A policy's entry with a protocol and no `port`",
-	Sureness: documented, Source: policyDocs,
+	Sureness: documented,
 	concerns: Change.movesToV2, kinds: policyKinds,
 	check: func(s *scene) []problem {
 		return s.restrictingPolicies(func(p *policy, d direction) bool { return p.hasPortRange(d, portRange.wholeProtocol) },
@@ -28,7 +28,7 @@ var portlessRule = &Rule{
 var endPortRule = &Rule{
 	Name: "end-port", Severity: risk, When: whenMovingToV2,
 	Finds:    "A policy's entry with an `endPort`",
-	Sureness: "Known of older Cilium, but not for which versions of GKE", Source: githubIssue("cilium/cilium", "28684"),
+	Sureness: "Known of older Cilium, but not for which versions of GKE",
 	concerns: Change.movesToV2, kinds: policyKinds,
 	check: func(s *scene) []problem {
 		isRange := func(r portRange) bool { return r.last > r.first }
@@ -43,7 +43,7 @@ func (p containerPort) takesNodePort() bool { return 30000 <= p.hostPort && p.ho
 var hostPortRule = &Rule{
 	Name: "host-port", Severity: risk, When: whenMovingToV2,
 	Finds:    "A `hostPort` from 30000 to 32767, which is the range of NodePorts",
-	Sureness: "Documented for Cilium, but not for GKE", Source: "[Cilium](https://docs.cilium.io/en/stable/network/kubernetes/kubeproxy-free/)",
+	Sureness: "Documented for Cilium, but not for GKE",
 	concerns: Change.movesToV2, kinds: []Kind{pods},
 	check: func(s *scene) (problems []problem) {
 		// A pod on the host's network listens there itself, and needs no forwarding.
@@ -87,7 +87,7 @@ func (o *Objects) addDaemonSet(d *appsv1.DaemonSet) {
 var networkAgentRule = &Rule{
 	Name: "cni-or-ebpf", Severity: risk, When: whenMovingToV2,
 	Finds:    "A DaemonSet, not GKE's, that mounts `/etc/cni/net.d` or `/sys/fs/bpf`",
-	Sureness: guessed, Source: migrationDocs + ", " + gkeDocs("Dataplane V2", "concepts/dataplane-v2"),
+	Sureness: guessed,
 	concerns: Change.movesToV2, kinds: []Kind{pods, daemonSets},
 	check: func(s *scene) (problems []problem) {
 		replicas := s.grouped(s.where(func(p *pod) bool { return p.workload.kind == "DaemonSet" }), byWorkload)
@@ -120,7 +120,7 @@ func oldIstioVersion(image string) string {
 var istioRule = &Rule{
 	Name: "istio", Severity: risk, When: whenMovingToV2,
 	Finds:    fmt.Sprintf("An `istiod` or `istio-proxy` whose image's tag is below 1.%d", firstIstioOnV2),
-	Sureness: guessed, Source: migrationDocs,
+	Sureness: guessed,
 	concerns: Change.movesToV2, kinds: []Kind{pods},
 	check: func(s *scene) (problems []problem) {
 		for workload, its := range s.grouped(s.where(func(p *pod) bool { return p.oldIstio != "" }), byWorkload) {

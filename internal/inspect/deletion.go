@@ -2,14 +2,12 @@ package inspect
 
 const whenDeleting = "The cluster is deleted or replaced"
 
-var deletionDocs = gkeDocs("Deleting a cluster", "how-to/deleting-a-cluster")
-
 func (c Change) deletesCluster() bool { return c.deletes }
 
 var orphanedVolumeRule = &Rule{
 	Name: "orphaned-volume", Severity: risk, When: whenDeleting,
 	Finds:    "Any PersistentVolume, as its disk outlives the cluster",
-	Sureness: documented, Source: deletionDocs,
+	Sureness: documented,
 	concerns: Change.deletesCluster, kinds: []Kind{pods, volumes},
 	check: func(s *scene) (problems []problem) {
 		users, _ := s.claimants()
@@ -24,7 +22,7 @@ var orphanedVolumeRule = &Rule{
 var loadBalancerRule = &Rule{
 	Name: "load-balancer", Severity: risk, When: whenDeleting,
 	Finds:    "Any Service of type `LoadBalancer`",
-	Sureness: documented + "; the loss of the address is inferred", Source: deletionDocs,
+	Sureness: documented + "; the loss of the address is inferred",
 	concerns: Change.deletesCluster, kinds: []Kind{services},
 	check: func(s *scene) (problems []problem) {
 		for _, service := range s.objects.loadBalancers {

@@ -117,7 +117,6 @@ var dnsRule = &Rule{
 	Finds: "Egress that misses the resolver on UDP 53. That is the `kube-dns` pods, which on V2 only a selector matches; " +
 		"their Service's address, with Calico and the cache; or `169.254.169.254`, with V2 and Cloud DNS",
 	Sureness: documented + "; for Cloud DNS, reported by users",
-	Source:   policyDocs + ", " + cacheDocs + ", " + githubIssue("tektoncd/operator", "4000"),
 	concerns: Change.reroutesDNS, kinds: dnsKinds,
 	check: func(s *scene) []problem {
 		surely, _ := s.losingDNS(dnsUDP)
@@ -130,8 +129,6 @@ var dnsUnsureRule = &Rule{
 	Finds: "The same for the other resolvers: the `node-local-dns` pods, with V2 and the cache; " +
 		"`169.254.20.10`, with Cloud DNS and the cache; or `169.254.169.254`, with Calico and Cloud DNS",
 	Sureness: disputed + " on V2, and inferred for Calico",
-	Source: cacheDocs + ", " + githubIssue("world-federation-of-advertisers/cross-media-measurement", "3569") + ", " +
-		githubIssue("restatedev/restate-operator", "88"),
 	concerns: Change.reroutesDNS, kinds: dnsKinds,
 	check: func(s *scene) []problem {
 		_, perhaps := s.losingDNS(dnsUDP)
@@ -142,7 +139,7 @@ var dnsUnsureRule = &Rule{
 var dnsTCPRule = &Rule{
 	Name: "dns-tcp", Severity: risk, When: whenDNSIsRerouted,
 	Finds:    "Egress that reaches the resolver on UDP 53 but not on TCP 53, so that only long answers fail",
-	Sureness: "As `dns` and `dns-unsure`", Source: policyDocs,
+	Sureness: "As `dns` and `dns-unsure`",
 	concerns: Change.reroutesDNS, kinds: dnsKinds,
 	check: func(s *scene) []problem {
 		lost, perhaps := s.losingDNS(dnsTCP)
@@ -155,7 +152,7 @@ var dnsTCPRule = &Rule{
 var dnsMissedRule = &Rule{
 	Name: "dns-missed", Severity: risk, When: "`:inspect`, where policies are enforced",
 	Finds:    "A policy that opens UDP 53, but not to the resolver that the cluster has",
-	Sureness: "As `dns`", Source: policyDocs,
+	Sureness: "As `dns`",
 	concerns: func(c Change) bool { return c.asItIs && c.before.enforces() }, ofNow: true, kinds: dnsKinds,
 	check: func(s *scene) []problem {
 		if !s.resolverOf(s.after.network).sure {
@@ -170,7 +167,7 @@ var dnsMissedRule = &Rule{
 var hostDNSRule = &Rule{
 	Name: "host-dns", Severity: breaks, When: "Dataplane V2 and the DNS cache come together",
 	Finds:    "Pods with `hostNetwork` and `ClusterFirstWithHostNet`, which lose the cluster's DNS whatever the policies",
-	Sureness: documented, Source: cacheDocs,
+	Sureness: documented,
 	concerns: func(c Change) bool { return c.after.cachesOnV2() && !c.before.cachesOnV2() }, kinds: []Kind{pods},
 	check: func(s *scene) (problems []problem) {
 		affected := s.where(func(p *pod) bool { return p.hostNetwork && p.clusterDNS && !p.system })

@@ -23,7 +23,7 @@ var policyKinds = []Kind{pods, policies}
 var dormantRule = &Rule{
 	Name: "dormant-policy", Severity: risk, When: "`:inspect`, where nothing enforces policies",
 	Finds:    "Policies that would restrict a pod. The rules for the start of enforcement then say what would break, each as a `RISK`",
-	Sureness: documented, Source: policyDocs,
+	Sureness: documented,
 	concerns: func(c Change) bool { return c.asItIs && c.startsEnforcing() }, ofNow: true, kinds: policyKinds,
 	check: func(s *scene) []problem {
 		return s.restrictingPolicies(anyDirection, "protects nothing, because the cluster does not enforce network policy",
@@ -34,7 +34,7 @@ var dormantRule = &Rule{
 var enforcementRule = &Rule{
 	Name: "enforcement", Severity: risk, When: "Enforcement starts",
 	Finds:    "Policies that have had no effect so far, and that restrict a pod",
-	Sureness: documented, Source: policyDocs,
+	Sureness: documented,
 	concerns: func(c Change) bool { return !c.asItIs && c.startsEnforcing() }, kinds: policyKinds,
 	check: func(s *scene) []problem {
 		return s.restrictingPolicies(anyDirection, "has had no effect so far, and will start to drop the traffic that no policy allows",
@@ -45,7 +45,7 @@ var enforcementRule = &Rule{
 var unprotectedRule = &Rule{
 	Name: "unprotected", Severity: risk, When: "Calico is turned off, also for a migration",
 	Finds:    "Policies that restrict a pod, and no longer will",
-	Sureness: documented, Source: policyDocs,
+	Sureness: documented,
 	concerns: func(c Change) bool { return c.policyGap || c.before.enforces() && !c.after.enforces() }, kinds: policyKinds,
 	check: func(s *scene) []problem {
 		if s.policyGap {

@@ -89,7 +89,7 @@ var metadataKinds = []Kind{nodes, pods, policies}
 var metadataRule = &Rule{
 	Name: "metadata-server", Severity: breaks, When: "Enforcement starts or moves to V2, with Workload Identity",
 	Finds:    "Egress that misses the metadata server: `169.254.169.254` on TCP 80 with V2, and `169.254.169.252` on TCP 988 with Calico",
-	Sureness: documented, Source: policyDocs + ", " + githubIssue("gke-labs/kube-agents", "805"),
+	Sureness: documented,
 	concerns: Change.reroutesMetadata, kinds: metadataKinds,
 	check: func(s *scene) []problem {
 		surely, _ := s.losingMetadata()
@@ -100,7 +100,7 @@ var metadataRule = &Rule{
 var metadataUnsureRule = &Rule{
 	Name: "metadata-server-unsure", Severity: risk, When: "Calico and Workload Identity come together",
 	Finds:    "Egress that allows `169.254.169.254` on TCP 80, but not the address that Google gives for Calico",
-	Sureness: disputed, Source: policyDocs + ", " + githubIssue("2i2c-org/infrastructure", "4160"),
+	Sureness: disputed,
 	concerns: Change.reroutesMetadata, kinds: metadataKinds,
 	check: func(s *scene) []problem {
 		_, perhaps := s.losingMetadata()
@@ -112,7 +112,6 @@ var identityRule = &Rule{
 	Name: "node-identity", Severity: risk, When: "Pods move to `GKE_METADATA`",
 	Finds:    "Pods that stop acting as the node's account, and have neither a key nor a linked Google service account",
 	Sureness: documented + ", but IAM grants and real use cannot be seen",
-	Source:   gkeDocs("Workload Identity", "concepts/workload-identity"),
 	concerns: Change.startsGKEMetadata, kinds: []Kind{nodes, pods, serviceAccounts},
 	check: func(s *scene) (problems []problem) {
 		was, is := s.onGKEMetadata()

@@ -74,7 +74,7 @@ func (a allowance) hasBlockOver(ranges []netip.Prefix) bool {
 var ipBlockRule = &Rule{
 	Name: "ip-block", Severity: risk, When: whenMovingToV2,
 	Finds:    "An `ipBlock` over pods or Services, where no selector admits the same pods. On V2 no block matches a pod, not even `0.0.0.0/0`",
-	Sureness: documented, Source: policyDocs,
+	Sureness: documented,
 	concerns: Change.movesToV2, kinds: []Kind{namespaces, pods, policies},
 	check: func(s *scene) []problem {
 		var exposed [len(directions)]podSet
@@ -108,7 +108,6 @@ var hostPeerRule = &Rule{
 	Name: "host-network-peer", Severity: risk, When: "Enforcement starts or moves to V2",
 	Finds:    "A rule that is meant for nodes or for pods with `hostNetwork`. No selector matches those, and on V2 no block does",
 	Sureness: documented + "; for nodes, only of Cilium",
-	Source:   policyDocs + ", [Cilium](https://docs.cilium.io/en/stable/network/kubernetes/policy/)",
 	concerns: Change.changesEnforcer, kinds: []Kind{namespaces, nodes, pods, policies},
 	check: func(s *scene) []problem {
 		admitted, nodeAddresses := s.admissionsBy(s.after.enforcer), s.objects.nodeAddresses()

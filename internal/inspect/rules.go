@@ -18,8 +18,8 @@ type Rule struct {
 	Severity slipwayv1.Finding_Severity
 	// When says which changes it concerns, and Finds what it reports.
 	When, Finds string
-	// Sureness says how far it can be trusted, and Source, in Markdown, on what evidence.
-	Sureness, Source string
+	// Sureness says how far it can be trusted.
+	Sureness string
 
 	concerns func(Change) bool
 	// ofNow is set if, for a cluster as it is, the rule tells what is amiss and not what enforcement would do.
@@ -43,20 +43,6 @@ const (
 	reported   = "Reported by users"
 	disputed   = "Disputed"
 	guessed    = "Documented, but detected by a guess"
-)
-
-func gkeDocs(title, page string) string {
-	return "[" + title + "](https://docs.cloud.google.com/kubernetes-engine/docs/" + page + ")"
-}
-
-func githubIssue(repository, number string) string {
-	return "[" + repository + "#" + number + "](https://github.com/" + repository + "/issues/" + number + ")"
-}
-
-var (
-	policyDocs    = gkeDocs("Network policy", "how-to/network-policy")
-	cacheDocs     = gkeDocs("NodeLocal DNSCache", "how-to/nodelocal-dns-cache")
-	migrationDocs = gkeDocs("Migrating to V2", "concepts/about-migrating-dataplane-v2")
 )
 
 func (c Change) rules() (rules []*Rule) {

@@ -412,7 +412,7 @@ func TestSituations(t *testing.T) {
 func TestEveryRuleIsDescribedAndHasALookAlike(t *testing.T) {
 	var breaking []string
 	for _, r := range inspect.Rules {
-		if slices.Contains([]string{r.Name, r.When, r.Finds, r.Sureness, r.Source}, "") {
+		if slices.Contains([]string{r.Name, r.When, r.Finds, r.Sureness}, "") {
 			t.Errorf("the manual would have an empty cell for %s", r.Name)
 		}
 		if !slices.ContainsFunc(situations, func(s situation) bool { return s.rule == r.Name && len(s.lookAlikes) > 0 }) {

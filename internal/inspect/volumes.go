@@ -87,7 +87,7 @@ func (c Change) emptiesAZone() bool {
 var volumeRule = &Rule{
 	Name: "stranded-volume", Severity: breaks, When: "A zone loses its last pool with nodes",
 	Finds:    "A bound PersistentVolume whose `nodeAffinity` fits no zone that keeps nodes",
-	Sureness: reported, Source: githubIssue("tranquilitybase-io/tb-gcp", "498"),
+	Sureness: reported,
 	concerns: Change.emptiesAZone, kinds: []Kind{pods, volumes},
 	check: func(s *scene) (problems []problem) {
 		before, _ := s.before.zonesWithNodes()

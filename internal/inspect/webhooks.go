@@ -119,13 +119,11 @@ func (s *scene) failingWebhooks(check func(webhook) (p problem, found bool)) (pr
 	return problems
 }
 
-var webhookDocs = gkeDocs("Webhooks", "how-to/optimize-webhooks")
-
 var webhookRule = &Rule{
 	Name: "webhook", Severity: risk, When: "An upgrade",
 	Finds: "A webhook, not GKE's, that fails closed and intercepts what the cluster needs to start: Kubernetes' own kinds in `kube-system`, " +
 		"nodes and their leases, cluster roles and their bindings, reviews, or signing requests",
-	Sureness: documented + "; `matchConditions` are not evaluated", Source: webhookDocs,
+	Sureness: documented + "; `matchConditions` are not evaluated",
 	concerns: func(c Change) bool { return c.upgrades }, kinds: []Kind{namespaces, validatingWebhooks, mutatingWebhooks},
 	check: func(s *scene) []problem {
 		const (
@@ -153,7 +151,7 @@ var webhookRule = &Rule{
 var webhookBackendRule = &Rule{
 	Name: "webhook-backend", Severity: risk, When: "An upgrade, or `:inspect`",
 	Finds:    "A webhook, not GKE's, that fails closed and whose Service has no ready endpoint",
-	Sureness: documented, Source: webhookDocs,
+	Sureness: documented,
 	concerns: func(c Change) bool { return c.upgrades || c.asItIs }, ofNow: true,
 	kinds: []Kind{services, endpointSlices, validatingWebhooks, mutatingWebhooks},
 	check: func(s *scene) []problem {

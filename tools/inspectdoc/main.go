@@ -40,9 +40,9 @@ func writeTable() error {
 
 func table() string {
 	var out strings.Builder
-	out.WriteString("| Rule | Severity | When | What it finds | How sure | Source |\n|---|---|---|---|---|---|\n")
+	out.WriteString("| Rule | Severity | When | What it finds | How sure |\n|---|---|---|---|---|\n")
 	for _, r := range inspect.Rules {
-		fmt.Fprintf(&out, "| `%s` | `%s` | %s | %s | %s | %s |\n", r.Name, r.Severity, r.When, r.Finds, r.Sureness, r.Source)
+		fmt.Fprintf(&out, "| `%s` | `%s` | %s | %s | %s |\n", r.Name, r.Severity, r.When, r.Finds, r.Sureness)
 	}
 	return out.String()
 }
