@@ -8,7 +8,6 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/field"
-	"github.com/slipway/slipway/internal/inspect"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
 )
@@ -23,7 +22,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		return err
 	}
 	forecast := settings.All.Plan(in)
-	d.subject.change = func() inspect.Change { return inspect.Of(in, forecast, d.subject.record.Live.Cluster) }
+	d.subject.input, d.subject.forecast = in, forecast
 	if err := cluster.CheckPoolDeletions(forecast, rev.next.GetEffectiveSpec(), d.Record.WithoutQueued(unapplied.Without(named))); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/inspect"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
 )
@@ -27,7 +26,7 @@ func (d *decider) remove() error {
 		verb, steps, what = slipwayv1.OperationMetadata_ABANDON, settings.Abandonment(d.name, r.Live), "the record, leaving the cluster"
 	}
 	if d.Plan = steps.Proto(); !abandon {
-		d.subject = subject{r, func() inspect.Change { return inspect.Deleting(r.Live) }}
+		d.subject.record = r
 	}
 	isTheSame := func(op *cluster.Operation) bool {
 		return op.Verb() == verb && !op.CancelRequested() && !op.AwaitsWindow()

@@ -3,8 +3,6 @@ package cluster
 import (
 	"time"
 
-	"cloud.google.com/go/container/apiv1/containerpb"
-
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/inspect"
@@ -13,9 +11,9 @@ import (
 
 // Inspect asks what a change would break inside a cluster of ours. Its answer is an Inspected.
 type Inspect struct {
-	// Cluster has the endpoints to read from.
-	Cluster *containerpb.Cluster
-	Change  inspect.Change
+	// ClusterID is GKE's. No other cluster is read.
+	ClusterID string
+	Change    inspect.Change
 
 	// For which operation and which of its plans it was asked.
 	operationID, planDigest string
@@ -26,8 +24,8 @@ type Inspected struct {
 	Inspect
 	Findings   []*slipwayv1.Finding
 	Inspection *slipwayv1.Inspection
-	// Busy is whether it failed only because this process has too many under way.
-	Busy bool
+	// TryAgain is whether it failed before it asked the cluster anything, as when this process has too many under way.
+	TryAgain bool
 }
 
 func (Inspect) effect()   {}
@@ -59,7 +57,7 @@ func (r *Record) InspectAsItIs(reading Reading) (Inspect, error) {
 	if now.Live.Cluster == nil {
 		return Inspect{}, fault.New(fault.WrongState, "name", "GKE does not show the cluster, so there is nothing to inspect; its conditions say why")
 	}
-	return Inspect{Cluster: now.Live.Cluster, Change: inspect.AsItIs(now.Live)}, nil
+	return Inspect{ClusterID: now.Live.Cluster.GetId(), Change: inspect.AsItIs(now.Live)}, nil
 }
 
 // sendIfSafe is send, but before the first write it has the cluster inspected, and may end the operation for what that finds.
@@ -74,10 +72,12 @@ func (a *advance) sendIfSafe(in plan.Input, fresh plan.Plan, step plan.Step) {
 	case len(change.Kinds()) == 0:
 		a.send(in, step)
 	case last.Digest != digest || a.now.Sub(last.At) > maxInspectionAge:
-		a.Effect = Inspect{Cluster: live, Change: change, operationID: op.ID, planDigest: digest}
-	case op.checkFindings() != nil:
-		a.endVerified(in, fresh, op.checkFindings())
+		a.Effect = Inspect{ClusterID: live.GetId(), Change: change, operationID: op.ID, planDigest: digest}
 	default:
+		if err := op.checkFindings(); err != nil {
+			a.endVerified(in, fresh, err)
+			return
+		}
 		a.send(in, step)
 	}
 }
@@ -86,7 +86,7 @@ func (a *advance) sendIfSafe(in plan.Input, fresh plan.Plan, step plan.Step) {
 func (a *advance) onInspected(said Inspected) {
 	switch op := a.op; {
 	case said.operationID != a.operationID():
-	case said.Busy:
+	case said.TryAgain:
 		a.retry("its turn to have the cluster inspected")
 	default:
 		op.Inspected, op.Metadata.Findings, op.Metadata.Inspection = InspectedPlan{said.planDigest, a.now}, said.Findings, said.Inspection
@@ -98,7 +98,7 @@ func (o *Operation) checkFindings() error {
 	m := o.Metadata
 	var problems fault.List
 	if len(m.GetHold().GetApprovals()) > 0 {
-		for _, f := range inspect.New(m.GetPlan().GetFindings(), m.GetFindings()) {
+		for _, f := range inspect.NewBreaks(m.GetPlan().GetFindings(), m.GetFindings()) {
 			problems.Addf(fault.PlanChanged, "", "this was not found when the change was approved, so review a new plan and send the request again: %s", f.GetMessage())
 		}
 	}
@@ -108,7 +108,7 @@ func (o *Operation) checkFindings() error {
 	if m.GetInspection().GetState() == slipwayv1.Inspection_FAILED {
 		problems.Addf(fault.WorkloadsAtRisk, "", "the cluster could not be inspected: %s", m.GetInspection().GetMessage())
 	}
-	for _, f := range inspect.New(nil, m.GetFindings()) {
+	for _, f := range inspect.Breaks(m.GetFindings()) {
 		problems.Addf(fault.WorkloadsAtRisk, "", "%s", f.GetMessage())
 	}
 	if len(problems) > 0 {

@@ -2,13 +2,17 @@ package gke
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
+	"cloud.google.com/go/container/apiv1/containerpb"
+
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/gke/kube"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -26,15 +30,28 @@ func (c *Client) Inspect(ctx context.Context, name spec.Name, ask cluster.Inspec
 	failed := func(err error) cluster.Inspected {
 		return cluster.Inspected{Inspect: ask, Inspection: &slipwayv1.Inspection{State: slipwayv1.Inspection_FAILED, Message: err.Error()}}
 	}
+	putOff := func(err error) cluster.Inspected {
+		said := failed(err)
+		said.TryAgain = true
+		return said
+	}
 	turn, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
 	if c.inspections.Acquire(turn, 1) != nil {
-		busy := failed(fmt.Errorf("the server is inspecting %d other clusters; try again shortly", maxInspections))
-		busy.Busy = true
-		return busy
+		return putOff(fmt.Errorf("the server is inspecting %d other clusters; try again shortly", maxInspections))
 	}
 	defer c.inspections.Release(1)
-	access, err := c.accessTo(turn, name, ask)
+	ctx, cancel = context.WithTimeout(ctx, kube.Timeout)
+	defer cancel()
+	// Another cluster may have taken the name since the last read.
+	reading := c.Read(ctx, name, cluster.Read{Known: &plan.Live{}})
+	switch {
+	case reading.Err != nil:
+		return putOff(fmt.Errorf("GKE did not say where the cluster's API is: %w", reading.Err))
+	case reading.Live.Cluster.GetId() != ask.ClusterID:
+		return putOff(errors.New("GKE no longer shows the cluster that Slipway last read under this name; refresh it"))
+	}
+	access, err := c.accessTo(ctx, name, reading.Live.Cluster)
 	if err != nil {
 		return failed(err)
 	}
@@ -50,7 +67,7 @@ func (c *Client) Inspect(ctx context.Context, name spec.Name, ask cluster.Inspec
 }
 
 // accessTo leads nowhere but to the simulator, if there is one.
-func (c *Client) accessTo(ctx context.Context, name spec.Name, ask cluster.Inspect) (kube.Access, error) {
+func (c *Client) accessTo(ctx context.Context, name spec.Name, found *containerpb.Cluster) (kube.Access, error) {
 	conn, err := c.in(ctx, name.Project)
 	if err != nil {
 		return kube.Access{}, err
@@ -62,5 +79,5 @@ func (c *Client) accessTo(ctx context.Context, name spec.Name, ask cluster.Inspe
 	if err != nil {
 		return kube.Access{}, fmt.Errorf("there is no token for the cluster's API: %w", err)
 	}
-	return kube.AccessTo(ask.Cluster, token.Value)
+	return kube.AccessTo(found, token.Value)
 }

@@ -1,8 +1,6 @@
 package inspect
 
 import (
-	"slices"
-
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -19,23 +17,12 @@ func (o *Objects) addBudget(b *policyv1.PodDisruptionBudget) {
 }
 
 func (c Change) drainsNodes() bool {
-	for name, p := range c.before.pools {
-		if slices.ContainsFunc(p.zones, func(zone string) bool { return c.drains(node{pool: name, zone: zone}) }) {
-			return true
-		}
-	}
-	return c.drainsAll || len(c.drainedPools) > 0 || slices.ContainsFunc(c.before.zones, func(zone string) bool { return c.drains(node{zone: zone}) })
+	return c.drainsAll || len(c.drainedPools) > 0 || len(c.drainedPlaces) > 0
 }
 
 // drains reports whether GKE drains the node, or may pick it when it shrinks the pool.
 func (c Change) drains(n node) bool {
-	before, after := c.before.pools[n.pool].zones, c.after.pools[n.pool].zones
-	if c.before.autopilot {
-		before, after = c.before.zones, c.after.zones
-	}
-	_, stays := c.after.pools[n.pool]
-	losesZone := (stays || c.before.autopilot) && slices.Contains(before, n.zone) && !slices.Contains(after, n.zone)
-	return c.drainsAll || c.drainedPools[n.pool] || losesZone
+	return c.drainsAll || c.drainedPools[n.pool] || c.drainedPlaces[place{n.pool, n.zone}] || c.drainedPlaces[place{"", n.zone}]
 }
 
 var budgetRule = &Rule{
@@ -50,7 +37,7 @@ var budgetRule = &Rule{
 				problems = append(problems, problem{
 					culprit: b.ref, pods: s.members(its),
 					what:   "allows no eviction, so it can hold up the drain of a node for an hour, after which GKE removes the pods anyway",
-					wayOut: "Add a replica, mend those that are not ready, or put in its spec, in place of minAvailable:\nmaxUnavailable: 1",
+					wayOut: "Mend any of them that are not ready, and give it this, as its only limit:\nmaxUnavailable: 1",
 				})
 			}
 		}

@@ -25,14 +25,16 @@ type Change struct {
 	upgrades  bool
 	policyGap bool // Calico goes off some time before Dataplane V2 comes on
 
-	drainsAll    bool
-	drainedPools map[string]bool
-	successors   map[string]string // by the pool that each replaces
+	drainsAll     bool
+	drainedPools  map[string]bool
+	drainedPlaces map[place]bool    // also those that a later step fills again
+	successors    map[string]string // by the pool that each replaces
 }
 
 // Of returns what a plan's steps change. actual is the cluster as GKE last showed
 // it, or nil. It supplies what in.Live lacks if that is only a projection of a spec.
-func Of(in plan.Input, p plan.Plan, actual *containerpb.Cluster) Change {
+// ahead is the steps that other operations will take first, if in.Live does not show them.
+func Of(in plan.Input, p plan.Plan, actual *containerpb.Cluster, ahead ...plan.Step) Change {
 	creates := func(s plan.Step) bool {
 		_, ok := s.Request.GKE.(*containerpb.CreateClusterRequest)
 		return ok
@@ -46,9 +48,15 @@ func Of(in plan.Input, p plan.Plan, actual *containerpb.Cluster) Change {
 	if actual == nil {
 		actual = in.Live.Cluster
 	}
-	c := Change{before: stateOf(in.Live), addresses: addressesOf(actual), drainedPools: map[string]bool{}, successors: map[string]string{}}
+	c := Change{
+		before: stateOf(in.Live), addresses: addressesOf(actual),
+		drainedPools: map[string]bool{}, drainedPlaces: map[place]bool{}, successors: map[string]string{},
+	}
 	if in.Live.Projected() {
 		c.before.complete(stateOf(plan.Live{Cluster: actual}), in)
+	}
+	for _, step := range ahead {
+		c.before.apply(step)
 	}
 	c.after = c.before
 	c.after.pools = maps.Clone(c.before.pools)
@@ -86,10 +94,17 @@ func AsItIs(live plan.Live) Change {
 
 // take goes by a step's request, as that is all that GKE acts on.
 func (c *Change) take(step plan.Step) {
+	had := c.after.places()
 	c.after.apply(step)
+	has := c.after.places()
+	for p := range had {
+		if _, stays := c.after.pools[p.pool]; !has[p] && (stays || c.after.autopilot) {
+			c.drainedPlaces[p] = true
+		}
+	}
 	c.policyGap = c.policyGap || step.Key == settings.OpensPolicyGap
 	drains := step.Impact >= slipwayv1.Plan_RECREATE_NODES
-	// A change of zones drains only the nodes of those that go, which the two states tell.
+	// A change of zones drains only the nodes of those that go, which drainedPlaces now has.
 	switch r := step.Request.GKE.(type) {
 	case *containerpb.UpdateClusterRequest:
 		c.upgrades = c.upgrades || r.GetUpdate().GetDesiredMasterVersion() != ""

@@ -14,6 +14,7 @@ const (
 
 var (
 	dnsUDP, dnsTCP = port{udp, 53}, port{tcp, 53}
+	dnsPorts       = []containerPort{{port: dnsUDP, name: "dns"}, {port: dnsTCP, name: "dns-tcp"}}
 
 	cacheAddress = parseAddresses("169.254.20.10")
 	dnsKinds     = []Kind{namespaces, pods, services, policies}
@@ -58,8 +59,8 @@ func (s *scene) resolverPods(app string, by enforcer, sure bool) resolver {
 		// The kube-dns Service has only the primary family.
 		r.addresses = append(r.addresses, p.addresses[:min(1, len(p.addresses))]...)
 	}
-	if len(r.pods) == 0 { // the change is what brings them
-		r.pods = []*pod{{labels: own, ports: []containerPort{{port: dnsUDP, name: "dns"}, {port: dnsTCP, name: "dns-tcp"}}}}
+	if len(r.pods) == 0 { // they do not run until the change is made
+		r.pods = []*pod{{labels: own, ports: dnsPorts}}
 	}
 	switch {
 	case by == dataplaneV2:
@@ -89,18 +90,15 @@ func (s *scene) withoutDNS(n network, at port) podSet {
 // losingDNS returns the pods that reach a port of their resolver before the change and not after it.
 func (s *scene) losingDNS(at port) (surely, perhaps podSet) {
 	after, before := s.withoutDNS(s.after.network, at), s.withoutDNS(s.before.network, at)
-	lost := after.without(before)
-	surely = s.none()
+	if was := s.before.network; !s.resolverOf(was).sure {
+		// Where the sources disagree, a pod is cut off already only if it misses the other resolvers that may serve it.
+		before.keep(s.withoutDNS(network{enforcer: was.enforcer, cloudDNS: was.cloudDNS}, at))
+		before.keep(s.withoutDNS(network{enforcer: was.enforcer}, at))
+	}
 	if s.resolverOf(s.after.network).sure {
-		surely.add(lost)
+		return after.without(before), s.none()
 	}
-	if s.before.dnsCache && !s.resolverOf(s.before.network).sure {
-		// The cache may need no allowance of its own. Then a pod that seems cut off already is not.
-		uncached := s.before.network
-		uncached.dnsCache = false
-		lost.add(after.without(s.withoutDNS(uncached, at)))
-	}
-	return surely, lost.without(surely)
+	return s.none(), after.without(before)
 }
 
 func (s *scene) blameForDNS(cut podSet, what string) []problem {
@@ -146,6 +144,29 @@ var dnsTCPRule = &Rule{
 		lost.add(perhaps)
 		lost.remove(s.withoutDNS(s.after.network, dnsUDP))
 		return s.blameForDNS(lost, "may make lookups fail when the answer is too long for UDP: no egress rule allows TCP 53 to")
+	},
+}
+
+var dnsIngressRule = &Rule{
+	Name: "dns-ingress", Severity: risk, When: "Enforcement starts, with `kube-dns`",
+	Finds:    "A policy that isolates the `kube-dns` pods, where none lets UDP 53 in",
+	Sureness: "Inferred from how policies work",
+	concerns: func(c Change) bool { return c.startsEnforcing() && !c.after.cloudDNS }, kinds: dnsKinds,
+	check: func(s *scene) (problems []problem) {
+		closed := s.selected(peerSelector{namespaceNamed(kubeSystem), labels.Set{"k8s-app": kubeDNS}.AsSelector()})
+		closed.remove(s.under(func(p *policy) bool {
+			return slices.ContainsFunc(p.allowances[ingress], func(a allowance) bool { return a.hasPort(dnsUDP, dnsPorts) })
+		}))
+		for _, p := range s.policies {
+			if p.isolates[ingress] && !p.managed && p.pods.overlaps(closed) {
+				problems = append(problems, problem{
+					culprit: p.ref, pods: s.among(p.pods, closed),
+					what:   "may cut the whole cluster off from DNS: no ingress rule lets UDP 53 in to kube-dns",
+					wayOut: "Add under its spec.ingress:\n- ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]",
+				})
+			}
+		}
+		return problems
 	},
 }
 

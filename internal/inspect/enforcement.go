@@ -1,6 +1,6 @@
 package inspect
 
-// restrictingPolicies returns a problem for each policy that restricts a pod in a direction of some sort.
+// restrictingPolicies returns a problem for each policy that restricts a pod in a direction for which in is true.
 func (s *scene) restrictingPolicies(in func(*policy, direction) bool, what, wayOut string) (problems []problem) {
 	for _, p := range s.policies {
 		var restricted []podSet

@@ -11,8 +11,9 @@ import (
 
 // Findings are stored with operations and read by people, so their number and size are bounded.
 const (
-	maxBreaks    = 25 // for each rule
-	maxRisks     = 10 // for each rule
+	maxBreaks    = 25  // for each rule
+	maxRisks     = 10  // for each rule
+	maxSummed    = 500 // named in the finding that sums up the rest of a rule's breaks
 	maxOthers    = 4
 	maxPods      = 10
 	maxWorkloads = 5
@@ -32,7 +33,7 @@ func (c Change) findings(r *Rule, problems []problem) (findings []*slipwayv1.Fin
 	if c.asItIs {
 		severity = risk
 		if !r.ofNow {
-			preface = "If policies were enforced: "
+			preface = "If policies were enforced by " + c.after.enforcer.String() + ": "
 		}
 	}
 	if severity == breaks {
@@ -43,13 +44,20 @@ func (c Change) findings(r *Rule, problems []problem) (findings []*slipwayv1.Fin
 		objects, message := p.describe()
 		findings = append(findings, &slipwayv1.Finding{Rule: r.Name, Severity: severity, Objects: objects, Message: preface + message})
 	}
-	if more := len(problems) - limit; more > 0 {
-		findings = append(findings, &slipwayv1.Finding{
-			Rule: r.Name, Severity: severity,
-			Message: fmt.Sprintf("%sThe same goes for %s, from %s on.", preface, count(more, "more object"), problems[limit].culprit),
-		})
+	if len(problems) <= limit {
+		return findings
 	}
-	return findings
+	rest := problems[limit:]
+	summary := &slipwayv1.Finding{
+		Rule: r.Name, Severity: severity, Omitted: int32(len(rest)),
+		Message: fmt.Sprintf("%sThe same goes for %s, from %s on.", preface, count(len(rest), "more object"), rest[0].culprit),
+	}
+	if severity == breaks { // an approval covers what it names
+		for _, p := range rest[:min(maxSummed, len(rest))] {
+			summary.Objects = append(summary.Objects, p.culprit.String())
+		}
+	}
+	return append(findings, summary)
 }
 
 func (p problem) describe() (objects []string, message string) {
@@ -114,25 +122,31 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// New returns the BREAKS findings of fresh that shown does not cover. A finding is covered by a BREAKS
-// of the same rule and first object, whichever pods that names: pods come and go under new names.
-func New(shown, fresh []*slipwayv1.Finding) (added []*slipwayv1.Finding) {
-	identity := func(f *slipwayv1.Finding) [2]string {
-		if len(f.GetObjects()) == 0 {
-			return [2]string{f.GetRule()}
-		}
-		return [2]string{f.GetRule(), f.GetObjects()[0]}
-	}
-	known := map[[2]string]bool{}
-	for _, f := range shown {
-		if f.GetSeverity() == breaks {
-			known[identity(f)] = true
-		}
-	}
-	for _, f := range fresh {
-		if f.GetSeverity() == breaks && !known[identity(f)] {
-			added = append(added, f)
+// Breaks returns the findings of that severity.
+func Breaks(findings []*slipwayv1.Finding) []*slipwayv1.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f *slipwayv1.Finding) bool { return f.GetSeverity() != breaks })
+}
+
+// NewBreaks returns the BREAKS findings of fresh that shown does not cover. A finding is covered by a BREAKS
+// of the same rule and object at fault, whichever pods that names: pods come and go under new names.
+func NewBreaks(shown, fresh []*slipwayv1.Finding) []*slipwayv1.Finding {
+	type fault struct{ rule, object string }
+	known, omitted := map[fault]bool{}, map[string]int32{}
+	for _, f := range Breaks(shown) {
+		omitted[f.GetRule()] += f.GetOmitted()
+		for _, object := range culprits(f) {
+			known[fault{f.GetRule(), object}] = true
 		}
 	}
-	return added
+	return slices.DeleteFunc(Breaks(fresh), func(f *slipwayv1.Finding) bool {
+		isNew := func(object string) bool { return !known[fault{f.GetRule(), object}] }
+		return f.GetOmitted() <= omitted[f.GetRule()] && !slices.ContainsFunc(culprits(f), isNew)
+	})
+}
+
+func culprits(f *slipwayv1.Finding) []string {
+	if objects := f.GetObjects(); f.GetOmitted() == 0 && len(objects) > 0 {
+		return objects[:1]
+	}
+	return f.GetObjects()
 }

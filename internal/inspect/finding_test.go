@@ -59,21 +59,55 @@ func TestOddNamesAreQuoted(t *testing.T) {
 	}
 }
 
-func TestNew(t *testing.T) {
+func TestNewBreaks(t *testing.T) {
 	c := changeOf(t, cache, v2)
 	onHost := func(name, job string) string {
 		return pod("shop/"+name+ownedBy("Job", job), "10.132.0.2", "hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet")
 	}
 	shown := judge(t, c, egress(), replica("web", "abc", 1), onHost("backup-x", "backup-29000000"))
 	restarted := list(egress(), replica("web", "def", 2), onHost("backup-y", "backup-29000060"), ingress())
-	if added := inspect.New(shown, judge(t, c, restarted...)); len(added) > 0 {
+	if added := inspect.NewBreaks(shown, judge(t, c, restarted...)); len(added) > 0 {
 		t.Errorf("new pods and a new RISK give %v", added)
 	}
 	another := append(restarted, replica("cart", "abc", 1), policy("cart", "podSelector: {matchLabels: {app: cart}}, policyTypes: [Egress]"))
-	if added := inspect.New(shown, judge(t, c, another...)); len(added) != 1 || added[0].GetObjects()[0] != "NetworkPolicy/shop/cart" {
+	if added := inspect.NewBreaks(shown, judge(t, c, another...)); len(added) != 1 || added[0].GetObjects()[0] != "NetworkPolicy/shop/cart" {
 		t.Errorf("a new policy gives %v", added)
 	}
-	if added := inspect.New(nil, shown); len(added) != 2 {
+	if added := inspect.Breaks(shown); len(added) != 2 {
 		t.Errorf("with nothing shown, got %v", added)
+	}
+}
+
+func TestNewBreaksAmongThoseThatAreSummedUp(t *testing.T) {
+	c := changeOf(t, "", calico)
+	broken := func(first, last int) []*slipwayv1.Finding {
+		var objects []string
+		for i := first; i <= last; i++ {
+			app := fmt.Sprintf("app%03d", i)
+			objects = append(objects, replica(app, "abc", 0), policy(app, "podSelector: {matchLabels: {app: "+app+"}}, policyTypes: [Egress]"))
+		}
+		return judge(t, c, objects...)
+	}
+	for _, s := range []struct {
+		name         string
+		shown, fresh []*slipwayv1.Finding
+		isNew        bool
+	}{
+		{"one mended", broken(1, 27), broken(2, 27), false},
+		{"more", broken(1, 26), broken(1, 60), true},
+		{"another in the place of one", broken(1, 30), broken(2, 31), true},
+		{"the same, past those that are named", broken(1, 530), broken(1, 530), false},
+		{"more, past those that are named", broken(1, 530), broken(1, 531), true},
+	} {
+		if added := inspect.NewBreaks(s.shown, s.fresh); len(added) > 0 != s.isNew {
+			t.Errorf("%s: got %v", s.name, added)
+		}
+	}
+}
+
+func TestTheAdviceForAVolumeKeepsTheOtherZones(t *testing.T) {
+	found := judge(t, changeOf(t, "", onlyZoneC), zonalVolume("europe-west1-b"))
+	if len(found) != 1 || !strings.HasSuffix(found[0].GetMessage(), "nodeLocations: [europe-west1-b, europe-west1-c]") {
+		t.Errorf("got %v", found)
 	}
 }

@@ -20,6 +20,7 @@ type Objects struct {
 	accounts   map[ref]account // only those that differ from the default
 	pods       []*pod
 	policies   []*policy
+	peerPorts  int
 	budgets    []budget // only those that allow no eviction
 	volumes    []volume
 	webhooks   []webhook // only those that fail closed

@@ -10,7 +10,7 @@ import (
 // listening narrows the peers of an egress opening to those that it can be meant for: the
 // ones that declare its port or, if none does, the ones that declare nothing. A block of
 // all addresses with a port that no pod declares is taken to be meant for the outside.
-func (s *scene) listening(o opening, peers, undeclared podSet) podSet {
+func (s *scene) listening(o opening, peers podSet) podSet {
 	if o.direction == ingress || o.ports == everyPort || peers.empty() {
 		return peers
 	}
@@ -19,11 +19,11 @@ func (s *scene) listening(o opening, peers, undeclared podSet) podSet {
 	if !declaring.empty() || o.ports.name != "" || slices.ContainsFunc(o.blocks, func(b block) bool { return b.cidr.Bits() == 0 }) {
 		return declaring
 	}
-	return peers.and(undeclared)
+	return peers.and(s.portless)
 }
 
-// lostPeers returns a problem for each policy with an opening of which lost says something,
-// if it selects a pod that is exposed in that direction.
+// lostPeers asks lost about each opening of the policies that select an exposed pod. A policy's
+// first answer that is not empty becomes its problem.
 func (s *scene) lostPeers(exposed [len(directions)]podSet, lost func(opening) (what, wayOut string)) (problems []problem) {
 	check := func(p selectingPolicy) {
 		for _, d := range directions {
@@ -81,8 +81,7 @@ var ipBlockRule = &Rule{
 		for _, d := range directions {
 			exposed[d] = s.restricted[d].without(s.under(func(p *policy) bool { return slices.ContainsFunc(p.allowances[d], allowance.admitsAllPods) }))
 		}
-		admitted := s.admissionsBy(dataplaneV2)
-		undeclared := s.where(func(p *pod) bool { return len(p.ports) == 0 })
+		admitted := s.peerIndexFor(dataplaneV2)
 		return s.lostPeers(exposed, func(o opening) (what, wayOut string) {
 			if len(o.blocks) == 0 {
 				return "", ""
@@ -92,7 +91,7 @@ var ipBlockRule = &Rule{
 			if o.direction == egress && o.hasBlockOver(s.addresses.services) && peers.empty() {
 				peers = s.podNetwork // any may be behind a Service
 			}
-			lost := s.example(admitted.refused(o, s.listening(o, peers, undeclared)))
+			lost := s.example(admitted.refused(o, s.listening(o, peers)))
 			if lost == nil {
 				return "", ""
 			}
@@ -110,15 +109,14 @@ var hostPeerRule = &Rule{
 	Sureness: documented + "; for nodes, only of Cilium",
 	concerns: Change.changesEnforcer, kinds: []Kind{namespaces, nodes, pods, policies},
 	check: func(s *scene) []problem {
-		admitted, nodeAddresses := s.admissionsBy(s.after.enforcer), s.objects.nodeAddresses()
+		admitted, nodeAddresses := s.peerIndexFor(s.after.enforcer), s.objects.nodeAddresses()
 		hosts := s.where(func(p *pod) bool { return p.hostNetwork && !p.system })
-		undeclared := s.where(func(p *pod) bool { return len(p.ports) == 0 })
 		return s.lostPeers(s.restricted, func(o opening) (what, wayOut string) {
 			list, side := o.direction.words()
 			wayOut = "If that traffic is meant, allow its ports in a rule without `" + side + "`:\n- ports: [{protocol: TCP, port: PORT}]"
 			meant := s.hostsMeantBy(o.allowance)
 			meant.keep(hosts)
-			if lost := s.example(admitted.refused(o, s.listening(o, meant, undeclared))); lost != nil {
+			if lost := s.example(admitted.refused(o, s.listening(o, meant))); lost != nil {
 				return fmt.Sprintf("is meant to allow %s %s %s, but will not match that pod, as it is on the host's network", list, side, lost.ref), wayOut
 			}
 			// A block that also spans the pods is about private addresses at large, and not about nodes.

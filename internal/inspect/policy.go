@@ -87,8 +87,18 @@ func (o *Objects) addPolicy(n *networkingv1.NetworkPolicy) {
 			p.allowances[egress] = append(p.allowances[egress], allowanceOf(n.Namespace, r.To, r.Ports))
 		}
 	}
+	for _, a := range slices.Concat(p.allowances[:]...) {
+		peers := len(a.selectors)
+		for _, b := range a.blocks {
+			peers += 1 + len(b.except)
+		}
+		o.peerPorts += max(peers, 1) * max(len(a.ports), 1)
+	}
 	o.policies = append(o.policies, p)
 }
+
+// PeerPorts returns how many pairs of a peer and a port the policies have. Judging takes time for each.
+func (o *Objects) PeerPorts() int { return o.peerPorts }
 
 func allowanceOf(namespace string, peers []networkingv1.NetworkPolicyPeer, ports []networkingv1.NetworkPolicyPort) allowance {
 	a := allowance{anyPeer: len(peers) == 0}
@@ -188,7 +198,6 @@ func (p *policy) opens(d direction) bool {
 	return slices.ContainsFunc(p.allowances[d], func(a allowance) bool { return a.anyPeer && len(a.ports) == 0 })
 }
 
-// hasPortRange reports whether any of the policy's port entries is of a sort.
 func (p *policy) hasPortRange(d direction, is func(portRange) bool) bool {
 	return slices.ContainsFunc(p.allowances[d], func(a allowance) bool { return slices.ContainsFunc(a.ports, is) })
 }

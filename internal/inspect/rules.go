@@ -32,7 +32,7 @@ type Rule struct {
 // Rules is every rule. Findings of one severity come in this order.
 var Rules = []*Rule{
 	dormantRule, dnsRule, hostDNSRule, apiServerRule, metadataRule, volumeRule,
-	dnsMissedRule, dnsUnsureRule, dnsTCPRule, metadataUnsureRule, enforcementRule, unprotectedRule,
+	dnsMissedRule, dnsUnsureRule, dnsTCPRule, dnsIngressRule, metadataUnsureRule, enforcementRule, unprotectedRule,
 	ipBlockRule, hostPeerRule, portlessRule, endPortRule, hostPortRule, networkAgentRule, istioRule,
 	identityRule, budgetRule, webhookRule, webhookBackendRule, orphanedVolumeRule, loadBalancerRule,
 }
@@ -67,7 +67,7 @@ func (c Change) Kinds() (needed []Kind) {
 }
 
 // Judge returns what the change makes worse, the worst first. o must hold all objects of
-// the change's Kinds, in any order. A rule and a first object identify a finding.
+// the change's Kinds, in any order.
 func (c Change) Judge(o *Objects) (findings []*slipwayv1.Finding) {
 	rules := c.rules()
 	if len(rules) == 0 {

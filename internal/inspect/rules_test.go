@@ -127,6 +127,20 @@ var dnsSituations = []situation{
 		faulty: egress(toKubeDNS), lookAlikes: list(egress(toKubeDNS, toBlock("169.254.20.10/32", port53)), egress()),
 	},
 	{
+		name: "from Calico and Cloud DNS, which is unsure", rule: "dns", from: calico + " + " + cloudDNS, patch: v2, beside: webAndDNS, want: outAndWeb,
+		faulty: egress(toKubeDNS), lookAlikes: list(egress(dnsAnywhere), egress(), egress(toBlock("8.8.8.8/32", port53))),
+	},
+	{
+		name: "from V2 and the cache, which is disputed", rule: "dns", from: v2 + " + " + cache, patch: cloudDNS + " + addons: {dnsCache: false}",
+		beside: webAndDNS, want: outAndWeb, faulty: egress(toKubeDNS), lookAlikes: list(egress(dnsAnywhere), egress()),
+	},
+	{
+		name: "closed", rule: "dns-ingress", patch: calico, beside: webAndDNS, want: "NetworkPolicy/kube-system/in Pod/kube-system/kube-dns",
+		faulty: object("NetworkPolicy", "kube-system/in", "spec: {ingress: [{ports: [{port: 9153}]}]}"),
+		lookAlikes: list(ingress(), object("NetworkPolicy", "kube-system/in", "spec: {ingress: [{ports: [{protocol: UDP, port: dns}]}]}"),
+			object("NetworkPolicy", "kube-system/in", "spec: {policyTypes: [Egress]}")),
+	},
+	{
 		name: "UDP only", rule: "dns-tcp", patch: calico, beside: webAndDNS, faulty: egress(`{ports: [{protocol: UDP, port: 53}]}`), want: outAndWeb,
 		lookAlikes: list(egress(dnsAnywhere), egress()),
 	},
@@ -322,6 +336,10 @@ var workloadSituations = []situation{
 	{
 		name: "a zone removed", rule: "disruption-budget", patch: onlyZoneC,
 		beside: webUnderBudget, faulty: node("node-b", "main", "b"), want: keepAndWeb, lookAlikes: list(node("node-b", "main", "c")),
+	},
+	{
+		name: "a pool moved away and back", rule: "disruption-budget", from: sparePool, patch: "nodeLocations: [europe-west1-a, europe-west1-b, europe-west1-c]",
+		beside: webUnderBudget, faulty: node("node-b", "spare", "d"), want: keepAndWeb, lookAlikes: list(node("node-b", "main", "b")),
 	},
 	{
 		name: "a zone removed", rule: "stranded-volume", patch: onlyZoneC, beside: list(webWithClaim),

@@ -14,6 +14,8 @@ type scene struct {
 	policies []selectingPolicy // those that select a pod, by namespace and name
 	// podNetwork is the pods that are not on the host's network. Policies apply to no others.
 	podNetwork podSet
+	// portless is the pods that declare no port.
+	portless podSet
 	// restricted is the pods that some policy isolates and none opens up again.
 	restricted [len(directions)]podSet
 }
@@ -26,6 +28,7 @@ type selectingPolicy struct {
 func newScene(c Change, o *Objects) *scene {
 	s := &scene{Change: c, index: newIndex(o), objects: o}
 	s.podNetwork = s.where(func(p *pod) bool { return !p.hostNetwork })
+	s.portless = s.where(func(p *pod) bool { return len(p.ports) == 0 })
 	for _, p := range o.policies {
 		selected := s.selected(peerSelector{namespaceNamed(p.namespace), p.selector})
 		if selected.keep(s.podNetwork); !selected.empty() {
@@ -41,11 +44,11 @@ func newScene(c Change, o *Objects) *scene {
 	return s
 }
 
-// under returns the pods that a policy of some sort selects.
-func (s *scene) under(is func(*policy) bool) podSet {
+// under returns the pods that the matching policies select.
+func (s *scene) under(matches func(*policy) bool) podSet {
 	selected := s.none()
 	for _, p := range s.policies {
-		if is(p.policy) {
+		if matches(p.policy) {
 			selected.add(p.pods)
 		}
 	}

@@ -21,6 +21,10 @@ const (
 	dataplaneV2
 )
 
+func (e enforcer) String() string {
+	return [...]string{noEnforcer: "nothing", calico: "Calico", dataplaneV2: "Dataplane V2"}[e]
+}
+
 // A network is the settings that decide where a pod's DNS queries go, and what may stop them.
 type network struct {
 	enforcer           enforcer
@@ -199,6 +203,23 @@ func (s *state) gkeMetadata(name string) bool {
 		}
 	}
 	return s.autopilot || len(s.pools) > 0
+}
+
+// A place is a zone of a pool. On Autopilot it names no pool.
+type place struct{ pool, zone string }
+
+func (s *state) places() map[place]bool {
+	pools := s.pools
+	if s.autopilot {
+		pools = map[string]pool{"": {zones: s.zones}}
+	}
+	all := map[place]bool{}
+	for name, p := range pools {
+		for _, zone := range p.zones {
+			all[place{name, zone}] = true
+		}
+	}
+	return all
 }
 
 // zonesWithNodes returns, sorted, the zones that have nodes or get them when a pod needs one.

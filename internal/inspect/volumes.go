@@ -95,9 +95,10 @@ var volumeRule = &Rule{
 		users, ephemeral := s.claimants()
 		for _, v := range s.objects.volumes {
 			if had := v.usableIn(before); v.bound && !ephemeral[v.claim] && len(had) > 0 && len(v.usableIn(after)) == 0 {
+				needed := slices.Sorted(slices.Values(append(had[:1:1], after...)))
 				problems = append(problems, v.problem(users,
 					"can be attached only in "+strings.Join(had, " or ")+", where no nodes will be left, so no pod that uses it can start",
-					"Restore a snapshot of it in another zone first, or keep a pool with nodes there:\nnodeLocations: ["+had[0]+"]"))
+					"Restore a snapshot of it in another zone first, or keep nodes there too:\nnodeLocations: ["+strings.Join(needed, ", ")+"]"))
 			}
 		}
 		return problems

@@ -199,8 +199,10 @@ func (t *Target) previewed(op *cluster.Operation) bool {
 	isNew := func(approval *slipwayv1.Approval) bool {
 		return !slices.ContainsFunc(t.Plan.GetApprovals(), func(shown *slipwayv1.Approval) bool { return shown.GetRule() == approval.GetRule() })
 	}
-	return cluster.CheckShown(t.Plan, op.Metadata.GetPlan()) == nil && !op.Request.Exceeds(cluster.Request{}.With(t.Plan)) &&
-		!slices.ContainsFunc(op.Metadata.GetHold().GetApprovals(), isNew) && len(inspect.New(nil, op.Metadata.GetPlan().GetFindings())) == 0
+	shown := op.Metadata.GetPlan()
+	mayBreak := len(inspect.Breaks(shown.GetFindings())) > 0 || shown.GetInspection().GetState() == slipwayv1.Inspection_FAILED
+	return cluster.CheckShown(t.Plan, shown) == nil && !op.Request.Exceeds(cluster.Request{}.With(t.Plan)) &&
+		!slices.ContainsFunc(op.Metadata.GetHold().GetApprovals(), isNew) && !mayBreak
 }
 
 func (p Part) afterOperation(op *cluster.Operation, r *cluster.Record, now time.Time) {

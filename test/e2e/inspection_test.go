@@ -95,6 +95,38 @@ func TestAChangeThatBreaksWorkloadsEndsBeforeAnyWrite(t *testing.T) {
 	}, built, configured(optedIn))
 }
 
+func TestAPlanIsJudgedAfterWhatIsQueuedAheadOfIt(t *testing.T) {
+	w := newWorld(t, built, configured(optedIn))
+	w.create("shop", strings.Replace(onKubeDNS, "networking: {", "networking: {dataplane: LEGACY, networkPolicy: false, ", 1))
+	w.putApps("shop", "cart")
+	const cache = `spec: {addons: {dnsCache: true}}`
+	equal(w, "the cache alone", findings(w.plan("shop", cache)), "DONE")
+	_, err := w.sim.StartOperation(gkesim.OwnOperation{Cluster: named("shop")})
+	w.must(err)
+	w.accepted(w.update("shop", `spec: {networking: {networkPolicy: true}}`, mayRecreate))
+	equal(w, "the cache after Calico", findings(w.plan("shop", cache)), "DONE; BREAKS NetworkPolicy/shop/cart-egress Pod/shop/cart-0")
+}
+
+func TestAPlanThatAllowsRepairsSaysWhatTheyBreak(t *testing.T) {
+	w := newWorld(t, built, configured(optedIn))
+	w.create("shop", `{driftPolicy: REPORT, spec: {addons: {dnsCache: false}, networking: {dns: {provider: CLOUD_DNS, scope: CLUSTER}}}}`)
+	w.putApps("shop", "cart")
+	w.changeOutside("shop", func(c *containerpb.Cluster) { c.NetworkConfig.DnsConfig = nil })
+	w.refresh("shop")
+	equal(w, "the plan", findings(w.plan("shop", `driftPolicy: CORRECT`)), "DONE; BREAKS NetworkPolicy/shop/cart-egress Pod/shop/cart-0")
+}
+
+func TestTheApprovalOfARolloutDoesNotCoverAClusterThatCannotBeInspected(t *testing.T) {
+	w := newWorld(t, built, configured(approvalWhen("request.verb == 'UPDATE'")+optedIn))
+	editor := w.as("editor-secret")
+	editor.create("shop", onKubeDNS)
+	w.must(w.sim.PutWorkloads(named("shop"), gkesim.Workloads{Forbidden: []string{"pods"}}))
+	r := editor.startRollout("dns", "change: {"+toCloudDNS+"}\nmaxImpact: RECREATE_NODES\nacceptFindings: true")
+	w.until("the operation needs an approval of its own", func() bool {
+		return strings.Contains(editor.target(r, "shop").GetMessage(), "the preview did not show this plan, its findings or this rule")
+	})
+}
+
 func TestAProjectThatHasNotOptedInIsNeverRead(t *testing.T) {
 	w := newWorld(t, built, configured(strings.Replace(optedIn, "acme-dev", "acme-prod", 1)))
 	w.create("shop", onKubeDNS)
@@ -171,7 +203,7 @@ func TestAFindingHaltsARolloutAtItsCanary(t *testing.T) {
 
 func TestInspectShowsDormantPoliciesOfOurOwnClusterOnly(t *testing.T) {
 	w := newWorld(t, built, configured(twoTeams+optedIn))
-	w.as("editor-secret").create("shop", `spec: {networking: {dataplane: LEGACY, networkPolicy: false}}`)
+	w.as("editor-secret").create("shop", `{deletionProtection: false, spec: {networking: {dataplane: LEGACY, networkPolicy: false}}}`)
 	var items []json.RawMessage
 	w.must(yaml.Unmarshal([]byte(kubeSystem+strings.ReplaceAll(behindASelector, "APP", "cart")), &items))
 	body, err := json.Marshal(map[string][]json.RawMessage{"items": items})
@@ -192,6 +224,9 @@ func TestInspectShowsDormantPoliciesOfOurOwnClusterOnly(t *testing.T) {
 	w.changeOutside("shop", func(c *containerpb.Cluster) { c.Id, c.ResourceLabels = "another", nil })
 	w.putApps("shop", "theirs")
 	w.refused(w.as("viewer-secret").inspect("shop")).with(codes.AlreadyExists, "NAME_TAKEN")
+	plan, err := w.api.DeleteCluster(w.as("editor-secret").Context(), &slipwayv1.DeleteClusterRequest{Name: named("shop"), ValidateOnly: true})
+	w.must(err)
+	equal(w, "a delete's dry run", findings(w.metadata(plan).GetPlan()), "FAILED")
 	equal(w, "calls to someone else's cluster", len(w.sim.KubernetesCalls(named("shop"))), 0)
 }
 

@@ -141,7 +141,10 @@ type Finding struct {
 	// or KIND/NAME. Of many, only the first are named.
 	Objects []string `protobuf:"bytes,3,rep,name=objects,proto3" json:"objects,omitempty"`
 	// What happens, and the way out.
-	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	// If set, this sums up that many further findings of the rule. For BREAKS,
+	// `objects` then has the object at fault in each, up to 500.
+	Omitted       int32 `protobuf:"varint,5,opt,name=omitted,proto3" json:"omitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +207,13 @@ func (x *Finding) GetMessage() string {
 	return ""
 }
 
+func (x *Finding) GetOmitted() int32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
 // Whether the objects inside a cluster were looked at.
 type Inspection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -264,12 +274,13 @@ var File_slipway_v1_finding_proto protoreflect.FileDescriptor
 const file_slipway_v1_finding_proto_rawDesc = "" +
 	"\n" +
 	"\x18slipway/v1/finding.proto\x12\n" +
-	"slipway.v1\"\xc7\x01\n" +
+	"slipway.v1\"\xe1\x01\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x128\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x1c.slipway.v1.Finding.SeverityR\bseverity\x12\x18\n" +
 	"\aobjects\x18\x03 \x03(\tR\aobjects\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\":\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12\x18\n" +
+	"\aomitted\x18\x05 \x01(\x05R\aomitted\":\n" +
 	"\bSeverity\x12\x18\n" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04RISK\x10\x01\x12\n" +

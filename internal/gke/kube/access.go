@@ -48,7 +48,7 @@ func AccessTo(cluster *containerpb.Cluster, token string) (Access, error) {
 	if address, err := netip.ParseAddr(host); err == nil && address.Is6() {
 		host = "[" + host + "]"
 	}
-	authority, _ := base64.StdEncoding.DecodeString(cluster.GetMasterAuth().GetClusterCaCertificate()) // the next line finds no certificate then
+	authority, _ := base64.StdEncoding.DecodeString(cluster.GetMasterAuth().GetClusterCaCertificate()) // if it is malformed, the check below fails
 	if verified.RootCAs = x509.NewCertPool(); !verified.RootCAs.AppendCertsFromPEM(authority) {
 		return a, errors.New("GKE shows no certificate authority for the cluster, so its endpoint cannot be verified")
 	}

@@ -25,6 +25,7 @@ import (
 const (
 	Timeout      = 20 * time.Second
 	MaxObjects   = 200_000
+	MaxPeerPorts = 1_000_000
 	pageSize     = 500
 	maxPageBytes = 64 << 20
 )
@@ -71,7 +72,10 @@ type reading struct {
 	count   int
 }
 
-var errTooMany = fmt.Errorf("the cluster has more than %d objects of the kinds that the rules need, which is the limit", MaxObjects)
+var (
+	errTooMany      = fmt.Errorf("the cluster has more than %d objects of the kinds that the rules need, which is the limit", MaxObjects)
+	errTooManyPeers = fmt.Errorf("the cluster's NetworkPolicies have more than %d pairs of a peer and a port, which is the limit; use wider blocks and ranges of ports", MaxPeerPorts)
+)
 
 func (r *reading) list(ctx context.Context, kind inspect.Kind) error {
 	root := "/apis"
@@ -95,7 +99,9 @@ func (r *reading) list(ctx context.Context, kind inspect.Kind) error {
 		if left := list.GetRemainingItemCount(); r.count > MaxObjects || left != nil && int64(r.count)+*left > MaxObjects {
 			return errTooMany
 		}
-		r.objects.Add(page)
+		if r.objects.Add(page); r.objects.PeerPorts() > MaxPeerPorts {
+			return errTooManyPeers
+		}
 		if next = list.GetContinue(); next == "" {
 			return nil
 		}
@@ -111,7 +117,7 @@ func (a Access) explain(err error, kind inspect.Kind) error {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	network, onNetwork := errors.AsType[*net.OpError](err)
 	switch {
-	case errors.Is(err, errTooMany):
+	case errors.Is(err, errTooMany), errors.Is(err, errTooManyPeers):
 		return err
 	case apierrors.IsForbidden(err) && a.byDNS:
 		return fmt.Errorf("listing %s is forbidden, for lack of %s or of %s; %s", resource, kind.Permission, ConnectPermission, grant)
@@ -122,7 +128,7 @@ func (a Access) explain(err error, kind inspect.Kind) error {
 	case onNetwork && network.Op == "dial":
 		return fmt.Errorf("the cluster's API cannot be reached (%w); %s", network, route)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the cluster's API did not list its %s within the %v that an inspection may take", resource, Timeout)
+		return fmt.Errorf("the cluster's API did not list its %s within the %v that an inspection may take; try again, and check that it answers others", resource, Timeout)
 	case tooLarge:
 		return fmt.Errorf("a page of %d %s is more than %d MiB, which is the limit", pageSize, resource, maxPageBytes>>20)
 	default:

@@ -3,11 +3,13 @@ package kube
 import (
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,6 +56,19 @@ func readFrom(t *testing.T, cluster *containerpb.Cluster) (count int, err error)
 		t.Errorf("got the objects %v with the error %v", objects, err)
 	}
 	return count, err
+}
+
+func TestPoliciesThatWouldTakeTooLongToJudgeAreRefused(t *testing.T) {
+	rule := fmt.Sprintf(`{"to": [%s{"podSelector": {}}], "ports": [%s{"port": 1}]}`,
+		strings.Repeat(`{"ipBlock": {"cidr": "10.0.0.0/8"}},`, 1000), strings.Repeat(`{"port": 2},`, 999))
+	access, err := AccessTo(serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"items": [{"spec": {"egress": [%s]}}]}`, rule)
+	}), "secret")
+	must(t, err)
+	policies := slices.IndexFunc(inspect.Kinds, func(k inspect.Kind) bool { return k.Resource.Resource == "networkpolicies" })
+	if _, _, err := Read(t.Context(), access, inspect.Kinds[policies:][:1]); !errors.Is(err, errTooManyPeers) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestReadingIsWholeOrSaysWhyNot(t *testing.T) {

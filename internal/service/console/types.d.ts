@@ -240,6 +240,7 @@ declare namespace API {
   type Finding = {
     "message"?: string;
     "objects"?: string[];
+    "omitted"?: number;
     "rule"?: string;
     "severity"?: FindingSeverity;
   };
