@@ -256,6 +256,11 @@ linters:
             - {pkg: cloud.google.com/go, desc: only internal/gke uses a Google client}
             - {pkg: k8s.io/client-go, desc: only internal/gke reads a cluster}
             - {pkg: google.golang.org/api/, desc: only internal/gke uses a Google client}
+        the-go-package-stands-alone:
+          files: ["**/client/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: programs that import it must not build the server}
         clients-use-the-public-api:
           files: ["**/cmd/slipway/**", "**/internal/cli/**", "**/internal/service/console/**", "**/examples/**", "!$test"]
           list-mode: lax
@@ -264,6 +269,7 @@ linters:
             - github.com/slipway/slipway/internal/service/console
             - github.com/slipway/slipway/internal/document
             - github.com/slipway/slipway/internal/field
+            - github.com/slipway/slipway/internal/inspect/breaks
           deny:
             - pkg: github.com/slipway/slipway/internal
               desc: the client and the console have no powers beyond the public API

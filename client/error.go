@@ -22,8 +22,8 @@ type Error struct {
 	// Violations are those of the problems that concern one field.
 	Violations []Violation
 
-	status *status.Status
-	cause  error // the context's error, if that ended the call
+	status *status.Status // as it came; nil if the caller made the error
+	cause  error          // the context's error, if that ended the call
 }
 
 // A Violation is what is wrong with one field.
@@ -39,8 +39,14 @@ func (e *Error) Error() string { return string(e.Reason) + ": " + e.Message }
 // Unwrap lets errors.Is tell that the call ended because its context did.
 func (e *Error) Unwrap() error { return e.cause }
 
-// GRPCStatus returns the error as it came, for the functions of gRPC's status package.
-func (e *Error) GRPCStatus() *status.Status { return e.status }
+// GRPCStatus lets the functions of gRPC's status package read the error.
+func (e *Error) GRPCStatus() *status.Status {
+	if e.status != nil {
+		return e.status
+	}
+	s, _ := status.New(e.Code, e.Message).WithDetails(&errdetails.ErrorInfo{Reason: string(e.Reason), Domain: "slipway"}) // nil for the code OK, which is no error
+	return s
+}
 
 // grpcWrapping is what gRPC puts around the cause of a call that it has given up on.
 var grpcWrapping = regexp.MustCompile(`^max retries exhausted: .*? desc = (?:connection error: desc = "transport: (.*)"$)?`)

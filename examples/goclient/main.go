@@ -1,4 +1,4 @@
-// Command goclient creates a cluster over gRPC and waits until it runs.
+// Command goclient creates a cluster and waits until it runs.
 // Start `make dev` first, then: go run ./examples/goclient
 package main
 
@@ -7,56 +7,31 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 
-	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"github.com/google/uuid"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/status"
-
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
 func main() {
-	server := flag.String("server", "127.0.0.1:9090", "the server's gRPC address")
+	server := flag.String("server", client.DefaultServer, "the server's gRPC address")
 	flag.Parse()
-	if err := run(context.Background(), *server); err != nil {
+	ctx := context.Background()
+	c, err := client.New(*server, client.Options{Token: os.Getenv("SLIPWAY_TOKEN")})
+	if err != nil {
 		log.Fatal(err)
 	}
-}
-
-func run(ctx context.Context, server string) error {
-	// In production, use TLS and send a token with grpc.WithPerRPCCredentials.
-	conn, err := grpc.NewClient(server, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-
-	operation, err := slipwayv1.NewClusterServiceClient(conn).CreateCluster(ctx, &slipwayv1.CreateClusterRequest{
-		Parent:    "projects/demo/locations/europe-west1",
-		ClusterId: "from-go",
-		RequestId: uuid.NewString(), // makes it safe to send again
-		Cluster: &slipwayv1.Cluster{Spec: &slipwayv1.ClusterSpec{
-			Networking: &slipwayv1.Networking{NetworkPolicy: new(true)},
-			NodePools:  []*slipwayv1.NodePool{{Name: "general", MachineType: "e2-standard-4", NodeCount: new(int32(1))}},
-		}},
+	defer c.Close()
+	operation, err := c.Clusters.CreateCluster(ctx, &slipwayv1.CreateClusterRequest{
+		Parent: "projects/demo/locations/europe-west1", ClusterId: "from-go",
+		Cluster: &slipwayv1.Cluster{Spec: &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{NetworkPolicy: new(true)}}},
 	})
-	operations := longrunningpb.NewOperationsClient(conn)
-	for err == nil && !operation.GetDone() {
-		operation, err = operations.WaitOperation(ctx, &longrunningpb.WaitOperationRequest{Name: operation.GetName()})
-	}
 	if err != nil {
-		return err
+		log.Fatal(err)
 	}
-	if failure := operation.GetError(); failure != nil {
-		return status.ErrorProto(failure)
-	}
-
-	var cluster slipwayv1.Cluster
-	if err := operation.GetResponse().UnmarshalTo(&cluster); err != nil {
-		return err
+	cluster, err := c.Wait(ctx, operation, func(m *slipwayv1.OperationMetadata) { log.Printf("%d%%", m.GetProgressPercent()) })
+	if err != nil {
+		log.Fatal(err)
 	}
 	fmt.Printf("%s is %s at %s\n", cluster.GetName(), cluster.GetState(), cluster.GetStatus().GetEndpoint())
-	return nil
 }

@@ -6,12 +6,10 @@ import (
 	"slices"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
@@ -24,54 +22,81 @@ type fileFlags struct {
 func (f *fileFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.paths, "file", "f", nil, "a YAML or JSON file, a folder of them, or - for standard input (repeatable)")
 	cmd.Flags().BoolVar(&f.merge, "merge", false, "only add and change; without it, a file is the cluster's whole spec")
-	_ = cmd.MarkFlagRequired("file") // the flag exists
 }
 
 func (a *app) planCommand() *cobra.Command {
 	var (
 		files fileFlags
+		out   string
 		c     consent
 	)
 	cmd := &cobra.Command{
-		Use:     "plan -f FILE",
-		Short:   "Show what applying files would do; exit code 2 if anything",
-		Example: "  slipway plan -f clusters/",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			changes, err := a.planFiles(cmd.Context(), files, c)
-			if err != nil {
-				return err
-			}
-			if err := errors.Join(a.showPlans(cmd.Context(), changes, c), a.printChanges(changes)); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(changes, func(ch *change) bool { return ch.send != nil }) {
-				return exitChanges
-			}
-			return nil
-		},
+		Use:         "plan -f FILE",
+		Short:       "Show what applying files would do; exit code 2 if anything",
+		Example:     "  slipway plan -f clusters/\n  slipway plan -f clusters/ --out reviewed.json -o markdown",
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{string(formatMarkdown): "yes"},
+		RunE:        func(cmd *cobra.Command, _ []string) error { return a.runPlan(cmd.Context(), files, out, c) },
 	}
 	files.addFlags(cmd)
+	_ = cmd.MarkFlagRequired("file") // the flag exists
+	cmd.Flags().StringVar(&out, "out", "", "save the plan in this `file`, for apply --plan")
 	c.addPreviewFlag(cmd.Flags())
 	cmd.Flags().Var(&c.maxImpact, "max-impact", "as for apply; with --allow-preview, only REPLACE_CLUSTER plans to replace a cluster that cannot migrate")
 	return cmd
 }
 
+func (a *app) runPlan(ctx context.Context, files fileFlags, out string, c consent) error {
+	if err := checkPlanPath(out); err != nil {
+		return err
+	}
+	changes, err := a.planFiles(ctx, files, c)
+	if err != nil {
+		if a.output == formatMarkdown {
+			a.printMarkdownError(err)
+		}
+		return err
+	}
+	if a.output == formatMarkdown && ctx.Err() == nil {
+		a.printMarkdown(changes, c)
+	}
+	if err := errors.Join(a.showPlans(ctx, changes, c), a.printChanges(changes)); err != nil {
+		return err
+	}
+	if out != "" {
+		if err := writePlanFile(out, changes, files.merge, c); err != nil {
+			return err
+		}
+		a.talk.Line("Saved in %s, for 'slipway apply --plan'.", out)
+	}
+	if slices.ContainsFunc(changes, func(ch *change) bool { return ch.send != nil }) {
+		return exitChanges
+	}
+	return nil
+}
+
 func (a *app) applyCommand() *cobra.Command {
 	var (
 		files fileFlags
+		saved string
 		c     consent
 	)
 	cmd := &cobra.Command{
-		Use:   "apply -f FILE",
+		Use:   "apply -f FILE | --plan FILE",
 		Short: "Create or change clusters to match files",
 		Long: `Create or change clusters to match files.
 
 It shows the plans, asks, and follows the work to its end. The server refuses a
-request whose plan is no longer the one shown. Removing a file deletes nothing.`,
-		Example: "  slipway apply -f payments.yaml\n  slipway apply -f clusters/ --yes --max-impact RECREATE_NODES",
+request whose plan is no longer the one shown. Removing a file deletes nothing.
+
+With --plan, it applies what 'slipway plan --out' saved. If any cluster's plan is
+no longer that, it ends with PLAN_CHANGED and changes nothing.`,
+		Example: "  slipway apply -f payments.yaml\n  slipway apply -f clusters/ --yes --max-impact RECREATE_NODES\n  slipway apply --plan reviewed.json --yes",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if saved != "" {
+				return a.applyPlanFile(cmd.Context(), saved, c)
+			}
 			changes, err := a.planFiles(cmd.Context(), files, c)
 			if err != nil {
 				return err
@@ -81,6 +106,11 @@ request whose plan is no longer the one shown. Removing a file deletes nothing.`
 	}
 	files.addFlags(cmd)
 	c.addImpactFlags(cmd)
+	cmd.Flags().StringVar(&saved, "plan", "", "a `file` from plan --out, to apply in place of --file")
+	cmd.MarkFlagsOneRequired("file", "plan")
+	for _, inThePlan := range []string{"file", "merge"} {
+		cmd.MarkFlagsMutuallyExclusive("plan", inThePlan)
+	}
 	return cmd
 }
 
@@ -90,7 +120,7 @@ func (a *app) takeClassCommand() *cobra.Command {
 		Use:   "take-class CLUSTER",
 		Short: "Bring a cluster to its class as that is now, even if it is pinned",
 	}, func(ctx context.Context, name string) error {
-		current, err := a.clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
+		current, err := a.api.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
 		if err != nil {
 			return err
 		}
@@ -98,7 +128,7 @@ func (a *app) takeClassCommand() *cobra.Command {
 			return refusef("%s has no class; name one in its file, and apply that", shortName(name))
 		}
 		patch := &slipwayv1.Cluster{Name: name, Class: current.GetClass(), Etag: current.GetEtag()}
-		return a.carryOut(ctx, []*change{a.planUpdate(ctx, patch, []string{"class"}, c)}, c)
+		return a.carryOut(ctx, []*change{a.planUpdate(ctx, patch, &fieldmaskpb.FieldMask{Paths: []string{"class"}}, c)}, c)
 	})
 	c.addImpactFlags(cmd)
 	return cmd
@@ -109,45 +139,40 @@ func (a *app) planFiles(ctx context.Context, files fileFlags, c consent) ([]*cha
 	if err != nil {
 		return nil, err
 	}
-	mask := []string{"*"}
-	if files.merge {
-		mask = nil
-	}
 	changes := make([]*change, len(manifests))
 	inParallel(manifests, func(i int, m manifest) {
-		changes[i] = a.planUpdate(ctx, m.Message, mask, c)
+		changes[i] = a.planUpdate(ctx, m.Message, fileMask(files.merge), c)
 		changes[i].source = m.Source
 	})
 	return changes, nil
 }
 
-// planUpdate plans to make a cluster as given, creating it if need be.
-func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, paths []string, c consent) *change {
-	ch := &change{name: cluster.GetName(), verb: "update"}
-	current, err := a.clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: ch.name})
-	if status.Code(err) == codes.NotFound {
-		ch.verb = "create"
-	} else if err != nil {
-		return &change{name: ch.name, err: err}
+func fileMask(merge bool) *fieldmaskpb.FieldMask {
+	if merge {
+		return &fieldmaskpb.FieldMask{}
 	}
+	return client.WholeSpec()
+}
 
-	mask := &fieldmaskpb.FieldMask{Paths: paths}
-	ch.plan, ch.err = a.clusters.PlanCluster(ctx, &slipwayv1.PlanClusterRequest{
-		Cluster: cluster, UpdateMask: mask, AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, MaxImpact: c.maxImpact.Plan_Impact,
+// planUpdate plans to make a cluster as given, creating it if need be.
+func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, mask *fieldmaskpb.FieldMask, c consent) *change {
+	planned, err := a.api.Plan(ctx, &slipwayv1.UpdateClusterRequest{
+		Cluster: cluster, UpdateMask: mask, MaxImpact: c.maxImpact.Plan_Impact, AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap,
+		IgnoreFreeze: c.ignoreFreeze, AcceptFindings: c.acceptFindings, NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	})
-	if ch.err != nil {
+	if err != nil {
+		return &change{name: cluster.GetName(), verb: "update", err: err}
+	}
+	if client.IsEmpty(planned.Plan) {
+		ch := a.noChange(ctx, planned.Current, planned.Plan)
+		ch.update = planned
 		return ch
 	}
-	if isEmpty(ch.plan) {
-		return a.noChange(ctx, current, ch.plan)
+	ch := &change{name: cluster.GetName(), verb: "update", update: planned, plan: planned.Plan}
+	if planned.Current == nil {
+		ch.verb = "create"
 	}
-	request := &slipwayv1.UpdateClusterRequest{
-		Cluster: cluster, UpdateMask: mask, AllowMissing: ch.verb == "create", RequestId: uuid.NewString(),
-		PlanDigest: ch.plan.GetDigest(), MaxImpact: ch.plan.GetImpact(), AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap,
-		IgnoreFreeze: c.ignoreFreeze, AcceptFindings: c.acceptFindings, NotBefore: c.notBefore.at, InWindow: c.inWindow,
-	}
-	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) {
-		return a.clusters.UpdateCluster(ctx, request)
-	}
+	planned.Request.MaxImpact = planned.Plan.GetImpact() // nothing is sent until that has been agreed to
+	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) { return a.api.Apply(ctx, planned) }
 	return ch
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"golang.org/x/sync/errgroup"
@@ -12,7 +14,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/cli/screen"
 	"github.com/slipway/slipway/internal/document"
 )
 
@@ -25,6 +29,7 @@ type change struct {
 	name   string
 	verb   string           // create, update, reconcile…
 	source *document.Source // nil unless a file asked for it
+	update *client.Change   // nil unless it is made by UpdateCluster
 	plan   *slipwayv1.Plan
 	// send makes the request, pinned to plan. It is nil if there is nothing to send.
 	send func(context.Context) (*longrunningpb.Operation, error)
@@ -33,9 +38,11 @@ type change struct {
 	err       error // why the change could not be planned, sent or followed
 }
 
-// isEmpty reports whether a plan changes neither the cluster nor its record.
-func isEmpty(plan *slipwayv1.Plan) bool {
-	return len(plan.GetSteps())+len(plan.GetRecordChanges()) == 0
+// samePlan reports whether two plans make the same changes.
+func samePlan(x, y *slipwayv1.Plan) bool {
+	return x.GetDigest() == y.GetDigest() && slices.EqualFunc(x.GetRecordChanges(), y.GetRecordChanges(), func(x, y *slipwayv1.FieldChange) bool {
+		return proto.Equal(x, y) || x.GetField() == "expireTime" && y.GetField() == "expireTime" // which counts from when it was planned
+	})
 }
 
 // noChange returns the change for a cluster whose plan is empty.
@@ -61,8 +68,10 @@ func (a *app) carryOut(ctx context.Context, changes []*change, c consent) error 
 }
 
 func (a *app) sendAll(ctx context.Context, changes []*change, c consent) error {
+	done := a.showCount("Sent", len(changes))
 	inParallel(changes, func(_ int, ch *change) {
-		if ch.send == nil || ctx.Err() != nil {
+		defer done()
+		if ch.send == nil || ch.err != nil || ctx.Err() != nil {
 			return
 		}
 		if ch.operation = a.alreadyHeld(ctx, ch, c); ch.operation != nil {
@@ -74,9 +83,26 @@ func (a *app) sendAll(ctx context.Context, changes []*change, c consent) error {
 		}
 	})
 	if !c.noWait {
-		a.follow(ctx, slices.DeleteFunc(slices.Clone(changes), func(ch *change) bool { return isHeld(ch.operation) && !c.wait }))
+		a.follow(ctx, slices.DeleteFunc(slices.Clone(changes), func(ch *change) bool { return client.IsHeld(ch.operation) && !c.wait }))
 	}
 	return errors.Join(a.conclude(ctx, changes), a.printChanges(changes))
+}
+
+// showCount has a terminal show how many of total have been dealt with, until all have. Each calls done.
+func (a *app) showCount(label string, total int) (done func()) {
+	var (
+		mu    sync.Mutex
+		count int
+	)
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if count++; count < total {
+			a.talk.Status([]screen.Text{screen.Faint(fmt.Sprintf("%s %d of %d", label, count, total))})
+		} else {
+			a.talk.Status()
+		}
+	}
 }
 
 func inParallel[T any](items []T, do func(int, T)) {
@@ -90,7 +116,7 @@ func inParallel[T any](items []T, do func(int, T)) {
 
 // printChanges writes the outcome for programs: {"changes": [{name, verb, plan, operation, error}]}.
 func (a *app) printChanges(changes []*change) error {
-	if a.output == formatTable {
+	if a.output == formatTable || a.output == formatMarkdown {
 		return nil
 	}
 	type outcome struct {

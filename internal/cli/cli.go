@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,7 @@ type app struct {
 	data    *screen.Screen
 	errs    *screen.Screen
 	talk    *screen.Screen // for people: data, or errs if programs read data
+	diff    bool           // changed fields have their sign in the first column, where Markdown colours by it
 	started bool           // the command line was understood
 }
 
@@ -73,8 +75,8 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 			if err := errors.Join(envflag.Apply(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.connect()); err != nil {
 				return err
 			}
-			if a.output == formatCSV && cmd.Annotations[string(formatCSV)] == "" {
-				return errors.New("only list has csv: use --output table, json or yaml")
+			if command := onlyFor[a.output]; command != "" && cmd.Annotations[string(a.output)] == "" {
+				return fmt.Errorf("only %s has %s: use --output table, json or yaml", command, a.output)
 			}
 			a.started, a.talk = true, a.data
 			if a.output != formatTable {
@@ -84,7 +86,7 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 		},
 	}
 	a.addFlags(root.PersistentFlags())
-	root.PersistentFlags().VarP(&a.output, "output", "o", "table, json or yaml; for list also csv")
+	root.PersistentFlags().VarP(&a.output, "output", "o", "table, json or yaml; for list also csv, for plan also markdown")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 
 	for _, group := range []struct {

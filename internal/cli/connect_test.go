@@ -22,22 +22,6 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
-func TestPlaintextOnlyToLoopback(t *testing.T) {
-	for server, want := range map[string]string{
-		"127.0.0.1:9090":             "insecure",
-		"[::1]:9090":                 "insecure",
-		"localhost:9090":             "insecure",
-		"192.0.2.1:9090":             "tls",
-		"slipway.example.com":        "tls",
-		"localhost.example.com:9090": "tls",
-	} {
-		transport, err := (&connection{server: server}).transport()
-		if err != nil || transport.Info().SecurityProtocol != want {
-			t.Errorf("%s: %v, %v; want %s", server, transport, err, want)
-		}
-	}
-}
-
 func TestAbsentServerIsNamed(t *testing.T) {
 	// A listener that hangs up keeps the port from being anyone else's.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -3,14 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
-	"google.golang.org/genproto/googleapis/rpc/code"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/internal/cli/screen"
 	"github.com/slipway/slipway/internal/document"
 )
@@ -50,30 +48,19 @@ func exitCodeOf(err error) exitCode {
 	}
 }
 
-// grpcWrapping is what gRPC puts around the cause of a call that it has given up on.
-var grpcWrapping = regexp.MustCompile(`^max retries exhausted: .*? desc = (?:connection error: desc = "transport: (.*)"$)?`)
-
 // report prints an error about subject, which may be empty. If the request came
 // from a file, each field at fault is shown with its line.
 func (a *app) report(subject string, source *document.Source, err error) {
-	s, fromServer := status.FromError(err)
-	lines := strings.Split(strings.TrimSpace(grpcWrapping.ReplaceAllString(s.Message(), "$1")), "\n")
-	var reason string
-	if fromServer {
-		reason = code.Code(s.Code()).String()
+	e, ok := errors.AsType[*client.Error](err)
+	if !ok {
+		e = &client.Error{Message: strings.TrimSpace(err.Error())}
 	}
-	for _, detail := range s.Details() {
-		switch detail := detail.(type) {
-		case *errdetails.ErrorInfo:
-			reason = detail.GetReason()
-		case *errdetails.BadRequest:
-			locate(lines, detail, source)
-		}
-	}
-	if advice := a.advice(reason); advice != "" {
+	reason, lines := string(e.Reason), strings.Split(e.Message, "\n")
+	locate(lines, e.Violations, source)
+	if advice := a.advice(e.Reason); advice != "" {
 		lines = append(lines, advice)
 	}
-	if strings.Contains(s.Message(), "allowPolicyGap") { // the reason is shared with refusals that it would not help
+	if strings.Contains(e.Message, "allowPolicyGap") { // the reason is shared with refusals that it would not help
 		lines = append(lines, "--allow-policy-gap, with --allow-preview, lets the migration turn Calico off.")
 	}
 
@@ -92,29 +79,29 @@ func (a *app) report(subject string, source *document.Source, err error) {
 }
 
 // locate puts a file and line before each line of a message that is about a field.
-func locate(lines []string, bad *errdetails.BadRequest, source *document.Source) {
+func locate(lines []string, violations []client.Violation, source *document.Source) {
 	if source == nil {
 		return
 	}
 	for i, line := range lines {
-		for _, violation := range bad.GetFieldViolations() {
-			if message, ok := strings.CutPrefix(line, violation.GetField()+": "); ok {
-				lines[i] = source.Problem(violation.GetField(), message).String()
+		for _, violation := range violations {
+			if message, ok := strings.CutPrefix(line, violation.Field+": "); ok {
+				lines[i] = source.Problem(violation.Field, message).String()
 			}
 		}
 	}
 }
 
 // advice gives the way out in this program's terms; the server speaks of request fields.
-func (a *app) advice(reason string) string {
-	return map[string]string{
-		"UNAVAILABLE":        "The server is " + a.server + "; --server or SLIPWAY_SERVER names another.",
-		"UNAUTHENTICATED":    "Give a token in SLIPWAY_TOKEN or with --token.",
-		"FROZEN":             "--ignore-freeze goes ahead regardless.",
-		"WORKLOADS_AT_RISK":  "--accept-findings goes ahead regardless.",
-		"PAUSED":             "'slipway resume' ends the pause.",
-		"DELETION_PROTECTED": "'slipway unprotect' turns protection off.",
-		"EXPIRED":            "Run the command again to ask anew.",
-		"PLAN_CHANGED":       "Run the command again to review the new plan.",
+func (a *app) advice(reason client.Reason) string {
+	return map[client.Reason]string{
+		client.Unavailable:       "The server is " + a.server + "; --server or SLIPWAY_SERVER names another.",
+		client.Unauthenticated:   "Give a token in SLIPWAY_TOKEN or with --token.",
+		client.Frozen:            "--ignore-freeze goes ahead regardless.",
+		client.WorkloadsAtRisk:   "--accept-findings goes ahead regardless.",
+		client.Paused:            "'slipway resume' ends the pause.",
+		client.DeletionProtected: "'slipway unprotect' turns protection off.",
+		client.Expired:           "Run the command again to ask anew.",
+		client.PlanChanged:       "Plan again, and review what it would do now.",
 	}[reason]
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -16,12 +14,9 @@ import (
 	"github.com/slipway/slipway/internal/document"
 )
 
-// followInterval is how often --follow asks when nothing happens.
-const followInterval = time.Second
-
 func (a *app) eventsCommand() *cobra.Command {
 	var (
-		request = &slipwayv1.ListEventsRequest{PageSize: 1000}
+		request = &slipwayv1.ListEventsRequest{PageSize: maxPage}
 		since   string
 		follow  bool
 	)
@@ -82,13 +77,11 @@ func eventFilter(filter string, cluster []string, since string) (string, error) 
 
 func (a *app) listEvents(ctx context.Context, request *slipwayv1.ListEventsRequest) error {
 	all := &slipwayv1.ListEventsResponse{}
-	for more := true; more; {
-		page, err := a.clusters.ListEvents(ctx, request)
+	for page, err := range a.api.Events(ctx, request) {
 		if err != nil {
 			return err
 		}
-		all.Events, all.Cursor, request.After = append(all.Events, page.GetEvents()...), page.GetCursor(), page.GetCursor()
-		more = len(page.GetEvents()) > 0
+		all.Events, all.Cursor = append(all.Events, page.GetEvents()...), page.GetCursor()
 	}
 	return a.print(all, func() {
 		if len(all.GetEvents()) == 0 {
@@ -105,30 +98,17 @@ func (a *app) listEvents(ctx context.Context, request *slipwayv1.ListEventsReque
 
 // followEvents goes on until it is interrupted. Once it has begun, it outlasts a server that is away.
 func (a *app) followEvents(ctx context.Context, request *slipwayv1.ListEventsRequest) error {
-	for answered, away := false, false; ; {
-		page, err := a.clusters.ListEvents(ctx, request)
-		switch code := status.Code(err); {
-		case err == nil:
-			answered, away, request.After = true, false, page.GetCursor()
-		case !answered || code != codes.Unavailable && code != codes.DeadlineExceeded:
+	for page, err := range a.api.FollowEvents(ctx, request) {
+		if err != nil {
 			return err
-		case !away:
-			away = true
-			a.errs.Line("%s the server does not answer. No event is missed: still trying.", screen.Yellow("Warning:"))
 		}
 		for _, e := range page.GetEvents() {
 			if err := a.printEvent(e); err != nil {
 				return err
 			}
 		}
-		if len(page.GetEvents()) == 0 {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(followInterval):
-			}
-		}
 	}
+	return nil
 }
 
 func (a *app) printEvent(e *slipwayv1.ClusterEvent) error {

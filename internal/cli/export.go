@@ -29,7 +29,7 @@ func (a *app) exportCommand() *cobra.Command {
 			documents := make([][]byte, len(clusters))
 			for i, c := range clusters {
 				if withGKE {
-					if c, err = a.clusters.GetCluster(cmd.Context(), &slipwayv1.GetClusterRequest{Name: c.GetName()}); err != nil { // a list leaves out what was observed
+					if c, err = a.api.Clusters.GetCluster(cmd.Context(), &slipwayv1.GetClusterRequest{Name: c.GetName()}); err != nil { // a list leaves out what was observed
 						return err
 					}
 					c.Spec = field.Merge(observedGKE(c), c.GetSpec())

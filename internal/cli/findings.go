@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
+	"github.com/slipway/slipway/internal/inspect/breaks"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -16,7 +16,7 @@ func (a *app) inspectCommand() *cobra.Command {
 		Use:   "inspect CLUSTER",
 		Short: "Show what is amiss inside a cluster, such as NetworkPolicies that nothing enforces; exit code 2 if anything",
 	}, func(ctx context.Context, name string) error {
-		found, err := a.clusters.InspectCluster(ctx, &slipwayv1.InspectClusterRequest{Name: name})
+		found, err := a.api.Clusters.InspectCluster(ctx, &slipwayv1.InspectClusterRequest{Name: name})
 		if err != nil {
 			return err
 		}
@@ -53,13 +53,17 @@ type inspected interface {
 	GetInspection() *slipwayv1.Inspection
 }
 
+func notInspected(found inspected) bool {
+	return found.GetInspection().GetState() == slipwayv1.Inspection_FAILED
+}
+
 func (a *app) showFindings(found inspected) {
-	if inspection := found.GetInspection(); inspection.GetState() == slipwayv1.Inspection_FAILED {
-		a.talk.Line("  %s %s", screen.Red("Not inspected:"), inspection.GetMessage())
+	if notInspected(found) {
+		a.talk.Line("  %s %s", screen.Red("Not inspected:"), found.GetInspection().GetMessage())
 	}
 	for _, f := range found.GetFindings() {
 		label := screen.Yellow("Risk")
-		if breaks(f) {
+		if f.GetSeverity() == slipwayv1.Finding_BREAKS {
 			label = screen.Red("Breaks")
 		}
 		lines := strings.Split(f.GetMessage(), "\n") // the others are YAML to add
@@ -70,17 +74,15 @@ func (a *app) showFindings(found inspected) {
 	}
 }
 
-func breaks(f *slipwayv1.Finding) bool { return f.GetSeverity() == slipwayv1.Finding_BREAKS }
-
 // checkFindings refuses what the worker would refuse, which spares the cluster a revision that is never applied.
 func (c consent) checkFindings(ch *change) error {
 	const advice = "so nothing was changed. Mend that, or pass --accept-findings to go ahead all the same"
 	switch {
 	case c.acceptFindings || ch.send == nil:
 		return nil
-	case ch.plan.GetInspection().GetState() == slipwayv1.Inspection_FAILED:
+	case notInspected(ch.plan):
 		return refusef("WORKLOADS_AT_RISK: %s could not be inspected, %s", shortName(ch.name), advice)
-	case slices.ContainsFunc(ch.plan.GetFindings(), breaks):
+	case len(breaks.Among(ch.plan.GetFindings())) > 0:
 		return refusef("WORKLOADS_AT_RISK: the plan for %s breaks workloads, %s", shortName(ch.name), advice)
 	default:
 		return nil

@@ -19,7 +19,7 @@ func (a *app) fleetCommand() *cobra.Command {
 		Short: "Count clusters by state, version, dataplane and trouble",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			summary, err := a.clusters.SummarizeFleet(cmd.Context(), &request)
+			summary, err := a.api.Clusters.SummarizeFleet(cmd.Context(), &request)
 			if err != nil {
 				return err
 			}

@@ -10,26 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
-
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
 )
-
-// maxOutage is how long the server may be away, as when it restarts, before following gives up.
-const maxOutage = 5 * time.Minute
-
-// isOutage reports whether a read that failed so may succeed later.
-func isOutage(err error) bool {
-	code := status.Code(err)
-	return code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted
-}
-
-// heldInterval is how often a held operation, which may wait for days, is asked about.
-const heldInterval = 5 * time.Second
 
 // follow prints the progress of the changes' operations until they end or ctx does.
 func (a *app) follow(ctx context.Context, changes []*change) {
@@ -42,11 +26,9 @@ func (a *app) follow(ctx context.Context, changes []*change) {
 	if len(followers) == 0 {
 		return
 	}
-	// However many there are, ask the server about 20 times a second at most.
-	interval := min(max(500*time.Millisecond, time.Duration(len(followers))*50*time.Millisecond), 30*time.Second)
 	var group sync.WaitGroup
 	for _, f := range followers {
-		group.Go(func() { f.run(ctx, interval) })
+		group.Go(func() { f.run(ctx) })
 	}
 	done := make(chan struct{})
 	go func() { group.Wait(); close(done) }()
@@ -79,42 +61,28 @@ type follower struct {
 	percent atomic.Int32
 }
 
-func (f *follower) run(ctx context.Context, interval time.Duration) {
+func (f *follower) run(ctx context.Context) {
 	defer f.percent.Store(100)
 	for _, w := range f.plan.GetWarnings() {
 		f.said[warningText(w)] = true
 	}
-	if isHeld(f.operation) {
+	if client.IsHeld(f.operation) {
 		f.sayWhoApproves()
 	}
-	for heard := time.Now(); !f.narrate(); {
-		request := &longrunningpb.WaitOperationRequest{Name: f.operation.GetName(), Timeout: durationpb.New(interval)}
-		if isHeld(f.operation) {
-			request.Timeout = durationpb.New(max(interval, heldInterval))
-		}
-		operation, err := f.operations.WaitOperation(ctx, request)
-		switch {
-		case err == nil:
-			f.operation, heard = operation, time.Now()
-		case ctx.Err() != nil:
-			return
-		case isOutage(err) && time.Since(heard) < maxOutage:
-			f.once("away", screen.Yellow("retrying"), "the server did not answer: "+status.Convert(err).Message())
-			select {
-			case <-ctx.Done():
-			case <-time.After(interval):
-			}
-		default:
+	for operation, err := range f.api.Watch(ctx, f.operation) {
+		if err == nil {
+			f.operation = operation
+			f.narrate()
+		} else if ctx.Err() == nil {
 			f.err = err
 			f.report(shortName(f.name), nil, err)
-			return
 		}
 	}
 }
 
-// narrate prints what is new about the operation, and reports whether it has ended.
-func (f *follower) narrate() bool {
-	meta := metadataOf(f.operation)
+// narrate prints what is new about the operation.
+func (f *follower) narrate() {
+	meta := client.Metadata(f.operation)
 	f.percent.Store(meta.GetProgressPercent())
 	for i, step := range meta.GetSteps() {
 		if step.GetState() != slipwayv1.Step_PENDING {
@@ -130,17 +98,16 @@ func (f *follower) narrate() bool {
 		f.once(warningText(w), screen.Yellow("warning"), warningText(w))
 	}
 	if !f.operation.GetDone() {
-		return false
+		return
 	}
 	for _, effect := range meta.GetPendingEffects() {
 		f.say(screen.Yellow("to come"), effect)
 	}
-	if failure := f.operation.GetError(); failure != nil {
-		f.report(shortName(f.name), f.source, status.ErrorProto(failure))
+	if _, err := client.Result(f.operation); err != nil {
+		f.report(shortName(f.name), f.source, err)
 	} else {
 		f.say(screen.Green("success"), fmt.Sprintf("%s in %s", cmp.Or(pastTense[meta.GetVerb()], "finished"), elapsed(meta)))
 	}
-	return true
 }
 
 var pastTense = map[slipwayv1.OperationMetadata_Verb]string{
@@ -153,7 +120,7 @@ var pastTense = map[slipwayv1.OperationMetadata_Verb]string{
 }
 
 func (f *follower) sayWhoApproves() {
-	if metadataOf(f.operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL {
+	if client.Metadata(f.operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL {
 		f.say(screen.Yellow("held"), "to approve it: slipway operations approve "+f.operation.GetName())
 	}
 }
@@ -165,9 +132,11 @@ func (f *follower) once(key string, label screen.Text, text string) {
 	}
 }
 
+// labelWidth has room for every label, with a gap after it.
+const labelWidth = 8
+
 func (f *follower) say(label screen.Text, text string) {
-	padding := strings.Repeat(" ", max(0, len("retrying")-len(label.String())))
-	f.talk.Line("%s  %s%s %s", screen.Bold(path.Base(f.name)), label, padding, text)
+	f.talk.Line("%s  %s %s", screen.Bold(path.Base(f.name)), label.Pad(labelWidth), text)
 }
 
 // conclude says how to reattach to what is held or still running, and picks the exit code.
@@ -182,7 +151,7 @@ func (a *app) conclude(ctx context.Context, changes []*change) error {
 	for _, ch := range changes {
 		accepted = accepted || ch.operation != nil
 		switch {
-		case isHeld(ch.operation):
+		case client.IsHeld(ch.operation):
 			held = true
 			a.explainHold(ch.operation)
 			tally.add("held")
@@ -219,12 +188,6 @@ func (a *app) conclude(ctx context.Context, changes []*change) error {
 	default:
 		return code
 	}
-}
-
-func metadataOf(operation *longrunningpb.Operation) *slipwayv1.OperationMetadata {
-	meta := new(slipwayv1.OperationMetadata)
-	_ = operation.GetMetadata().UnmarshalTo(meta) // without it there is just less to show
-	return meta
 }
 
 // elapsed leaves out the time for which a released operation was held.

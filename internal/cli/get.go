@@ -24,9 +24,9 @@ func (a *app) getCommand() *cobra.Command {
 	}, func(ctx context.Context, name string) (err error) {
 		var cluster *slipwayv1.Cluster
 		if refresh {
-			cluster, err = a.clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: name})
+			cluster, err = a.api.Clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: name})
 		} else {
-			cluster, err = a.clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
+			cluster, err = a.api.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
 		}
 		if err != nil {
 			return err
@@ -46,7 +46,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Short:   "Print a kubeconfig, which signs in with your own Google account",
 		Example: "  slipway kubeconfig payments > payments.kubeconfig",
 	}, func(ctx context.Context, name string) error {
-		config, err := a.clusters.GetKubeconfig(ctx, &slipwayv1.GetKubeconfigRequest{Name: name})
+		config, err := a.api.Clusters.GetKubeconfig(ctx, &slipwayv1.GetKubeconfigRequest{Name: name})
 		if err != nil {
 			return err
 		}

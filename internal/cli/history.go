@@ -31,10 +31,7 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) listRevisions(ctx context.Context, name string, limit int) ([]*slipwayv1.ClusterRevision, error) {
-	return collect(limit, func(size int32, token string) ([]*slipwayv1.ClusterRevision, string, error) {
-		page, err := a.clusters.ListClusterRevisions(ctx, &slipwayv1.ListClusterRevisionsRequest{Parent: name, PageSize: size, PageToken: token})
-		return page.GetRevisions(), page.GetNextPageToken(), err
-	})
+	return collect(a.api.ListClusterRevisions(ctx, &slipwayv1.ListClusterRevisionsRequest{Parent: name, PageSize: pageSize(limit)}), limit)
 }
 
 func (a *app) showRevisions(ctx context.Context, name string, limit int) error {
@@ -70,10 +67,7 @@ func changesBetween(older, newer *slipwayv1.Cluster) []*slipwayv1.FieldChange {
 }
 
 func (a *app) showEvents(ctx context.Context, name string, limit int) error {
-	events, err := collect(limit, func(size int32, token string) ([]*slipwayv1.ClusterEvent, string, error) {
-		page, err := a.clusters.ListClusterEvents(ctx, &slipwayv1.ListClusterEventsRequest{Parent: name, PageSize: size, PageToken: token})
-		return page.GetEvents(), page.GetNextPageToken(), err
-	})
+	events, err := collect(a.api.ListClusterEvents(ctx, &slipwayv1.ListClusterEventsRequest{Parent: name, PageSize: pageSize(limit)}), limit)
 	if err != nil {
 		return err
 	}

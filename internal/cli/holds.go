@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -11,24 +10,21 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
 )
 
-func isHeld(operation *longrunningpb.Operation) bool {
-	return !operation.GetDone() && metadataOf(operation).GetHold().GetWaitingFor() != slipwayv1.Hold_WAIT_UNSPECIFIED
-}
-
 // heldFor returns the operations that are held for a cluster. A server that knows no holds has none.
 func (a *app) heldFor(ctx context.Context, name string) []*longrunningpb.Operation {
-	page, _ := a.operations.ListOperations(ctx, &longrunningpb.ListOperationsRequest{Filter: fmt.Sprintf("held AND target = %q", name)})
+	page, _ := a.api.Operations.ListOperations(ctx, &longrunningpb.ListOperationsRequest{Filter: fmt.Sprintf("held AND target = %q", name)})
 	return page.GetOperations()
 }
 
 func (a *app) showHeld(operations []*longrunningpb.Operation) {
 	rows := make([][]screen.Text, len(operations))
 	for i, operation := range operations {
-		meta := metadataOf(operation)
+		meta := client.Metadata(operation)
 		rows[i] = plain(operation.GetName(), meta.GetVerb().String(), meta.GetActor(), meta.GetWaitingFor())
 	}
 	a.showSection([]string{"HELD", "VERB", "ACTOR", "WAITING FOR"}, rows)
@@ -40,14 +36,10 @@ func (a *app) alreadyHeld(ctx context.Context, ch *change, c consent) *longrunni
 	if len(ch.plan.GetApprovals()) == 0 && !c.inWindow && c.notBefore.at == nil {
 		return nil
 	}
-	sameChange := func(x, y *slipwayv1.FieldChange) bool {
-		return proto.Equal(x, y) || x.GetField() == "expireTime" && y.GetField() == "expireTime" // which counts from when it was planned
-	}
 	for _, operation := range a.heldFor(ctx, ch.name) {
-		meta := metadataOf(operation)
-		hold, plan := meta.GetHold(), meta.GetPlan()
-		if plan.GetDigest() == ch.plan.GetDigest() && slices.EqualFunc(plan.GetRecordChanges(), ch.plan.GetRecordChanges(), sameChange) &&
-			strings.EqualFold(meta.GetVerb().String(), ch.verb) &&
+		meta := client.Metadata(operation)
+		hold := meta.GetHold()
+		if samePlan(meta.GetPlan(), ch.plan) && strings.EqualFold(meta.GetVerb().String(), ch.verb) &&
 			proto.Equal(hold.GetNotBefore(), c.notBefore.at) && hold.GetInWindow() == c.inWindow &&
 			hold.GetIgnoreFreeze() == c.ignoreFreeze && hold.GetAcceptFindings() == c.acceptFindings {
 			a.talk.Line("%s has asked for this already, in %s.", meta.GetActor(), operation.GetName())
@@ -59,7 +51,7 @@ func (a *app) alreadyHeld(ctx context.Context, ch *change, c consent) *longrunni
 
 // explainHold says what a held operation waits for, and what each person can do about it.
 func (a *app) explainHold(operation *longrunningpb.Operation) {
-	meta, name := metadataOf(operation), operation.GetName()
+	meta, name := client.Metadata(operation), operation.GetName()
 	a.talk.Line("\n%s %s has not been changed. The request waits for %s.", screen.Yellow("Held:"), screen.Bold(shortName(meta.GetTarget())), meta.GetWaitingFor())
 	hold := meta.GetHold()
 	if hold.GetWaitingFor() < slipwayv1.Hold_TIME && hold.GetNotBefore().AsTime().After(time.Now()) {
@@ -105,14 +97,14 @@ type verdict func(ctx context.Context, name, comment string, reviewed *slipwayv1
 func (a *app) approveCommand() *cobra.Command {
 	return a.verdictCommand("approve", "Show a held change's plan, and approve it",
 		func(ctx context.Context, name, comment string, reviewed *slipwayv1.Plan) (*longrunningpb.Operation, error) {
-			return a.clusters.ApproveOperation(ctx, &slipwayv1.ApproveOperationRequest{Name: name, Comment: comment, ValidateOnly: reviewed == nil, PlanDigest: reviewed.GetDigest()})
+			return a.api.Clusters.ApproveOperation(ctx, &slipwayv1.ApproveOperationRequest{Name: name, Comment: comment, ValidateOnly: reviewed == nil, PlanDigest: reviewed.GetDigest()})
 		})
 }
 
 func (a *app) rejectCommand() *cobra.Command {
 	return a.verdictCommand("reject", "Show a held change's plan, and end it",
 		func(ctx context.Context, name, comment string, reviewed *slipwayv1.Plan) (*longrunningpb.Operation, error) {
-			return a.clusters.RejectOperation(ctx, &slipwayv1.RejectOperationRequest{Name: name, Comment: comment, ValidateOnly: reviewed == nil})
+			return a.api.Clusters.RejectOperation(ctx, &slipwayv1.RejectOperationRequest{Name: name, Comment: comment, ValidateOnly: reviewed == nil})
 		})
 }
 
@@ -132,11 +124,11 @@ func (a *app) verdictCommand(verb, short string, give verdict) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.showRequest(metadataOf(operation))
+			a.showRequest(client.Metadata(operation))
 			if err := a.ask(ctx, c, "Do you "+verb+" it?", "yes"); err != nil {
 				return err
 			}
-			if operation, err = give(ctx, name, comment, metadataOf(operation).GetPlan()); err != nil {
+			if operation, err = give(ctx, name, comment, client.Metadata(operation).GetPlan()); err != nil {
 				return err
 			}
 			return a.print(operation, func() { a.showVerdict(operation) })
@@ -174,10 +166,10 @@ func harm(meta *slipwayv1.OperationMetadata) string {
 }
 
 func (a *app) showVerdict(operation *longrunningpb.Operation) {
-	switch meta := metadataOf(operation); {
+	switch meta := client.Metadata(operation); {
 	case meta.GetHold().GetRejectedBy() != "":
 		a.talk.Line("%s Nothing was changed.", screen.Red("Rejected."))
-	case isHeld(operation) && meta.GetHold().GetWaitingFor() != slipwayv1.Hold_RELEASE:
+	case client.IsHeld(operation) && meta.GetHold().GetWaitingFor() != slipwayv1.Hold_RELEASE:
 		a.talk.Line("%s It still waits for %s.", screen.Green("Approved."), meta.GetWaitingFor())
 	default:
 		a.talk.Line("%s To follow it:\n  slipway operations wait %s", screen.Green("Approved."), operation.GetName())

@@ -70,13 +70,18 @@ func (a *app) showClusters(clusters []*slipwayv1.Cluster) {
 	a.talk.Table([]string{"CLUSTER", "TEAM", "STATE", "VERSION", "DATAPLANE", "POLICY", "DRIFT"}, rows)
 }
 
-func (a *app) listUnmanaged(ctx context.Context, project string) error {
-	found, err := a.clusters.ListUnmanagedClusters(ctx, &slipwayv1.ListUnmanagedClustersRequest{Parent: "projects/" + project})
-	if err != nil {
-		return err
-	}
+func (a *app) findUnmanaged(ctx context.Context, project string) (*slipwayv1.ListUnmanagedClustersResponse, error) {
+	found, err := a.api.Clusters.ListUnmanagedClusters(ctx, &slipwayv1.ListUnmanagedClustersRequest{Parent: "projects/" + project})
 	for _, zone := range found.GetUnreachable() {
 		a.errs.Line("%s GKE could not read %s, so its clusters may be left out.", screen.Yellow("Warning:"), zone)
+	}
+	return found, err
+}
+
+func (a *app) listUnmanaged(ctx context.Context, project string) error {
+	found, err := a.findUnmanaged(ctx, project)
+	if err != nil {
+		return err
 	}
 	if a.output == formatCSV {
 		return a.data.CSV(unmanagedRecords(found))
@@ -125,7 +130,7 @@ Named clusters are read from GKE now. Without names, it reports the last sweep o
 func (a *app) refreshAll(ctx context.Context, clusters []*slipwayv1.Cluster) error {
 	errs := make([]error, len(clusters))
 	inParallel(clusters, func(i int, c *slipwayv1.Cluster) {
-		clusters[i], errs[i] = a.clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: c.GetName()})
+		clusters[i], errs[i] = a.api.Clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: c.GetName()})
 	})
 	return cmp.Or(errs...)
 }

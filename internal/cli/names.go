@@ -11,8 +11,6 @@ import (
 	"github.com/slipway/slipway/internal/cli/envflag"
 )
 
-const everywhere = "projects/-/locations/-"
-
 // shortName turns projects/P/locations/L/clusters/NAME into P/L/NAME.
 func shortName(name string) string {
 	if parts := strings.Split(name, "/"); len(parts) == 6 {
@@ -99,30 +97,9 @@ func (a *app) completeCluster(cmd *cobra.Command, _ []string, prefix string) ([]
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// collect fetches pages until there are no more, or until it has limit items; 0 is no limit.
-func collect[T any](limit int, page func(size int32, token string) (items []T, next string, err error)) ([]T, error) {
-	var all []T
-	for token := ""; ; {
-		size := 1000
-		if limit > 0 {
-			size = min(size, limit-len(all))
-		}
-		items, next, err := page(int32(size), token)
-		if err != nil {
-			return nil, err
-		}
-		if all, token = append(all, items...), next; token == "" || (limit > 0 && len(all) >= limit) {
-			return all, nil
-		}
-	}
-}
-
 func (a *app) listClusters(ctx context.Context, request *slipwayv1.ListClustersRequest) ([]*slipwayv1.Cluster, error) {
-	return collect(0, func(size int32, token string) ([]*slipwayv1.Cluster, string, error) {
-		request.Parent, request.PageSize, request.PageToken = everywhere, size, token
-		page, err := a.clusters.ListClusters(ctx, request)
-		return page.GetClusters(), page.GetNextPageToken(), err
-	})
+	request.PageSize = maxPage
+	return collect(a.api.ListClusters(ctx, request), 0)
 }
 
 // selectClusters returns the clusters that args name, or else those that match filter.
@@ -139,7 +116,7 @@ func (a *app) selectClusters(ctx context.Context, args []string, filter string) 
 		if err != nil {
 			return nil, err
 		}
-		if clusters[i], err = a.clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name}); err != nil {
+		if clusters[i], err = a.api.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name}); err != nil {
 			return nil, err
 		}
 	}

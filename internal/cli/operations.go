@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 
+	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/internal/cli/screen"
 )
 
@@ -37,7 +38,7 @@ func (a *app) operationsCommand() *cobra.Command {
 		Short: "Stop an operation after its current call to GKE, undoing nothing; or withdraw a held one",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := a.operations.CancelOperation(cmd.Context(), &longrunningpb.CancelOperationRequest{Name: operationName(args[0])}); err != nil {
+			if _, err := a.api.Operations.CancelOperation(cmd.Context(), &longrunningpb.CancelOperationRequest{Name: operationName(args[0])}); err != nil {
 				return err
 			}
 			operation, err := a.getOperation(cmd.Context(), args[0])
@@ -81,10 +82,7 @@ func (a *app) listOperationsCommand(use string) *cobra.Command {
 }
 
 func (a *app) findOperations(ctx context.Context, filter string, limit int) ([]*longrunningpb.Operation, error) {
-	return collect(limit, func(size int32, token string) ([]*longrunningpb.Operation, string, error) {
-		page, err := a.operations.ListOperations(ctx, &longrunningpb.ListOperationsRequest{Filter: filter, PageSize: size, PageToken: token})
-		return page.GetOperations(), page.GetNextPageToken(), err
-	})
+	return collect(a.api.ListOperations(ctx, &longrunningpb.ListOperationsRequest{Filter: filter, PageSize: pageSize(limit)}), limit)
 }
 
 func (a *app) listOperations(ctx context.Context, filter string, limit int) error {
@@ -99,7 +97,7 @@ func (a *app) listOperations(ctx context.Context, filter string, limit int) erro
 		}
 		rows := make([][]screen.Text, len(operations))
 		for i, operation := range operations {
-			meta := metadataOf(operation)
+			meta := client.Metadata(operation)
 			rows[i] = append(plain(strings.TrimPrefix(operation.GetName(), "operations/"), meta.GetVerb().String(), shortName(meta.GetTarget()),
 				rolloutID(meta.GetRollout()), meta.GetActor(), timeText(meta.GetCreateTime())), outcomeText(operation))
 		}
@@ -110,7 +108,7 @@ func (a *app) listOperations(ctx context.Context, filter string, limit int) erro
 func operationName(arg string) string { return "operations/" + strings.TrimPrefix(arg, "operations/") }
 
 func (a *app) getOperation(ctx context.Context, arg string) (*longrunningpb.Operation, error) {
-	return a.operations.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: operationName(arg)})
+	return a.api.Operations.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: operationName(arg)})
 }
 
 func (a *app) waitFor(ctx context.Context, args []string) error {
@@ -120,7 +118,7 @@ func (a *app) waitFor(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		meta := metadataOf(operation)
+		meta := client.Metadata(operation)
 		changes[i] = &change{name: meta.GetTarget(), verb: strings.ToLower(meta.GetVerb().String()), operation: operation}
 	}
 	a.follow(ctx, changes)
@@ -128,7 +126,7 @@ func (a *app) waitFor(ctx context.Context, args []string) error {
 }
 
 func (a *app) showOperation(operation *longrunningpb.Operation) {
-	meta := metadataOf(operation)
+	meta := client.Metadata(operation)
 	a.talk.Line("%s", screen.Bold(operation.GetName()))
 	a.showFact("State", outcomeText(operation))
 	for _, fact := range [][2]string{
@@ -160,7 +158,7 @@ func (a *app) showOperation(operation *longrunningpb.Operation) {
 }
 
 func outcomeText(operation *longrunningpb.Operation) screen.Text {
-	switch meta := metadataOf(operation); {
+	switch meta := client.Metadata(operation); {
 	case operation.GetError().GetCode() == int32(codes.Canceled):
 		return screen.Yellow("cancelled")
 	case meta.GetHold().GetRejectedBy() != "":
@@ -169,7 +167,7 @@ func outcomeText(operation *longrunningpb.Operation) screen.Text {
 		return screen.Red("failed")
 	case operation.GetDone():
 		return screen.Green("succeeded")
-	case isHeld(operation):
+	case client.IsHeld(operation):
 		return screen.Yellow("held: " + strings.ToLower(meta.GetHold().GetWaitingFor().String()))
 	case meta.GetCancelRequested():
 		return screen.Yellow("cancelling")

@@ -13,21 +13,24 @@ import (
 type format string
 
 const (
-	formatTable format = "table"
-	formatJSON  format = "json"
-	formatYAML  format = "yaml"
-	// formatCSV is only for the commands that have it among their annotations.
-	formatCSV format = "csv"
+	formatTable    format = "table"
+	formatJSON     format = "json"
+	formatYAML     format = "yaml"
+	formatCSV      format = "csv"
+	formatMarkdown format = "markdown"
 )
 
-var formats = []string{string(formatTable), string(formatJSON), string(formatYAML), string(formatCSV)}
+// onlyFor names the one command that has a format, which is then among its annotations.
+var onlyFor = map[format]string{formatCSV: "list", formatMarkdown: "plan"}
+
+var formats = []string{string(formatTable), string(formatJSON), string(formatYAML), string(formatCSV), string(formatMarkdown)}
 
 func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "format" }
 
 func (f *format) Set(text string) error {
 	if !slices.Contains(formats, text) {
-		return errors.New("use table, json or yaml, or with list csv")
+		return errors.New("use table, json or yaml, or with list csv, or with plan markdown")
 	}
 	*f = format(text)
 	return nil

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
@@ -24,7 +24,7 @@ not tried again. The plan warns of that, and of what cannot be undone.
 'slipway history' lists the revisions.`,
 		Example: "  slipway rollback payments --to 3",
 	}, func(ctx context.Context, name string) error {
-		current, err := a.clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
+		current, err := a.api.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name})
 		if err != nil {
 			return err
 		}
@@ -46,17 +46,17 @@ func (a *app) planRollback(ctx context.Context, current *slipwayv1.Cluster, revi
 		MaxImpact: c.dryRunImpact(), AllowPreview: c.allowPreview, AllowPolicyGap: c.allowPolicyGap, IgnoreFreeze: c.ignoreFreeze, AcceptFindings: c.acceptFindings,
 		NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
-	preview, err := a.clusters.RollbackCluster(ctx, request)
-	plan := metadataOf(preview).GetPlan()
-	if err == nil && isEmpty(plan) {
+	preview, err := a.api.Clusters.RollbackCluster(ctx, request)
+	plan := client.Metadata(preview).GetPlan()
+	if err == nil && client.IsEmpty(plan) {
 		return a.noChange(ctx, current, plan)
 	}
-	request.ValidateOnly, request.RequestId = false, uuid.NewString()
+	request.ValidateOnly = false
 	request.MaxImpact, request.PlanDigest = plan.GetImpact(), plan.GetDigest()
 	return &change{
 		name: current.GetName(), verb: "update", plan: plan, err: err,
 		send: func(ctx context.Context) (*longrunningpb.Operation, error) {
-			return a.clusters.RollbackCluster(ctx, request)
+			return a.api.Clusters.RollbackCluster(ctx, request)
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
 )
@@ -32,7 +33,7 @@ func (a *app) holdOf(ctx context.Context, r *slipwayv1.Rollout) (*rolloutHold, e
 	}
 	held, err := a.findOperations(ctx, fmt.Sprintf("held AND rollout = %q", r.GetName()), 0)
 	for _, operation := range held {
-		meta := metadataOf(operation)
+		meta := client.Metadata(operation)
 		if meta.GetHold().GetWaitingFor() != slipwayv1.Hold_APPROVAL {
 			continue
 		}

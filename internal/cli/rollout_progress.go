@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/cli/screen"
@@ -42,7 +41,7 @@ func waveBars(r *slipwayv1.Rollout) [][]screen.Text {
 		if gate := wave.GetGateState(); gate == slipwayv1.Wave_CLOSED || gate == slipwayv1.Wave_REACHED {
 			counts += ", behind a gate"
 		}
-		name := screen.Bold(fmt.Sprintf("%-*s  ", width, wave.GetName()))
+		name := screen.Bold(wave.GetName()).Pad(width + 2)
 		lines[i] = slices.Concat([]screen.Text{name}, bar(wave.GetCounts()), []screen.Text{screen.Plain(counts)})
 	}
 	return lines
@@ -50,7 +49,7 @@ func waveBars(r *slipwayv1.Rollout) [][]screen.Text {
 
 func waveNameWidth(r *slipwayv1.Rollout) (width int) {
 	for _, wave := range r.GetWaves() {
-		width = max(width, utf8.RuneCountInString(wave.GetName()))
+		width = max(width, screen.Plain(wave.GetName()).Width())
 	}
 	return width
 }

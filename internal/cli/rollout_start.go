@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -112,7 +111,7 @@ such as a version, and warns of both.
 	}, func(ctx context.Context, name string) error {
 		request.Name, request.AllowPreview, request.AllowPolicyGap, request.IgnoreFreeze = name, c.allowPreview, c.allowPolicyGap, c.ignoreFreeze
 		request.ValidateOnly, request.MaxImpact, request.AcceptFindings = true, max(c.maxImpact.Plan_Impact, slipwayv1.Plan_DELETE_NODE_POOL), c.acceptFindings
-		preview, err := a.rollouts.RevertRollout(ctx, &request)
+		preview, err := a.api.Rollouts.RevertRollout(ctx, &request)
 		if err != nil {
 			return err
 		}
@@ -120,9 +119,9 @@ such as a version, and warns of both.
 		// The revert allows only what the flag does, or what is shown and agreed to.
 		preview.MaxImpact = c.maxImpact.Plan_Impact
 		preview.MaxImpact = max(preview.GetMaxImpact(), worstPlan(preview).GetImpact())
-		request.ValidateOnly, request.RequestId, request.MaxImpact = false, uuid.NewString(), preview.GetMaxImpact()
+		request.ValidateOnly, request.MaxImpact = false, preview.GetMaxImpact()
 		return a.startRollout(ctx, proposal{rollout: preview, send: func(ctx context.Context) (*slipwayv1.Rollout, error) {
-			return a.rollouts.RevertRollout(ctx, &request)
+			return a.api.Rollouts.RevertRollout(ctx, &request)
 		}}, c)
 	})
 	flags := cmd.Flags()
@@ -151,7 +150,7 @@ func (a *app) proposeFile(ctx context.Context, file rolloutFile) (proposal, erro
 		declared.Name = rolloutName(name)
 	}
 	create := func(ctx context.Context, request *slipwayv1.CreateRolloutRequest) (*slipwayv1.Rollout, error) {
-		r, err := a.rollouts.CreateRollout(ctx, request)
+		r, err := a.api.Rollouts.CreateRollout(ctx, request)
 		if err == nil || ctx.Err() != nil {
 			return r, err
 		}
@@ -163,7 +162,7 @@ func (a *app) proposeFile(ctx context.Context, file rolloutFile) (proposal, erro
 	}
 	preview, err := create(ctx, &slipwayv1.CreateRolloutRequest{Rollout: declared, ValidateOnly: true})
 	return proposal{rollout: preview, source: source, send: func(ctx context.Context) (*slipwayv1.Rollout, error) {
-		return create(ctx, &slipwayv1.CreateRolloutRequest{Rollout: declared, RequestId: uuid.NewString()})
+		return create(ctx, &slipwayv1.CreateRolloutRequest{Rollout: declared})
 	}}, err
 }
 

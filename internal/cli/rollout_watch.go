@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -95,19 +93,13 @@ type watcher struct {
 
 // run returns once the rollout has stopped, or else why it could not be followed.
 func (w *watcher) run(ctx context.Context) error {
-	for heard := time.Now(); ; {
-		switch err := w.look(ctx); {
-		case err == nil:
-			heard = time.Now()
-			delete(w.said, "outage")
-			w.narrate(ctx)
-			if !isActive(w.rollout) || w.untilHeld && w.hold != nil {
-				return nil
-			}
-		case ctx.Err() == nil && isOutage(err) && time.Since(heard) < maxOutage:
-			w.say("outage", screen.Yellow("retrying"), "the server does not answer")
-		default:
+	for {
+		if err := w.api.Persist(ctx, func() error { return w.look(ctx) }); err != nil {
 			return err
+		}
+		w.narrate(ctx)
+		if !isActive(w.rollout) || w.untilHeld && w.hold != nil {
+			return nil
 		}
 		interval := runningInterval
 		if w.rollout.GetState() == slipwayv1.Rollout_WAITING {
@@ -187,8 +179,7 @@ func (w *watcher) sayFailures(ctx context.Context) {
 // say prints a line about a subject, unless it is empty or the same as the last.
 func (w *watcher) say(subject string, label screen.Text, text string) {
 	if text != w.said[subject] && text != "" {
-		width := max(waveNameWidth(w.rollout), len("retrying"))
-		w.talk.Line("%s%s %s", label, strings.Repeat(" ", width-utf8.RuneCountInString(label.String())), text)
+		w.talk.Line("%s %s", label.Pad(max(waveNameWidth(w.rollout), labelWidth)), text)
 	}
 	w.said[subject] = text
 }

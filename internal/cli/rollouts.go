@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
@@ -70,22 +71,22 @@ func (a *app) completeRollout(cmd *cobra.Command, args []string, prefix string) 
 }
 
 func (a *app) getRollout(ctx context.Context, name string, view slipwayv1.GetRolloutRequest_View) (*slipwayv1.Rollout, error) {
-	return a.rollouts.GetRollout(ctx, &slipwayv1.GetRolloutRequest{Name: name, View: view})
+	return a.api.Rollouts.GetRollout(ctx, &slipwayv1.GetRolloutRequest{Name: name, View: view})
 }
 
 // listRollouts returns up to limit rollouts, and how many match in all.
-func (a *app) listRollouts(ctx context.Context, filter string, limit int) (rollouts []*slipwayv1.Rollout, total int32, err error) {
-	rollouts, err = collect(limit, func(size int32, token string) ([]*slipwayv1.Rollout, string, error) {
-		page, err := a.rollouts.ListRollouts(ctx, &slipwayv1.ListRolloutsRequest{Filter: filter, PageSize: size, PageToken: token})
-		total = page.GetTotalSize()
-		return page.GetRollouts(), page.GetNextPageToken(), err
-	})
-	return rollouts, total, err
+func (a *app) listRollouts(ctx context.Context, filter string, limit int) (rollouts []*slipwayv1.Rollout, total int32, _ error) {
+	for page, err := range client.Pages(ctx, a.api.Rollouts.ListRollouts, &slipwayv1.ListRolloutsRequest{Filter: filter, PageSize: pageSize(limit)}) {
+		if err != nil {
+			return nil, 0, err
+		}
+		if rollouts, total = append(rollouts, page.GetRollouts()...), page.GetTotalSize(); limit > 0 && len(rollouts) >= limit {
+			return rollouts[:limit], total, nil
+		}
+	}
+	return rollouts, total, nil
 }
 
 func (a *app) listTargets(ctx context.Context, name, filter string, limit int) ([]*slipwayv1.RolloutTarget, error) {
-	return collect(limit, func(size int32, token string) ([]*slipwayv1.RolloutTarget, string, error) {
-		page, err := a.rollouts.ListRolloutTargets(ctx, &slipwayv1.ListRolloutTargetsRequest{Parent: name, Filter: filter, PageSize: size, PageToken: token})
-		return page.GetTargets(), page.GetNextPageToken(), err
-	})
+	return collect(a.api.ListRolloutTargets(ctx, &slipwayv1.ListRolloutTargetsRequest{Parent: name, Filter: filter, PageSize: pageSize(limit)}), limit)
 }

@@ -34,45 +34,61 @@ func evictionMark(step *slipwayv1.Step) screen.Text {
 	return screen.Yellow(" (evicts pods)")
 }
 
+// A summary is what some plans come to.
+type summary struct {
+	failure exitCode // 0 if every plan is possible
+	tally   counter
+	impact  slipwayv1.Plan_Impact // 0 if nothing is to be sent
+	evicts  bool
+}
+
+func summarize(changes []*change) (s summary) {
+	for _, ch := range changes {
+		switch {
+		case ch.err != nil:
+			s.failure = worse(s.failure, exitCodeOf(ch.err))
+			s.tally.add("not possible")
+		case ch.send == nil:
+			s.tally.add("unchanged")
+		default:
+			s.tally.add("to " + ch.verb)
+			s.impact = max(s.impact, ch.plan.GetImpact(), slipwayv1.Plan_IN_PLACE)
+			s.evicts = s.evicts || ch.plan.GetEvictsPods()
+		}
+	}
+	return s
+}
+
 // showPlans prints each plan or why there is none, and fails if any is missing.
 func (a *app) showPlans(ctx context.Context, changes []*change, c consent) error {
 	if ctx.Err() != nil {
 		return exitInterrupted
 	}
-	var (
-		failure exitCode
-		tally   counter
-		worst   slipwayv1.Plan_Impact
-		evicts  bool
-	)
 	for _, ch := range changes {
-		switch {
-		case ch.err != nil:
-			a.report(shortName(ch.name), ch.source, ch.err)
-			failure = worse(failure, exitCodeOf(ch.err))
-			tally.add("not possible")
-			continue
-		case ch.send == nil:
-			tally.add("unchanged")
-		default:
-			tally.add("to " + ch.verb)
-			worst = max(worst, ch.plan.GetImpact(), slipwayv1.Plan_IN_PLACE)
-			evicts = evicts || ch.plan.GetEvictsPods()
-		}
-		a.showPlan(ch, c)
+		a.showOutcome(ch, c)
 	}
-	switch {
-	case failure != 0:
+	switch total := summarize(changes); {
+	case total.failure != 0:
 		if len(changes) > 1 {
-			a.talk.Line("%s %s. Nothing was changed.", screen.Bold("Plan:"), tally)
+			a.talk.Line("%s %s. Nothing was changed.", screen.Bold("Plan:"), total.tally)
 		}
-		return failure
-	case worst == 0:
+		return total.failure
+	case total.impact == 0:
 		a.talk.Line("%s", screen.Green("No changes."))
 	default:
-		a.talk.Line("%s %s. Impact: %s, which %s.", screen.Bold("Plan:"), tally, impactText(worst), disruption(worst, evicts))
+		a.talk.Line("%s %s. Impact: %s, which %s.", screen.Bold("Plan:"), total.tally, impactText(total.impact), disruption(total.impact, total.evicts))
 	}
 	return nil
+}
+
+// showOutcome prints what came of planning. A saved plan that has changed has both a plan and an error.
+func (a *app) showOutcome(ch *change, c consent) {
+	if ch.plan != nil {
+		a.showPlan(ch, c)
+	}
+	if ch.err != nil {
+		a.report(shortName(ch.name), ch.source, ch.err)
+	}
 }
 
 func (a *app) showPlan(ch *change, c consent) {
@@ -133,18 +149,27 @@ func (a *app) showFields(fields []*slipwayv1.FieldChange) {
 	for _, f := range fields {
 		switch before, after := f.GetOldValue(), f.GetNewValue(); {
 		case before == "" && len(after) > longValue && strings.HasPrefix(after, "[") && !strings.Contains(after, "{"):
-			a.talk.Line("       %s %s:", screen.Green("+"), f.GetField())
+			a.talk.Line("%s %s:", a.sign(screen.Green, "+"), f.GetField())
 			for item := range strings.SplitSeq(strings.Trim(after, "[]"), ", ") {
 				a.talk.Line("           %s", screen.Green(item))
 			}
 		case before == "":
-			a.talk.Line("       %s %s: %s", screen.Green("+"), f.GetField(), screen.Green(cmp.Or(after, `""`)))
+			a.talk.Line("%s %s: %s", a.sign(screen.Green, "+"), f.GetField(), screen.Green(cmp.Or(after, `""`)))
 		case after == "":
-			a.talk.Line("       %s %s: %s", screen.Red("-"), f.GetField(), screen.Red(before))
+			a.talk.Line("%s %s: %s", a.sign(screen.Red, "-"), f.GetField(), screen.Red(before))
 		default:
-			a.talk.Line("       %s %s: %s -> %s", screen.Yellow("~"), f.GetField(), screen.Red(before), screen.Green(after))
+			a.talk.Line("%s %s: %s -> %s", a.sign(screen.Yellow, "~"), f.GetField(), screen.Red(before), screen.Green(after))
 		}
 	}
+}
+
+// sign returns the margin of a changed field. A diff marks a changed line with "!".
+func (a *app) sign(style func(string) screen.Text, sign string) screen.Text {
+	const indent = "       "
+	if a.diff {
+		return style(strings.Replace(sign, "~", "!", 1) + indent)
+	}
+	return style(indent + sign)
 }
 
 func (a *app) showWarnings(warnings []*slipwayv1.Warning) {

@@ -6,6 +6,7 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/inspect"
+	"github.com/slipway/slipway/internal/inspect/breaks"
 	"github.com/slipway/slipway/internal/plan"
 )
 
@@ -98,7 +99,7 @@ func (o *Operation) checkFindings() error {
 	m := o.Metadata
 	var problems fault.List
 	if len(m.GetHold().GetApprovals()) > 0 {
-		for _, f := range inspect.NewBreaks(m.GetPlan().GetFindings(), m.GetFindings()) {
+		for _, f := range breaks.New(m.GetPlan().GetFindings(), m.GetFindings()) {
 			problems.Addf(fault.PlanChanged, "", "this was not found when the change was approved, so review a new plan and send the request again: %s", f.GetMessage())
 		}
 	}
@@ -108,7 +109,7 @@ func (o *Operation) checkFindings() error {
 	if m.GetInspection().GetState() == slipwayv1.Inspection_FAILED {
 		problems.Addf(fault.WorkloadsAtRisk, "", "the cluster could not be inspected: %s", m.GetInspection().GetMessage())
 	}
-	for _, f := range inspect.Breaks(m.GetFindings()) {
+	for _, f := range breaks.Among(m.GetFindings()) {
 		problems.Addf(fault.WorkloadsAtRisk, "", "%s", f.GetMessage())
 	}
 	if len(problems) > 0 {

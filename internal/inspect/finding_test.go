@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/inspect"
+	"github.com/slipway/slipway/internal/inspect/breaks"
 )
 
 func replica(app, hash string, i int) string {
@@ -66,14 +66,14 @@ func TestNewBreaks(t *testing.T) {
 	}
 	shown := judge(t, c, egress(), replica("web", "abc", 1), onHost("backup-x", "backup-29000000"))
 	restarted := list(egress(), replica("web", "def", 2), onHost("backup-y", "backup-29000060"), ingress())
-	if added := inspect.NewBreaks(shown, judge(t, c, restarted...)); len(added) > 0 {
+	if added := breaks.New(shown, judge(t, c, restarted...)); len(added) > 0 {
 		t.Errorf("new pods and a new RISK give %v", added)
 	}
 	another := append(restarted, replica("cart", "abc", 1), policy("cart", "podSelector: {matchLabels: {app: cart}}, policyTypes: [Egress]"))
-	if added := inspect.NewBreaks(shown, judge(t, c, another...)); len(added) != 1 || added[0].GetObjects()[0] != "NetworkPolicy/shop/cart" {
+	if added := breaks.New(shown, judge(t, c, another...)); len(added) != 1 || added[0].GetObjects()[0] != "NetworkPolicy/shop/cart" {
 		t.Errorf("a new policy gives %v", added)
 	}
-	if added := inspect.Breaks(shown); len(added) != 2 {
+	if added := breaks.Among(shown); len(added) != 2 {
 		t.Errorf("with nothing shown, got %v", added)
 	}
 }
@@ -99,7 +99,7 @@ func TestNewBreaksAmongThoseThatAreSummedUp(t *testing.T) {
 		{"the same, past those that are named", broken(1, 530), broken(1, 530), false},
 		{"more, past those that are named", broken(1, 530), broken(1, 531), true},
 	} {
-		if added := inspect.NewBreaks(s.shown, s.fresh); len(added) > 0 != s.isNew {
+		if added := breaks.New(s.shown, s.fresh); len(added) > 0 != s.isNew {
 			t.Errorf("%s: got %v", s.name, added)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/inspect"
+	"github.com/slipway/slipway/internal/inspect/breaks"
 )
 
 // ErrNotNow refuses a commit that would start something which its rollout does not allow at this moment.
@@ -200,7 +200,7 @@ func (t *Target) previewed(op *cluster.Operation) bool {
 		return !slices.ContainsFunc(t.Plan.GetApprovals(), func(shown *slipwayv1.Approval) bool { return shown.GetRule() == approval.GetRule() })
 	}
 	shown := op.Metadata.GetPlan()
-	mayBreak := len(inspect.Breaks(shown.GetFindings())) > 0 || shown.GetInspection().GetState() == slipwayv1.Inspection_FAILED
+	mayBreak := len(breaks.Among(shown.GetFindings())) > 0 || shown.GetInspection().GetState() == slipwayv1.Inspection_FAILED
 	return cluster.CheckShown(t.Plan, shown) == nil && !op.Request.Exceeds(cluster.Request{}.With(t.Plan)) &&
 		!slices.ContainsFunc(op.Metadata.GetHold().GetApprovals(), isNew) && !mayBreak
 }

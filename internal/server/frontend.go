@@ -83,6 +83,7 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	}
 	mux.Handle("/v1/", signals.WrapREST(rest))
 	mux.Handle("/openapi.json", rest)
+	mux.Handle("/openapi/", rest)
 	mux.Handle("/", console.Handler())
 	f.http.Handler = guardBrowsers(mux, func() bool { return !api.Config().Authenticator.Configured() }, c.Log)
 	limits.limitHTTP(f.http)

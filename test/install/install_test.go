@@ -56,7 +56,7 @@ func provision(t *testing.T, bin, file string) {
 
 	for _, url := range []string{
 		simulator + "/v1/projects/demo/locations/europe-west1/clusters/quickstart",
-		serving[1] + "/", serving[1] + "/openapi.json",
+		serving[1] + "/", serving[1] + "/openapi.json", serving[1] + "/openapi/v3.json",
 	} {
 		response, err := http.Get("http://" + url)
 		if err != nil {

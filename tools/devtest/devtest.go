@@ -34,29 +34,53 @@ var addresses = regexp.MustCompile(`REST +(\S+)\s+gRPC +(\S+)\s+Simulator +(\S+)
 // Ctrl-C, and fails the test unless the server stops cleanly.
 func Start(t testing.TB, bin string, flags ...string) *Dev {
 	t.Helper()
-	const free = "127.0.0.1:0"
-	cmd := exec.Command(filepath.Join(bin, "server"), append([]string{"dev", "--http-addr", free, "--grpc-addr", free, "--sim-addr", free}, flags...)...)
-	cmd.Stderr = t.Output()
-	stdout, err := cmd.StdoutPipe()
-	if err := errors.Join(err, cmd.Start()); err != nil {
+	dev, stop, err := start(bin, t.Output(), flags)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()); err != nil {
+		if err := stop(); err != nil {
 			t.Errorf("server dev: %v", err)
 		}
 	})
+	return dev
+}
+
+// Main runs a package's tests and examples with SLIPWAY_SERVER naming one `server dev` for them all.
+func Main(m *testing.M, flags ...string) error {
+	programs := Programs{Paths: []string{"cmd/server"}}
+	if err := programs.build(); err != nil {
+		return err
+	}
+	dev, stop, err := start(programs.bin, os.Stderr, flags)
+	if err != nil {
+		return err
+	}
+	if err = os.Setenv("SLIPWAY_SERVER", dev.GRPC); err == nil {
+		m.Run()
+	}
+	return errors.Join(err, stop())
+}
+
+func start(bin string, log io.Writer, flags []string) (_ *Dev, stop func() error, _ error) {
+	const free = "127.0.0.1:0"
+	cmd := exec.Command(filepath.Join(bin, "server"), append([]string{"dev", "--http-addr", free, "--grpc-addr", free, "--sim-addr", free}, flags...)...)
+	cmd.Stderr = log
+	stdout, err := cmd.StdoutPipe()
+	if err := errors.Join(err, cmd.Start()); err != nil {
+		return nil, nil, err
+	}
+	stop = func() error { return errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()) }
 
 	var output strings.Builder
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		fmt.Fprintln(&output, lines.Text())
 		if strings.HasPrefix(lines.Text(), "Ctrl-C stops") {
 			found := addresses.FindStringSubmatch(output.String())
-			return &Dev{URL: found[1], GRPC: found[2], Simulator: found[3], Output: output.String()}
+			return &Dev{URL: found[1], GRPC: found[2], Simulator: found[3], Output: output.String()}, stop, nil
 		}
 	}
-	t.Fatalf("server dev ended early:\n%s", output.String())
-	return nil
+	return nil, nil, errors.Join(fmt.Errorf("server dev ended early:\n%s", output.String()), stop())
 }
 
 // Sim makes an HTTP request of the simulator, and returns the answer.

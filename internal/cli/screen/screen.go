@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
-	"unicode/utf8"
 
+	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 )
 
@@ -49,6 +49,14 @@ func Yellow(text string) Text { return Text{text, "33"} }
 
 func (t Text) String() string { return t.text }
 
+// Width returns how many columns the text takes on a terminal.
+func (t Text) Width() int { return runewidth.StringWidth(escape(t.text)) }
+
+// Pad returns the text with spaces after it, up to a width.
+func (t Text) Pad(width int) Text {
+	return Text{t.text + strings.Repeat(" ", max(0, width-t.Width())), t.style}
+}
+
 // Line writes a line. The format is trusted; the arguments are not.
 func (s *Screen) Line(format string, args ...any) { s.Prompt(format+"\n", args...) }
 
@@ -80,7 +88,7 @@ func (s *Screen) Table(header []string, rows [][]Text) {
 	widths := make([]int, len(header))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], cell.width())
+			widths[i] = max(widths[i], cell.Width())
 		}
 	}
 	for _, row := range rows {
@@ -89,15 +97,13 @@ func (s *Screen) Table(header []string, rows [][]Text) {
 			if cell.text == "" {
 				cell = Faint("-")
 			}
-			line.WriteString(s.render(cell) + strings.Repeat(" ", widths[i]-cell.width()+2))
+			line.WriteString(s.render(cell) + strings.Repeat(" ", widths[i]-cell.Width()+2))
 		}
 		s.mu.Lock()
 		s.redraw(strings.TrimRight(line.String(), " ")+"\n", s.status)
 		s.mu.Unlock()
 	}
 }
-
-func (t Text) width() int { return utf8.RuneCountInString(escape(t.text)) }
 
 func (s *Screen) render(t Text) string {
 	if !s.color || t.style == "" || t.text == "" {

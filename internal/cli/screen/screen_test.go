@@ -15,13 +15,14 @@ func TestTextStaysText(t *testing.T) {
 	var out strings.Builder
 	s := New(&out)
 	s.Line("%s %s", hostile, Red("100%"))
-	s.Table([]string{"A", "B"}, [][]Text{{Plain("\t"), Plain("")}, {Plain("éé"), Bold("x")}})
+	s.Table([]string{"A", "B"}, [][]Text{{Plain("\t"), Plain("")}, {Plain("éé"), Bold("x")}, {Plain("日本"), Plain("y")}, {Plain("e\u0301"), Plain("z")}})
 	s.Status([]Text{Plain("not on a pipe")})
 	want := `a\x1b[2J\r\n\u009b\u202eb é 100%
-A   B
-\t  -
-éé  x
-`
+A     B
+\t    -
+éé    x
+日本  y
+` + "e\u0301     z\n"
 	if out.String() != want {
 		t.Errorf("got:\n%s", out.String())
 	}
@@ -41,6 +42,9 @@ func TestAStatusStaysBelowAndIsErasedWhole(t *testing.T) {
 	}
 	if got := s.fit([]Text{Plain("éé"), Plain("\t!")}, 4); got != `éé\t` {
 		t.Errorf("got %q in four columns", got)
+	}
+	if got := s.fit([]Text{Plain("日本語")}, 5); got != "日本" {
+		t.Errorf("got %q in five columns", got)
 	}
 }
 

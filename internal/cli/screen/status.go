@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 )
 
 const (
 	eraseLine = "\r\x1b[K"
 	lineUp    = "\x1b[A"
-	// A line that wraps cannot be erased, and wide characters take more room than fit counts.
+	// A line that wraps cannot be erased, and terminals disagree about the width of some characters.
 	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
 )
 
@@ -60,10 +61,9 @@ func (s *Screen) Keep(lines ...[]Text) {
 func (s *Screen) fit(line []Text, columns int) string {
 	var out strings.Builder
 	for _, part := range line {
-		text := []rune(escape(part.text))
-		text = text[:min(len(text), columns)]
-		columns -= len(text)
-		out.WriteString(s.render(Text{string(text), part.style}))
+		text := runewidth.Truncate(escape(part.text), columns, "")
+		columns -= runewidth.StringWidth(text)
+		out.WriteString(s.render(Text{text, part.style}))
 	}
 	return out.String()
 }

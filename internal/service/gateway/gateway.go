@@ -27,7 +27,7 @@ import (
 // arrives as "authorization". No other header of the caller's becomes a credential.
 const ProxyJWTKey = "x-goog-iap-jwt-assertion"
 
-// New returns a handler for /v1/ and /openapi.json that calls the services on conn.
+// New returns a handler for /v1/ and the OpenAPI documents that calls the services on conn.
 func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 	routes, err := routesOf(
 		slipwayv1.File_slipway_v1_cluster_service_proto.Services().ByName("ClusterService"),
@@ -54,7 +54,8 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 		slipwayv1.RegisterClusterServiceHandlerClient(context.Background(), mux, slipwayv1.NewClusterServiceClient(conn)),
 		slipwayv1.RegisterRolloutServiceHandlerClient(context.Background(), mux, slipwayv1.NewRolloutServiceClient(conn)),
 		operationsgw.RegisterOperationsHandlerClient(context.Background(), mux, longrunningpb.NewOperationsClient(conn)),
-		mux.HandlePath(http.MethodGet, "/openapi.json", serveOpenAPI),
+		mux.HandlePath(http.MethodGet, "/openapi.json", serveJSON(openapi.JSON)),
+		mux.HandlePath(http.MethodGet, "/openapi/v3.json", serveJSON(openapi.V3)),
 	)
 	if err != nil {
 		return nil, err
@@ -66,9 +67,11 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 	}), nil
 }
 
-func serveOpenAPI(w http.ResponseWriter, _ *http.Request, _ map[string]string) {
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = io.WriteString(w, openapi.JSON) // fails only if the caller has left
+func serveJSON(document string) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request, _ map[string]string) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, document) // fails only if the caller has left
+	}
 }
 
 // requestKey holds, in a context, the request message that readRequests read.

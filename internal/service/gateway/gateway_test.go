@@ -231,10 +231,16 @@ func TestKubeconfigIsServedAsItself(t *testing.T) {
 
 func TestEveryDocumentedRouteReachesItsRPC(t *testing.T) {
 	b := newBackend(t)
+	for _, path := range []string{"/openapi.json", "/openapi/v3.json"} {
+		t.Run(path, func(t *testing.T) { reachesEveryRoute(t, b, path) })
+	}
+}
+
+func reachesEveryRoute(t *testing.T, b *backend, documentPath string) {
 	var document struct {
 		Paths map[string]map[string]struct{ OperationID string }
 	}
-	if err := json.Unmarshal(b.call("GET /openapi.json", "").Body.Bytes(), &document); err != nil {
+	if err := json.Unmarshal(b.call("GET "+documentPath, "").Body.Bytes(), &document); err != nil {
 		t.Fatal(err)
 	}
 	count := 0
