@@ -59,7 +59,8 @@ func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config
 	default:
 		err = d.decideChange()
 	}
-	if err == nil && d.Plan != nil && (facts.Rehearsal || d.is(changev1.Change_PLAN)) {
+	// A hold has seen to its findings, as it no longer has the record that they are about.
+	if err == nil && d.Plan != nil && d.HoldStep == NoHold && (facts.Rehearsal || d.is(changev1.Change_PLAN)) {
 		err = d.addFindings(d.Plan)
 	}
 	if err != nil {

@@ -90,10 +90,11 @@ func (d *decider) hold(shown *slipwayv1.Plan) error {
 	if digest := d.change.GetConsent().GetPlanDigest(); digest != "" && digest != shown.GetDigest() {
 		return errPlanChanged
 	}
-	if len(shown.GetApprovals()) > 0 {
+	if len(shown.GetApprovals()) > 0 || d.facts.Rehearsal {
 		if err := d.addFindings(shown); err != nil {
 			return err
 		}
+		d.Plan.Findings, d.Plan.Inspection = shown.GetFindings(), shown.GetInspection()
 	}
 	op, asItIs := d.newHeld(), cmp.Or(d.before, d.Record)
 	show(op, d.Operation, shown)

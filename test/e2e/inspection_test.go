@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/grpc/codes"
@@ -114,6 +115,33 @@ func TestAPlanThatAllowsRepairsSaysWhatTheyBreak(t *testing.T) {
 	w.changeOutside("shop", func(c *containerpb.Cluster) { c.NetworkConfig.DnsConfig = nil })
 	w.refresh("shop")
 	equal(w, "the plan", findings(w.plan("shop", `driftPolicy: CORRECT`)), "DONE; BREAKS NetworkPolicy/shop/cart-egress Pod/shop/cart-0")
+}
+
+func TestADryRunOfWhatWouldBeHeldHasItsFindings(t *testing.T) {
+	dryRun := func(r *slipwayv1.UpdateClusterRequest) { r.ValidateOnly = true }
+	eachCase(t, map[string]struct {
+		rule string
+		when time.Time
+	}{
+		"for approval": {"request.actor == 'token:editor'", time.Now()},
+		"for its time": {"false", time.Now().Add(time.Hour)},
+	}, func(w *world, c struct {
+		rule string
+		when time.Time
+	},
+	) {
+		w.restart(configured(approvalWhen(c.rule) + optedIn))
+		w.as("admin-secret").create("shop", `{team: payments, driftPolicy: REPORT, spec: {addons: {dnsCache: false}, networking: {dns: {provider: CLOUD_DNS, scope: CLUSTER}}}}`)
+		w.putApps("shop", "cart")
+		w.changeOutside("shop", func(c *containerpb.Cluster) { c.NetworkConfig.DnsConfig = nil })
+		editor := w.as("editor-secret")
+		editor.refresh("shop")
+		shown := func(id, yaml string) string {
+			return findings(w.metadata(w.accepted(editor.update(id, yaml, allowMissing, notBefore(c.when), dryRun))).GetPlan())
+		}
+		equal(w, "a create", shown("new", ""), "DONE")
+		equal(w, "allowing repairs", shown("shop", "driftPolicy: CORRECT"), "DONE; BREAKS NetworkPolicy/shop/cart-egress Pod/shop/cart-0")
+	})
 }
 
 func TestTheApprovalOfARolloutDoesNotCoverAClusterThatCannotBeInspected(t *testing.T) {
