@@ -2,6 +2,9 @@ module github.com/slipway/slipway
 
 go 1.26.8
 
+// Some npm packages hold Go files.
+ignore ./integrations/backstage/node_modules
+
 require (
 	cel.dev/cel-go v0.33.4
 	cloud.google.com/go/auth v0.24.7
