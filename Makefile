@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./tools/withpg
 
-.PHONY: build dev demo test chaos explore read-back bench test-browser test-interop test-kubernetes lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev demo test chaos explore read-back bench test-browser test-interop test-kubernetes test-backstage lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
 build:
@@ -38,6 +38,10 @@ test-interop:
 # Reads a real Kubernetes API. Needs kube-apiserver and etcd.
 test-kubernetes:
 	go test -tags kubernetes -count=1 $(TESTFLAGS) ./internal/gke/kube
+
+# Checks the Backstage module, and runs it against `server dev`. Needs Node.js.
+test-backstage:
+	cd integrations/backstage && npm ci && npm run lint && npm run typecheck && npm test
 
 # Real processes under random requests and faults, for about four minutes.
 # CHAOS=-broken runs it on a server that is broken on purpose, and must fail.
