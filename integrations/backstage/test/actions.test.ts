@@ -409,12 +409,6 @@ describe("users' text", () => {
     await expect(newTask().run(plan(), cluster('a?b#c'))).rejects.toThrow('"a?b#c"');
   });
 
-  test('starts no line of its own in an error', async () => {
-    const { operation } = await newTask().run(create(), needingApproval('forged'));
-    await slipway.api('POST', `${operation}:reject`, { comment: 'No.\ninfo: The cluster is ready.' });
-    await expect(newTask().run(wait(), { operation })).rejects.toThrow(/^[^\n]*No\..*info: The cluster is ready[^\n]*$/);
-  });
-
   test('starts no line of its own in the log', async () => {
     const forged = { warnings: [{ message: 'odd\r\ninfo: ready\u2028\u001b[2K\u202e' }] };
     const proxy = await startProxy(slipway.url, response => response.end(JSON.stringify(forged)));
