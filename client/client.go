@@ -49,7 +49,7 @@ type Options struct {
 	UserAgent string
 	// OnOutage, if set, is told when the server stops answering a client that is waiting for it.
 	OnOutage func(error)
-	// DialOptions are applied after the client's own.
+	// DialOptions are applied after the client's own, so grpc.WithTransportCredentials replaces its TLS.
 	DialOptions []grpc.DialOption
 }
 
@@ -76,7 +76,7 @@ func New(server string, o Options) (*Client, error) {
 	}
 	conn, err := grpc.NewClient(server, slices.Concat([]grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
-		grpc.WithChainUnaryInterceptor(translateErrors, o.sendToken, addRequestID, keepToTheLimit),
+		grpc.WithChainUnaryInterceptor(translateErrors, o.sendToken, addRequestID, obeyRateLimit),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(retryPolicy),
 		grpc.WithConnectParams(grpc.ConnectParams{

@@ -100,6 +100,35 @@ func TestAChangeIsAppliedOnceWithConsentAndAsPlanned(t *testing.T) {
 	}
 }
 
+func TestAChangeSurvivesOnlyThoseOthersThatLeaveItsPlanAlone(t *testing.T) {
+	p := newProject(t)
+	cluster := p.wait(p.apply(p.plan("shop", "")))
+	for i, c := range []struct {
+		meanwhile *slipwayv1.Cluster
+		want      client.Reason
+	}{
+		{&slipwayv1.Cluster{Annotations: map[string]string{"ticket": "4711"}}, ""},
+		// This needs no step, and the whole spec would undo it.
+		{&slipwayv1.Cluster{Spec: &slipwayv1.ClusterSpec{ReleaseChannel: cluster.GetStatus().GetObserved().GetReleaseChannel()}}, client.PlanChanged},
+	} {
+		whole := &slipwayv1.Cluster{Name: cluster.GetName(), Spec: cluster.GetSpec()}
+		whole.Spec.Labels = map[string]string{"round": fmt.Sprint(i)}
+		change, err := p.Plan(t.Context(), &slipwayv1.UpdateClusterRequest{Cluster: whole, UpdateMask: client.WholeSpec()})
+		p.must(err)
+		c.meanwhile.Name = cluster.GetName()
+		other, err := p.Clusters.UpdateCluster(t.Context(), &slipwayv1.UpdateClusterRequest{Cluster: c.meanwhile})
+		p.must(err)
+		p.wait(other)
+		operation, err := p.Apply(t.Context(), change)
+		if client.ReasonOf(err) != c.want {
+			t.Fatalf("after %v: %v", c.meanwhile, err)
+		}
+		if err == nil && p.wait(operation) != nil && p.apply(change).GetName() != operation.GetName() {
+			t.Error("applying it again made another operation")
+		}
+	}
+}
+
 func TestWaitReportsProgressAndTheOutcome(t *testing.T) {
 	p := newProject(t)
 	var percents []int32

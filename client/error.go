@@ -12,7 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// An Error says why a call or an operation failed.
+// An Error says why a call or an operation failed. A call that was ended by its
+// context returns the context's error instead.
 type Error struct {
 	Code codes.Code
 	// Reason is the server's. If it gave none, as when it was not reached, it is the name of the code.
@@ -23,7 +24,6 @@ type Error struct {
 	Violations []Violation
 
 	status *status.Status // as it came; nil if the caller made the error
-	cause  error          // the context's error, if that ended the call
 }
 
 // A Violation is what is wrong with one field.
@@ -35,9 +35,6 @@ type Violation struct {
 }
 
 func (e *Error) Error() string { return string(e.Reason) + ": " + e.Message }
-
-// Unwrap lets errors.Is tell that the call ended because its context did.
-func (e *Error) Unwrap() error { return e.cause }
 
 // GRPCStatus lets the functions of gRPC's status package read the error.
 func (e *Error) GRPCStatus() *status.Status {
@@ -73,10 +70,12 @@ func newError(s *status.Status) *Error {
 
 func translateErrors(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	err := invoke(ctx, method, request, reply, conn, options...)
-	if err == nil {
+	switch code := status.Code(err); {
+	case err == nil:
 		return nil
+	case ctx.Err() != nil && (code == codes.Canceled || code == codes.DeadlineExceeded):
+		return ctx.Err()
+	default:
+		return newError(status.Convert(err))
 	}
-	e := newError(status.Convert(err))
-	e.cause = ctx.Err()
-	return e
 }

@@ -35,18 +35,25 @@ func (c *Client) FollowEvents(ctx context.Context, request *slipwayv1.ListEvents
 			page, err = c.Clusters.ListEvents(ctx, next)
 			return err
 		}
-		err := read()
-		for err == nil {
-			next.After = page.GetCursor()
-			if len(page.GetEvents()) == 0 {
+		for err := read(); ; err = c.retryReadForEver(ctx, read) {
+			if err == nil && len(page.GetEvents()) == 0 {
 				err = sleep(ctx, followInterval)
-			} else if !yield(page, nil) {
+			}
+			if err != nil {
+				yield(nil, err)
 				return
 			}
-			for again := err == nil; again; again = isOutage(err) {
-				err = c.Persist(ctx, read)
+			if next.After = page.GetCursor(); len(page.GetEvents()) > 0 && !yield(page, nil) {
+				return
 			}
 		}
-		yield(nil, err)
+	}
+}
+
+func (c *Client) retryReadForEver(ctx context.Context, read func() error) error {
+	for {
+		if err := c.RetryRead(ctx, read); !isOutage(err) {
+			return err
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 
 func Example() {
 	ctx := context.Background()
-	c, err := client.New(os.Getenv("SLIPWAY_SERVER"), client.Options{Token: os.Getenv("SLIPWAY_TOKEN")})
+	c, err := client.New(cmp.Or(os.Getenv("SLIPWAY_SERVER"), client.DefaultServer), client.Options{Token: os.Getenv("SLIPWAY_TOKEN")})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -46,7 +47,7 @@ func Example() {
 }
 
 func ExampleError() {
-	c, err := client.New(os.Getenv("SLIPWAY_SERVER"), client.Options{})
+	c, err := client.New(cmp.Or(os.Getenv("SLIPWAY_SERVER"), client.DefaultServer), client.Options{Token: os.Getenv("SLIPWAY_TOKEN")})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -66,7 +67,7 @@ func ExampleError() {
 }
 
 func ExampleClient_ListClusters() {
-	c, err := client.New(os.Getenv("SLIPWAY_SERVER"), client.Options{})
+	c, err := client.New(cmp.Or(os.Getenv("SLIPWAY_SERVER"), client.DefaultServer), client.Options{Token: os.Getenv("SLIPWAY_TOKEN")})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -82,7 +83,7 @@ func ExampleClient_ListClusters() {
 }
 
 func ExampleClient_FollowEvents() {
-	c, err := client.New(os.Getenv("SLIPWAY_SERVER"), client.Options{})
+	c, err := client.New(cmp.Or(os.Getenv("SLIPWAY_SERVER"), client.DefaultServer), client.Options{Token: os.Getenv("SLIPWAY_TOKEN")})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 
@@ -25,9 +26,14 @@ func IsHeld(operation *longrunningpb.Operation) bool {
 	return !operation.GetDone() && Metadata(operation).GetHold().GetWaitingFor() != slipwayv1.Hold_WAIT_UNSPECIFIED
 }
 
-// Result returns the cluster that an operation ended with, or the [*Error]. It returns
-// neither for an operation that is not done, or that deleted the cluster.
+// ErrNotDone is the result of an operation that has none yet.
+var ErrNotDone = errors.New("the operation is not done")
+
+// Result returns the cluster that an operation ended with, which is nil if it deleted it, or the [*Error].
 func Result(operation *longrunningpb.Operation) (*slipwayv1.Cluster, error) {
+	if !operation.GetDone() {
+		return nil, ErrNotDone
+	}
 	if failure := operation.GetError(); failure != nil {
 		return nil, newError(status.FromProto(failure))
 	}
@@ -53,7 +59,7 @@ func (c *Client) Wait(ctx context.Context, operation *longrunningpb.Operation, p
 }
 
 // Watch yields an operation as it was given, and again whenever it has changed, until it is done.
-// It outlasts a restart of the server, as [Client.Persist] does. An error says that
+// It outlasts a restart of the server, as [Client.RetryRead] does. An error says that
 // watching failed, and is the last thing yielded; whether the operation did is in its [Result].
 func (c *Client) Watch(ctx context.Context, operation *longrunningpb.Operation) iter.Seq2[*longrunningpb.Operation, error] {
 	return func(yield func(*longrunningpb.Operation, error) bool) {
@@ -79,7 +85,7 @@ func (c *Client) awaitChange(ctx context.Context, seen *longrunningpb.Operation)
 		if IsHeld(seen) {
 			timeout = max(timeout, heldInterval)
 		}
-		err := c.Persist(ctx, func() (err error) {
+		err := c.RetryRead(ctx, func() (err error) {
 			now, err = c.Operations.WaitOperation(ctx, &longrunningpb.WaitOperationRequest{Name: seen.GetName(), Timeout: durationpb.New(timeout)})
 			return err
 		})

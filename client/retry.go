@@ -44,9 +44,9 @@ func addRequestID(ctx context.Context, method string, request, reply any, conn *
 	return invoke(ctx, method, request, reply, conn, options...)
 }
 
-// keepToTheLimit repeats a call when the server says to, so that a limit on
+// obeyRateLimit repeats a call when the server says to, so that a limit on
 // requests slows a large job down instead of failing it half way.
-func keepToTheLimit(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func obeyRateLimit(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	for start := time.Now(); ; {
 		err := invoke(ctx, method, request, reply, conn, options...)
 		var delay time.Duration
@@ -61,14 +61,13 @@ func keepToTheLimit(ctx context.Context, method string, request, reply any, conn
 	}
 }
 
-// Persist calls read again, for up to five minutes, while it fails because the server is away.
-// That outlasts a restart, which the retries of a single call do not.
-func (c *Client) Persist(ctx context.Context, read func() error) error {
+// RetryRead calls read again, for up to five minutes, while it fails because the server is away or busy.
+// That outlasts a restart, which the retries of a single call do not. It is not for changes, as
+// each attempt would have a request id of its own.
+func (c *Client) RetryRead(ctx context.Context, read func() error) error {
 	for start := time.Now(); ; {
 		err := read()
 		switch {
-		case ctx.Err() != nil && err != nil:
-			return ctx.Err()
 		case !isOutage(err):
 			c.away.Store(false)
 			return err

@@ -38,10 +38,10 @@ jobs:
     if: github.event.pull_request.merged
     runs-on: self-hosted
     permissions: {actions: read}
-    concurrency: clusters
     steps:
       - name: Apply
         # It fails with PLAN_CHANGED, and changes nothing, if a cluster has moved since the plan.
+        # The next pull request plans all that is left, or run `slipway apply -f clusters` yourself.
         # A plan above IN_PLACE fails too, until someone applies it with --max-impact.
         # So does one that is held for approval, with exit code 4; --wait would wait for that.
         run: |

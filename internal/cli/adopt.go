@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,9 +20,10 @@ import (
 
 func (a *app) adoptCommand() *cobra.Command {
 	var (
-		c             consent
-		file, project string
-		flags         slipwayv1.AdoptClusterRequest
+		c     consent
+		file  string
+		all   bool
+		flags slipwayv1.AdoptClusterRequest
 	)
 	cmd := &cobra.Command{
 		Use:   "adopt PROJECT/LOCATION/NAME | --all PROJECT",
@@ -34,19 +36,15 @@ Without --file, the spec is derived from the cluster; 'slipway export' then prin
 With --all, a cluster that cannot be adopted does not stop the others. Run it
 again to take up what is left.`,
 		Example: "  slipway adopt acme-prod/europe-west1/shop\n  slipway adopt --all acme-prod --team payments --yes",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch {
-			case (len(args) == 1) == (project != ""):
-				return refusef("name one cluster as PROJECT/LOCATION/NAME, or a project with --all PROJECT")
-			case project != "":
-				return a.adoptAll(cmd.Context(), strings.TrimPrefix(project, "projects/"), &flags, c)
-			default:
-				return a.adoptOne(cmd.Context(), longName(args[0]), file, &flags, c)
+			if all {
+				return a.adoptAll(cmd.Context(), strings.TrimPrefix(args[0], "projects/"), &flags, c)
 			}
+			return a.adoptOne(cmd.Context(), longName(args[0]), file, &flags, c)
 		},
 	}
-	cmd.Flags().StringVar(&project, "all", "", "adopt every cluster in this `project` that Slipway does not manage")
+	cmd.Flags().BoolVar(&all, "all", false, "take a project, and adopt every cluster in it that Slipway does not manage")
 	cmd.Flags().StringVarP(&file, "file", "f", "", "a file with the spec, team and drift policy to manage it by")
 	cmd.Flags().StringVar(&flags.Team, "team", "", "the team that will own it")
 	cmd.Flags().Var(flagFor(&flags, "drift_policy"), "drift-policy", "REPORT (the default), CORRECT or ENFORCE")
@@ -116,7 +114,9 @@ func (a *app) adoptAll(ctx context.Context, project string, flags *slipwayv1.Ado
 			return errors.Join(err, a.printChanges(changes))
 		}
 	}
-	if err := a.sendAll(ctx, changes, c); err != nil || len(found.GetUnreachable()) == 0 {
+	err = a.sendAll(ctx, changes, c)
+	a.showNotAdopted(changes)
+	if err != nil || len(found.GetUnreachable()) == 0 {
 		return err
 	}
 	return fmt.Errorf("clusters in %s may be left; run this again once GKE can be read there", strings.Join(found.GetUnreachable(), ", "))
@@ -167,15 +167,23 @@ func (a *app) planLabel(ctx context.Context, failed *slipwayv1.OperationMetadata
 // showAdoptions prints a line for each cluster, as the plans are all alike, and reports whether any is to be adopted.
 func (a *app) showAdoptions(project string, changes []*change) (toAdopt bool) {
 	var tally counter
+	reported := map[string]bool{} // a wrong flag is the same error for every cluster
 	for _, ch := range changes {
 		name := screen.Bold(shortName(ch.name))
 		switch {
 		case ch.err != nil:
-			a.report(shortName(ch.name), nil, ch.err)
+			if !reported[ch.err.Error()] {
+				a.report(shortName(ch.name), nil, ch.err)
+			}
+			reported[ch.err.Error()] = true
 			tally.add("not possible")
 		case ch.send == nil:
 			a.talk.Line("%s %s has been asked for, in %s", screen.Faint("="), name, ch.operation.GetName())
 			tally.add("begun earlier")
+		case ch.verb == "reconcile":
+			a.talk.Line("%s finish adopting %s, which keeps the team and the drift policy that it was first given", screen.Yellow("~"), name)
+			tally.add("to finish")
+			toAdopt = true
 		default:
 			a.talk.Line("%s adopt %s", screen.Green("+"), name)
 			a.showWarnings(ch.plan.GetWarnings())
@@ -189,4 +197,16 @@ func (a *app) showAdoptions(project string, changes []*change) (toAdopt bool) {
 		a.talk.Line("\n%s %s. Adopting writes only Slipway's label.", screen.Bold("Plan:"), tally)
 	}
 	return toAdopt
+}
+
+// showNotAdopted names the clusters that are left, as their errors are far above by now.
+func (a *app) showNotAdopted(changes []*change) {
+	var rows [][]screen.Text
+	for _, ch := range changes {
+		if _, err := client.Result(ch.operation); ch.err != nil || ch.operation.GetError() != nil {
+			why, _, _ := strings.Cut(cmp.Or(ch.err, err).Error(), "\n")
+			rows = append(rows, plain(shortName(ch.name), why))
+		}
+	}
+	a.showSection([]string{"NOT ADOPTED", "WHY"}, rows)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"github.com/spf13/cobra"
@@ -36,7 +35,29 @@ func (a *app) planCommand() *cobra.Command {
 		Example:     "  slipway plan -f clusters/\n  slipway plan -f clusters/ --out reviewed.json -o markdown",
 		Args:        cobra.NoArgs,
 		Annotations: map[string]string{string(formatMarkdown): "yes"},
-		RunE:        func(cmd *cobra.Command, _ []string) error { return a.runPlan(cmd.Context(), files, out, c) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			if out == "-" || out == "" && cmd.Flags().Changed("out") {
+				return refusef("--out takes the name of a file, not %q", out)
+			}
+			changes, err := a.planAndSave(ctx, files, out, c)
+			if a.output == formatMarkdown && ctx.Err() == nil {
+				a.printMarkdown(changes, err, c)
+			}
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(a.showPlans(ctx, changes, c), a.printChanges(changes)); err != nil {
+				return err
+			}
+			if out != "" {
+				a.talk.Line("Saved in %s, for 'slipway apply --plan'.", out)
+			}
+			if summarize(changes).impact != 0 {
+				return exitChanges
+			}
+			return nil
+		},
 	}
 	files.addFlags(cmd)
 	_ = cmd.MarkFlagRequired("file") // the flag exists
@@ -46,33 +67,16 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) runPlan(ctx context.Context, files fileFlags, out string, c consent) error {
-	if err := checkPlanPath(out); err != nil {
-		return err
+// planAndSave plans files, and saves the plans at out if that is given and all are possible.
+func (a *app) planAndSave(ctx context.Context, files fileFlags, out string, c consent) ([]*change, error) {
+	if err := clearPlanPath(out); err != nil {
+		return nil, err
 	}
 	changes, err := a.planFiles(ctx, files, c)
-	if err != nil {
-		if a.output == formatMarkdown {
-			a.printMarkdownError(err)
-		}
-		return err
+	if err != nil || out == "" || summarize(changes).failure != 0 {
+		return changes, err
 	}
-	if a.output == formatMarkdown && ctx.Err() == nil {
-		a.printMarkdown(changes, c)
-	}
-	if err := errors.Join(a.showPlans(ctx, changes, c), a.printChanges(changes)); err != nil {
-		return err
-	}
-	if out != "" {
-		if err := writePlanFile(out, changes, files.merge, c); err != nil {
-			return err
-		}
-		a.talk.Line("Saved in %s, for 'slipway apply --plan'.", out)
-	}
-	if slices.ContainsFunc(changes, func(ch *change) bool { return ch.send != nil }) {
-		return exitChanges
-	}
-	return nil
+	return changes, writePlanFile(out, changes, files.merge, c)
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -94,7 +98,7 @@ no longer that, it ends with PLAN_CHANGED and changes nothing.`,
 		Example: "  slipway apply -f payments.yaml\n  slipway apply -f clusters/ --yes --max-impact RECREATE_NODES\n  slipway apply --plan reviewed.json --yes",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if saved != "" {
+			if cmd.Flags().Changed("plan") {
 				return a.applyPlanFile(cmd.Context(), saved, c)
 			}
 			changes, err := a.planFiles(cmd.Context(), files, c)
@@ -161,7 +165,7 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, mask *
 		IgnoreFreeze: c.ignoreFreeze, AcceptFindings: c.acceptFindings, NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	})
 	if err != nil {
-		return &change{name: cluster.GetName(), verb: "update", err: err}
+		return &change{name: cluster.GetName(), verb: a.refusedVerb(ctx, cluster.GetName(), err), err: err}
 	}
 	if client.IsEmpty(planned.Plan) {
 		ch := a.noChange(ctx, planned.Current, planned.Plan)
@@ -175,4 +179,19 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, mask *
 	planned.Request.MaxImpact = planned.Plan.GetImpact() // nothing is sent until that has been agreed to
 	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) { return a.api.Apply(ctx, planned) }
 	return ch
+}
+
+// refusedVerb returns what a change that could not be planned would have been; "" if the cluster cannot be read.
+func (a *app) refusedVerb(ctx context.Context, name string, refusal error) string {
+	if exitCodeOf(refusal) != exitRefused {
+		return ""
+	}
+	switch _, err := a.api.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: name}); {
+	case err == nil:
+		return "update"
+	case client.ReasonOf(err) == client.NotFound:
+		return "create"
+	default:
+		return ""
+	}
 }

@@ -38,13 +38,6 @@ type change struct {
 	err       error // why the change could not be planned, sent or followed
 }
 
-// samePlan reports whether two plans make the same changes.
-func samePlan(x, y *slipwayv1.Plan) bool {
-	return x.GetDigest() == y.GetDigest() && slices.EqualFunc(x.GetRecordChanges(), y.GetRecordChanges(), func(x, y *slipwayv1.FieldChange) bool {
-		return proto.Equal(x, y) || x.GetField() == "expireTime" && y.GetField() == "expireTime" // which counts from when it was planned
-	})
-}
-
 // noChange returns the change for a cluster whose plan is empty.
 func (a *app) noChange(ctx context.Context, current *slipwayv1.Cluster, plan *slipwayv1.Plan) *change {
 	ch := &change{name: current.GetName(), verb: "none", plan: plan}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/pflag"
 
@@ -27,8 +28,10 @@ func (c *connection) addFlags(flags *pflag.FlagSet) {
 // connect prepares the client. Nothing is dialled until it is used.
 func (a *app) connect() (err error) {
 	a.options.UserAgent, a.options.OnOutage = "slipway/"+version.String(), a.noteOutage
-	a.api, err = client.New(a.server, a.options)
-	return err
+	if a.api, err = client.New(a.server, a.options); err != nil {
+		return fmt.Errorf("--server or --ca-file: %w", err)
+	}
+	return nil
 }
 
 func (c *connection) disconnect() {

@@ -60,7 +60,7 @@ func (a *app) report(subject string, source *document.Source, err error) {
 	if advice := a.advice(e.Reason); advice != "" {
 		lines = append(lines, advice)
 	}
-	if strings.Contains(e.Message, "allowPolicyGap") { // the reason is shared with refusals that it would not help
+	if ok && strings.Contains(e.Message, "allowPolicyGap") { // the reason is shared with refusals that it would not help
 		lines = append(lines, "--allow-policy-gap, with --allow-preview, lets the migration turn Calico off.")
 	}
 

@@ -29,6 +29,9 @@ func (a *app) readManifests(paths []string) ([]manifest, error) {
 		problems = append(problems, err)
 		for _, file := range files {
 			manifests, err := readFile(a, file, document.ReadAll[*slipwayv1.Cluster])
+			if err != nil && isPlanFile(file) {
+				err = fmt.Errorf("%s is a saved plan; give it to apply --plan, and keep it apart from the clusters' files", file)
+			}
 			all, problems = append(all, manifests...), append(problems, err)
 		}
 	}

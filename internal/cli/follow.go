@@ -17,10 +17,20 @@ import (
 
 // follow prints the progress of the changes' operations until they end or ctx does.
 func (a *app) follow(ctx context.Context, changes []*change) {
-	var followers []*follower
+	var (
+		followers []*follower
+		ids       counter
+	)
 	for _, ch := range changes {
+		ids.add(path.Base(ch.name))
+	}
+	for _, ch := range changes {
+		title := path.Base(ch.name)
+		if ids.counts[title] > 1 {
+			title = shortName(ch.name)
+		}
 		if ch.operation != nil {
-			followers = append(followers, &follower{app: a, change: ch, said: map[string]bool{}})
+			followers = append(followers, &follower{app: a, change: ch, title: title, said: map[string]bool{}})
 		}
 	}
 	if len(followers) == 0 {
@@ -56,6 +66,7 @@ func (a *app) follow(ctx context.Context, changes []*change) {
 type follower struct {
 	*app
 	*change
+	title   string // begins each line
 	said    map[string]bool
 	waiting string
 	percent atomic.Int32
@@ -136,7 +147,7 @@ func (f *follower) once(key string, label screen.Text, text string) {
 const labelWidth = 8
 
 func (f *follower) say(label screen.Text, text string) {
-	f.talk.Line("%s  %s %s", screen.Bold(path.Base(f.name)), label.Pad(labelWidth), text)
+	f.talk.Line("%s  %s %s", screen.Bold(f.title), label.Pad(labelWidth), text)
 }
 
 // conclude says how to reattach to what is held or still running, and picks the exit code.

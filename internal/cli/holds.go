@@ -39,7 +39,7 @@ func (a *app) alreadyHeld(ctx context.Context, ch *change, c consent) *longrunni
 	for _, operation := range a.heldFor(ctx, ch.name) {
 		meta := client.Metadata(operation)
 		hold := meta.GetHold()
-		if samePlan(meta.GetPlan(), ch.plan) && strings.EqualFold(meta.GetVerb().String(), ch.verb) &&
+		if client.SamePlan(meta.GetPlan(), ch.plan) && strings.EqualFold(meta.GetVerb().String(), ch.verb) &&
 			proto.Equal(hold.GetNotBefore(), c.notBefore.at) && hold.GetInWindow() == c.inWindow &&
 			hold.GetIgnoreFreeze() == c.ignoreFreeze && hold.GetAcceptFindings() == c.acceptFindings {
 			a.talk.Line("%s has asked for this already, in %s.", meta.GetActor(), operation.GetName())

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 
-	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -24,18 +23,23 @@ import (
 // planFormat is the version of the files that this program writes and reads.
 const planFormat = 1
 
-// checkPlanPath refuses to write a plan over anything but an earlier one, such as a cluster's own file.
-func checkPlanPath(path string) error {
-	if path == "-" {
-		return refusef("--out takes a file, as standard output shows the plan")
-	}
+// clearPlanPath removes an earlier plan, so that a run that fails leaves none to be applied by
+// mistake. It refuses any other file, such as a cluster's own.
+func clearPlanPath(path string) error {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return nil //nolint:nilerr // writing it reports the error
 	}
-	if data, err := os.ReadFile(path); err == nil && bytes.Contains(data, []byte(`"slipwayPlan"`)) {
-		return nil
+	if !isPlanFile(path) {
+		return refusef("--out: %s exists and is not a plan; name another file", path)
 	}
-	return refusef("--out: %s exists and is not a plan; name another file", path)
+	return os.Remove(path)
+}
+
+func isPlanFile(path string) bool {
+	var file planfilev1.PlanFile
+	data, _ := os.ReadFile(path)
+	_ = document.Unmarshal(data, &file) // it is one even if the rest cannot be read
+	return file.GetSlipwayPlan() > 0
 }
 
 func writePlanFile(path string, changes []*change, merge bool, c consent) error {
@@ -89,6 +93,9 @@ func readPlanFile(name string, r io.Reader) (*planfilev1.PlanFile, error) {
 // applyPlanFile plans the file's clusters anew, and goes on only if every plan is the one that was saved.
 // So what is shown and agreed to always comes from the server, never from the file.
 func (a *app) applyPlanFile(ctx context.Context, path string, c consent) error {
+	if path == "" {
+		return refusef("--plan takes the name of a file, and was given none")
+	}
 	file, err := readFile(a, path, readPlanFile)
 	if err != nil {
 		return refusalError{err}
@@ -101,7 +108,7 @@ func (a *app) applyPlanFile(ctx context.Context, path string, c consent) error {
 	changes := make([]*change, len(file.GetChanges()))
 	inParallel(file.GetChanges(), func(i int, saved *planfilev1.PlanFile_Change) {
 		changes[i] = a.planUpdate(ctx, saved.GetCluster(), fileMask(file.GetMerge()), planning)
-		changes[i].holdTo(saved)
+		changes[i].requireSaved(saved)
 	})
 	if c.maxImpact.Plan_Impact != 0 {
 		planning.maxImpact = c.maxImpact
@@ -109,25 +116,17 @@ func (a *app) applyPlanFile(ctx context.Context, path string, c consent) error {
 	return a.carryOut(ctx, changes, planning)
 }
 
-// holdTo fails a change unless it is the one that was saved, now and when it is sent.
+// requireSaved fails a change unless it is the one that was saved.
 // One that has nothing left to do passes, so that a job can run again after it was cut short.
-func (ch *change) holdTo(saved *planfilev1.PlanFile_Change) {
+func (ch *change) requireSaved(saved *planfilev1.PlanFile_Change) {
+	if client.ReasonOf(ch.err) == client.EtagMismatch {
+		ch.err = errPlanChanged("the cluster no longer has the etag that its file gave")
+	}
 	if ch.err != nil || ch.send == nil {
 		return
 	}
 	if how := difference(saved, ch.update.Current.GetUid(), ch.plan); how != "" {
 		ch.err = errPlanChanged(how)
-		return
-	}
-	// The digest leaves out changes to the spec that need no step, and the etag covers those.
-	ch.update.Request.Cluster.Etag = ch.update.Current.GetEtag()
-	send := ch.send
-	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) {
-		operation, err := send(ctx)
-		if client.ReasonOf(err) == client.EtagMismatch {
-			err = errPlanChanged("the cluster has just been changed")
-		}
-		return operation, err
 	}
 }
 
@@ -140,12 +139,12 @@ func difference(saved *planfilev1.PlanFile_Change, uid string, fresh *slipwayv1.
 	was := saved.GetPlan()
 	switch {
 	case saved.GetUid() == "" && uid != "":
-		return "the cluster has been created since"
+		return "Slipway has a record of the cluster now, and had none then"
 	case saved.GetUid() != uid:
 		return "the cluster that it was made for is gone"
 	case client.IsEmpty(was):
 		return "the cluster needed no change then"
-	case !samePlan(was, fresh) || !slices.EqualFunc(was.GetRepairs(), fresh.GetRepairs(), func(x, y *slipwayv1.Step) bool { return proto.Equal(x, y) }):
+	case !client.SamePlan(was, fresh) || !slices.EqualFunc(was.GetRepairs(), fresh.GetRepairs(), func(x, y *slipwayv1.Step) bool { return proto.Equal(x, y) }):
 		return "it would now make other changes"
 	case fresh.GetEvictsPods() && !was.GetEvictsPods():
 		return "it would now evict pods"

@@ -94,7 +94,7 @@ type watcher struct {
 // run returns once the rollout has stopped, or else why it could not be followed.
 func (w *watcher) run(ctx context.Context) error {
 	for {
-		if err := w.api.Persist(ctx, func() error { return w.look(ctx) }); err != nil {
+		if err := w.api.RetryRead(ctx, func() error { return w.look(ctx) }); err != nil {
 			return err
 		}
 		w.narrate(ctx)

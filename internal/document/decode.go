@@ -190,6 +190,7 @@ func (d *decoder) message(n *yaml.Node, path string, m protoreflect.Message) (se
 			d.source.noteLine(fieldPath, e.key.Line)
 			set = d.field(e.value, fieldPath, m, field) || set
 		case path == "" && e.name == "$schema": // how a JSON file names its schema to an editor
+		case path == "" && e.name == "@type" && e.value.Value == "type.googleapis.com/"+string(m.Descriptor().FullName()): // as in an operation's response
 		default:
 			d.fail(e.key, fieldPath, "unknown field; "+suggestField(e.name, m.Descriptor()))
 		}

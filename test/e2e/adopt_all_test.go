@@ -34,7 +34,7 @@ func TestAHundredClustersAreAdoptedByOneCommand(t *testing.T) {
 	w.wantWrites()
 
 	adopt = append(adopt, "--yes")
-	w.contains("the first run", w.slipway(1, "", adopt...), "old-7: WRONG_STATE", "old-8: NAME_TAKEN", "100 succeeded")
+	w.contains("the first run", w.slipway(1, "", adopt...), "old-7: WRONG_STATE", "old-8: NAME_TAKEN", "100 succeeded", "NOT ADOPTED")
 	w.wantWrites(strings.Fields(strings.Repeat("SetLabels ", 100))...)
 	exported := w.slipway(0, "", "export", "--filter", `team = "payments"`)
 	planned := w.slipway(0, exported, "plan", "-f", "-")
@@ -57,7 +57,7 @@ func TestAdoptingAgainTakesUpWhatWasLeft(t *testing.T) {
 	w.changeOutside("old-1", func(c *containerpb.Cluster) { c.ResourceLabels["env"] = "moved" })
 	w.contains("when finishing would undo a change", w.slipway(3, "", adopt...), "slipway reconcile acme-dev/europe-west1/old-1")
 	w.changeOutside("old-1", func(c *containerpb.Cluster) { c.ResourceLabels["env"] = "dev" })
-	w.contains("the second run", w.slipway(0, "", adopt...), "Plan: 1 to adopt.")
+	w.contains("the second run", w.slipway(0, "", adopt...), "Plan: 1 to finish.", "keeps the team")
 
 	w.putForeign("late")
 	release := w.sim.HoldOperations()
@@ -68,4 +68,15 @@ func TestAdoptingAgainTakesUpWhatWasLeft(t *testing.T) {
 	for _, id := range []string{"old-0", "old-1", "old-2", "late"} {
 		equal(w, "the label of "+id, w.inGKE(id).GetResourceLabels()["slipway-uid"], w.get(id).GetUid())
 	}
+}
+
+func TestAdoptionsThatNeedApprovalAreAskedForOnce(t *testing.T) {
+	w := newWorld(t, built)
+	w.putForeigners(2)
+	w.restart(configured(approvalWhen("request.verb == 'ADOPT'") + optedIn))
+	adopt := []string{"adopt", "--all", "--yes", "--token", "admin-secret", "acme-dev", "--team"}
+	equal(w, "errors shown for a wrong team", strings.Count(w.slipway(3, "", append(adopt, "shpo")...), "Error:"), 1)
+	w.contains("the first run", w.slipway(4, "", append(adopt, "shop")...), "2 held")
+	w.contains("the second run", w.slipway(4, "", append(adopt, "shop")...), "Plan: 2 begun earlier.")
+	equal(w, "held", len(w.as("admin-secret").operations("held")), 2)
 }

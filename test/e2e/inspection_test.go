@@ -131,7 +131,7 @@ func TestADryRunOfWhatWouldBeHeldHasItsFindings(t *testing.T) {
 	},
 	) {
 		w.restart(configured(approvalWhen(c.rule) + optedIn))
-		w.as("admin-secret").create("shop", `{team: payments, driftPolicy: REPORT, spec: {addons: {dnsCache: false}, networking: {dns: {provider: CLOUD_DNS, scope: CLUSTER}}}}`)
+		w.as("admin-secret").create("shop", `{team: shop, driftPolicy: REPORT, spec: {addons: {dnsCache: false}, networking: {dns: {provider: CLOUD_DNS, scope: CLUSTER}}}}`)
 		w.putApps("shop", "cart")
 		w.changeOutside("shop", func(c *containerpb.Cluster) { c.NetworkConfig.DnsConfig = nil })
 		editor := w.as("editor-secret")

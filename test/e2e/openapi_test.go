@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"io"
@@ -30,6 +31,14 @@ func TestTheServerAnswersAsItsOpenAPI3DocumentSays(t *testing.T) {
 	doc, err := openapi3.NewLoader().LoadFromData(text)
 	w.must(err)
 	w.must(doc.Validate(w.Context()))
+
+	_, _, text = call("GET", "/v1/"+w.operations("")[0].GetName())
+	var created struct{ Response json.RawMessage }
+	w.must(json.Unmarshal(text, &created))
+	response, err := http.Post("http://"+w.server.HTTPAddr()+"/v1/"+named("shop")+":plan", "application/json", bytes.NewReader(created.Response))
+	w.must(err)
+	w.must(response.Body.Close())
+	equal(w, "sending back an operation's response, with its @type", response.StatusCode, http.StatusOK)
 
 	fill := strings.NewReplacer("{project}", "acme-dev", "{location}", "europe-west1", "{cluster}", "shop",
 		"{operation}", strings.TrimPrefix(w.operations("")[0].GetName(), "operations/"), "{rollout}", "absent")

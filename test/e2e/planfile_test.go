@@ -119,10 +119,11 @@ func TestOnlyAPlanIsReadOrOverwrittenAsOne(t *testing.T) {
 	path := w.savePlan("")
 	w.slipway(2, "", "plan", "-f", own, "--out", path)
 
-	refused := filepath.Join(w.TempDir(), "plan.json")
-	w.onFile(3, "spec: {networking: {podCidr: nonsense}}", "plan", "--out", refused)
-	_, err := os.Stat(refused)
-	equal(w, "a refused plan is not saved", os.IsNotExist(err), true)
+	w.contains("as a cluster's file", w.slipway(3, "", "apply", "-f", path), "is a saved plan", "--plan")
+
+	w.contains("a refused plan", w.onFile(3, "spec: {networking: {podCidr: nonsense}}", "plan", "--out", path, "-o", "json"), `"verb": "create"`)
+	_, err := os.Stat(path)
+	equal(w, "it leaves no plan behind", os.IsNotExist(err), true)
 }
 
 func TestAPlanInMarkdown(t *testing.T) {
@@ -149,6 +150,8 @@ Impact: **RECREATE_NODES**, which recreates nodes, restarting their pods.
 +        annotations[note]: ´´´\n@all <b>
 ´´´´
 `, "´", "`"))
+	w.contains("what the impact does not say", markdown("name: "+named("shop")+"\nttl: 1h\ndeletionProtection: false\n"+shop),
+		"**1 of 1:** to be deleted when a `ttl` runs out.", "**1 of 1:** to lose protection from deletion.")
 	w.contains("a bad file", markdown("spec: {lables: {}}"), "### Slipway plan: not possible\n\n```diff\nError: <stdin>:1: spec.lables")
 
 	var many strings.Builder

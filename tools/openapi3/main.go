@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"regexp"
@@ -92,8 +93,17 @@ func refine(doc *openapi3.T) {
 		operation[field].Value.AllOf[0] = named(name)
 	}
 
+	for _, name := range []string{"ClusterSpec", "NodePool"} { // or some generators take it to have no fields
+		schemas[name].Value.Properties["gke"].Value.WithAnyAdditionalProperties()
+	}
+
 	for _, path := range doc.Paths.Map() {
 		for _, method := range path.Operations() {
+			for _, parameter := range method.Parameters {
+				if p := parameter.Value; p.In == openapi3.ParameterInPath {
+					p.Description = fmt.Sprintf("The %s's id, which in a name follows `%[1]ss/`.", p.Name)
+				}
+			}
 			if reply := method.Responses.Status(200).Value; reply.Content.Get("application/json").Schema.Ref == named("HttpBody").Ref {
 				reply.Content = openapi3.NewContentWithSchema(openapi3.NewStringSchema(), []string{"application/yaml"})
 			}
