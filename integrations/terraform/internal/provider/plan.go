@@ -1,0 +1,98 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/slipway/slipway/client"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+)
+
+// ModifyPlan makes Terraform's plan from Slipway's. Terraform calls it again
+// just before it applies, with every value known, and stops if the two differ.
+func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		resp.Diagnostics = r.planDestroy(ctx, req.State.Raw)
+		return
+	}
+	config, prior := req.Config.Raw, req.State.Raw
+	request, problems := requestFor(config)
+	if resp.Diagnostics = problems; problems.HasError() {
+		return
+	}
+	name := request.GetCluster().GetName()
+	if was := text(prior, "name"); was != "" && name != "" && name != was {
+		resp.Diagnostics.Append(explain(errRenamed(was), config)...)
+		return
+	}
+	if !config.IsFullyKnown() {
+		resp.Diagnostics.AddWarning("Slipway cannot plan this cluster yet",
+			"Some of its arguments are known only after apply. It is planned then, and refused if it would disrupt more than max_impact allows.")
+		resp.Plan.Raw = plannedState(config, prior, nil)
+		return
+	}
+
+	p, err := r.propose(ctx, request, prior)
+	if err != nil {
+		resp.Diagnostics.Append(explain(err, config)...)
+		return
+	}
+	resp.Diagnostics.Append(showProposal(p, config, prior)...)
+	if err := r.checkConsent(ctx, p); err != nil {
+		resp.Diagnostics.Append(explain(err, config)...)
+		return
+	}
+	resp.Plan.Raw = plannedState(config, prior, p)
+}
+
+func errRenamed(was string) error {
+	return refusal(client.Immutable, "name", fmt.Sprintf("a cluster cannot be renamed or moved, and this one is %s. "+
+		"Put that name back. For a new cluster, declare another resource, and remove this one once its workloads have moved", was))
+}
+
+// checkConsent refuses now what the apply would be refused for. A plan alone shows steps that lack consent too.
+func (r *clusterResource) checkConsent(ctx context.Context, p *proposal) error {
+	if p.action != send {
+		return nil
+	}
+	breaks := func(f *slipwayv1.Finding) bool { return f.GetSeverity() == slipwayv1.Finding_BREAKS }
+	switch plan := p.Plan; {
+	case plan.GetImpact() > max(p.Request.GetMaxImpact(), slipwayv1.Plan_IN_PLACE):
+		return refusal(client.ImpactExceeded, "maxImpact", fmt.Sprintf("the plan's impact is %[1]s. To allow that, set max_impact = %[1]q", plan.GetImpact()))
+	case p.Request.GetAcceptFindings():
+	case slices.ContainsFunc(plan.GetFindings(), breaks), plan.GetInspection().GetState() == slipwayv1.Inspection_FAILED:
+		return refusal(client.WorkloadsAtRisk, "acceptFindings", "the plan breaks workloads, or they could not be inspected. Mend that, or set accept_findings = true")
+	}
+	// Only the request itself meets a freeze, a pause or deletion protection.
+	rehearsal := proto.CloneOf(p.Request)
+	rehearsal.ValidateOnly = true
+	_, err := r.client.Clusters.UpdateCluster(ctx, rehearsal)
+	return unlessViewer(err)
+}
+
+func (r *clusterResource) planDestroy(ctx context.Context, state tftypes.Value) diag.Diagnostics {
+	request := deletionOf(state)
+	request.ValidateOnly = true
+	rehearsal, err := r.client.Clusters.DeleteCluster(ctx, request)
+	if err == nil {
+		return showPlan(client.Metadata(rehearsal).GetPlan(), state)
+	}
+	if client.ReasonOf(err) == client.NotFound {
+		return nil
+	}
+	return explain(unlessViewer(err), state)
+}
+
+// unlessViewer drops the refusal of a rehearsal to someone who may only plan, as a pipeline's first stage often does.
+func unlessViewer(err error) error {
+	if client.ReasonOf(err) == client.PermissionDenied {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,148 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/slipway/slipway/client"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+)
+
+// An action is what an apply has to do.
+type action int
+
+const (
+	nothing  action = iota // the cluster is as configured
+	send                   // ask for the change
+	follow                 // wait for an operation that has been asked for already
+	recreate               // reconcile, because the cluster was deleted from outside
+)
+
+// A proposal is Slipway's answer to a configuration.
+type proposal struct {
+	*client.Change
+	action action
+	// operation is the one to follow.
+	operation *longrunningpb.Operation
+	// otherHeld is the cluster's held operations that are not this change.
+	otherHeld []*longrunningpb.Operation
+}
+
+// propose asks what it takes to bring a cluster from its prior state, which is null for a create, to what a request says.
+func (r *clusterResource) propose(ctx context.Context, request *slipwayv1.UpdateClusterRequest, prior tftypes.Value) (*proposal, error) {
+	request = proto.CloneOf(request)
+	cluster := request.GetCluster()
+	if !prior.IsNull() {
+		cluster.Etag = text(prior, "etag")
+		return r.proposeRequest(ctx, request)
+	}
+	begun, err := r.unfinished(ctx, cluster.GetName())
+	if err != nil {
+		return nil, err
+	}
+	mark(cluster)
+	cluster.Etag, request.InWindow = begun.GetEtag(), false // a new cluster has no window to wait for
+	p, err := r.proposeRequest(ctx, request)
+	if err == nil && p.Current.GetUid() != begun.GetUid() {
+		return nil, errTaken(cluster.GetName())
+	}
+	return p, err
+}
+
+func (r *clusterResource) proposeRequest(ctx context.Context, request *slipwayv1.UpdateClusterRequest) (*proposal, error) {
+	change, err := r.client.Plan(ctx, request)
+	if client.ReasonOf(err) == client.WrongState {
+		return r.proposeRecreation(ctx, request, err)
+	} else if err != nil {
+		return nil, err
+	}
+	change.Plan.RecordChanges = slices.DeleteFunc(change.Plan.RecordChanges, func(c *slipwayv1.FieldChange) bool { return c.GetField() == creatingMarkField })
+	open, err := r.openOperations(ctx, request.GetCluster().GetName())
+	if err != nil {
+		return nil, err
+	}
+	return choose(change, open), nil
+}
+
+// choose decides what to do about a change, given the cluster's open operations.
+func choose(change *client.Change, open []*longrunningpb.Operation) *proposal {
+	p, isEmpty := &proposal{Change: change}, client.IsEmpty(change.Plan)
+	for _, operation := range open {
+		switch held := client.IsHeld(operation); {
+		case held && !isEmpty && asksTheSame(operation, change.Request):
+			p.operation = operation
+		case held:
+			p.otherHeld = append(p.otherHeld, operation)
+		case isEmpty && p.operation == nil && appliesSpec(operation): // a plan counts on what is queued as done
+			p.operation = operation
+		}
+	}
+	if p.operation != nil {
+		p.action = follow
+	} else if !isEmpty || isUnapplied(change.Current) {
+		p.action = send
+	}
+	return p
+}
+
+func asksTheSame(held *longrunningpb.Operation, request *slipwayv1.UpdateClusterRequest) bool {
+	meta := client.Metadata(held)
+	hold := meta.GetHold()
+	return meta.GetPlan().GetDigest() == request.GetPlanDigest() && hold.GetInWindow() == request.GetInWindow() &&
+		hold.GetIgnoreFreeze() == request.GetIgnoreFreeze() && hold.GetAcceptFindings() == request.GetAcceptFindings()
+}
+
+func appliesSpec(operation *longrunningpb.Operation) bool {
+	verb := client.Metadata(operation).GetVerb()
+	return verb == slipwayv1.OperationMetadata_CREATE || verb == slipwayv1.OperationMetadata_UPDATE || verb == slipwayv1.OperationMetadata_RECONCILE
+}
+
+// isUnapplied reports whether a failed operation has left some of the spec unverified, which can be so with no step left to take.
+func isUnapplied(cluster *slipwayv1.Cluster) bool {
+	return slices.ContainsFunc(cluster.GetStatus().GetConditions(), func(c *slipwayv1.Condition) bool {
+		return c.GetType() == "Applied" && c.GetReason() == "Unapplied"
+	})
+}
+
+// proposeRecreation answers a plan that was refused for the cluster's state, if that state is MISSING.
+func (r *clusterResource) proposeRecreation(ctx context.Context, request *slipwayv1.UpdateClusterRequest, refused error) (*proposal, error) {
+	name := request.GetCluster().GetName()
+	// The plan has read GKE, but the record may not know yet what it saw.
+	current, err := r.client.Clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: name})
+	if err != nil || current.GetState() != slipwayv1.Cluster_MISSING {
+		return nil, refused
+	}
+	rehearsal, err := r.client.Clusters.ReconcileCluster(ctx, &slipwayv1.ReconcileClusterRequest{Name: name, ValidateOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	open, err := r.openOperations(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	plan := client.Metadata(rehearsal).GetPlan()
+	p := choose(&client.Change{Plan: plan, Current: current, Request: &slipwayv1.UpdateClusterRequest{PlanDigest: plan.GetDigest()}}, open)
+	if p.action == send {
+		p.action = recreate
+	}
+	return p, nil
+}
+
+// openOperations returns a cluster's unfinished operations, newest first. A held create is among them, although it has no record.
+func (r *clusterResource) openOperations(ctx context.Context, name string) (open []*longrunningpb.Operation, _ error) {
+	for operation, err := range r.client.ListOperations(ctx, &longrunningpb.ListOperationsRequest{Filter: fmt.Sprintf("target = %q AND NOT done", name)}) {
+		if err != nil {
+			return nil, err
+		}
+		open = append(open, operation)
+	}
+	return open, nil
+}
+
+// hasPlan reports whether there is a plan to show and to hold the apply to.
+func (p *proposal) hasPlan() bool { return p.action == send || !client.IsEmpty(p.Plan) }
