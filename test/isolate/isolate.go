@@ -34,8 +34,10 @@ func Enter() error {
 	inside.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
 		inside.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		inside.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		inside.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+		// The user stays who they are: PostgreSQL does not run as root, and there is no other user to turn to.
+		inside.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+		inside.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+		inside.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN} // to bring loopback up
 	}
 	if err := inside.Start(); err != nil {
 		return fmt.Errorf("cannot make a network namespace: %w", err)
