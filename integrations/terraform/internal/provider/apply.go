@@ -2,38 +2,22 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/integrations/terraform/internal/protoschema"
 )
 
-// defaultTimeout has room for recreating the nodes of a large pool.
-const defaultTimeout = 2 * time.Hour
-
 // Create stores nothing unless it succeeds. Terraform would taint a cluster that came with
 // an error, and destroy it in the next apply. Without a state, that apply takes it up instead.
 func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	var limits timeouts.Value
-	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("timeouts"), &limits)...)
-	timeout, problems := limits.Create(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(problems...); resp.Diagnostics.HasError() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeoutOf(req.Plan.Raw, "create"))
 	defer cancel()
 
 	config := req.Config.Raw
@@ -58,13 +42,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		resp.State.Raw = req.Plan.Raw
 		return
 	}
-	var limits timeouts.Value
-	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("timeouts"), &limits)...)
-	timeout, problems := limits.Update(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(problems...); resp.Diagnostics.HasError() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeoutOf(req.Plan.Raw, "update"))
 	defer cancel()
 
 	cluster, err := r.apply(ctx, req.Config.Raw, req.State.Raw, req.Plan.Raw, &resp.Diagnostics)
@@ -73,45 +51,6 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		return
 	}
 	resp.State.Raw = completed(req.Plan.Raw, cluster)
-}
-
-func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	var limits timeouts.Value
-	resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root("timeouts"), &limits)...)
-	timeout, problems := limits.Delete(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(problems...); resp.Diagnostics.HasError() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-
-	operation, err := r.startDeletion(ctx, deletionOf(req.State.Raw))
-	if err == nil {
-		_, err = r.wait(ctx, operation, &resp.Diagnostics)
-	}
-	if client.ReasonOf(err) != client.NotFound {
-		resp.Diagnostics.Append(explain(err, req.State.Raw)...)
-	}
-}
-
-// deletionOf has the etag, so that it cannot delete another cluster that has since been given the name.
-func deletionOf(state tftypes.Value) *slipwayv1.DeleteClusterRequest {
-	return &slipwayv1.DeleteClusterRequest{Name: text(state, "name"), Etag: text(state, "etag")}
-}
-
-func (r *clusterResource) startDeletion(ctx context.Context, request *slipwayv1.DeleteClusterRequest) (*longrunningpb.Operation, error) {
-	open, err := r.openOperations(ctx, request.GetName())
-	if err != nil {
-		return nil, err
-	}
-	// Slipway itself answers a repeat with the delete that is under way, but not with one that is held.
-	if i := slices.IndexFunc(open, func(operation *longrunningpb.Operation) bool {
-		meta := client.Metadata(operation)
-		return meta.GetVerb() == slipwayv1.OperationMetadata_DELETE && meta.GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL
-	}); i >= 0 {
-		return open[i], nil
-	}
-	return r.client.Clusters.DeleteCluster(ctx, request)
 }
 
 // apply carries out what was planned, and returns the cluster once it is as configured.
@@ -135,11 +74,13 @@ func (r *clusterResource) apply(ctx context.Context, config, prior, planned tfty
 		return cluster, err
 	}
 
-	// That operation was not made from this configuration, so it may have done less.
+	// That operation was not made from this configuration. It may have done less, or have been someone else's create.
 	if prior.IsNull() {
-		mark(request.GetCluster())
+		p, err = r.propose(ctx, request, prior)
+	} else {
+		p, err = r.proposeRequest(ctx, request) // without the prior etag, which the operation may have moved
 	}
-	if p, err = r.proposeRequest(ctx, request); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if p.hasPlan() {
@@ -156,32 +97,5 @@ func (r *clusterResource) start(ctx context.Context, p *proposal) (*longrunningp
 		return r.client.Clusters.ReconcileCluster(ctx, &slipwayv1.ReconcileClusterRequest{Name: p.Current.GetName(), PlanDigest: p.Plan.GetDigest()})
 	default:
 		return r.client.Apply(ctx, p.Change)
-	}
-}
-
-// wait returns an operation's result. Neither Ctrl-C nor a timeout cancels the operation.
-func (r *clusterResource) wait(ctx context.Context, operation *longrunningpb.Operation, notes *diag.Diagnostics) (*slipwayv1.Cluster, error) {
-	for now, err := range r.client.Watch(ctx, operation) {
-		if err != nil {
-			return nil, fmt.Errorf("%s Terraform has stopped waiting (%s), but the operation goes on. Run this again to wait for it", standing(operation), whyStopped(err))
-		}
-		if operation = now; !operation.GetDone() {
-			tflog.Info(ctx, standing(operation))
-		}
-	}
-	if meta := client.Metadata(operation); len(meta.GetPendingEffects()) > 0 {
-		notes.AddWarning("GKE has more to do on "+meta.GetTarget(), strings.Join(meta.GetPendingEffects(), "\n"))
-	}
-	return client.Result(operation)
-}
-
-func whyStopped(err error) string {
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return "the timeout has passed"
-	case errors.Is(err, context.Canceled):
-		return "interrupted"
-	default:
-		return err.Error()
 	}
 }

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/client"
@@ -69,24 +67,14 @@ func (r *clusterResource) checkConsent(ctx context.Context, p *proposal) error {
 	case slices.ContainsFunc(plan.GetFindings(), breaks), plan.GetInspection().GetState() == slipwayv1.Inspection_FAILED:
 		return refusal(client.WorkloadsAtRisk, "acceptFindings", "the plan breaks workloads, or they could not be inspected. Mend that, or set accept_findings = true")
 	}
-	// Only the request itself meets a freeze, a pause or deletion protection.
+	// Only the request itself meets a freeze, a pause or deletion protection. A new cluster has none of those.
+	if p.Current == nil {
+		return nil
+	}
 	rehearsal := proto.CloneOf(p.Request)
 	rehearsal.ValidateOnly = true
 	_, err := r.client.Clusters.UpdateCluster(ctx, rehearsal)
 	return unlessViewer(err)
-}
-
-func (r *clusterResource) planDestroy(ctx context.Context, state tftypes.Value) diag.Diagnostics {
-	request := deletionOf(state)
-	request.ValidateOnly = true
-	rehearsal, err := r.client.Clusters.DeleteCluster(ctx, request)
-	if err == nil {
-		return showPlan(client.Metadata(rehearsal).GetPlan(), state)
-	}
-	if client.ReasonOf(err) == client.NotFound {
-		return nil
-	}
-	return explain(unlessViewer(err), state)
 }
 
 // unlessViewer drops the refusal of a rehearsal to someone who may only plan, as a pipeline's first stage often does.

@@ -57,7 +57,7 @@ func (r *clusterResource) propose(ctx context.Context, request *slipwayv1.Update
 func (r *clusterResource) proposeRequest(ctx context.Context, request *slipwayv1.UpdateClusterRequest) (*proposal, error) {
 	change, err := r.client.Plan(ctx, request)
 	if client.ReasonOf(err) == client.WrongState {
-		return r.proposeRecreation(ctx, request, err)
+		return r.proposeForAbsent(ctx, request.GetCluster().GetName(), err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -109,20 +109,28 @@ func isUnapplied(cluster *slipwayv1.Cluster) bool {
 	})
 }
 
-// proposeRecreation answers a plan that was refused for the cluster's state, if that state is MISSING.
-func (r *clusterResource) proposeRecreation(ctx context.Context, request *slipwayv1.UpdateClusterRequest, refused error) (*proposal, error) {
-	name := request.GetCluster().GetName()
+// proposeForAbsent answers a plan that was refused because the cluster is missing, or is being deleted.
+// To fail would also stop `terraform destroy`, which begins with an ordinary plan.
+func (r *clusterResource) proposeForAbsent(ctx context.Context, name string, refused error) (*proposal, error) {
 	// The plan has read GKE, but the record may not know yet what it saw.
 	current, err := r.client.Clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: name})
-	if err != nil || current.GetState() != slipwayv1.Cluster_MISSING {
-		return nil, refused
-	}
-	rehearsal, err := r.client.Clusters.ReconcileCluster(ctx, &slipwayv1.ReconcileClusterRequest{Name: name, ValidateOnly: true})
 	if err != nil {
 		return nil, err
 	}
 	open, err := r.openOperations(ctx, name)
 	if err != nil {
+		return nil, err
+	}
+	switch i := slices.IndexFunc(open, deletes); {
+	case current.GetState() == slipwayv1.Cluster_DELETING && i >= 0:
+		return &proposal{Change: &client.Change{Current: current}, action: follow, operation: open[i]}, nil
+	case current.GetState() != slipwayv1.Cluster_MISSING:
+		return nil, refused
+	}
+	rehearsal, err := r.client.Clusters.ReconcileCluster(ctx, &slipwayv1.ReconcileClusterRequest{Name: name, ValidateOnly: true})
+	if client.ReasonOf(err) == client.PermissionDenied {
+		return nil, refused // that tells a viewer more
+	} else if err != nil {
 		return nil, err
 	}
 	plan := client.Metadata(rehearsal).GetPlan()

@@ -20,10 +20,12 @@ func showProposal(p *proposal, config, prior tftypes.Value) (notes diag.Diagnost
 	if prior.IsNull() && p.Current != nil {
 		notes.AddWarning("Taking up "+name, "An earlier apply of yours began to create this cluster, and did not see that through. This one goes on with it.")
 	}
-	switch p.action {
-	case recreate:
+	switch {
+	case p.Current.GetState() == slipwayv1.Cluster_DELETING:
+		notes.AddWarning(name+" is being deleted", "This apply waits for that, and the next creates it again. "+standing(p.operation))
+	case p.action == recreate:
 		notes.AddWarning(name+" was deleted outside Slipway", "The apply creates it again, empty, as it was last recorded.")
-	case follow:
+	case p.action == follow:
 		notes.AddWarning("An operation is open on "+name, "The apply waits for it, and asks for nothing new. "+standing(p.operation))
 	}
 	for _, held := range p.otherHeld {
@@ -84,7 +86,9 @@ func stepText(step *slipwayv1.Step) string {
 	return line
 }
 
-func impactText(impact slipwayv1.Plan_Impact) string { return max(impact, slipwayv1.Plan_IN_PLACE).String() }
+func impactText(impact slipwayv1.Plan_Impact) string {
+	return max(impact, slipwayv1.Plan_IN_PLACE).String()
+}
 
 // standing says in a sentence where an open operation stands.
 func standing(operation *longrunningpb.Operation) string {

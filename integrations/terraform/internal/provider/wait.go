@@ -1,0 +1,57 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"github.com/slipway/slipway/client"
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/integrations/terraform/internal/protoschema"
+)
+
+// defaultTimeout has room for recreating the nodes of a large pool.
+const defaultTimeout = 2 * time.Hour
+
+// timeoutOf returns how long a create, an update or a delete may take.
+func timeoutOf(resource tftypes.Value, verb string) time.Duration {
+	timeout, err := time.ParseDuration(text(protoschema.ObjectOf(resource)["timeouts"], verb))
+	if err != nil { // it is unset, as the schema has refused a bad one
+		return defaultTimeout
+	}
+	return timeout
+}
+
+// wait returns an operation's result. Neither Ctrl-C nor a timeout cancels the operation.
+func (r *clusterResource) wait(ctx context.Context, operation *longrunningpb.Operation, notes *diag.Diagnostics) (*slipwayv1.Cluster, error) {
+	for now, err := range r.client.Watch(ctx, operation) {
+		if err != nil {
+			return nil, fmt.Errorf("%s Terraform has stopped waiting (%s), but the operation goes on. Run this again to wait for it", standing(operation), whyStopped(err))
+		}
+		if operation = now; !operation.GetDone() {
+			tflog.Info(ctx, "Waiting: "+standing(operation))
+		}
+	}
+	if meta := client.Metadata(operation); len(meta.GetPendingEffects()) > 0 {
+		notes.AddWarning("GKE has more to do on "+meta.GetTarget(), strings.Join(meta.GetPendingEffects(), "\n"))
+	}
+	return client.Result(operation)
+}
+
+func whyStopped(err error) string {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return "the timeout has passed"
+	case errors.Is(err, context.Canceled):
+		return "interrupted"
+	default:
+		return err.Error()
+	}
+}
