@@ -1,0 +1,87 @@
+//go:build terraform && linux
+
+package terraform
+
+import (
+	"net/http"
+	"os"
+	"testing"
+
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+)
+
+func TestRefusalsComeWithThePlan(t *testing.T) {
+	w := start(t, "terraform")
+	w.declare(`spec = { release_channel = "fast" }`)
+	w.fails("validate").says("Invalid value for spec.release_channel", "one of RAPID, REGULAR")
+
+	w.declare(`class = "gold"`, `spec = { node_pools = [{ name = "web" }, { name = "db", disk_size_gb = 1 }] }`)
+	w.fails("plan").says("INVALID_SPEC at class", "INVALID_SPEC at spec.node_pools[1].disk_size_gb")
+
+	w.declare()
+	w.run("apply")
+	w.fails("plan -destroy").says("DELETION_PROTECTED at deletion_protection")
+	w.fails("plan -replace slipway_cluster.shop").says("the provider never does that")
+
+	w.write("shop.tf", `resource "slipway_cluster" "shop" { name = "`+shop+`-2" }`)
+	w.fails("plan").says("IMMUTABLE at name", "declare another resource")
+
+	_, err := w.api.Clusters.PauseCluster(t.Context(), &slipwayv1.PauseClusterRequest{Name: shop})
+	must(t, err)
+	w.declare(labelled("dev"))
+	w.fails("plan").says("PAUSED")
+	w.token = "viewer"
+	w.run("plan").says("1 to change")
+}
+
+func TestFindingsNeedConsent(t *testing.T) {
+	w := start(t, "terraform")
+	const consent, enforced = `max_impact = "RECREATE_NODES"`, `spec = { networking = { dataplane = "LEGACY", network_policy = true } }`
+	w.declare(`spec = { networking = { dataplane = "LEGACY", network_policy = false } }`)
+	w.run("apply")
+	workloads, err := os.ReadFile("testdata/workloads.json")
+	must(t, err)
+	w.sim(http.MethodPut, "/sim/v1/"+shop+"/objects", string(workloads))
+
+	w.declare(enforced, consent)
+	w.fails("plan").says("BREAKS (dns)", "WORKLOADS_AT_RISK at accept_findings")
+	w.declare(enforced, consent, "accept_findings = true")
+	w.converge().says("BREAKS (dns)")
+}
+
+func TestAReplacementIsSlipwaysOwn(t *testing.T) {
+	w := start(t, "terraform")
+	w.declare(unprotected, `spec = { networking = { dataplane = "LEGACY" } }`)
+	w.run("apply")
+
+	const moved = `spec = { networking = { dataplane = "V2" } }`
+	w.declare(unprotected, moved)
+	w.fails("plan").says(`set max_impact = "REPLACE_CLUSTER"`)
+	w.declare(unprotected, moved, `max_impact = "REPLACE_CLUSTER"`)
+	w.converge().says("0 added, 1 changed, 0 destroyed", w.cluster().GetStatus().GetGkeId())
+	w.wantClusters(1, 2)
+
+	// A destroy begins with an ordinary plan, unless it does not refresh.
+	w.declare(unprotected, `spec = { networking = { dataplane = "LEGACY" } }`)
+	w.fails("destroy").says("IMPACT_EXCEEDED")
+	w.run("destroy -refresh=false")
+	w.wantClusters(0, 2)
+}
+
+func TestAPoolGetsASuccessor(t *testing.T) {
+	w := start(t, "terraform")
+	w.declare(`spec = { node_pools = [{ name = "db", node_count = 1 }] }`)
+	w.run("apply")
+	w.declare(`spec = { node_pools = [{ name = "db-2", replaces = "db", spot = true }] }`, `max_impact = "DELETE_NODE_POOL"`)
+	w.converge().says("Impact: DELETE_NODE_POOL")
+	w.wantInGKE(`"spot":true`)
+}
+
+func TestAMissingClusterCanBeDestroyed(t *testing.T) {
+	w := start(t, "terraform")
+	w.declare(unprotected)
+	w.run("apply")
+	w.sim(http.MethodDelete, "/sim/v1/"+shop, "")
+	w.run("destroy")
+	w.wantClusters(0, 1)
+}
