@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, browser, chaos, install, kubernetes]
+  build-tags: [interop, browser, chaos, install, kubernetes, terraform]
   allow-parallel-runners: true
 
 linters:

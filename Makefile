@@ -12,6 +12,7 @@ BUF  = $(call tool,buf)
 WITH_POSTGRES = go run ./tools/withpg
 
 .PHONY: build dev demo test chaos explore read-back bench test-browser test-interop test-kubernetes test-backstage lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: test-terraform lint-terraform
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
 build:
@@ -34,6 +35,15 @@ test-browser:
 # Runs gcloud and Terraform against the simulator, each if it is installed.
 test-interop:
 	go test -tags interop -count=1 -v $(TESTFLAGS) ./test/interop
+
+# Tests the provider, and runs Terraform and OpenTofu with it, each if it is installed.
+test-terraform:
+	go -C integrations/terraform test $(TESTFLAGS) ./...
+	go test -tags terraform -count=1 -timeout 20m $(TESTFLAGS) ./test/terraform
+
+# The provider is a module of its own, which `make lint` does not reach. The linters include go vet.
+lint-terraform:
+	linter=$(call tool,golangci-lint) && cd integrations/terraform && $$linter run ./...
 
 # Reads a real Kubernetes API. Needs kube-apiserver and etcd.
 test-kubernetes:
