@@ -28,8 +28,8 @@ type Change struct {
 	Request *slipwayv1.UpdateClusterRequest
 }
 
-// IsEmpty reports whether a plan changes neither the cluster nor its record.
-func IsEmpty(plan *slipwayv1.Plan) bool {
+// IsEmptyPlan reports whether a plan changes neither the cluster nor its record.
+func IsEmptyPlan(plan *slipwayv1.Plan) bool {
 	return len(plan.GetSteps())+len(plan.GetRecordChanges()) == 0
 }
 

@@ -84,7 +84,7 @@ func TestAChangeIsAppliedOnceWithConsentAndAsPlanned(t *testing.T) {
 		t.Errorf("applying twice made %s and %s", first.GetName(), again.GetName())
 	}
 	p.wait(first)
-	if same := p.plan("shop", "e2-standard-4"); !client.IsEmpty(same.Plan) || same.Current == nil {
+	if same := p.plan("shop", "e2-standard-4"); !client.IsEmptyPlan(same.Plan) || same.Current == nil {
 		t.Errorf("the same again plans %v", same.Plan)
 	}
 

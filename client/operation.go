@@ -14,8 +14,8 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
-// Metadata returns an operation's steps, its progress, and what it waits for. It is never nil.
-func Metadata(operation *longrunningpb.Operation) *slipwayv1.OperationMetadata {
+// MetadataOf returns an operation's steps, its progress, and what it waits for. It is never nil.
+func MetadataOf(operation *longrunningpb.Operation) *slipwayv1.OperationMetadata {
 	meta := new(slipwayv1.OperationMetadata)
 	_ = operation.GetMetadata().UnmarshalTo(meta) // without it there is just less to show
 	return meta
@@ -23,14 +23,14 @@ func Metadata(operation *longrunningpb.Operation) *slipwayv1.OperationMetadata {
 
 // IsHeld reports whether an operation has yet to change anything because it waits, as for an approval or for its time.
 func IsHeld(operation *longrunningpb.Operation) bool {
-	return !operation.GetDone() && Metadata(operation).GetHold().GetWaitingFor() != slipwayv1.Hold_WAIT_UNSPECIFIED
+	return !operation.GetDone() && MetadataOf(operation).GetHold().GetWaitingFor() != slipwayv1.Hold_WAIT_UNSPECIFIED
 }
 
 // ErrNotDone is the result of an operation that has none yet.
 var ErrNotDone = errors.New("the operation is not done")
 
-// Result returns the cluster that an operation ended with, which is nil if it deleted it, or the [*Error].
-func Result(operation *longrunningpb.Operation) (*slipwayv1.Cluster, error) {
+// ResultOf returns the cluster that an operation ended with, which is nil if it deleted it, or the [*Error].
+func ResultOf(operation *longrunningpb.Operation) (*slipwayv1.Cluster, error) {
 	if !operation.GetDone() {
 		return nil, ErrNotDone
 	}
@@ -44,7 +44,7 @@ func Result(operation *longrunningpb.Operation) (*slipwayv1.Cluster, error) {
 	return cluster, operation.GetResponse().UnmarshalTo(cluster)
 }
 
-// Wait returns the [Result] of an operation once it is done, which for a held one can take days.
+// Wait returns what [ResultOf] does once an operation is done, which for a held one can take days.
 // If progress is not nil, it is called at the start and on each change. Ending ctx does not cancel the operation.
 func (c *Client) Wait(ctx context.Context, operation *longrunningpb.Operation, progress func(*slipwayv1.OperationMetadata)) (*slipwayv1.Cluster, error) {
 	for now, err := range c.Watch(ctx, operation) {
@@ -52,15 +52,15 @@ func (c *Client) Wait(ctx context.Context, operation *longrunningpb.Operation, p
 			return nil, err
 		}
 		if operation = now; progress != nil {
-			progress(Metadata(operation))
+			progress(MetadataOf(operation))
 		}
 	}
-	return Result(operation)
+	return ResultOf(operation)
 }
 
 // Watch yields an operation as it was given, and again whenever it has changed, until it is done.
 // It outlasts a restart of the server, as [Client.RetryRead] does. An error says that
-// watching failed, and is the last thing yielded; whether the operation did is in its [Result].
+// watching failed, and is the last thing yielded; [ResultOf] says whether the operation did.
 func (c *Client) Watch(ctx context.Context, operation *longrunningpb.Operation) iter.Seq2[*longrunningpb.Operation, error] {
 	return func(yield func(*longrunningpb.Operation, error) bool) {
 		c.watchers.Add(1)

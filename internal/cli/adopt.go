@@ -78,7 +78,7 @@ func (a *app) planAdoption(ctx context.Context, declared *slipwayv1.Cluster, fla
 	preview, err := a.api.Clusters.AdoptCluster(ctx, request)
 	request.ValidateOnly = false
 	return &change{
-		name: request.GetName(), verb: "adopt", plan: client.Metadata(preview).GetPlan(), err: err,
+		name: request.GetName(), verb: "adopt", plan: client.MetadataOf(preview).GetPlan(), err: err,
 		send: func(ctx context.Context) (*longrunningpb.Operation, error) {
 			return a.api.Clusters.AdoptCluster(ctx, request)
 		},
@@ -128,13 +128,13 @@ func (a *app) unfinishedAdoptions(ctx context.Context, project string) (changes 
 	operations, err := a.findOperations(ctx, fmt.Sprintf("verb = ADOPT AND target = %q", "projects/"+project+"/*"), 0)
 	seen := map[string]bool{}
 	for _, operation := range operations { // newest first
-		name := client.Metadata(operation).GetTarget()
+		name := client.MetadataOf(operation).GetTarget()
 		switch {
 		case seen[name]:
 		case !operation.GetDone():
 			changes = append(changes, &change{name: name, verb: "adopt", operation: operation})
 		case operation.GetError() != nil:
-			if ch := a.planLabel(ctx, client.Metadata(operation)); ch != nil {
+			if ch := a.planLabel(ctx, client.MetadataOf(operation)); ch != nil {
 				changes = append(changes, ch)
 			}
 		}
@@ -203,7 +203,7 @@ func (a *app) showAdoptions(project string, changes []*change) (toAdopt bool) {
 func (a *app) showNotAdopted(changes []*change) {
 	var rows [][]screen.Text
 	for _, ch := range changes {
-		if _, err := client.Result(ch.operation); ch.err != nil || ch.operation.GetError() != nil {
+		if _, err := client.ResultOf(ch.operation); ch.err != nil || ch.operation.GetError() != nil {
 			why, _, _ := strings.Cut(cmp.Or(ch.err, err).Error(), "\n")
 			rows = append(rows, plain(shortName(ch.name), why))
 		}

@@ -167,7 +167,7 @@ func (a *app) planUpdate(ctx context.Context, cluster *slipwayv1.Cluster, mask *
 	if err != nil {
 		return &change{name: cluster.GetName(), verb: a.refusedVerb(ctx, cluster.GetName(), err), err: err}
 	}
-	if client.IsEmpty(planned.Plan) {
+	if client.IsEmptyPlan(planned.Plan) {
 		ch := a.noChange(ctx, planned.Current, planned.Plan)
 		ch.update = planned
 		return ch

@@ -93,7 +93,7 @@ func (f *follower) run(ctx context.Context) {
 
 // narrate prints what is new about the operation.
 func (f *follower) narrate() {
-	meta := client.Metadata(f.operation)
+	meta := client.MetadataOf(f.operation)
 	f.percent.Store(meta.GetProgressPercent())
 	for i, step := range meta.GetSteps() {
 		if step.GetState() != slipwayv1.Step_PENDING {
@@ -114,7 +114,7 @@ func (f *follower) narrate() {
 	for _, effect := range meta.GetPendingEffects() {
 		f.say(screen.Yellow("to come"), effect)
 	}
-	if _, err := client.Result(f.operation); err != nil {
+	if _, err := client.ResultOf(f.operation); err != nil {
 		f.report(shortName(f.name), f.source, err)
 	} else {
 		f.say(screen.Green("success"), fmt.Sprintf("%s in %s", cmp.Or(pastTense[meta.GetVerb()], "finished"), elapsed(meta)))
@@ -131,7 +131,7 @@ var pastTense = map[slipwayv1.OperationMetadata_Verb]string{
 }
 
 func (f *follower) sayWhoApproves() {
-	if client.Metadata(f.operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL {
+	if client.MetadataOf(f.operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL {
 		f.say(screen.Yellow("held"), "to approve it: slipway operations approve "+f.operation.GetName())
 	}
 }

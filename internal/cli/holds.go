@@ -24,7 +24,7 @@ func (a *app) heldFor(ctx context.Context, name string) []*longrunningpb.Operati
 func (a *app) showHeld(operations []*longrunningpb.Operation) {
 	rows := make([][]screen.Text, len(operations))
 	for i, operation := range operations {
-		meta := client.Metadata(operation)
+		meta := client.MetadataOf(operation)
 		rows[i] = plain(operation.GetName(), meta.GetVerb().String(), meta.GetActor(), meta.GetWaitingFor())
 	}
 	a.showSection([]string{"HELD", "VERB", "ACTOR", "WAITING FOR"}, rows)
@@ -37,7 +37,7 @@ func (a *app) alreadyHeld(ctx context.Context, ch *change, c consent) *longrunni
 		return nil
 	}
 	for _, operation := range a.heldFor(ctx, ch.name) {
-		meta := client.Metadata(operation)
+		meta := client.MetadataOf(operation)
 		hold := meta.GetHold()
 		if client.SamePlan(meta.GetPlan(), ch.plan) && strings.EqualFold(meta.GetVerb().String(), ch.verb) &&
 			proto.Equal(hold.GetNotBefore(), c.notBefore.at) && hold.GetInWindow() == c.inWindow &&
@@ -51,7 +51,7 @@ func (a *app) alreadyHeld(ctx context.Context, ch *change, c consent) *longrunni
 
 // explainHold says what a held operation waits for, and what each person can do about it.
 func (a *app) explainHold(operation *longrunningpb.Operation) {
-	meta, name := client.Metadata(operation), operation.GetName()
+	meta, name := client.MetadataOf(operation), operation.GetName()
 	a.talk.Line("\n%s %s has not been changed. The request waits for %s.", screen.Yellow("Held:"), screen.Bold(shortName(meta.GetTarget())), meta.GetWaitingFor())
 	hold := meta.GetHold()
 	if hold.GetWaitingFor() < slipwayv1.Hold_TIME && hold.GetNotBefore().AsTime().After(time.Now()) {
@@ -124,11 +124,11 @@ func (a *app) verdictCommand(verb, short string, give verdict) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.showRequest(client.Metadata(operation))
+			a.showRequest(client.MetadataOf(operation))
 			if err := a.ask(ctx, c, "Do you "+verb+" it?", "yes"); err != nil {
 				return err
 			}
-			if operation, err = give(ctx, name, comment, client.Metadata(operation).GetPlan()); err != nil {
+			if operation, err = give(ctx, name, comment, client.MetadataOf(operation).GetPlan()); err != nil {
 				return err
 			}
 			return a.print(operation, func() { a.showVerdict(operation) })
@@ -166,7 +166,7 @@ func harm(meta *slipwayv1.OperationMetadata) string {
 }
 
 func (a *app) showVerdict(operation *longrunningpb.Operation) {
-	switch meta := client.Metadata(operation); {
+	switch meta := client.MetadataOf(operation); {
 	case meta.GetHold().GetRejectedBy() != "":
 		a.talk.Line("%s Nothing was changed.", screen.Red("Rejected."))
 	case client.IsHeld(operation) && meta.GetHold().GetWaitingFor() != slipwayv1.Hold_RELEASE:

@@ -39,7 +39,7 @@ func (a *app) planReconcile(ctx context.Context, name string, c consent) *change
 		NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
 	preview, err := a.api.Clusters.ReconcileCluster(ctx, request)
-	ch.plan, ch.err = client.Metadata(preview).GetPlan(), err
+	ch.plan, ch.err = client.MetadataOf(preview).GetPlan(), err
 	request.ValidateOnly, request.MaxImpact, request.PlanDigest = false, ch.plan.GetImpact(), ch.plan.GetDigest()
 	ch.send = func(ctx context.Context) (*longrunningpb.Operation, error) {
 		return a.api.Clusters.ReconcileCluster(ctx, request)
@@ -73,7 +73,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			verb, question = "abandon", "It will keep running, and Slipway will forget it."
 		}
 		a.talk.Line("%s %s %s", screen.Red("-"), verb, screen.Bold(shortName(name)))
-		plan := client.Metadata(preview).GetPlan()
+		plan := client.MetadataOf(preview).GetPlan()
 		a.showWarnings(plan.GetWarnings())
 		a.showFindings(plan)
 		if err := a.ask(ctx, c, question, path.Base(name)); err != nil {

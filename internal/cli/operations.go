@@ -97,7 +97,7 @@ func (a *app) listOperations(ctx context.Context, filter string, limit int) erro
 		}
 		rows := make([][]screen.Text, len(operations))
 		for i, operation := range operations {
-			meta := client.Metadata(operation)
+			meta := client.MetadataOf(operation)
 			rows[i] = append(plain(strings.TrimPrefix(operation.GetName(), "operations/"), meta.GetVerb().String(), shortName(meta.GetTarget()),
 				rolloutID(meta.GetRollout()), meta.GetActor(), timeText(meta.GetCreateTime())), outcomeText(operation))
 		}
@@ -118,7 +118,7 @@ func (a *app) waitFor(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		meta := client.Metadata(operation)
+		meta := client.MetadataOf(operation)
 		changes[i] = &change{name: meta.GetTarget(), verb: strings.ToLower(meta.GetVerb().String()), operation: operation}
 	}
 	a.follow(ctx, changes)
@@ -126,7 +126,7 @@ func (a *app) waitFor(ctx context.Context, args []string) error {
 }
 
 func (a *app) showOperation(operation *longrunningpb.Operation) {
-	meta := client.Metadata(operation)
+	meta := client.MetadataOf(operation)
 	a.talk.Line("%s", screen.Bold(operation.GetName()))
 	a.showFact("State", outcomeText(operation))
 	for _, fact := range [][2]string{
@@ -158,7 +158,7 @@ func (a *app) showOperation(operation *longrunningpb.Operation) {
 }
 
 func outcomeText(operation *longrunningpb.Operation) screen.Text {
-	switch meta := client.Metadata(operation); {
+	switch meta := client.MetadataOf(operation); {
 	case operation.GetError().GetCode() == int32(codes.Canceled):
 		return screen.Yellow("cancelled")
 	case meta.GetHold().GetRejectedBy() != "":

@@ -142,7 +142,7 @@ func difference(saved *planfilev1.PlanFile_Change, uid string, fresh *slipwayv1.
 		return "Slipway has a record of the cluster now, and had none then"
 	case saved.GetUid() != uid:
 		return "the cluster that it was made for is gone"
-	case client.IsEmpty(was):
+	case client.IsEmptyPlan(was):
 		return "the cluster needed no change then"
 	case !client.SamePlan(was, fresh) || !slices.EqualFunc(was.GetRepairs(), fresh.GetRepairs(), func(x, y *slipwayv1.Step) bool { return proto.Equal(x, y) }):
 		return "it would now make other changes"

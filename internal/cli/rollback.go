@@ -47,8 +47,8 @@ func (a *app) planRollback(ctx context.Context, current *slipwayv1.Cluster, revi
 		NotBefore: c.notBefore.at, InWindow: c.inWindow,
 	}
 	preview, err := a.api.Clusters.RollbackCluster(ctx, request)
-	plan := client.Metadata(preview).GetPlan()
-	if err == nil && client.IsEmpty(plan) {
+	plan := client.MetadataOf(preview).GetPlan()
+	if err == nil && client.IsEmptyPlan(plan) {
 		return a.noChange(ctx, current, plan)
 	}
 	request.ValidateOnly = false

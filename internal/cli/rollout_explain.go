@@ -33,7 +33,7 @@ func (a *app) holdOf(ctx context.Context, r *slipwayv1.Rollout) (*rolloutHold, e
 	}
 	held, err := a.findOperations(ctx, fmt.Sprintf("held AND rollout = %q", r.GetName()), 0)
 	for _, operation := range held {
-		meta := client.Metadata(operation)
+		meta := client.MetadataOf(operation)
 		if meta.GetHold().GetWaitingFor() != slipwayv1.Hold_APPROVAL {
 			continue
 		}

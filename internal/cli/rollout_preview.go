@@ -65,7 +65,7 @@ func (a *app) showGroups(preview *slipwayv1.RolloutPreview) {
 		switch plan := group.GetPlan(); {
 		case plan == nil:
 			a.talk.Line("%s %s with too many different plans to show: %s", screen.Yellow("~"), count, names)
-		case client.IsEmpty(plan):
+		case client.IsEmptyPlan(plan):
 			a.talk.Line("%s %s with nothing to change: %s", screen.Faint("="), count, names)
 		case onlyInRecord(plan):
 			a.talk.Line("%s %s with nothing to change in GKE: %s", screen.Faint("~"), count, names)
@@ -170,7 +170,7 @@ func showIndented(on *screen.Screen, text string) {
 }
 
 func changes(group *slipwayv1.RolloutPreview_Group) bool {
-	return group.GetPlan() == nil || !client.IsEmpty(group.GetPlan())
+	return group.GetPlan() == nil || !client.IsEmptyPlan(group.GetPlan())
 }
 
 func onlyInRecord(plan *slipwayv1.Plan) bool {

@@ -19,7 +19,7 @@ func (r *clusterResource) planDestroy(ctx context.Context, state tftypes.Value) 
 	request.ValidateOnly = true
 	rehearsal, err := r.client.Clusters.DeleteCluster(ctx, request)
 	if err == nil {
-		return showPlan(client.Metadata(rehearsal).GetPlan(), state)
+		return showPlan(client.MetadataOf(rehearsal).GetPlan(), state)
 	}
 	if client.ReasonOf(err) == client.NotFound {
 		return nil
@@ -52,7 +52,7 @@ func (r *clusterResource) startDeletion(ctx context.Context, request *slipwayv1.
 	}
 	// Slipway itself answers a repeat with the delete that is under way, but not with one that is held.
 	if i := slices.IndexFunc(open, func(operation *longrunningpb.Operation) bool {
-		return deletes(operation) && client.Metadata(operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL
+		return deletes(operation) && client.MetadataOf(operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL
 	}); i >= 0 {
 		return open[i], nil
 	}
@@ -60,5 +60,5 @@ func (r *clusterResource) startDeletion(ctx context.Context, request *slipwayv1.
 }
 
 func deletes(operation *longrunningpb.Operation) bool {
-	return client.Metadata(operation).GetVerb() == slipwayv1.OperationMetadata_DELETE
+	return client.MetadataOf(operation).GetVerb() == slipwayv1.OperationMetadata_DELETE
 }

@@ -66,7 +66,7 @@ func (r *clusterResource) unfinished(ctx context.Context, name string) (*slipway
 	if err != nil {
 		return nil, err
 	}
-	if revisions := latest.GetRevisions(); len(revisions) == 0 || revisions[0].GetActor() != client.Metadata(rehearsal).GetActor() {
+	if revisions := latest.GetRevisions(); len(revisions) == 0 || revisions[0].GetActor() != client.MetadataOf(rehearsal).GetActor() {
 		return nil, errTaken(name)
 	}
 	return cluster, nil

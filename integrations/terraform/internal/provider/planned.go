@@ -24,7 +24,7 @@ func plannedState(config, prior tftypes.Value, p *proposal) tftypes.Value {
 		switch name := field.TextName(); {
 		case planned[name].IsNull():
 			planned[name] = p.leftOut(field.JSONName(), kept[name])
-		case !was[name].IsNull() && (p != nil && client.IsEmpty(p.Plan) || meansTheSame(name, planned[name], was[name])):
+		case !was[name].IsNull() && (p != nil && client.IsEmptyPlan(p.Plan) || meansTheSame(name, planned[name], was[name])):
 			planned[name] = was[name] // that is how Terraform is told that only the spelling differs
 		case name == "spec" && planned[name].IsKnown():
 			spec := protoschema.ObjectOf(planned[name])

@@ -71,7 +71,7 @@ func (r *clusterResource) proposeRequest(ctx context.Context, request *slipwayv1
 
 // choose decides what to do about a change, given the cluster's open operations.
 func choose(change *client.Change, open []*longrunningpb.Operation) *proposal {
-	p, isEmpty := &proposal{Change: change}, client.IsEmpty(change.Plan)
+	p, isEmpty := &proposal{Change: change}, client.IsEmptyPlan(change.Plan)
 	for _, operation := range open {
 		switch held := client.IsHeld(operation); {
 		case held && !isEmpty && asksTheSame(operation, change.Request):
@@ -91,14 +91,14 @@ func choose(change *client.Change, open []*longrunningpb.Operation) *proposal {
 }
 
 func asksTheSame(held *longrunningpb.Operation, request *slipwayv1.UpdateClusterRequest) bool {
-	meta := client.Metadata(held)
+	meta := client.MetadataOf(held)
 	hold := meta.GetHold()
 	return meta.GetPlan().GetDigest() == request.GetPlanDigest() && hold.GetInWindow() == request.GetInWindow() &&
 		hold.GetIgnoreFreeze() == request.GetIgnoreFreeze() && hold.GetAcceptFindings() == request.GetAcceptFindings()
 }
 
 func appliesSpec(operation *longrunningpb.Operation) bool {
-	verb := client.Metadata(operation).GetVerb()
+	verb := client.MetadataOf(operation).GetVerb()
 	return verb == slipwayv1.OperationMetadata_CREATE || verb == slipwayv1.OperationMetadata_UPDATE || verb == slipwayv1.OperationMetadata_RECONCILE
 }
 
@@ -133,7 +133,7 @@ func (r *clusterResource) proposeForAbsent(ctx context.Context, name string, ref
 	} else if err != nil {
 		return nil, err
 	}
-	plan := client.Metadata(rehearsal).GetPlan()
+	plan := client.MetadataOf(rehearsal).GetPlan()
 	p := choose(&client.Change{Plan: plan, Current: current, Request: &slipwayv1.UpdateClusterRequest{PlanDigest: plan.GetDigest()}}, open)
 	if p.action == send {
 		p.action = recreate
@@ -153,4 +153,4 @@ func (r *clusterResource) openOperations(ctx context.Context, name string) (open
 }
 
 // hasPlan reports whether there is a plan to show and to hold the apply to.
-func (p *proposal) hasPlan() bool { return p.action == send || !client.IsEmpty(p.Plan) }
+func (p *proposal) hasPlan() bool { return p.action == send || !client.IsEmptyPlan(p.Plan) }

@@ -92,7 +92,7 @@ func impactText(impact slipwayv1.Plan_Impact) string {
 
 // standing says in a sentence where an open operation stands.
 func standing(operation *longrunningpb.Operation) string {
-	meta, state := client.Metadata(operation), "is under way"
+	meta, state := client.MetadataOf(operation), "is under way"
 	if client.IsHeld(operation) {
 		state = "is held"
 	}

@@ -39,10 +39,10 @@ func (r *clusterResource) wait(ctx context.Context, operation *longrunningpb.Ope
 			tflog.Info(ctx, "Waiting: "+standing(operation))
 		}
 	}
-	if meta := client.Metadata(operation); len(meta.GetPendingEffects()) > 0 {
+	if meta := client.MetadataOf(operation); len(meta.GetPendingEffects()) > 0 {
 		notes.AddWarning("GKE has more to do on "+meta.GetTarget(), strings.Join(meta.GetPendingEffects(), "\n"))
 	}
-	return client.Result(operation)
+	return client.ResultOf(operation)
 }
 
 func whyStopped(err error) string {
