@@ -183,6 +183,11 @@ describe('plan', () => {
     expect(await slipway.operationsOn(clusterName('planned'))).toEqual([]);
   });
 
+  test('refuses a name that is taken', async () => {
+    await newTask().run(create(), cluster('occupied'));
+    await expect(newTask().run(plan(), cluster('occupied'))).rejects.toThrow('NAME_TAKEN');
+  });
+
   test('gives a digest that lets only that plan be created, also in a retry', async () => {
     const task = newTask();
     const { digest } = await task.run(plan(), cluster('pinned'));

@@ -19,7 +19,7 @@ const example = `steps:
 export function planAction(settings: Settings) {
   return createTemplateAction({
     id: 'slipway:cluster:plan',
-    description: 'Asks Slipway what it would do to create a GKE cluster, or to change it if it exists. Changes nothing.',
+    description: 'Asks Slipway what it would do to create a GKE cluster. Changes nothing.',
     examples: [{ description: 'Plan a cluster of a class', example }],
     supportsDryRun: true,
     schema: {
@@ -36,7 +36,7 @@ export function planAction(settings: Settings) {
     handler: ctx =>
       runStep(settings, ctx, async step => {
         const request = clusterRequest(ctx.input);
-        // A retried task keeps its first plan. A new one would be of the cluster that the task has since created.
+        // A retried task keeps its first plan. A new one would be refused, as the task has since taken the name.
         const plan = await ctx.checkpoint({ key: `plan.${fingerprint(request)}`, fn: () => step.user.plan(request) });
         logPlan(step, plan);
         ctx.output(

@@ -13,27 +13,22 @@ export interface ClusterRequest {
 export class Client {
   constructor(private readonly transport: Transport) {}
 
+  /** Has Slipway decide a create in full, and store nothing. Unlike the route :plan, it refuses a name that is taken. */
   async plan(request: ClusterRequest): Promise<Plan> {
-    const path = `${clustersPath(request)}/${segment('name', request.name)}:plan`;
-    return (await this.transport.send({ method: 'POST', path, body: request.cluster })) as Plan;
+    return (await this.create(request, { validateOnly: 'true' })).metadata.plan ?? {};
   }
 
   /** The parameters must have a requestId or validateOnly, because the call may be repeated. */
   async create(request: ClusterRequest, parameters: Record<string, string>): Promise<Operation> {
     const query = { clusterId: request.name, ...parameters };
-    return (await this.transport.send({
-      method: 'POST',
-      path: clustersPath(request),
-      query,
-      body: request.cluster,
-    })) as Operation;
+    return (await this.transport.send({ path: clustersPath(request), query, body: request.cluster })) as Operation;
   }
 
   /** Returns the operation once it is done, or as it is when the time is up. */
   async wait(operation: string, timeoutMs: number): Promise<Operation> {
     const path = `operations/${segment('operation', operation.replace(/^operations\//, ''))}:wait`;
     const body = { timeout: `${(timeoutMs / 1000).toFixed(3)}s` };
-    return (await this.transport.send({ method: 'POST', path, body })) as Operation;
+    return (await this.transport.send({ path, body })) as Operation;
   }
 }
 

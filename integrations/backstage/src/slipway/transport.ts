@@ -7,12 +7,12 @@ const maxAttempts = 8;
 const attemptTimeoutMs = 60_000;
 const maxRetryAfterMs = 60_000;
 
+/** A POST to Slipway. */
 export interface Call {
-  method: 'GET' | 'POST';
   /** What follows /v1/, already encoded. */
   path: string;
   query?: Record<string, string>;
-  body?: object;
+  body: object;
 }
 
 /** Slipway's own answer that it will not do something. */
@@ -65,7 +65,7 @@ export class Transport {
     }
   }
 
-  private async sendOnce({ method, path, query, body }: Call): Promise<unknown> {
+  private async sendOnce({ path, query, body }: Call): Promise<unknown> {
     const url = new URL(`${this.settings.baseUrl}/v1/${path}`);
     url.search = new URLSearchParams(query).toString();
     const timeout = AbortSignal.timeout(attemptTimeoutMs);
@@ -73,9 +73,9 @@ export class Transport {
     let text: string;
     try {
       response = await fetch(url, {
-        method,
+        method: 'POST',
         headers: { authorization: `Bearer ${this.#token}`, 'content-type': 'application/json' },
-        body: body && JSON.stringify(body),
+        body: JSON.stringify(body),
         redirect: 'manual',
         signal: AbortSignal.any([this.signal, timeout]),
       });
