@@ -49,7 +49,7 @@ spec:
     - id: plan
       name: Plan the cluster
       action: slipway:cluster:plan
-      input: &cluster
+      input:
         project: ${{ parameters.project }}
         location: ${{ parameters.location }}
         name: ${{ parameters.name }}
@@ -61,7 +61,16 @@ spec:
     - id: create
       name: Create the cluster
       action: slipway:cluster:create
-      input: *cluster
+      input:
+        project: ${{ parameters.project }}
+        location: ${{ parameters.location }}
+        name: ${{ parameters.name }}
+        class: ${{ parameters.class }}
+        team: ${{ parameters.team }}
+        ttl: ${{ parameters.ttl }}
+        spec:
+          description: ${{ parameters.description }}
+        planDigest: ${{ steps.plan.output.digest }}
   output:
     text:
       - title: Result

@@ -84,6 +84,11 @@ test("the template fails with the field's message", async () => {
   expect(error?.message).toMatch(/ttl: .*soon/);
 });
 
+test('the template creates only what it has planned', async () => {
+  const planningAnother = JSON.stringify(template).replace('${{ parameters.class }}', 'sandbox');
+  await expect(dryRun(JSON.parse(planningAnother) as Template, form('pinned'))).rejects.toThrow('PLAN_CHANGED');
+});
+
 test('a task that is cancelled and retried ends with its first cluster', async () => {
   await slipway.holdGke();
   const task = await backstage.start(token, template, form('retried'));
