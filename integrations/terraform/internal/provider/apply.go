@@ -24,7 +24,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	cluster, err := r.apply(ctx, config, protoschema.Null(config.Type()), req.Plan.Raw, &resp.Diagnostics)
 	if err != nil {
 		resp.Diagnostics.Append(explain(err, config)...)
-		resp.Diagnostics.AddWarning(text(config, "name")+" is not in Terraform's state",
+		resp.Diagnostics.AddWarning(stringAt(config, "name")+" is not in Terraform's state",
 			"If Slipway has begun to create it, the next apply takes it up. Until then a destroy does not see it; `slipway delete` does.")
 		return
 	}
@@ -38,7 +38,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 
 // Update leaves the prior state if it fails. The next plan is Slipway's again, and so has what is left to do.
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	if req.Plan.Raw.IsFullyKnown() { // no output is to change, so this is only consent or a timeout
+	if changesOnlyState(req.Plan.Raw) {
 		resp.State.Raw = req.Plan.Raw
 		return
 	}
@@ -53,6 +53,11 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	resp.State.Raw = completed(req.Plan.Raw, cluster)
 }
 
+// changesOnlyState reports whether a plan has nothing for Slipway, as when only a timeout differs. Any other leaves the etag unknown.
+func changesOnlyState(planned tftypes.Value) bool {
+	return protoschema.ObjectOf(planned)["etag"].IsKnown()
+}
+
 // apply carries out what was planned, and returns the cluster once it is as configured.
 func (r *clusterResource) apply(ctx context.Context, config, prior, planned tftypes.Value, notes *diag.Diagnostics) (*slipwayv1.Cluster, error) {
 	request, _ := requestFor(config) // planning has reported its problems
@@ -62,7 +67,7 @@ func (r *clusterResource) apply(ctx context.Context, config, prior, planned tfty
 		return nil, err
 	case p.action == nothing:
 		return p.Current, nil
-	case p.hasPlan() && p.Plan.GetDigest() != text(protoschema.ObjectOf(planned)["plan"], "digest"):
+	case p.hasPlan() && p.Plan.GetDigest() != stringAt(protoschema.ObjectOf(planned)["plan"], "digest"):
 		return nil, &client.Error{Reason: client.PlanChanged}
 	}
 	operation, err := r.start(ctx, p)

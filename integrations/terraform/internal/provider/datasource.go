@@ -35,7 +35,7 @@ func (*clusterDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, 
 
 func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	config := req.Config.Raw
-	cluster, err := d.client.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: text(config, "name")})
+	cluster, err := d.client.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: stringAt(config, "name")})
 	if err != nil {
 		resp.Diagnostics.Append(explain(err, config)...)
 		return

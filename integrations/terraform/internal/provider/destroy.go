@@ -42,7 +42,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 
 // deletionOf has the etag, so that it cannot delete another cluster that has since been given the name.
 func deletionOf(state tftypes.Value) *slipwayv1.DeleteClusterRequest {
-	return &slipwayv1.DeleteClusterRequest{Name: text(state, "name"), Etag: text(state, "etag")}
+	return &slipwayv1.DeleteClusterRequest{Name: stringAt(state, "name"), Etag: stringAt(state, "etag")}
 }
 
 func (r *clusterResource) startDeletion(ctx context.Context, request *slipwayv1.DeleteClusterRequest) (*longrunningpb.Operation, error) {

@@ -63,7 +63,7 @@ func locate(field string, resource tftypes.Value) path.Path {
 			at, value = at.AtName(name), inner
 		case tftypes.List:
 			items := protoschema.As[[]tftypes.Value](value)
-			i := slices.IndexFunc(items, func(item tftypes.Value) bool { return text(item, "name") == key })
+			i := slices.IndexFunc(items, func(item tftypes.Value) bool { return stringAt(item, "name") == key })
 			if i < 0 {
 				return at
 			}

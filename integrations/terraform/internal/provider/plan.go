@@ -25,7 +25,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	name := request.GetCluster().GetName()
-	if was := text(prior, "name"); was != "" && name != "" && name != was {
+	if was := stringAt(prior, "name"); was != "" && name != "" && name != was {
 		resp.Diagnostics.Append(explain(errRenamed(was), config)...)
 		return
 	}
@@ -55,16 +55,15 @@ func errRenamed(was string) error {
 }
 
 // checkConsent refuses now what the apply would be refused for. A plan alone shows steps that lack consent too.
+// It repeats two of the server's rules, because a viewer may not rehearse the request, and so that the way out names an argument.
 func (r *clusterResource) checkConsent(ctx context.Context, p *proposal) error {
 	if p.action != send {
 		return nil
 	}
-	breaks := func(f *slipwayv1.Finding) bool { return f.GetSeverity() == slipwayv1.Finding_BREAKS }
-	switch plan := p.Plan; {
-	case plan.GetImpact() > max(p.Request.GetMaxImpact(), slipwayv1.Plan_IN_PLACE):
-		return refusal(client.ImpactExceeded, "maxImpact", fmt.Sprintf("the plan's impact is %[1]s. To allow that, set max_impact = %[1]q", plan.GetImpact()))
-	case p.Request.GetAcceptFindings():
-	case slices.ContainsFunc(plan.GetFindings(), breaks), plan.GetInspection().GetState() == slipwayv1.Inspection_FAILED:
+	if impact := p.Plan.GetImpact(); impact > max(p.Request.GetMaxImpact(), slipwayv1.Plan_IN_PLACE) {
+		return refusal(client.ImpactExceeded, "maxImpact", fmt.Sprintf("the plan's impact is %[1]s. To allow that, set max_impact = %[1]q", impact))
+	}
+	if risksWorkloads(p.Plan) && !p.Request.GetAcceptFindings() {
 		return refusal(client.WorkloadsAtRisk, "acceptFindings", "the plan breaks workloads, or they could not be inspected. Mend that, or set accept_findings = true")
 	}
 	// Only the request itself meets a freeze, a pause or deletion protection. A new cluster has none of those.
@@ -75,6 +74,11 @@ func (r *clusterResource) checkConsent(ctx context.Context, p *proposal) error {
 	rehearsal.ValidateOnly = true
 	_, err := r.client.Clusters.UpdateCluster(ctx, rehearsal)
 	return unlessViewer(err)
+}
+
+func risksWorkloads(plan *slipwayv1.Plan) bool {
+	return plan.GetInspection().GetState() == slipwayv1.Inspection_FAILED ||
+		slices.ContainsFunc(plan.GetFindings(), func(f *slipwayv1.Finding) bool { return f.GetSeverity() == slipwayv1.Finding_BREAKS })
 }
 
 // unlessViewer drops the refusal of a rehearsal to someone who may only plan, as a pipeline's first stage often does.

@@ -38,7 +38,7 @@ func (r *clusterResource) propose(ctx context.Context, request *slipwayv1.Update
 	request = proto.CloneOf(request)
 	cluster := request.GetCluster()
 	if !prior.IsNull() {
-		cluster.Etag = text(prior, "etag")
+		cluster.Etag = stringAt(prior, "etag")
 		return r.proposeRequest(ctx, request)
 	}
 	begun, err := r.unfinished(ctx, cluster.GetName())

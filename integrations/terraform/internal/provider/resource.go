@@ -37,8 +37,8 @@ func (*clusterResource) ImportState(ctx context.Context, req resource.ImportStat
 
 func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	state := req.State.Raw
-	cluster, err := r.client.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: text(state, "name")})
-	switch uid := text(state, "uid"); {
+	cluster, err := r.client.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: stringAt(state, "name")})
+	switch uid := stringAt(state, "uid"); {
 	case client.ReasonOf(err) == client.NotFound:
 		resp.State.RemoveResource(ctx)
 	case err != nil:

@@ -16,20 +16,20 @@ import (
 // here names its cluster, because Terraform folds warnings whose summaries are equal.
 
 func showProposal(p *proposal, config, prior tftypes.Value) (notes diag.Diagnostics) {
-	name := text(config, "name")
+	name := stringAt(config, "name")
 	if prior.IsNull() && p.Current != nil {
 		notes.AddWarning("Taking up "+name, "An earlier apply of yours began to create this cluster, and did not see that through. This one goes on with it.")
 	}
 	switch {
 	case p.Current.GetState() == slipwayv1.Cluster_DELETING:
-		notes.AddWarning(name+" is being deleted", "This apply waits for that, and the next creates it again. "+standing(p.operation))
+		notes.AddWarning(name+" is being deleted", "This apply waits for that, and the next creates it again. "+describeOperation(p.operation))
 	case p.action == recreate:
 		notes.AddWarning(name+" was deleted outside Slipway", "The apply creates it again, empty, as it was last recorded.")
 	case p.action == follow:
-		notes.AddWarning("An operation is open on "+name, "The apply waits for it, and asks for nothing new. "+standing(p.operation))
+		notes.AddWarning("An operation is open on "+name, "The apply waits for it, and asks for nothing new. "+describeOperation(p.operation))
 	}
 	for _, held := range p.otherHeld {
-		notes.AddWarning("Another change to "+name+" is held", fmt.Sprintf("%s If it is not wanted, run `slipway operations cancel %s`.", standing(held), held.GetName()))
+		notes.AddWarning("Another change to "+name+" is held", fmt.Sprintf("%s If it is not wanted, run `slipway operations cancel %s`.", describeOperation(held), held.GetName()))
 	}
 	if p.hasPlan() {
 		notes.Append(showPlan(p.Plan, config)...)
@@ -62,7 +62,7 @@ func showPlan(plan *slipwayv1.Plan, resource tftypes.Value) diag.Diagnostics {
 	for _, finding := range plan.GetFindings() {
 		fmt.Fprintf(&b, "\n%s (%s): %s\n", finding.GetSeverity(), finding.GetRule(), strings.ReplaceAll(finding.GetMessage(), "\n", "\n    "))
 	}
-	return diag.Diagnostics{diag.NewWarningDiagnostic("Slipway's plan for "+text(resource, "name"), strings.TrimSpace(b.String()))}
+	return diag.Diagnostics{diag.NewWarningDiagnostic("Slipway's plan for "+stringAt(resource, "name"), strings.TrimSpace(b.String()))}
 }
 
 func writeChanges(b *strings.Builder, changes []*slipwayv1.FieldChange) {
@@ -90,8 +90,8 @@ func impactText(impact slipwayv1.Plan_Impact) string {
 	return max(impact, slipwayv1.Plan_IN_PLACE).String()
 }
 
-// standing says in a sentence where an open operation stands.
-func standing(operation *longrunningpb.Operation) string {
+// describeOperation says in a sentence where an open operation stands.
+func describeOperation(operation *longrunningpb.Operation) string {
 	meta, state := client.MetadataOf(operation), "is under way"
 	if client.IsHeld(operation) {
 		state = "is held"

@@ -10,8 +10,8 @@ import (
 	"github.com/slipway/slipway/integrations/terraform/internal/protoschema"
 )
 
-// text returns a string attribute of an object, or "".
-func text(object tftypes.Value, name string) string {
+// stringAt returns a string attribute of an object, or "".
+func stringAt(object tftypes.Value, name string) string {
 	return protoschema.As[string](protoschema.ObjectOf(object)[name])
 }
 
@@ -22,9 +22,9 @@ func attributesOf(cluster *slipwayv1.Cluster, typ tftypes.Type) protoschema.Obje
 	return object
 }
 
-// recorded is attributesOf for the resource. An unset argument is empty rather than null: Terraform
+// stateFromRecord is attributesOf for the resource. An unset argument is empty rather than null: Terraform
 // lets a prior "" stand for a configured null, but not a prior null for a configured "".
-func recorded(cluster *slipwayv1.Cluster, typ tftypes.Type) protoschema.Object {
+func stateFromRecord(cluster *slipwayv1.Cluster, typ tftypes.Type) protoschema.Object {
 	cluster = proto.CloneOf(cluster)
 	delete(cluster.GetAnnotations(), creatingMark)
 	object := attributesOf(cluster, typ)
@@ -43,8 +43,8 @@ func recorded(cluster *slipwayv1.Cluster, typ tftypes.Type) protoschema.Object {
 // refreshed returns the state as the record has it. While nobody else has
 // changed the record, the arguments stay as the configuration spelt them.
 func refreshed(state tftypes.Value, cluster *slipwayv1.Cluster) tftypes.Value {
-	object, record := protoschema.ObjectOf(state), recorded(cluster, state.Type())
-	if text(state, "etag") != cluster.GetEtag() {
+	object, record := protoschema.ObjectOf(state), stateFromRecord(cluster, state.Type())
+	if stringAt(state, "etag") != cluster.GetEtag() {
 		maps.Copy(object, record)
 	}
 	for _, field := range outputs {
@@ -55,7 +55,7 @@ func refreshed(state tftypes.Value, cluster *slipwayv1.Cluster) tftypes.Value {
 
 // completed returns a planned state, with the record's value for each that was unknown.
 func completed(planned tftypes.Value, cluster *slipwayv1.Cluster) tftypes.Value {
-	return fillUnknown(planned, recorded(cluster, planned.Type()))
+	return fillUnknown(planned, stateFromRecord(cluster, planned.Type()))
 }
 
 func fillUnknown(planned tftypes.Value, record protoschema.Object) tftypes.Value {

@@ -22,7 +22,7 @@ const defaultTimeout = 2 * time.Hour
 
 // timeoutOf returns how long a create, an update or a delete may take.
 func timeoutOf(resource tftypes.Value, verb string) time.Duration {
-	timeout, err := time.ParseDuration(text(protoschema.ObjectOf(resource)["timeouts"], verb))
+	timeout, err := time.ParseDuration(stringAt(protoschema.ObjectOf(resource)["timeouts"], verb))
 	if err != nil { // it is unset, as the schema has refused a bad one
 		return defaultTimeout
 	}
@@ -33,10 +33,10 @@ func timeoutOf(resource tftypes.Value, verb string) time.Duration {
 func (r *clusterResource) wait(ctx context.Context, operation *longrunningpb.Operation, notes *diag.Diagnostics) (*slipwayv1.Cluster, error) {
 	for now, err := range r.client.Watch(ctx, operation) {
 		if err != nil {
-			return nil, fmt.Errorf("%s Terraform has stopped waiting (%s), but the operation goes on. Run this again to wait for it", standing(operation), whyStopped(err))
+			return nil, fmt.Errorf("%s Terraform has stopped waiting (%s), but the operation goes on. Run this again to wait for it", describeOperation(operation), whyStopped(err))
 		}
 		if operation = now; !operation.GetDone() {
-			tflog.Info(ctx, "Waiting: "+standing(operation))
+			tflog.Info(ctx, "Waiting: "+describeOperation(operation))
 		}
 	}
 	if meta := client.MetadataOf(operation); len(meta.GetPendingEffects()) > 0 {

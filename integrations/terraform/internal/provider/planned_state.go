@@ -17,19 +17,19 @@ func plannedState(config, prior tftypes.Value, p *proposal) tftypes.Value {
 	planned, was := protoschema.ObjectOf(config), protoschema.ObjectOf(prior)
 	kept := was
 	if prior.IsNull() && p != nil && p.Current != nil { // a create that is taken up
-		kept = recorded(p.Current, config.Type())
+		kept = stateFromRecord(p.Current, config.Type())
 	}
 
 	for _, field := range arguments {
 		switch name := field.TextName(); {
 		case planned[name].IsNull():
-			planned[name] = p.leftOut(field.JSONName(), kept[name])
+			planned[name] = p.valueIfOmitted(field.JSONName(), kept[name])
 		case !was[name].IsNull() && (p != nil && client.IsEmptyPlan(p.Plan) || meansTheSame(name, planned[name], was[name])):
 			planned[name] = was[name] // that is how Terraform is told that only the spelling differs
 		case name == "spec" && planned[name].IsKnown():
 			spec := protoschema.ObjectOf(planned[name])
 			if spec["node_pools"].IsNull() {
-				spec["node_pools"] = p.leftOut("spec.nodePools", protoschema.ObjectOf(kept[name])["node_pools"])
+				spec["node_pools"] = p.valueIfOmitted("spec.nodePools", protoschema.ObjectOf(kept[name])["node_pools"])
 			}
 			planned[name] = spec.Value(planned[name].Type())
 		}
@@ -59,8 +59,8 @@ func meansTheSame(argument string, a, b tftypes.Value) bool {
 	return a.IsFullyKnown() && !problems.HasError() && proto.Equal(&x, &y)
 }
 
-// leftOut returns what becomes of a field that the configuration leaves out: Slipway keeps it, fills it in or unsets it.
-func (p *proposal) leftOut(field string, was tftypes.Value) tftypes.Value {
+// valueIfOmitted returns what becomes of a field that the configuration leaves out: Slipway keeps it, fills it in or unsets it.
+func (p *proposal) valueIfOmitted(field string, was tftypes.Value) tftypes.Value {
 	if p == nil {
 		return protoschema.Unknown(was.Type())
 	}
