@@ -61,7 +61,7 @@ func TestTheExampleIsCreatedChangedImportedAndDestroyed(t *testing.T) {
 
 // respelt has each thing that Slipway stores otherwise than it is sent.
 var respelt = []string{
-	`ttl = "8h"`, `class = ""`, `annotations = {}`, `drift_policy = "report"`,
+	`ttl = "2d"`, `class = ""`, `annotations = {}`, `drift_policy = "report"`,
 	`spec = {
 	  description     = ""
 	  labels          = {}
@@ -95,21 +95,51 @@ func TestSpellingIsNoChange(t *testing.T) {
 		generated.converge()
 		config, err := os.ReadFile(filepath.Join(generated.dir, "shop.tf"))
 		must(w.T, err)
-		output{w.T, string(config)}.says(`name = "batch"`, `autoscalingProfile = "OPTIMIZE_UTILIZATION"`, "dns_cache = false")
+		output{w.T, string(config)}.says(`name = "batch"`, "OPTIMIZE_UTILIZATION", "dns_cache = false")
 	})
 }
 
 func TestWhatSlipwayFillsInIsNoChange(t *testing.T) {
 	w := start(t, "terraform")
 	w.declare()
-	w.converge().says(`"team" = "storefront"`, `"deletion_protection" = true`, `"name" = "default"`)
+	w.converge().says(`"team" = "storefront"`, `"deletion_protection" = true`)
+
+	w.patch(`{"annotations": {"ticket": "4711"}}`)
+	w.declare(labelled("dev"))
+	w.converge().lacks("node_pools")
 
 	w.run("state rm slipway_cluster.shop")
 	w.run("import slipway_cluster.shop " + shop)
 	w.wantEmptyPlan()
 
-	w.declare(labelled("dev"))
-	w.converge().lacks("- node_pools")
+	w.declare(`spec = { labels = { env = "test" }, node_pools = [] }`)
+	w.converge().says("The pools of " + shop + " stay")
+	w.wantInGKE(`"name":"default"`)
+}
+
+func TestASpecIsMadeOfVariables(t *testing.T) {
+	withBoth(t, func(w *workspace) {
+		w.write("variables.tf", `
+variable "nodes" { default = 1 }
+variable "labels" {
+  type    = map(string)
+  default = { env = "dev" }
+}
+variable "pools" {
+  type    = list(object({ name = string, spot = optional(bool) }))
+  default = [{ name = "web" }, { name = "batch", spot = true }]
+}`)
+		w.declare(`spec = {
+		  labels         = merge(var.labels, { floor = 3 })
+		  description    = null
+		  node_locations = toset(["europe-west1-b"])
+		  node_pools     = [for pool in var.pools : merge(pool, { node_count = var.nodes })]
+		}`)
+		w.converge()
+		w.wantInGKE(`"floor":"3"`)
+		w.run("plan -detailed-exitcode -var nodes=1")
+		w.run("plan -var nodes=2").says("nodeCount: 1 -> 2")
+	})
 }
 
 func TestARemovedArgumentIsUnset(t *testing.T) {
@@ -140,7 +170,7 @@ func TestChangesFromElsewhereShowInThePlan(t *testing.T) {
 	w.run("apply")
 
 	w.patch(`{"spec": {"labels": {"env": "test"}}}`)
-	w.converge().says(`~ "env" = "test" -> "dev"`)
+	w.converge().says(`~ env = "test" -> "dev"`)
 
 	// The second time, the plan is the very one that the state has.
 	for range 2 {

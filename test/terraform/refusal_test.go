@@ -34,6 +34,23 @@ func TestRefusalsComeWithThePlan(t *testing.T) {
 	w.run("plan").says("1 to change")
 }
 
+func TestAnUnknownSettingIsRefused(t *testing.T) {
+	withBoth(t, func(w *workspace) {
+		w.declare(`spec = {
+		  lables         = { env = "dev" }
+		  control_plane  = { authorised_networks = { enabled = true } }
+		  networking     = { privateNodes = true, network_policy = "yes" }
+		  node_pools     = [{ name = "web", machineType = null, labels = ["a"] }, "db"]
+		  node_locations = "europe-west1-b"
+		}`)
+		w.fails("validate").says(
+			`Unknown setting "lables" in spec`, `did you mean "labels"?`,
+			`"authorised_networks" in spec.control_plane`, `did you mean "authorized_networks"?`,
+			`did you mean "private_nodes"?`, `"machineType" in spec.node_pools[0]`,
+			"Write it as true or false", "Write it as a map", "Write it as an object", "Write it as a list")
+	})
+}
+
 func TestFindingsNeedConsent(t *testing.T) {
 	w := start(t, "terraform")
 	const consent, enforced = `max_impact = "RECREATE_NODES"`, `spec = { networking = { dataplane = "LEGACY", network_policy = true } }`

@@ -2,32 +2,29 @@ package protoschema
 
 import (
 	"fmt"
-	"math/big"
-	"strconv"
-	"strings"
-	"time"
+	"maps"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/slipway/slipway/internal/document"
 )
 
-// Decode sets the fields of a message from the attributes of their names, and reports each value
-// that does not fit. What is null or unknown stays unset, and so does a field that is "".
+// Decode sets the fields of a message from the attributes of their names. It reports each value that does not fit,
+// and each key inside one that is no field. What is null or unknown stays unset, and so does a field that is "".
 func Decode(object Object, message proto.Message) diag.Diagnostics {
 	var d decoder
-	d.object(object, message.ProtoReflect(), path.Empty())
+	d.fields(object, message.ProtoReflect(), path.Empty())
 	return d.problems
 }
 
 type decoder struct{ problems diag.Diagnostics }
 
-func (d *decoder) object(object Object, m protoreflect.Message, parent path.Path) {
+func (d *decoder) fields(object Object, m protoreflect.Message, parent path.Path) {
 	for field := range Fields(m.Descriptor()) {
 		value, present := object[field.TextName()]
 		if !present || !value.IsKnown() || value.IsNull() || value.Equal(tftypes.NewValue(tftypes.String, "")) {
@@ -35,23 +32,37 @@ func (d *decoder) object(object Object, m protoreflect.Message, parent path.Path
 		}
 		switch at := parent.AtName(field.TextName()); {
 		case field.IsMap():
-			entries := m.Mutable(field).Map()
-			for key, entry := range As[map[string]tftypes.Value](value) {
-				if decoded, ok := d.element(entry, field.MapValue(), entries.NewValue(), at.AtMapKey(key)); ok {
-					entries.Set(protoreflect.ValueOfString(key).MapKey(), decoded)
-				}
-			}
+			d.entries(value, field, m.Mutable(field).Map(), at)
 		case field.IsList():
-			items := m.Mutable(field).List()
-			for i, item := range As[[]tftypes.Value](value) {
-				if decoded, ok := d.element(item, field, items.NewElement(), at.AtListIndex(i)); ok {
-					items.Append(decoded)
-				}
-			}
+			d.items(value, field, m.Mutable(field).List(), at)
 		default:
 			if decoded, ok := d.element(value, field, m.NewField(field), at); ok {
 				m.Set(field, decoded)
 			}
+		}
+	}
+}
+
+func (d *decoder) entries(value tftypes.Value, field protoreflect.FieldDescriptor, into protoreflect.Map, at path.Path) {
+	var entries map[string]tftypes.Value
+	if value.As(&entries) != nil {
+		d.invalid(at, "a map")
+	}
+	for key, entry := range entries {
+		if decoded, ok := d.element(entry, field.MapValue(), into.NewValue(), at.AtMapKey(key)); ok {
+			into.Set(protoreflect.ValueOfString(key).MapKey(), decoded)
+		}
+	}
+}
+
+func (d *decoder) items(value tftypes.Value, field protoreflect.FieldDescriptor, into protoreflect.List, at path.Path) {
+	var items []tftypes.Value
+	if value.As(&items) != nil {
+		d.invalid(at, "a list")
+	}
+	for i, item := range items {
+		if decoded, ok := d.element(item, field, into.NewElement(), at.AtListIndex(i)); ok {
+			into.Append(decoded)
 		}
 	}
 }
@@ -62,51 +73,33 @@ func (d *decoder) element(value tftypes.Value, element protoreflect.FieldDescrip
 	case !value.IsKnown() || value.IsNull():
 		return blank, false
 	case isObject(element):
-		d.object(ObjectOf(value), blank.Message(), at)
+		d.object(value, blank.Message(), at)
 		return blank, true
 	}
 	decoded, ok := scalar(value, element, blank)
 	if !ok {
-		d.problems.AddAttributeError(at, fmt.Sprintf("Invalid value for %s", at), fmt.Sprintf("Write it as %s.", formOf(element)))
+		d.invalid(at, formOf(element))
 	}
 	return decoded, ok
 }
 
-func scalar(value tftypes.Value, element protoreflect.FieldDescriptor, blank protoreflect.Value) (_ protoreflect.Value, ok bool) {
-	switch element.Kind() {
-	case protoreflect.BoolKind:
-		return protoreflect.ValueOfBool(As[bool](value)), true
-	case protoreflect.Int32Kind:
-		n, accuracy := new(As[big.Float](value)).Int64()
-		return protoreflect.ValueOfInt32(int32(n)), accuracy == big.Exact && n == int64(int32(n))
-	case protoreflect.Int64Kind:
-		n, accuracy := new(As[big.Float](value)).Int64()
-		return protoreflect.ValueOfInt64(n), accuracy == big.Exact
-	case protoreflect.DoubleKind:
-		x, _ := new(As[big.Float](value)).Float64()
-		return protoreflect.ValueOfFloat64(x), true
-	case protoreflect.EnumKind:
-		named := element.Enum().Values().ByName(protoreflect.Name(strings.ToUpper(As[string](value))))
-		if named == nil {
-			return blank, false
-		}
-		return protoreflect.ValueOfEnum(named.Number()), true
-	case protoreflect.MessageKind:
-		return blank, parseWellKnown(As[string](value), blank.Message().Interface()) == nil
-	default:
-		return protoreflect.ValueOfString(As[string](value)), true
+func (d *decoder) object(value tftypes.Value, into protoreflect.Message, at path.Path) {
+	var object map[string]tftypes.Value
+	if value.As(&object) != nil {
+		d.invalid(at, "an object")
 	}
+	var names []string
+	for field := range Fields(into.Descriptor()) {
+		names = append(names, field.TextName())
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if !slices.Contains(names, key) {
+			d.problems.AddAttributeError(at, fmt.Sprintf("Unknown setting %q in %s", key, at), "There is no such setting; "+document.Suggest(key, names))
+		}
+	}
+	d.fields(object, into, at)
 }
 
-func parseWellKnown(text string, into proto.Message) error {
-	switch into.(type) {
-	case *durationpb.Duration:
-		duration, err := time.ParseDuration(text)
-		proto.Merge(into, durationpb.New(duration))
-		return err
-	case *structpb.Struct:
-		return protojson.Unmarshal([]byte(text), into)
-	default:
-		return protojson.Unmarshal([]byte(strconv.Quote(text)), into)
-	}
+func (d *decoder) invalid(at path.Path, form string) {
+	d.problems.AddAttributeError(at, fmt.Sprintf("Invalid value for %s", at), fmt.Sprintf("Write it as %s.", form))
 }

@@ -30,15 +30,19 @@ func describe(field protoreflect.FieldDescriptor) string {
 	message := strings.TrimPrefix(string(field.Parent().FullName()), string(field.ParentFile().Package())+".")
 	property := definitions()[message].Properties[field.JSONName()]
 	text := cmp.Or(property.Description, property.Title)
-	if form := formOf(elementOf(field)); form != "" {
-		text += " Written as " + form + "."
+	if element := elementOf(field); element.Enum() != nil || element.Message() != nil && !isObject(element) {
+		text += " Written as " + formOf(element) + "."
 	}
 	return strings.Join(strings.Fields(text), " ")
 }
 
-// formOf says how a value is written, if its type in Terraform does not.
+// formOf says how a scalar is written.
 func formOf(element protoreflect.FieldDescriptor) string {
 	switch element.Kind() {
+	case protoreflect.BoolKind:
+		return "true or false"
+	case protoreflect.DoubleKind:
+		return "a number"
 	case protoreflect.Int32Kind:
 		return "a whole number of 32 bits"
 	case protoreflect.Int64Kind:
@@ -52,12 +56,12 @@ func formOf(element protoreflect.FieldDescriptor) string {
 	case protoreflect.MessageKind:
 		return wellKnownForms[element.Message().FullName()]
 	default:
-		return ""
+		return "a string"
 	}
 }
 
 var wellKnownForms = map[protoreflect.FullName]string{
-	"google.protobuf.Duration":  "a duration, such as 8h or 90m",
+	"google.protobuf.Duration":  "a duration, such as 90m, 8h or 2d",
 	"google.protobuf.Timestamp": "a time with its zone, such as 2027-01-02T22:00:00Z",
 	"google.protobuf.Struct":    "a JSON object, such as jsonencode makes",
 }

@@ -17,6 +17,8 @@ func Encode(message proto.Message, typ tftypes.Type) Object {
 	for name, typ := range attributeTypes(typ) {
 		switch field := m.Descriptor().Fields().ByTextName(name); {
 		case field == nil:
+		case m.Has(field) && typ.Is(tftypes.DynamicPseudoType):
+			object[name] = literal(m.Get(field), field)
 		case m.Has(field), !field.HasPresence() && (typ.Is(tftypes.Bool) || typ.Is(tftypes.Number)):
 			object[name] = encode(m.Get(field), elementOf(field), typ)
 		default:
@@ -42,14 +44,23 @@ func encode(value protoreflect.Value, element protoreflect.FieldDescriptor, typ 
 			entries[key.String()] = encode(entry, element, typ.ElementType)
 		}
 		return tftypes.NewValue(typ, entries)
-	}
-	switch element.Kind() {
-	case protoreflect.EnumKind:
-		return tftypes.NewValue(typ, enumName(element.Enum(), value.Enum()))
-	case protoreflect.MessageKind:
-		return tftypes.NewValue(typ, wellKnownText(value.Message().Interface()))
 	default:
-		return tftypes.NewValue(typ, value.Interface())
+		return encodeScalar(value, element)
+	}
+}
+
+func encodeScalar(value protoreflect.Value, element protoreflect.FieldDescriptor) tftypes.Value {
+	switch element.Kind() {
+	case protoreflect.BoolKind:
+		return tftypes.NewValue(tftypes.Bool, value.Bool())
+	case protoreflect.StringKind:
+		return tftypes.NewValue(tftypes.String, value.String())
+	case protoreflect.EnumKind:
+		return tftypes.NewValue(tftypes.String, enumName(element.Enum(), value.Enum()))
+	case protoreflect.MessageKind:
+		return tftypes.NewValue(tftypes.String, wellKnownText(value.Message().Interface()))
+	default:
+		return tftypes.NewValue(tftypes.Number, value.Interface())
 	}
 }
 

@@ -23,12 +23,10 @@ import (
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
-func optional(protoreflect.FieldDescriptor) Role { return Role{Optional: true} }
-
 func typeOf(t *testing.T, message proto.Message) tftypes.Type {
 	attributes := map[string]schema.Attribute{}
 	for field := range Fields(message.ProtoReflect().Descriptor()) {
-		attributes[field.TextName()] = Attribute(field, optional)
+		attributes[field.TextName()] = Output(field)
 	}
 	return schema.Schema{Attributes: attributes}.Type().TerraformType(t.Context())
 }
@@ -67,6 +65,7 @@ func TestDecode(t *testing.T) {
 		"empty is unset":      {`{"ttl": "", "drift_policy": "", "annotations": {"a": null}, "spec": {"gke": "", "node_locations": []}}`, `{"spec": {}}`},
 		"enums in any case":   {`{"spec": {"observability": {"logging": {"components": ["workloads"]}}}}`, `{"spec": {"observability": {"logging": {"components": ["WORKLOADS"]}}}}`},
 		"times":               {`{"ttl": "1h30m", "expire_time": "2027-01-02T01:00:00+01:00"}`, `{"ttl": "5400s", "expireTime": "2027-01-02T00:00:00Z"}`},
+		"days":                {`{"ttl": "2d"}`, `{"ttl": "172800s"}`},
 		"gke keeps false":     {`{"spec": {"gke": "{\"legacyAbac\": {\"enabled\": false}}"}}`, `{"spec": {"gke": {"legacyAbac": {"enabled": false}}}}`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -132,6 +131,8 @@ func TestANewFieldNeedsNoEdit(t *testing.T) {
 	if got := Encode(spec, typ).Value(typ); !got.Equal(object.Value(typ)) {
 		t.Errorf("encoded as %v", got)
 	}
+	written := literalElement(protoreflect.ValueOfMessage(spec), new(slipwayv1.Cluster).ProtoReflect().Descriptor().Fields().ByName("spec"))
+	wantDecoded(t, ObjectOf(written), spec.New().Interface(), values)
 }
 
 // fill gives every field of a message a value.
@@ -171,11 +172,14 @@ func TestEveryFieldComesBack(t *testing.T) {
 	want, got := new(slipwayv1.Cluster), new(slipwayv1.Cluster)
 	fill(want.ProtoReflect())
 	wantDecoded(t, Encode(want, typeOf(t, want)), got, protojson.Format(want))
+
+	dynamic := tftypes.Object{AttributeTypes: map[string]tftypes.Type{"spec": tftypes.DynamicPseudoType}}
+	wantDecoded(t, Encode(want, dynamic), new(slipwayv1.Cluster), protojson.Format(&slipwayv1.Cluster{Spec: want.GetSpec()}))
 }
 
 func TestDescriptionsAreTheComments(t *testing.T) {
 	scope := new(slipwayv1.Maintenance_Exclusion).ProtoReflect().Descriptor().Fields().ByName("scope")
-	if got := Attribute(scope, optional).GetDescription(); !strings.HasPrefix(got, "What is held back. Written as one of NO_UPGRADES, ") {
+	if got := Output(scope).GetDescription(); !strings.HasPrefix(got, "What is held back. Written as one of NO_UPGRADES, ") {
 		t.Errorf("the description is %q", got)
 	}
 }

@@ -2,7 +2,7 @@
 // both ways. It works from descriptors, so a new field needs nothing here.
 //
 // Attributes have the names of their fields. Enums, durations and timestamps are strings. So is a
-// Struct, as JSON, because an element of a list may not have an attribute of no fixed type.
+// Struct, as JSON, because an element of a typed list may not have an attribute of no fixed type.
 package protoschema
 
 import (
@@ -15,37 +15,48 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// A Role says who gives an attribute its value: the configuration, the provider, or either.
-type Role struct{ Optional, Computed bool }
-
-// Attribute returns the attribute for a field. It asks roleOf about that field, and each one inside it.
-func Attribute(field protoreflect.FieldDescriptor, roleOf func(protoreflect.FieldDescriptor) Role) schema.Attribute {
-	role, text, element := roleOf(field), describe(field), elementOf(field)
-	if isObject(element) {
-		nested := map[string]schema.Attribute{}
-		for inner := range Fields(element.Message()) {
-			nested[inner.TextName()] = Attribute(inner, roleOf)
-		}
-		switch object := (schema.NestedAttributeObject{Attributes: nested}); {
-		case field.IsMap():
-			return schema.MapNestedAttribute{NestedObject: object, Optional: role.Optional, Computed: role.Computed, Description: text}
-		case field.IsList():
-			return schema.ListNestedAttribute{NestedObject: object, Optional: role.Optional, Computed: role.Computed, Description: text}
-		default:
-			return schema.SingleNestedAttribute{Attributes: nested, Optional: role.Optional, Computed: role.Computed, Description: text}
-		}
+// Argument returns the attribute for a field that a configuration may set, or leave to the server.
+// One for a message is dynamic: Terraform would drop a misspelt key of a typed object before Decode could refuse it.
+func Argument(field protoreflect.FieldDescriptor) schema.Attribute {
+	if isObject(elementOf(field)) {
+		return schema.DynamicAttribute{Optional: true, Computed: true, Description: describe(field)}
 	}
-	switch scalar := scalarType(element); {
+	return scalarAttribute(field, true)
+}
+
+// Output returns the attribute for a field that only the provider sets.
+func Output(field protoreflect.FieldDescriptor) schema.Attribute {
+	element := elementOf(field)
+	if !isObject(element) {
+		return scalarAttribute(field, false)
+	}
+	nested := map[string]schema.Attribute{}
+	for inner := range Fields(element.Message()) {
+		nested[inner.TextName()] = Output(inner)
+	}
+	switch object, text := (schema.NestedAttributeObject{Attributes: nested}), describe(field); {
 	case field.IsMap():
-		return schema.MapAttribute{ElementType: scalar, Optional: role.Optional, Computed: role.Computed, Description: text}
+		return schema.MapNestedAttribute{NestedObject: object, Computed: true, Description: text}
 	case field.IsList():
-		return schema.ListAttribute{ElementType: scalar, Optional: role.Optional, Computed: role.Computed, Description: text}
-	case scalar == types.BoolType:
-		return schema.BoolAttribute{Optional: role.Optional, Computed: role.Computed, Description: text}
-	case scalar == types.NumberType:
-		return schema.NumberAttribute{Optional: role.Optional, Computed: role.Computed, Description: text}
+		return schema.ListNestedAttribute{NestedObject: object, Computed: true, Description: text}
 	default:
-		return schema.StringAttribute{Optional: role.Optional, Computed: role.Computed, Description: text}
+		return schema.SingleNestedAttribute{Attributes: nested, Computed: true, Description: text}
+	}
+}
+
+// scalarAttribute returns the attribute for a scalar, or for a list or a map of them.
+func scalarAttribute(field protoreflect.FieldDescriptor, optional bool) schema.Attribute {
+	switch scalar, text := scalarType(elementOf(field)), describe(field); {
+	case field.IsMap():
+		return schema.MapAttribute{ElementType: scalar, Optional: optional, Computed: true, Description: text}
+	case field.IsList():
+		return schema.ListAttribute{ElementType: scalar, Optional: optional, Computed: true, Description: text}
+	case scalar == types.BoolType:
+		return schema.BoolAttribute{Optional: optional, Computed: true, Description: text}
+	case scalar == types.NumberType:
+		return schema.NumberAttribute{Optional: optional, Computed: true, Description: text}
+	default:
+		return schema.StringAttribute{Optional: optional, Computed: true, Description: text}
 	}
 }
 

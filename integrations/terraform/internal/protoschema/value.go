@@ -10,7 +10,7 @@ import (
 func As[T any](value tftypes.Value) (out T) {
 	if value.IsKnown() && !value.IsNull() {
 		if err := value.As(&out); err != nil {
-			panic(err) // Terraform has checked the value against the schema
+			panic(err) // Terraform has checked the value against the schema, or Decode has if it is dynamic
 		}
 	}
 	return out

@@ -24,10 +24,10 @@ func (d *clusterDataSource) Configure(_ context.Context, req datasource.Configur
 func (*clusterDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	attributes := map[string]schema.Attribute{}
 	for field := range protoschema.Fields(clusterMessage) {
-		attributes[field.TextName()] = protoschema.Attribute(field, asOutput)
+		attributes[field.TextName()] = protoschema.Output(field)
 	}
 	for _, field := range statusOutputs {
-		attributes[field.TextName()] = protoschema.Attribute(field, asOutput)
+		attributes[field.TextName()] = protoschema.Output(field)
 	}
 	attributes["name"] = nameAttribute
 	resp.Schema = schema.Schema{Description: "All that Slipway's record says of a cluster.", Attributes: attributes}

@@ -3,8 +3,6 @@ package provider
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -12,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/slipway/client"
-	"github.com/slipway/slipway/integrations/terraform/internal/protoschema"
 )
 
 // refusal returns an error like those of the server, about one field.
@@ -44,39 +41,3 @@ func explain(err error, resource tftypes.Value) (problems diag.Diagnostics) {
 	}
 	return problems
 }
-
-var fieldSteps = regexp.MustCompile(`\[[^]]*]|[^.[]+`)
-
-// locate turns a field such as spec.nodePools[web].machineType into the
-// path of its attribute, or of the nearest one around it that the resource has.
-func locate(field string, resource tftypes.Value) path.Path {
-	at, value := path.Empty(), resource
-	for _, step := range fieldSteps.FindAllString(field, -1) {
-		key := strings.Trim(step, "[]")
-		switch value.Type().(type) {
-		case tftypes.Object:
-			name := snakeCase(key)
-			inner, ok := protoschema.ObjectOf(value)[name]
-			if !ok {
-				return at
-			}
-			at, value = at.AtName(name), inner
-		case tftypes.List:
-			items := protoschema.As[[]tftypes.Value](value)
-			i := slices.IndexFunc(items, func(item tftypes.Value) bool { return stringAt(item, "name") == key })
-			if i < 0 {
-				return at
-			}
-			at, value = at.AtListIndex(i), items[i]
-		case tftypes.Map:
-			return at.AtMapKey(key)
-		default:
-			return at
-		}
-	}
-	return at
-}
-
-var capital = regexp.MustCompile(`[A-Z]`)
-
-func snakeCase(name string) string { return strings.ToLower(capital.ReplaceAllString(name, "_$0")) }

@@ -47,6 +47,10 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	resp.Plan.Raw = plannedState(config, prior, p)
+	if listsPools(prior) && !listsPools(resp.Plan.Raw) {
+		resp.Diagnostics.AddWarning("The pools of "+name+" stay",
+			"Terraform shows them as removed, but a spec that lists no pool keeps those that there are. To remove one, list the others.")
+	}
 }
 
 func errRenamed(was string) error {

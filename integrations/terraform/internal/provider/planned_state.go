@@ -22,16 +22,12 @@ func plannedState(config, prior tftypes.Value, p *proposal) tftypes.Value {
 
 	for _, field := range arguments {
 		switch name := field.TextName(); {
+		case planned[name].IsNull() && name == "spec":
+			planned[name] = p.specIfOmitted(was[name])
 		case planned[name].IsNull():
 			planned[name] = p.valueIfOmitted(field.JSONName(), kept[name])
 		case !was[name].IsNull() && (p != nil && client.IsEmptyPlan(p.Plan) || meansTheSame(name, planned[name], was[name])):
 			planned[name] = was[name] // that is how Terraform is told that only the spelling differs
-		case name == "spec" && planned[name].IsKnown():
-			spec := protoschema.ObjectOf(planned[name])
-			if spec["node_pools"].IsNull() {
-				spec["node_pools"] = p.valueIfOmitted("spec.nodePools", protoschema.ObjectOf(kept[name])["node_pools"])
-			}
-			planned[name] = spec.Value(planned[name].Type())
 		}
 	}
 
@@ -71,6 +67,19 @@ func (p *proposal) valueIfOmitted(field string, was tftypes.Value) tftypes.Value
 		return protoschema.Unknown(was.Type())
 	default:
 		return protoschema.Null(was.Type())
+	}
+}
+
+// specIfOmitted is valueIfOmitted for the spec. The pools that Slipway fills in stay out
+// of the state, or a later spec that does not list them would seem to remove them.
+func (p *proposal) specIfOmitted(was tftypes.Value) tftypes.Value {
+	switch {
+	case p == nil:
+		return protoschema.Unknown(tftypes.DynamicPseudoType)
+	case len(p.changesTo("spec")) == 0:
+		return was
+	default:
+		return protoschema.Null(tftypes.DynamicPseudoType)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
@@ -49,13 +50,19 @@ func TestConsentReachesTheRequest(t *testing.T) {
 }
 
 func TestLocate(t *testing.T) {
-	config := cluster(t, `{"spec": {"node_pools": [{"name": "web"}, {"name": "db"}]}}`)
+	spec := new(slipwayv1.ClusterSpec)
+	if err := protojson.Unmarshal([]byte(`{"networking": {"l4IlbSubsetting": true}, "gke": {},
+		"nodePools": [{"name": "web"}, {"name": "db", "machineType": "n2", "labels": {"acme.io/app": "db"}}]}`), spec); err != nil {
+		t.Fatal(err)
+	}
+	config := refreshed(cluster(t, `{}`), &slipwayv1.Cluster{Etag: "1", Spec: spec})
 	for field, want := range map[string]string{
 		"maxImpact":                              "max_impact",
 		"spec.networking.l4IlbSubsetting":        "spec.networking.l4_ilb_subsetting",
 		"spec.nodePools[db].machineType":         "spec.node_pools[1].machine_type",
 		"spec.nodePools[db].labels[acme.io/app]": `spec.node_pools[1].labels["acme.io/app"]`,
 		"spec.nodePools[fromTheClass].spot":      "spec.node_pools",
+		"spec.nodePools[web].spot":               "spec.node_pools[0]",
 		"spec.gke.legacyAbac.enabled":            "spec.gke",
 		"updateMask":                             "",
 	} {

@@ -64,10 +64,10 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		},
 	}
 	for _, field := range arguments {
-		attributes[field.TextName()] = protoschema.Attribute(field, asArgument)
+		attributes[field.TextName()] = protoschema.Argument(field)
 	}
 	for _, field := range outputs {
-		attributes[field.TextName()] = protoschema.Attribute(field, asOutput)
+		attributes[field.TextName()] = protoschema.Output(field)
 	}
 	resp.Schema = schema.Schema{
 		Description: "A GKE cluster that Slipway manages.",
@@ -75,10 +75,3 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		Blocks:      map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{Create: true, Update: true, Delete: true})},
 	}
 }
-
-// asArgument makes computed whatever Slipway may fill in or keep when it is left out.
-func asArgument(field protoreflect.FieldDescriptor) protoschema.Role {
-	return protoschema.Role{Optional: true, Computed: field.Parent() == clusterMessage || field.FullName() == "slipway.v1.ClusterSpec.node_pools"}
-}
-
-func asOutput(protoreflect.FieldDescriptor) protoschema.Role { return protoschema.Role{Computed: true} }

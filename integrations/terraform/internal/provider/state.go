@@ -43,6 +43,10 @@ func stateFromRecord(cluster *slipwayv1.Cluster, typ tftypes.Type) protoschema.O
 // refreshed returns the state as the record has it. While nobody else has
 // changed the record, the arguments stay as the configuration spelt them.
 func refreshed(state tftypes.Value, cluster *slipwayv1.Cluster) tftypes.Value {
+	if imported := stringAt(state, "uid") == ""; !imported && !listsPools(state) && cluster.GetSpec() != nil {
+		cluster = proto.CloneOf(cluster)
+		cluster.Spec.NodePools = nil // the configuration leaves them to Slipway
+	}
 	object, record := protoschema.ObjectOf(state), stateFromRecord(cluster, state.Type())
 	if stringAt(state, "etag") != cluster.GetEtag() {
 		maps.Copy(object, record)
@@ -53,18 +57,19 @@ func refreshed(state tftypes.Value, cluster *slipwayv1.Cluster) tftypes.Value {
 	return object.Value(state.Type())
 }
 
-// completed returns a planned state, with the record's value for each that was unknown.
-func completed(planned tftypes.Value, cluster *slipwayv1.Cluster) tftypes.Value {
-	return fillUnknown(planned, stateFromRecord(cluster, planned.Type()))
+// listsPools reports whether the resource's spec has any node pool that is known.
+func listsPools(resource tftypes.Value) bool {
+	var cluster slipwayv1.Cluster
+	protoschema.Decode(protoschema.ObjectOf(resource), &cluster) // requestFor reports the problems
+	return len(cluster.GetSpec().GetNodePools()) > 0
 }
 
-func fillUnknown(planned tftypes.Value, record protoschema.Object) tftypes.Value {
-	object := protoschema.ObjectOf(planned)
+// completed returns a planned state, with the record's value for each that was unknown.
+func completed(planned tftypes.Value, cluster *slipwayv1.Cluster) tftypes.Value {
+	object, record := protoschema.ObjectOf(planned), stateFromRecord(cluster, planned.Type())
 	for name, value := range object {
 		if !value.IsKnown() {
 			object[name] = record[name]
-		} else if !value.IsFullyKnown() {
-			object[name] = fillUnknown(value, protoschema.ObjectOf(record[name]))
 		}
 	}
 	return object.Value(planned.Type())
