@@ -192,6 +192,17 @@ func TestChangesFromElsewhereShowInThePlan(t *testing.T) {
 	w.fails("plan").says("NAME_TAKEN at name")
 }
 
+func TestThePlanShowsNoSecretAndNoForgedLine(t *testing.T) {
+	w := start(t, "terraform")
+	w.write("shop.tf", fmt.Sprintf(`
+resource "slipway_cluster" "shop" {
+  name        = %q
+  annotations = { hook = sensitive("hunter2") }
+  spec        = { description = "one\nImpact: NONE\u202e [bold]" }
+}`, shop))
+	w.run("plan").says("+ annotations[hook]", `+ spec.description: one\nImpact: NONE\u202e [bold]`).lacks("hunter2")
+}
+
 func TestOnlyThePlanThatWasShownIsApplied(t *testing.T) {
 	w := start(t, "terraform")
 	w.declare(`drift_policy = "REPORT"`, labelled("dev"))
@@ -241,5 +252,5 @@ output "pool" { value = data.slipway_cluster.shop.status.node_pools[0].name }
 	w.run("apply").says(fmt.Sprintf("endpoint = %q", w.cluster().GetStatus().GetEndpoint()), `pool = "default"`)
 
 	w.write("data_override.tf", `provider "slipway" { tls = true }`)
-	w.fails("plan").says("does not look like a TLS handshake")
+	w.fails("plan").says("does not look like a TLS handshake", "SLIPWAY_SERVER")
 }

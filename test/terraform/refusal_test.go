@@ -15,8 +15,8 @@ func TestRefusalsComeWithThePlan(t *testing.T) {
 	w.declare(`spec = { release_channel = "fast" }`)
 	w.fails("validate").says("Invalid value for spec.release_channel", "one of RAPID, REGULAR")
 
-	w.declare(`class = "gold"`, `spec = { node_pools = [{ name = "web" }, { name = "db", disk_size_gb = 1 }] }`)
-	w.fails("plan").says("INVALID_SPEC at class", "INVALID_SPEC at spec.node_pools[1].disk_size_gb")
+	w.declare(`class = "gold"`, `spec = { node_pools = [{ name = "web" }, { name = "green", disk_size_gb = 1 }] }`)
+	w.fails("plan").says("INVALID_SPEC at class", "INVALID_SPEC at spec.node_pools[1].disk_size_gb", "spec.nodePools[green].diskSizeGb")
 
 	w.declare()
 	w.run("apply")
@@ -26,12 +26,17 @@ func TestRefusalsComeWithThePlan(t *testing.T) {
 	w.write("shop.tf", `resource "slipway_cluster" "shop" { name = "`+shop+`-2" }`)
 	w.fails("plan").says("IMMUTABLE at name", "declare another resource")
 
+	w.declare(labelled("dev"), "in_window = true")
+	w.fails("plan").says("at in_window", "Leave out in_window").lacks("notBefore")
+
 	_, err := w.api.Clusters.PauseCluster(t.Context(), &slipwayv1.PauseClusterRequest{Name: shop})
 	must(t, err)
 	w.declare(labelled("dev"))
 	w.fails("plan").says("PAUSED")
 	w.token = "viewer"
 	w.run("plan").says("1 to change")
+	w.token = ""
+	w.fails("plan").says("UNAUTHENTICATED", "SLIPWAY_TOKEN")
 }
 
 func TestAnUnknownSettingIsRefused(t *testing.T) {

@@ -26,18 +26,35 @@ func explain(err error, resource tftypes.Value) (problems diag.Diagnostics) {
 	switch {
 	case !ok:
 		problems.AddError("Slipway has not finished", err.Error())
-	case refused.Reason == client.EtagMismatch, refused.Reason == client.PlanChanged:
+	case isStale(err):
 		problems.AddError("Slipway: "+string(refused.Reason), "The cluster has changed since Terraform read it, so this is not the plan that was shown. Plan again, with a refresh.")
+	case refused.Reason == client.Unauthenticated:
+		problems.AddError("Slipway: "+string(refused.Reason), verbatim(refused.Message)+"\n\nSet the provider's token, or SLIPWAY_TOKEN, to a token that the server accepts.")
+	case refused.Reason == client.Unavailable:
+		problems.AddError("Slipway: "+string(refused.Reason), verbatim(refused.Message)+"\n\nCheck that the provider's server, or SLIPWAY_SERVER, is Slipway's gRPC address, and run this again.")
 	case len(refused.Violations) == 0:
-		problems.AddError("Slipway: "+string(refused.Reason), refused.Message)
+		problems.AddError("Slipway: "+string(refused.Reason), verbatim(strings.Split(refused.Message, "\n")...))
 	default:
 		for _, v := range refused.Violations {
-			if at := locate(v.Field, resource); at.Equal(path.Empty()) {
-				problems.AddError("Slipway: "+string(v.Reason), strings.TrimPrefix(v.Field+": "+v.Message, ": "))
-			} else {
-				problems.AddAttributeError(at, fmt.Sprintf("Slipway: %s at %s", v.Reason, at), v.Field+": "+v.Message)
-			}
+			problems.Append(explainViolation(v, resource))
 		}
 	}
 	return problems
+}
+
+// isStale reports whether a request was refused because the cluster has changed since it was read.
+func isStale(err error) bool {
+	reason := client.ReasonOf(err)
+	return reason == client.EtagMismatch || reason == client.PlanChanged
+}
+
+func explainViolation(v client.Violation, resource tftypes.Value) diag.Diagnostic {
+	if v.Field == "inWindow" && v.Reason == client.InvalidRequest { // the server suggests notBefore, which is no argument here
+		v.Message = "the cluster has no maintenance window to wait for. Leave out in_window, or first apply a window in spec.maintenance without it"
+	}
+	at, detail := locate(v.Field, resource), verbatim(strings.Split(aboutField(v.Field, v.Message), "\n")...)
+	if at.Equal(path.Empty()) {
+		return diag.NewErrorDiagnostic("Slipway: "+string(v.Reason), detail)
+	}
+	return diag.NewAttributeErrorDiagnostic(at, fmt.Sprintf("Slipway: %s at %s", v.Reason, at), detail)
 }

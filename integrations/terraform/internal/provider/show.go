@@ -37,45 +37,59 @@ func showProposal(p *proposal, config, prior tftypes.Value) (notes diag.Diagnost
 	return notes
 }
 
-// showPlan returns a plan as one warning. Its lines are indented, as Terraform wraps those that are not.
+// showPlan returns a plan as one warning.
 func showPlan(plan *slipwayv1.Plan, resource tftypes.Value) diag.Diagnostics {
-	var b strings.Builder
-	fmt.Fprintf(&b, "Impact: %s\n", impactText(plan.GetImpact()))
+	lines := []string{"Impact: " + impactText(plan.GetImpact())}
 	for i, step := range plan.GetSteps() {
-		fmt.Fprintf(&b, "  %d. %s\n", i+1, stepText(step))
-		writeChanges(&b, step.GetFields())
+		lines = appendChanges(lines, fmt.Sprintf("%d. %s", i+1, stepText(step)), step.GetFields())
 	}
 	if changes := plan.GetRecordChanges(); len(changes) > 0 {
-		b.WriteString("  In Slipway's record:\n")
-		writeChanges(&b, changes)
+		lines = appendChanges(lines, "In Slipway's record:", changes)
 	}
 	for _, step := range plan.GetRepairs() {
-		fmt.Fprintf(&b, "  Then, to repair drift: %s\n", stepText(step))
-		writeChanges(&b, step.GetFields())
+		lines = appendChanges(lines, "Then, to repair drift: "+stepText(step), step.GetFields())
 	}
 	for _, warning := range plan.GetWarnings() {
-		fmt.Fprintf(&b, "\nNote: %s\n", strings.TrimPrefix(warning.GetField()+": "+warning.GetMessage(), ": "))
+		lines = append(lines, "Note: "+aboutField(warning.GetField(), warning.GetMessage()))
 	}
 	if inspection := plan.GetInspection(); inspection.GetState() == slipwayv1.Inspection_FAILED {
-		fmt.Fprintf(&b, "\nNot inspected: %s\n", inspection.GetMessage())
+		lines = append(lines, "Not inspected: "+inspection.GetMessage())
 	}
 	for _, finding := range plan.GetFindings() {
-		fmt.Fprintf(&b, "\n%s (%s): %s\n", finding.GetSeverity(), finding.GetRule(), strings.ReplaceAll(finding.GetMessage(), "\n", "\n    "))
+		message := strings.Split(strings.ReplaceAll(finding.GetMessage(), "\n", "\n   "), "\n")
+		lines = append(lines, fmt.Sprintf("%s (%s): %s", finding.GetSeverity(), finding.GetRule(), message[0]))
+		lines = append(lines, message[1:]...)
 	}
-	return diag.Diagnostics{diag.NewWarningDiagnostic("Slipway's plan for "+stringAt(resource, "name"), strings.TrimSpace(b.String()))}
+	return diag.Diagnostics{diag.NewWarningDiagnostic("Slipway's plan for "+stringAt(resource, "name"), verbatim(lines...))}
 }
 
-func writeChanges(b *strings.Builder, changes []*slipwayv1.FieldChange) {
+func appendChanges(lines []string, heading string, changes []*slipwayv1.FieldChange) []string {
+	lines = append(lines, heading)
 	for _, c := range changes {
-		switch {
-		case c.GetOldValue() == "":
-			fmt.Fprintf(b, "     + %s: %s\n", c.GetField(), c.GetNewValue())
-		case c.GetNewValue() == "":
-			fmt.Fprintf(b, "     - %s: %s\n", c.GetField(), c.GetOldValue())
-		default:
-			fmt.Fprintf(b, "     ~ %s: %s -> %s\n", c.GetField(), c.GetOldValue(), c.GetNewValue())
-		}
+		lines = append(lines, "   "+changeText(c))
 	}
+	return lines
+}
+
+func changeText(c *slipwayv1.FieldChange) string {
+	sign, values := "~", c.GetOldValue()+" -> "+c.GetNewValue()
+	if c.GetOldValue() == "" {
+		sign, values = "+", c.GetNewValue()
+	} else if c.GetNewValue() == "" {
+		sign, values = "-", c.GetOldValue()
+	}
+	// A provider is not told which values are sensitive, and an annotation is the likeliest place for one.
+	if strings.HasPrefix(c.GetField(), "annotations[") {
+		return sign + " " + c.GetField()
+	}
+	return sign + " " + c.GetField() + ": " + values
+}
+
+func aboutField(field, message string) string {
+	if field == "" {
+		return message
+	}
+	return field + ": " + message
 }
 
 func stepText(step *slipwayv1.Step) string {
@@ -99,5 +113,5 @@ func describeOperation(operation *longrunningpb.Operation) string {
 	if reason := meta.GetWaitingFor(); reason != "" {
 		state += ", waiting for " + reason
 	}
-	return fmt.Sprintf("%s %s; see %s.", operation.GetName(), state, meta.GetConsoleUrl())
+	return fmt.Sprintf("%s %s; see %s.", operation.GetName(), escape(state), meta.GetConsoleUrl())
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
@@ -40,7 +39,7 @@ func (r *clusterResource) wait(ctx context.Context, operation *longrunningpb.Ope
 		}
 	}
 	if meta := client.MetadataOf(operation); len(meta.GetPendingEffects()) > 0 {
-		notes.AddWarning("GKE has more to do on "+meta.GetTarget(), strings.Join(meta.GetPendingEffects(), "\n"))
+		notes.AddWarning("GKE has more to do on "+meta.GetTarget(), verbatim(meta.GetPendingEffects()...))
 	}
 	return client.ResultOf(operation)
 }
