@@ -38,19 +38,16 @@ func TestTheExampleIsCreatedChangedImportedAndDestroyed(t *testing.T) {
 
 		w.write("terraform.tfvars", "disk_size_gb = 200")
 		w.fails("plan").says("IMPACT_EXCEEDED at max_impact", `set max_impact = "RECREATE_NODES"`, "diskSizeGb: 100 -> 200")
-		w.run("apply -var max_impact=RECREATE_NODES").says("Impact: RECREATE_NODES", "(evicts pods)", "0 added, 1 changed, 0 destroyed").
+		w.run("plan -var max_impact=RECREATE_NODES -out saved").says("Impact: RECREATE_NODES", "(evicts pods)").
 			lacks("Changes to Outputs") // the endpoint stays known
+		w.run("apply saved").says("0 added, 1 changed, 0 destroyed")
 		w.wantInGKE(`"diskSizeGb":200`)
 
-		operations := len(w.operations(""))
-		w.converge().says(`"RECREATE_NODES" -> "IN_PLACE"`)
-		if len(w.operations("")) != operations {
-			w.Error("taking consent back made an operation")
-		}
+		w.wantEmptyPlan()
 
 		w.run("state rm slipway_cluster.shop")
 		w.run("import slipway_cluster.shop " + shop)
-		w.converge().says(`+ max_impact = "IN_PLACE"`).lacks("Slipway's plan")
+		w.wantEmptyPlan()
 
 		w.run("destroy")
 		w.wantClusters(0, 1)
@@ -140,6 +137,18 @@ variable "pools" {
 		w.run("plan -detailed-exitcode -var nodes=1")
 		w.run("plan -var nodes=2").says("nodeCount: 1 -> 2")
 	})
+}
+
+func TestATimeoutIsOnlyStored(t *testing.T) {
+	w := start(t, "terraform")
+	w.declare()
+	w.run("apply")
+	operations := len(w.operations(""))
+	w.declare(`timeouts { delete = "1h" }`)
+	w.converge().says("1 changed").lacks("Slipway's plan")
+	if len(w.operations("")) != operations {
+		t.Error("a new timeout made an operation")
+	}
 }
 
 func TestARemovedArgumentIsUnset(t *testing.T) {

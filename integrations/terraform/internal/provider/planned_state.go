@@ -31,6 +31,10 @@ func plannedState(config, prior tftypes.Value, p *proposal) tftypes.Value {
 		}
 	}
 
+	for name := range consent {
+		planned[name] = protoschema.Null(planned[name].Type())
+	}
+
 	for _, field := range outputs {
 		name := field.TextName()
 		if planned[name] = was[name]; prior.IsNull() || p.mayChange(name, was) {

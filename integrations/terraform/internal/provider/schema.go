@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
@@ -41,18 +42,19 @@ func fieldsOf(message proto.Message, names ...string) (fields []protoreflect.Fie
 
 var nameAttribute = schema.StringAttribute{Required: true, Description: "projects/PROJECT/locations/LOCATION/clusters/NAME"}
 
+// consent is fields of UpdateClusterRequest. They are write-only, so that giving consent or taking it back is no change.
+var consent = map[string]schema.Attribute{
+	"max_impact":       schema.StringAttribute{Optional: true, WriteOnly: true, Description: "The most disruption allowed: IN_PLACE (the default), RECREATE_NODES, DELETE_NODE_POOL or REPLACE_CLUSTER."},
+	"allow_preview":    schema.BoolAttribute{Optional: true, WriteOnly: true, Description: "Allows GKE features in Preview: the in-place migration to Dataplane V2."},
+	"allow_policy_gap": schema.BoolAttribute{Optional: true, WriteOnly: true, Description: "Lets that migration turn Calico off, so that no NetworkPolicy is enforced until it ends."},
+	"ignore_freeze":    schema.BoolAttribute{Optional: true, WriteOnly: true, Description: "Allows disruption during a maintenance exclusion."},
+	"accept_findings":  schema.BoolAttribute{Optional: true, WriteOnly: true, Description: "Goes ahead even if inspection finds that a change breaks workloads, or fails."},
+	"in_window":        schema.BoolAttribute{Optional: true, WriteOnly: true, Description: "Holds each update until the cluster's maintenance window."},
+}
+
 func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	attributes := map[string]schema.Attribute{
 		"name": nameAttribute,
-
-		// These are fields of UpdateClusterRequest.
-		"max_impact":       schema.StringAttribute{Optional: true, Description: "The most disruption allowed: IN_PLACE (the default), RECREATE_NODES, DELETE_NODE_POOL or REPLACE_CLUSTER."},
-		"allow_preview":    schema.BoolAttribute{Optional: true, Description: "Allows GKE features in Preview: the in-place migration to Dataplane V2."},
-		"allow_policy_gap": schema.BoolAttribute{Optional: true, Description: "Lets that migration turn Calico off, so that no NetworkPolicy is enforced until it ends."},
-		"ignore_freeze":    schema.BoolAttribute{Optional: true, Description: "Allows disruption during a maintenance exclusion."},
-		"accept_findings":  schema.BoolAttribute{Optional: true, Description: "Goes ahead even if inspection finds that a change breaks workloads, or fails."},
-		"in_window":        schema.BoolAttribute{Optional: true, Description: "Holds each update until the cluster's maintenance window."},
-
 		"plan": schema.SingleNestedAttribute{
 			Computed:    true,
 			Description: "Slipway's plan for this change. In the state, the last one that was applied.",
@@ -63,6 +65,7 @@ func (*clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 			},
 		},
 	}
+	maps.Copy(attributes, consent)
 	for _, field := range arguments {
 		attributes[field.TextName()] = protoschema.Argument(field)
 	}
