@@ -1,5 +1,6 @@
 import type { JsonValue } from '@backstage/types';
 import type { z as zod } from 'zod/v3';
+import { optional } from './optional';
 import type { ClusterRequest } from './slipway/client';
 
 /** The inputs that describe a cluster. Their values are Slipway's to check, so that its messages reach the user. */
@@ -11,10 +12,10 @@ export const clusterSchema = (z: typeof zod) =>
     team: z.string().nullish().describe('The team that owns it. Someone who is in only one need not say'),
     class: z.string().nullish().describe("One of Slipway's classes, which the spec is merged over"),
     ttl: z.string().nullish().describe('How long until it is deleted, such as 8h'),
-    deletionProtection: z.boolean().nullish().describe('Whether deleting it is refused. On by default, unless there is a ttl'),
+    deletionProtection: optional(z, z.boolean()).describe('Whether deleting it is refused. On by default, unless there is a ttl'),
     driftPolicy: z.string().nullish().describe('REPORT, CORRECT or ENFORCE'),
-    annotations: z.record(z.string().nullable()).nullish().describe('Notes for your own tools'),
-    spec: z.record(z.custom<JsonValue>()).nullish().describe("What the cluster should be, as in Slipway's API"),
+    annotations: optional(z, z.record(z.string().nullable())).describe('Notes for your own tools'),
+    spec: optional(z, z.record(z.custom<JsonValue>())).describe("What the cluster should be, as in Slipway's API"),
   });
 
 /** Sends empty values as they are: to Slipway they mean unset, at any depth. */

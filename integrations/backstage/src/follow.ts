@@ -1,5 +1,6 @@
 import type { z as zod } from 'zod/v3';
 import { logProgress } from './describe';
+import { optional } from './optional';
 import { type Outcome, outcomeOf } from './outcome';
 import type { Operation } from './slipway/messages';
 import { Refusal } from './slipway/transport';
@@ -10,18 +11,13 @@ const defaultTimeoutMinutes = 60;
 /** The inputs that say how long to follow an operation. */
 export const waitSchema = (z: typeof zod) =>
   z.object({
-    waitWhileHeld: z
-      .boolean()
-      .nullish()
+    waitWhileHeld: optional(z, z.boolean())
       .describe('Keep waiting while the operation is held, as for an approval. By default the step ends with the state "held"'),
-    timeoutMinutes: z
-      .number()
-      .positive()
-      .nullish()
+    timeoutMinutes: optional(z, z.number().positive())
       .describe(`When to stop waiting and fail the step. The default is ${defaultTimeoutMinutes}`),
   });
 
-type WaitOptions = zod.infer<ReturnType<typeof waitSchema>> & { wait?: boolean | null };
+type WaitOptions = zod.infer<ReturnType<typeof waitSchema>> & { wait?: boolean | '' | null };
 
 /** An operation that Slipway has shown to the user. It is kept in a checkpoint. */
 export type KnownOperation = { name: string; consoleUrl: string };
@@ -32,7 +28,7 @@ export function knownOperation({ name = '', metadata }: Operation): KnownOperati
 
 /** Logs an operation's progress until it ends, or for as long as the options ask. */
 export async function follow(step: Step, known: KnownOperation, options: WaitOptions): Promise<Outcome> {
-  const minutes = options.timeoutMinutes ?? defaultTimeoutMinutes;
+  const minutes = typeof options.timeoutMinutes === 'number' ? options.timeoutMinutes : defaultTimeoutMinutes;
   const deadline = Date.now() + minutes * 60_000;
   const read = reader(step, known);
   step.log('info', `Following ${known.name}: ${known.consoleUrl}`);

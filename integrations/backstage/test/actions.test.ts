@@ -91,6 +91,12 @@ describe('create', () => {
     expect(stored.spec).toEqual({});
   });
 
+  test('takes "" as unset for inputs that are not text', async () => {
+    const empty = { deletionProtection: '', annotations: '', spec: '', wait: '', waitWhileHeld: '', timeoutMinutes: '' } as const;
+    expect((await newTask().run(create(), { ...cluster('unfilled'), ...empty })).state).toBe('succeeded');
+    expect(await slipway.cluster(clusterName('unfilled'))).toMatchObject({ deletionProtection: true });
+  });
+
   test('passes on the fields beside the spec', async () => {
     const fields = { deletionProtection: false, driftPolicy: 'REPORT', annotations: { ticket: '4711' } };
     await newTask().run(create(), { ...cluster('fields'), ...fields });
@@ -416,7 +422,7 @@ describe("users' text", () => {
 
   test('starts no line of its own in the log', async () => {
     const forged = { warnings: [{ message: 'odd\r\ninfo: ready\u2028\u001b[2K\u202e' }] };
-    const proxy = await startProxy(slipway.url, response => response.end(JSON.stringify(forged)));
+    const proxy = await startProxy(slipway.url, response => response.end(JSON.stringify({ metadata: { plan: forged } })));
     const task = newTask();
     await task.run(planAction(quickSettings(proxy.url)), cluster('forged'));
     expect(task.log).toEqual(['odd | info: ready | \uFFFD[2K\uFFFD']);

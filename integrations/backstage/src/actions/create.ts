@@ -4,6 +4,7 @@ import { clusterRequest, clusterSchema } from '../cluster-input';
 import { approversOf, logPlan } from '../describe';
 import { fingerprint } from '../fingerprint';
 import { follow, knownOperation, waitSchema } from '../follow';
+import { optional } from '../optional';
 import { dryRunOutcome, type Outcome, outcomeSchema, outputOutcome } from '../outcome';
 import type { Settings } from '../settings';
 import { runStep, type Step } from '../step';
@@ -43,7 +44,7 @@ const inputSchema = (z: typeof zod) =>
         .string()
         .nullish()
         .describe('The digest from slipway:cluster:plan. The request is refused if its plan differs'),
-      wait: z.boolean().nullish().describe('Set it false to end the step once Slipway has accepted the request'),
+      wait: optional(z, z.boolean()).describe('Set it false to end the step once Slipway has accepted the request'),
     })
     .merge(waitSchema(z));
 
