@@ -84,7 +84,8 @@ func TestAFailureIsRetriedByTheNextApply(t *testing.T) {
 func TestAHeldOperationIsAskedForOnce(t *testing.T) {
 	w := start(t, "terraform")
 	w.declare(unprotected, labelled("prod"), `timeouts { create = "3s" }`)
-	w.fails("apply").says("it needs approval", "is held, waiting for approval", "the timeout has passed")
+	w.fails("apply").says("it needs approval", "is held, waiting for approval", "the timeout has passed").
+		says("slipway operations cancel " + w.onlyOperation("NOT done").GetName()).lacks("slipway delete")
 
 	approveSecond := func(line string) {
 		t.Helper()
@@ -94,6 +95,7 @@ func TestAHeldOperationIsAskedForOnce(t *testing.T) {
 	}
 	w.declare(unprotected, labelled("prod"))
 	approveSecond("apply")
+	approveSecond("apply") // to remove the mark
 	w.wantEmptyPlan()
 
 	w.declare(unprotected, labelled("prod"), `annotations = { ticket = "4711" }`)

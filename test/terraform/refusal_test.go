@@ -21,7 +21,6 @@ func TestRefusalsComeWithThePlan(t *testing.T) {
 	w.declare()
 	w.run("apply")
 	w.fails("plan -destroy").says("DELETION_PROTECTED at deletion_protection")
-	w.fails("plan -replace slipway_cluster.shop").says("the provider never does that")
 
 	w.write("shop.tf", `resource "slipway_cluster" "shop" { name = "`+shop+`-2" }`)
 	w.fails("plan").says("IMMUTABLE at name", "declare another resource")
@@ -69,6 +68,22 @@ func TestFindingsNeedConsent(t *testing.T) {
 	w.fails("plan").says("BREAKS (dns)", "WORKLOADS_AT_RISK at accept_findings")
 	w.declare(enforced, consent, "accept_findings = true")
 	w.converge().says("BREAKS (dns)")
+}
+
+func TestTerraformsReplacementIsRefusedWhileValuesAreUnknown(t *testing.T) {
+	withBoth(t, func(w *workspace) {
+		const unknown, never = `annotations = { build = terraform_data.build.output }`, "the provider never does that"
+		w.write("build.tf", `resource "terraform_data" "build" { input = timestamp() }`)
+		w.declare(unprotected, unknown)
+		w.run("apply")
+
+		w.fails("apply -replace slipway_cluster.shop").says(never)
+		w.declare(unprotected, unknown, `lifecycle { replace_triggered_by = [terraform_data.build] }`)
+		w.fails("apply").says(never)
+		w.run("taint slipway_cluster.shop")
+		w.fails("apply").says(never)
+		w.wantClusters(1, 1)
+	})
 }
 
 func TestAReplacementIsSlipwaysOwn(t *testing.T) {

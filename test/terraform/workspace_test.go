@@ -181,12 +181,18 @@ func (b *background) signal(signal syscall.Signal) *background {
 	return b
 }
 
-// exits waits for the end of the run. The code of one that was killed is -1.
+// wait returns the exit code of the run, which is -1 if it was killed.
+func (b *background) wait() int {
+	log := <-b.log
+	_ = b.cmd.Wait() // the code says how it ended
+	b.out.WriteString(log)
+	return b.cmd.ProcessState.ExitCode()
+}
+
 func (b *background) exits(code int) output {
 	b.Helper()
-	log, err := <-b.log, b.cmd.Wait()
-	if b.cmd.ProcessState.ExitCode() != code {
-		b.Fatalf("%s: %v, want exit status %d\n%s%s", b.cmd, err, code, &b.out, log)
+	if got := b.wait(); got != code {
+		b.Fatalf("%s: exit status %d, want %d\n%s", b.cmd, got, code, &b.out)
 	}
-	return output{b.T, b.out.String() + log}
+	return output{b.T, b.out.String()}
 }

@@ -14,28 +14,6 @@ import (
 	"github.com/slipway/slipway/integrations/terraform/internal/protoschema"
 )
 
-// Create stores nothing unless it succeeds. Terraform would taint a cluster that came with
-// an error, and destroy it in the next apply. Without a state, that apply takes it up instead.
-func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	ctx, cancel := context.WithTimeout(ctx, timeoutOf(req.Plan.Raw, "create"))
-	defer cancel()
-
-	config := req.Config.Raw
-	cluster, err := r.apply(ctx, config, protoschema.Null(config.Type()), req.Plan.Raw, &resp.Diagnostics)
-	if err != nil {
-		resp.Diagnostics.Append(explain(err, config)...)
-		resp.Diagnostics.AddWarning(stringAt(config, "name")+" is not in Terraform's state",
-			"If Slipway has begun to create it, the next apply takes it up. Until then a destroy does not see it; `slipway delete` does.")
-		return
-	}
-	if unmarked, err := r.unmark(ctx, cluster); err != nil {
-		resp.Diagnostics.AddWarning(cluster.GetName()+" still has the annotation "+creatingMark, "It goes with the next change. "+err.Error())
-	} else {
-		cluster = unmarked
-	}
-	resp.State.Raw = completed(req.Plan.Raw, cluster)
-}
-
 // Update leaves the prior state if it fails. The next plan is Slipway's again, and so has what is left to do.
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	if changesOnlyState(req.Plan.Raw) {
@@ -45,7 +23,12 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	ctx, cancel := context.WithTimeout(ctx, timeoutOf(req.Plan.Raw, "update"))
 	defer cancel()
 
-	cluster, err := r.apply(ctx, req.Config.Raw, req.State.Raw, req.Plan.Raw, &resp.Diagnostics)
+	owned := ownershipIn(ctx, req.Private)
+	cluster, err := r.apply(ctx, req.Config.Raw, req.State.Raw, req.Plan.Raw, &owned, &resp.Diagnostics)
+	if err == nil {
+		err = r.confirm(ctx, &owned, cluster)
+	}
+	resp.Diagnostics.Append(owned.storeIn(ctx, resp.Private)...)
 	if err != nil {
 		resp.Diagnostics.Append(explain(err, req.Config.Raw)...)
 		return
@@ -58,8 +41,8 @@ func changesOnlyState(planned tftypes.Value) bool {
 	return protoschema.ObjectOf(planned)["etag"].IsKnown()
 }
 
-// apply carries out what was planned, and returns the cluster once it is as configured.
-func (r *clusterResource) apply(ctx context.Context, config, prior, planned tftypes.Value, notes *diag.Diagnostics) (*slipwayv1.Cluster, error) {
+// apply carries out what was planned, and returns the cluster once it is as configured. It notes in owned what it asks for.
+func (r *clusterResource) apply(ctx context.Context, config, prior, planned tftypes.Value, owned *ownership, notes *diag.Diagnostics) (*slipwayv1.Cluster, error) {
 	request, _ := requestFor(config) // planning has reported its problems
 	p, err := r.propose(ctx, request, prior)
 	switch {
@@ -74,12 +57,17 @@ func (r *clusterResource) apply(ctx context.Context, config, prior, planned tfty
 	if err != nil {
 		return nil, err
 	}
+	if p.action == send {
+		owned.Update = operation.GetName()
+	}
 	cluster, err := r.wait(ctx, operation, notes)
-	if err != nil || p.action == send {
+	overtaken := prior.IsNull() && cluster.GetRevision() != client.MetadataOf(operation).GetRevision()
+	if err != nil || p.action == send && !overtaken {
 		return cluster, err
 	}
 
-	// That operation was not made from this configuration. It may have done less, or have been someone else's create.
+	// That operation was not made from this configuration, or another apply has since taken the new cluster up.
+	// So the cluster may be otherwise than configured, or be someone else's.
 	if prior.IsNull() {
 		p, err = r.propose(ctx, request, prior)
 	} else {

@@ -17,7 +17,7 @@ import (
 func (r *clusterResource) planDestroy(ctx context.Context, state tftypes.Value) diag.Diagnostics {
 	request := deletionOf(state)
 	request.ValidateOnly = true
-	rehearsal, err := r.client.Clusters.DeleteCluster(ctx, request)
+	rehearsal, err := r.requestDeletion(ctx, request)
 	if err == nil {
 		return showPlan(client.MetadataOf(rehearsal).GetPlan(), state)
 	}
@@ -40,7 +40,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 }
 
-// deletionOf has the etag, so that it cannot delete another cluster that has since been given the name.
+// deletionOf has the etag, so that it cannot delete a cluster that another state has since taken up, or one that has since been given the name.
 func deletionOf(state tftypes.Value) *slipwayv1.DeleteClusterRequest {
 	return &slipwayv1.DeleteClusterRequest{Name: stringAt(state, "name"), Etag: stringAt(state, "etag")}
 }
@@ -55,6 +55,13 @@ func (r *clusterResource) startDeletion(ctx context.Context, request *slipwayv1.
 		return deletes(operation) && client.MetadataOf(operation).GetHold().GetWaitingFor() == slipwayv1.Hold_APPROVAL
 	}); i >= 0 {
 		return open[i], nil
+	}
+	return r.requestDeletion(ctx, request)
+}
+
+func (r *clusterResource) requestDeletion(ctx context.Context, request *slipwayv1.DeleteClusterRequest) (*longrunningpb.Operation, error) {
+	if err := r.checkUnmarked(ctx, request.GetName()); err != nil {
+		return nil, err
 	}
 	return r.client.Clusters.DeleteCluster(ctx, request)
 }

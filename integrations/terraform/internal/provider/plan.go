@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/client"
@@ -25,8 +26,8 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	name := request.GetCluster().GetName()
-	if was := stringAt(prior, "name"); was != "" && name != "" && name != was {
-		resp.Diagnostics.Append(explain(errRenamed(was), config)...)
+	if err := r.checkNotReplaced(ctx, name, prior, ownershipIn(ctx, req.Private)); err != nil {
+		resp.Diagnostics.Append(explain(err, config)...)
 		return
 	}
 	if !config.IsFullyKnown() {
@@ -53,9 +54,21 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 }
 
-func errRenamed(was string) error {
-	return refusal(client.Immutable, "name", fmt.Sprintf("a cluster cannot be renamed or moved, and this one is %s. "+
-		"Put that name back. For a new cluster, declare another resource, and remove this one once its workloads have moved", was))
+// checkNotReplaced refuses a plan that would destroy a cluster and create another. The name is "" while it is unknown.
+func (r *clusterResource) checkNotReplaced(ctx context.Context, name string, prior tftypes.Value, owned ownership) error {
+	switch was := stringAt(prior, "name"); {
+	case was != "" && name != "" && name != was:
+		return refusal(client.Immutable, "name", fmt.Sprintf("a cluster cannot be renamed or moved, and this one is %s. "+
+			"Put that name back. For a new cluster, declare another resource, and remove this one once its workloads have moved", was))
+	case prior.IsNull() && owned.InState: // Terraform plans a replacement as a create, but with the private state of the old resource
+		return refusal(client.Immutable, "name", "Terraform means to destroy this cluster and create it again, and the provider never does that. "+
+			"Leave out -replace or replace_triggered_by")
+	case prior.IsNull() && name != "": // a tainted resource comes without its private state, so only its name gives it away
+		_, err := r.unfinished(ctx, name)
+		return err
+	default:
+		return nil
+	}
 }
 
 // checkConsent refuses now what the apply would be refused for. A plan alone shows steps that lack consent too.

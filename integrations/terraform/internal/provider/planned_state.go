@@ -106,7 +106,7 @@ func (p *proposal) mayChange(output string, was protoschema.Object) bool {
 	}
 }
 
-// changesTo returns the plan's changes to a field, and to those inside it.
+// changesTo returns the plan's changes to a field, and to those inside it. The mark does not count, as no state has it.
 func (p *proposal) changesTo(field string) []*slipwayv1.FieldChange {
 	changes := slices.Clone(p.Plan.GetRecordChanges())
 	for _, step := range p.Plan.GetSteps() {
@@ -114,7 +114,7 @@ func (p *proposal) changesTo(field string) []*slipwayv1.FieldChange {
 	}
 	return slices.DeleteFunc(changes, func(c *slipwayv1.FieldChange) bool {
 		rest, inside := strings.CutPrefix(c.GetField(), field)
-		return !inside || rest != "" && rest[0] != '.' && rest[0] != '['
+		return !inside || c.GetField() == creatingMarkField || rest != "" && rest[0] != '.' && rest[0] != '['
 	})
 }
 

@@ -61,7 +61,6 @@ func (r *clusterResource) proposeRequest(ctx context.Context, request *slipwayv1
 	} else if err != nil {
 		return nil, err
 	}
-	change.Plan.RecordChanges = slices.DeleteFunc(change.Plan.RecordChanges, func(c *slipwayv1.FieldChange) bool { return c.GetField() == creatingMarkField })
 	open, err := r.openOperations(ctx, request.GetCluster().GetName())
 	if err != nil {
 		return nil, err
@@ -74,7 +73,7 @@ func choose(change *client.Change, open []*longrunningpb.Operation) *proposal {
 	p, isEmpty := &proposal{Change: change}, client.IsEmptyPlan(change.Plan)
 	for _, operation := range open {
 		switch held := client.IsHeld(operation); {
-		case held && !isEmpty && asksTheSame(operation, change.Request):
+		case held && !isEmpty && asksTheSame(operation, change):
 			p.operation = operation
 		case held:
 			p.otherHeld = append(p.otherHeld, operation)
@@ -90,10 +89,10 @@ func choose(change *client.Change, open []*longrunningpb.Operation) *proposal {
 	return p
 }
 
-func asksTheSame(held *longrunningpb.Operation, request *slipwayv1.UpdateClusterRequest) bool {
-	meta := client.MetadataOf(held)
+func asksTheSame(held *longrunningpb.Operation, change *client.Change) bool {
+	meta, request := client.MetadataOf(held), change.Request
 	hold := meta.GetHold()
-	return meta.GetPlan().GetDigest() == request.GetPlanDigest() && hold.GetInWindow() == request.GetInWindow() &&
+	return client.SamePlan(meta.GetPlan(), change.Plan) && hold.GetInWindow() == request.GetInWindow() &&
 		hold.GetIgnoreFreeze() == request.GetIgnoreFreeze() && hold.GetAcceptFindings() == request.GetAcceptFindings()
 }
 
@@ -134,7 +133,7 @@ func (r *clusterResource) proposeForAbsent(ctx context.Context, name string, ref
 		return nil, err
 	}
 	plan := client.MetadataOf(rehearsal).GetPlan()
-	p := choose(&client.Change{Plan: plan, Current: current, Request: &slipwayv1.UpdateClusterRequest{PlanDigest: plan.GetDigest()}}, open)
+	p := choose(&client.Change{Plan: plan, Current: current}, open)
 	if p.action == send {
 		p.action = recreate
 	}

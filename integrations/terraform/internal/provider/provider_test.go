@@ -49,6 +49,12 @@ func TestConsentReachesTheRequest(t *testing.T) {
 	}
 }
 
+func TestTheMarkCannotBeConfigured(t *testing.T) {
+	if _, problems := requestFor(cluster(t, `{"annotations": {"terraform/creating": "true"}}`)); !problems.HasError() {
+		t.Error("it is accepted")
+	}
+}
+
 func TestLocate(t *testing.T) {
 	spec := new(slipwayv1.ClusterSpec)
 	if err := protojson.Unmarshal([]byte(`{"networking": {"l4IlbSubsetting": true}, "gke": {},

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/slipway/slipway/client"
@@ -14,6 +15,9 @@ func requestFor(config tftypes.Value) (*slipwayv1.UpdateClusterRequest, diag.Dia
 	object, cluster := protoschema.ObjectOf(config), new(slipwayv1.Cluster)
 	request := &slipwayv1.UpdateClusterRequest{Cluster: cluster, UpdateMask: client.WholeSpec()}
 	problems := append(protoschema.Decode(object, cluster), protoschema.Decode(object, request)...)
+	if _, ok := cluster.GetAnnotations()[creatingMark]; ok {
+		problems.AddAttributeError(path.Root("annotations"), "Reserved annotation "+creatingMark, "The provider sets it while it creates a cluster. Leave it out.")
+	}
 
 	// Whatever is sent changes. What the mask names is also unset if it is not sent.
 	for _, field := range arguments {

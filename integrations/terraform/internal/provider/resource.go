@@ -37,15 +37,32 @@ func (*clusterResource) ImportState(ctx context.Context, req resource.ImportStat
 
 func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	state := req.State.Raw
+	forget := func() {
+		resp.State.RemoveResource(ctx)
+		resp.Diagnostics.Append(ownership{}.storeIn(ctx, resp.Private)...)
+	}
 	cluster, err := r.client.Clusters.GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: stringAt(state, "name")})
 	switch uid := stringAt(state, "uid"); {
 	case client.ReasonOf(err) == client.NotFound:
-		resp.State.RemoveResource(ctx)
+		forget()
+		return
 	case err != nil:
 		resp.Diagnostics.Append(explain(err, state)...)
+		return
 	case uid != "" && uid != cluster.GetUid(): // ours is gone, and someone has used its name since
-		resp.State.RemoveResource(ctx)
+		forget()
+		return
+	}
+
+	switch owned, err := r.settle(ctx, ownershipIn(ctx, req.Private), cluster); {
+	case err != nil:
+		resp.Diagnostics.Append(explain(err, state)...)
+	case !owned.InState:
+		resp.Diagnostics.AddWarning(cluster.GetName()+" has left this state",
+			"Something else has removed its annotation "+creatingMark+", as an apply that takes the cluster up does. If no other state holds it, import it.")
+		forget()
 	default:
 		resp.State.Raw = refreshed(state, cluster)
+		resp.Diagnostics.Append(owned.storeIn(ctx, resp.Private)...)
 	}
 }

@@ -32,7 +32,7 @@ func timeoutOf(resource tftypes.Value, verb string) time.Duration {
 func (r *clusterResource) wait(ctx context.Context, operation *longrunningpb.Operation, notes *diag.Diagnostics) (*slipwayv1.Cluster, error) {
 	for now, err := range r.client.Watch(ctx, operation) {
 		if err != nil {
-			return nil, fmt.Errorf("%s Terraform has stopped waiting (%s), but the operation goes on. Run this again to wait for it", describeOperation(operation), whyStopped(err))
+			return nil, &stoppedWaiting{operation, err}
 		}
 		if operation = now; !operation.GetDone() {
 			tflog.Info(ctx, "Waiting: "+describeOperation(operation))
@@ -42,6 +42,16 @@ func (r *clusterResource) wait(ctx context.Context, operation *longrunningpb.Ope
 		notes.AddWarning("GKE has more to do on "+meta.GetTarget(), verbatim(meta.GetPendingEffects()...))
 	}
 	return client.ResultOf(operation)
+}
+
+// stoppedWaiting is the error of a wait that ended before its operation did.
+type stoppedWaiting struct {
+	operation *longrunningpb.Operation
+	cause     error
+}
+
+func (s *stoppedWaiting) Error() string {
+	return fmt.Sprintf("%s Terraform has stopped waiting (%s), but the operation goes on. Run this again to wait for it", describeOperation(s.operation), whyStopped(s.cause))
 }
 
 func whyStopped(err error) string {
