@@ -28,9 +28,10 @@ demo: build
 test:
 	$(WITH_POSTGRES) go test -timeout 30m $(TESTFLAGS) $(PKG)
 
-# Needs Chromium. With SCREENSHOTS=folder it saves a picture of every page.
-test-browser:
-	go test -tags browser -count=1 $(TESTFLAGS) ./internal/service/console/...
+# Needs Chromium and Node.js. With SCREENSHOTS=folder it saves pictures of every page.
+CONSOLE_TOOLS = internal/service/console/node_modules
+test-browser: $(CONSOLE_TOOLS)
+	go test -tags browser -count=1 -timeout 20m $(TESTFLAGS) ./internal/service/console/...
 
 # Runs gcloud and Terraform against the simulator, each if it is installed.
 test-interop:
@@ -132,8 +133,12 @@ lint-proto: .protodeps
 	linter=$(call tool,api-linter) && cd proto && \
 	$$linter --config api-linter.yaml --descriptor-set-in ../.protodeps/all.binpb --output-format github --set-exit-status slipway/v1/*.proto
 
-lint-console:
-	npx --yes --package typescript@7.1.2 tsc --project internal/service/console
+# Checks the console's types, and lints it. Needs Node.js.
+lint-console: $(CONSOLE_TOOLS)
+	npm --prefix internal/service/console run check
+
+$(CONSOLE_TOOLS): internal/service/console/package-lock.json
+	npm --prefix internal/service/console ci
 
 fmt: .protodeps
 	$(call tool,golangci-lint) fmt $(PKG)

@@ -3,7 +3,7 @@ module github.com/slipway/slipway
 go 1.26.8
 
 // Some npm packages hold Go files.
-ignore ./integrations/backstage/node_modules
+ignore node_modules
 
 require (
 	cel.dev/cel-go v0.33.4

@@ -142,14 +142,30 @@ func stateText(c *slipwayv1.Cluster) screen.Text {
 	if c.GetPause() != nil {
 		text += ",PAUSED"
 	}
-	switch text {
-	case "ACTIVE":
+	switch {
+	case text == "ACTIVE" && troubleOf(c) == "":
 		return screen.Green(text)
-	case "FAILED", "MISSING":
+	case text == "FAILED", text == "MISSING":
 		return screen.Red(text)
 	default:
 		return screen.Yellow(text)
 	}
+}
+
+// troubleOf says what is wrong with a cluster that its state does not.
+func troubleOf(c *slipwayv1.Cluster) string {
+	var troubles []string
+	ready, runs := conditionOf(c, "Ready").GetStatus(), c.GetState() == slipwayv1.Cluster_ACTIVE || c.GetState() == slipwayv1.Cluster_UPDATING
+	if runs && ready == slipwayv1.Condition_FALSE {
+		troubles = append(troubles, "not ready")
+	}
+	if runs && ready == slipwayv1.Condition_UNKNOWN || conditionOf(c, "Swept").GetStatus() == slipwayv1.Condition_FALSE {
+		troubles = append(troubles, "unreadable")
+	}
+	if runs && conditionOf(c, "Applied").GetReason() == "Unapplied" {
+		troubles = append(troubles, "change not applied")
+	}
+	return strings.Join(troubles, ", ")
 }
 
 // dataplaneText says if a migration is under way, during which the dataplane reads as it was.

@@ -64,10 +64,10 @@ func (a *app) showClusters(clusters []*slipwayv1.Cluster) {
 		}
 		rows[i] = []screen.Text{
 			screen.Plain(shortName(c.GetName())), screen.Plain(c.GetTeam()), stateText(c), screen.Plain(c.GetStatus().GetControlPlaneVersion()),
-			dataplaneText(c), policyText(c), drift,
+			dataplaneText(c), policyText(c), drift, screen.Red(troubleOf(c)),
 		}
 	}
-	a.talk.Table([]string{"CLUSTER", "TEAM", "STATE", "VERSION", "DATAPLANE", "POLICY", "DRIFT"}, rows)
+	a.talk.Table(withoutEmptyColumn("TROUBLE", []string{"CLUSTER", "TEAM", "STATE", "VERSION", "DATAPLANE", "POLICY", "DRIFT", "TROUBLE"}, rows))
 }
 
 func (a *app) findUnmanaged(ctx context.Context, project string) (*slipwayv1.ListUnmanagedClustersResponse, error) {

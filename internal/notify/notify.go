@@ -125,9 +125,9 @@ func (t *turn) run(ctx context.Context) error {
 }
 
 func (t *turn) sendPage(ctx context.Context) (retryIn time.Duration, err error) {
-	entries, through, err := t.Store.ReadFeed(ctx, store.Reach{Everything: true}, query.Request{
+	entries, through, err := t.Store.ReadFeed(ctx, store.Reach{Everything: true}, store.FeedRequest{Request: query.Request{
 		Filter: t.hook.Filter, PageSize: query.MaxPageSize, Span: &query.Span{After: t.place.Sequence, Through: t.feed.Head},
-	})
+	}})
 	if err != nil {
 		return time.Second, err
 	}

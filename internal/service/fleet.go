@@ -17,7 +17,8 @@ func (s *Service) SummarizeFleet(ctx context.Context, r *slipwayv1.SummarizeFlee
 
 // ListEvents implements slipwayv1.ClusterServiceServer.
 func (s *Service) ListEvents(ctx context.Context, r *slipwayv1.ListEventsRequest) (*slipwayv1.ListEventsResponse, error) {
-	entries, cursor, err := s.Store.ListEvents(ctx, callOf(ctx).reach(), query.Request{Filter: r.GetFilter(), PageSize: r.GetPageSize()}, r.GetAfter())
+	page := store.FeedRequest{Request: query.Request{Filter: r.GetFilter(), PageSize: r.GetPageSize()}, NewestFirst: r.GetNewestFirst()}
+	entries, cursor, err := s.Store.ListEvents(ctx, callOf(ctx).reach(), page, r.GetAfter())
 	reply := &slipwayv1.ListEventsResponse{Cursor: cursor}
 	for _, entry := range entries {
 		reply.Events = append(reply.Events, entry.ClusterEvent)

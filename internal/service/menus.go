@@ -19,7 +19,7 @@ func (s *Service) ListClasses(ctx context.Context, _ *slipwayv1.ListClassesReque
 // ListTeams implements slipwayv1.ClusterServiceServer.
 func (s *Service) ListTeams(ctx context.Context, _ *slipwayv1.ListTeamsRequest) (*slipwayv1.ListTeamsResponse, error) {
 	c := callOf(ctx)
-	return &slipwayv1.ListTeamsResponse{Teams: c.Teams, Caller: c.Caller}, nil
+	return &slipwayv1.ListTeamsResponse{Teams: c.Teams, Caller: c.Caller, Admin: c.Admin}, nil
 }
 
 // ListChannels implements slipwayv1.ClusterServiceServer.

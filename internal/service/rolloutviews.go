@@ -91,7 +91,11 @@ func (s *Service) ListRolloutTargets(ctx context.Context, request *slipwayv1.Lis
 		query.Request{Filter: request.GetFilter(), PageSize: request.GetPageSize(), PageToken: request.GetPageToken()})
 	reply := &slipwayv1.ListRolloutTargetsResponse{NextPageToken: page.NextToken, TotalSize: page.Total}
 	for _, t := range page.Items {
-		reply.Targets = append(reply.Targets, r.TargetProto(t))
+		target := r.TargetProto(t)
+		if request.GetView() == slipwayv1.GetRolloutRequest_BASIC {
+			target.Plan = nil
+		}
+		reply.Targets = append(reply.Targets, target)
 	}
 	return reply, err
 }

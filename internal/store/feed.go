@@ -45,21 +45,29 @@ type FeedEntry struct {
 	Sequence int64
 }
 
+// A FeedRequest asks for a page of the feed.
+type FeedRequest struct {
+	query.Request
+	// NewestFirst takes the page from the end, and passes over the events that do not fit.
+	NewestFirst bool
+}
+
 // ReadFeed returns a page of the events in r's span, and the sequence up to which that is all of them.
-func (s *Store) ReadFeed(ctx context.Context, reach Reach, r query.Request) (entries []FeedEntry, through int64, err error) {
+func (s *Store) ReadFeed(ctx context.Context, reach Reach, r FeedRequest) (entries []FeedEntry, through int64, err error) {
 	table, row := eventTable, &eventRow{}
+	table.NewestFirst = r.NewestFirst
 	// An event about a whole rollout is for every team that has a cluster in it.
 	table.With, table.WithArgs = "WITH reached AS (SELECT uid FROM rollouts WHERE scopes && $1) ", []any{reach.scopes()}
 	r.Limits, r.BeyondLimits = reach.limits("o.team", "o.project"), "e.cluster_uid IN (SELECT uid FROM reached)"
-	entries, next, err := list(ctx, s, table, r, row.columns(), func(x *codec) FeedEntry { return FeedEntry{row.event(x), *row.sequence} })
-	if next != "" {
+	entries, next, err := list(ctx, s, table, r.Request, row.columns(), func(x *codec) FeedEntry { return FeedEntry{row.event(x), *row.sequence} })
+	if next != "" && !r.NewestFirst {
 		return entries, entries[len(entries)-1].Sequence, err
 	}
 	return entries, max(r.Span.After, r.Span.Through), err
 }
 
 // ListEvents returns the page of the feed that follows a cursor, which may be empty, and the cursor at its end.
-func (s *Store) ListEvents(ctx context.Context, reach Reach, r query.Request, cursor string) ([]FeedEntry, string, error) {
+func (s *Store) ListEvents(ctx context.Context, reach Reach, r FeedRequest, cursor string) ([]FeedEntry, string, error) {
 	feed, err := s.Publish(ctx)
 	if err != nil {
 		return nil, "", err

@@ -66,6 +66,8 @@ var operationTable = query.Table{
 		"verb":       query.Enum("verb", slipwayv1.OperationMetadata_Verb_value),
 		"done":       query.Bool("(end_time IS NOT NULL)"),
 		"failed":     query.Bool("(error IS NOT NULL)"),
+		// An encoded google.rpc.Status begins with its code, here 1.
+		"cancelled":  query.Bool(`coalesce(substring(error FOR 2) = '\x0801', false)`),
 		"held":       query.Bool("(id IN (SELECT operation_id FROM holds))"),
 		"approvable": query.Bool("(id IN (SELECT operation_id FROM asked WHERE waits))"),
 		"createTime": query.Time("create_time"),

@@ -1903,7 +1903,10 @@ type ListEventsRequest struct {
 	// The `cursor` of the page before. Without it, the list begins with the oldest event that is kept.
 	After string `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
 	// The most to return: 100 by default, 1000 at most.
-	PageSize      int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// Returns the newest events instead, the newest of all first. The cursor is then
+	// that of the present, so the events that did not fit are passed over.
+	NewestFirst   bool `protobuf:"varint,4,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1957,6 +1960,13 @@ func (x *ListEventsRequest) GetPageSize() int32 {
 		return x.PageSize
 	}
 	return 0
+}
+
+func (x *ListEventsRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
 }
 
 type ListEventsResponse struct {
@@ -2270,7 +2280,9 @@ type ListTeamsResponse struct {
 	// The caller's teams. Empty if none are configured: `team` is then free text.
 	Teams []*Team `protobuf:"bytes,1,rep,name=teams,proto3" json:"teams,omitempty"`
 	// The caller, as operations and events name them.
-	Caller        string `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
+	Caller string `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Whether the caller is an admin.
+	Admin         bool `protobuf:"varint,3,opt,name=admin,proto3" json:"admin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2317,6 +2329,13 @@ func (x *ListTeamsResponse) GetCaller() string {
 		return x.Caller
 	}
 	return ""
+}
+
+func (x *ListTeamsResponse) GetAdmin() bool {
+	if x != nil {
+		return x.Admin
+	}
+	return false
 }
 
 type ListChannelsRequest struct {
@@ -2674,11 +2693,12 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x06events\x18\x01 \x03(\v2\x18.slipway.v1.ClusterEventR\x06events\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"^\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\x81\x01\n" +
 	"\x11ListEventsRequest\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\tR\x05after\x12\x1b\n" +
-	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\"^\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12!\n" +
+	"\fnewest_first\x18\x04 \x01(\bR\vnewestFirst\"^\n" +
 	"\x12ListEventsResponse\x120\n" +
 	"\x06events\x18\x01 \x03(\v2\x18.slipway.v1.ClusterEventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"/\n" +
@@ -2692,10 +2712,11 @@ const file_slipway_v1_cluster_service_proto_rawDesc = "" +
 	"\x12ListClassesRequest\"I\n" +
 	"\x13ListClassesResponse\x122\n" +
 	"\aclasses\x18\x01 \x03(\v2\x18.slipway.v1.ClusterClassR\aclasses\"\x12\n" +
-	"\x10ListTeamsRequest\"S\n" +
+	"\x10ListTeamsRequest\"i\n" +
 	"\x11ListTeamsResponse\x12&\n" +
 	"\x05teams\x18\x01 \x03(\v2\x10.slipway.v1.TeamR\x05teams\x12\x16\n" +
-	"\x06caller\x18\x02 \x01(\tR\x06caller\"Y\n" +
+	"\x06caller\x18\x02 \x01(\tR\x06caller\x12\x14\n" +
+	"\x05admin\x18\x03 \x01(\bR\x05admin\"Y\n" +
 	"\x13ListChannelsRequest\x12B\n" +
 	"\x06parent\x18\x01 \x01(\tB*\xe2A\x01\x02\xfaA#\n" +
 	"!locations.googleapis.com/LocationR\x06parent\"G\n" +

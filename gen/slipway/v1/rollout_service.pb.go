@@ -337,7 +337,9 @@ type ListRolloutTargetsRequest struct {
 	// The `nextPageToken` of the page before.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// An AIP-160 filter, such as `state = FAILED`, over cluster, team, wave, state, operation and message.
-	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	// BASIC leaves out each target's plan.
+	View          GetRolloutRequest_View `protobuf:"varint,5,opt,name=view,proto3,enum=slipway.v1.GetRolloutRequest_View" json:"view,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -398,6 +400,13 @@ func (x *ListRolloutTargetsRequest) GetFilter() string {
 		return x.Filter
 	}
 	return ""
+}
+
+func (x *ListRolloutTargetsRequest) GetView() GetRolloutRequest_View {
+	if x != nil {
+		return x.View
+	}
+	return GetRolloutRequest_VIEW_UNSPECIFIED
 }
 
 type ListRolloutTargetsResponse struct {
@@ -988,14 +997,15 @@ const file_slipway_v1_rollout_service_proto_rawDesc = "" +
 	"\brollouts\x18\x01 \x03(\v2\x13.slipway.v1.RolloutR\brollouts\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\xa1\x01\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\xd9\x01\n" +
 	"\x19ListRolloutTargetsRequest\x120\n" +
 	"\x06parent\x18\x01 \x01(\tB\x18\xe2A\x01\x02\xfaA\x11\n" +
 	"\x0fslipway/RolloutR\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
-	"\x06filter\x18\x04 \x01(\tR\x06filter\"\x98\x01\n" +
+	"\x06filter\x18\x04 \x01(\tR\x06filter\x126\n" +
+	"\x04view\x18\x05 \x01(\x0e2\".slipway.v1.GetRolloutRequest.ViewR\x04view\"\x98\x01\n" +
 	"\x1aListRolloutTargetsResponse\x123\n" +
 	"\atargets\x18\x01 \x03(\v2\x19.slipway.v1.RolloutTargetR\atargets\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
@@ -1103,33 +1113,34 @@ var file_slipway_v1_rollout_service_proto_depIdxs = []int32{
 	13, // 0: slipway.v1.CreateRolloutRequest.rollout:type_name -> slipway.v1.Rollout
 	0,  // 1: slipway.v1.GetRolloutRequest.view:type_name -> slipway.v1.GetRolloutRequest.View
 	13, // 2: slipway.v1.ListRolloutsResponse.rollouts:type_name -> slipway.v1.Rollout
-	14, // 3: slipway.v1.ListRolloutTargetsResponse.targets:type_name -> slipway.v1.RolloutTarget
-	15, // 4: slipway.v1.RevertRolloutRequest.max_impact:type_name -> slipway.v1.Plan.Impact
-	1,  // 5: slipway.v1.RolloutService.CreateRollout:input_type -> slipway.v1.CreateRolloutRequest
-	2,  // 6: slipway.v1.RolloutService.GetRollout:input_type -> slipway.v1.GetRolloutRequest
-	3,  // 7: slipway.v1.RolloutService.ListRollouts:input_type -> slipway.v1.ListRolloutsRequest
-	5,  // 8: slipway.v1.RolloutService.ListRolloutTargets:input_type -> slipway.v1.ListRolloutTargetsRequest
-	7,  // 9: slipway.v1.RolloutService.PauseRollout:input_type -> slipway.v1.PauseRolloutRequest
-	8,  // 10: slipway.v1.RolloutService.ResumeRollout:input_type -> slipway.v1.ResumeRolloutRequest
-	9,  // 11: slipway.v1.RolloutService.CancelRollout:input_type -> slipway.v1.CancelRolloutRequest
-	10, // 12: slipway.v1.RolloutService.AdvanceRollout:input_type -> slipway.v1.AdvanceRolloutRequest
-	11, // 13: slipway.v1.RolloutService.ApproveRollout:input_type -> slipway.v1.ApproveRolloutRequest
-	12, // 14: slipway.v1.RolloutService.RevertRollout:input_type -> slipway.v1.RevertRolloutRequest
-	13, // 15: slipway.v1.RolloutService.CreateRollout:output_type -> slipway.v1.Rollout
-	13, // 16: slipway.v1.RolloutService.GetRollout:output_type -> slipway.v1.Rollout
-	4,  // 17: slipway.v1.RolloutService.ListRollouts:output_type -> slipway.v1.ListRolloutsResponse
-	6,  // 18: slipway.v1.RolloutService.ListRolloutTargets:output_type -> slipway.v1.ListRolloutTargetsResponse
-	13, // 19: slipway.v1.RolloutService.PauseRollout:output_type -> slipway.v1.Rollout
-	13, // 20: slipway.v1.RolloutService.ResumeRollout:output_type -> slipway.v1.Rollout
-	13, // 21: slipway.v1.RolloutService.CancelRollout:output_type -> slipway.v1.Rollout
-	13, // 22: slipway.v1.RolloutService.AdvanceRollout:output_type -> slipway.v1.Rollout
-	13, // 23: slipway.v1.RolloutService.ApproveRollout:output_type -> slipway.v1.Rollout
-	13, // 24: slipway.v1.RolloutService.RevertRollout:output_type -> slipway.v1.Rollout
-	15, // [15:25] is the sub-list for method output_type
-	5,  // [5:15] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	0,  // 3: slipway.v1.ListRolloutTargetsRequest.view:type_name -> slipway.v1.GetRolloutRequest.View
+	14, // 4: slipway.v1.ListRolloutTargetsResponse.targets:type_name -> slipway.v1.RolloutTarget
+	15, // 5: slipway.v1.RevertRolloutRequest.max_impact:type_name -> slipway.v1.Plan.Impact
+	1,  // 6: slipway.v1.RolloutService.CreateRollout:input_type -> slipway.v1.CreateRolloutRequest
+	2,  // 7: slipway.v1.RolloutService.GetRollout:input_type -> slipway.v1.GetRolloutRequest
+	3,  // 8: slipway.v1.RolloutService.ListRollouts:input_type -> slipway.v1.ListRolloutsRequest
+	5,  // 9: slipway.v1.RolloutService.ListRolloutTargets:input_type -> slipway.v1.ListRolloutTargetsRequest
+	7,  // 10: slipway.v1.RolloutService.PauseRollout:input_type -> slipway.v1.PauseRolloutRequest
+	8,  // 11: slipway.v1.RolloutService.ResumeRollout:input_type -> slipway.v1.ResumeRolloutRequest
+	9,  // 12: slipway.v1.RolloutService.CancelRollout:input_type -> slipway.v1.CancelRolloutRequest
+	10, // 13: slipway.v1.RolloutService.AdvanceRollout:input_type -> slipway.v1.AdvanceRolloutRequest
+	11, // 14: slipway.v1.RolloutService.ApproveRollout:input_type -> slipway.v1.ApproveRolloutRequest
+	12, // 15: slipway.v1.RolloutService.RevertRollout:input_type -> slipway.v1.RevertRolloutRequest
+	13, // 16: slipway.v1.RolloutService.CreateRollout:output_type -> slipway.v1.Rollout
+	13, // 17: slipway.v1.RolloutService.GetRollout:output_type -> slipway.v1.Rollout
+	4,  // 18: slipway.v1.RolloutService.ListRollouts:output_type -> slipway.v1.ListRolloutsResponse
+	6,  // 19: slipway.v1.RolloutService.ListRolloutTargets:output_type -> slipway.v1.ListRolloutTargetsResponse
+	13, // 20: slipway.v1.RolloutService.PauseRollout:output_type -> slipway.v1.Rollout
+	13, // 21: slipway.v1.RolloutService.ResumeRollout:output_type -> slipway.v1.Rollout
+	13, // 22: slipway.v1.RolloutService.CancelRollout:output_type -> slipway.v1.Rollout
+	13, // 23: slipway.v1.RolloutService.AdvanceRollout:output_type -> slipway.v1.Rollout
+	13, // 24: slipway.v1.RolloutService.ApproveRollout:output_type -> slipway.v1.Rollout
+	13, // 25: slipway.v1.RolloutService.RevertRollout:output_type -> slipway.v1.Rollout
+	16, // [16:26] is the sub-list for method output_type
+	6,  // [6:16] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_slipway_v1_rollout_service_proto_init() }

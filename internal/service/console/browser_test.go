@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // browser is a headless Chromium, driven as a person would: by what the page says.
@@ -61,7 +65,7 @@ func (b *browser) do(what string, steps ...chromedp.Action[chromedp.Void]) {
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
-		b.shoot("failure")
+		b.shoot("failure " + strings.ReplaceAll(b.t.Name(), "/", " "))
 		b.t.Fatalf("%s: %v\nThe page says:\n%s", what, err, evaluate[string](b, "document.body.innerText"))
 	}
 }
@@ -89,37 +93,98 @@ func (b *browser) until(expression string) {
 func (b *browser) see(texts ...string) {
 	b.t.Helper()
 	for _, text := range texts {
-		b.until(fmt.Sprintf(`document.querySelector("main").ariaBusy === "false" && document.body.innerText.includes(%q)`, text))
+		b.until(fmt.Sprintf(`document.querySelector("main")?.ariaBusy === "false" && document.body.innerText.includes(%q)`, text))
 	}
 }
 
-// press presses Enter on the last visible button, link or section whose text starts so.
+// miss waits until the page shows none of the texts.
+func (b *browser) miss(texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		b.until(fmt.Sprintf(`document.querySelector("main")?.ariaBusy === "false" && !document.body.innerText.includes(%q)`, text))
+	}
+}
+
+// focus puts the keyboard on the last of the elements that can take it.
+func (b *browser) focus(elements string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf(`document.querySelector("main")?.ariaBusy === "false" && [...%s].reverse().some((e) => {
+		e.focus();
+		e.select?.();
+		return e === document.activeElement && e.ariaDisabled !== "true";
+	})`, elements))
+}
+
+// press presses Enter on the last button, link or section whose text starts so.
 // Going by the keyboard shows that it can be reached that way.
 func (b *browser) press(text string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`(() => {
-		const control = [...document.querySelectorAll("a, button, summary")].findLast((e) => e.checkVisibility() && e.innerText.startsWith(%q));
-		control?.focus();
-		return control === document.activeElement;
-	})()`, text))
+	b.focus(fmt.Sprintf(`[...document.querySelectorAll("a, button, summary")].filter((e) => e.innerText.replace(/\s+/g, " ").startsWith(%q))`, text))
 	b.do("press "+text, chromedp.KeyEvent("\r"))
 }
 
 // fill types over what the last control of that name holds. In a menu, it picks by typing.
 func (b *browser) fill(name, text string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`(() => {
-		const control = [...document.getElementsByName(%q)].at(-1);
-		control?.focus();
-		control?.select?.();
-		return control === document.activeElement;
-	})()`, name))
-	b.do("fill "+name, chromedp.KeyEvent(text))
+	b.focus(fmt.Sprintf(`document.getElementsByName(%q)`, name))
+	b.do("fill "+name, chromedp.KeyEvent(cmp.Or(text, kb.Backspace)))
 }
 
-func (b *browser) click(selector string) {
+// tick presses the space bar on a box or a radio button.
+func (b *browser) tick(selector string) {
 	b.t.Helper()
-	b.do("click "+selector, chromedp.Click(selector))
+	b.focus(fmt.Sprintf(`document.querySelectorAll(%q)`, selector))
+	b.do("tick "+selector, chromedp.KeyEvent(" "))
+}
+
+// holds waits until the last control of that name has a value.
+func (b *browser) holds(name, value string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf(`[...document.getElementsByName(%q)].at(-1)?.value === %q`, name, value))
+}
+
+func (b *browser) run(script string) {
+	b.t.Helper()
+	b.do(script, chromedp.Evaluate[chromedp.Void](script))
+}
+
+func (b *browser) look(width int64, scheme string) {
+	b.t.Helper()
+	b.do("change the screen", chromedp.EmulateViewport(width, 800), chromedp.Func(func(ctx context.Context, tab *chromedp.Target) error {
+		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+		_, err := cdp.Call(ctx, tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
+		return err
+	}))
+}
+
+// audit holds the page to axe's rules and to the screen's width, wide and narrow, light and dark.
+func (b *browser) audit(name string) {
+	b.t.Helper()
+	if !evaluate[bool](b, `"axe" in window`) {
+		axe, err := os.ReadFile("node_modules/axe-core/axe.min.js")
+		if err != nil {
+			b.t.Fatalf("%v; make test-browser installs it", err)
+		}
+		evaluate[bool](b, string(axe)+";true")
+	}
+	for _, width := range []int64{390, 1280} {
+		for _, scheme := range []string{"dark", "light"} {
+			b.look(width, scheme)
+			b.shoot(fmt.Sprint(name, " ", width, " ", scheme))
+			if (width == 390) != (scheme == "dark") { // the other two have the same layouts and the same colours
+				continue
+			}
+			b.run(`window.found = undefined; axe.run({preload: false, resultTypes: ["violations"]}).then(({violations}) => window.found = [
+				...violations.filter(({impact}) => impact === "serious" || impact === "critical").map(({id, nodes}) => id + " at " + nodes[0].html),
+				...[...document.querySelectorAll("main *")].filter((e) => !e.closest("thead") && e.getBoundingClientRect().right > innerWidth + 1).slice(0, 1).map((e) => "off the screen: " + e.outerHTML),
+				...[...document.querySelectorAll(".choice, td, .tile")].filter((e) => e.scrollWidth > e.clientWidth + 1).slice(0, 1).map((e) => "overflows: " + e.outerHTML),
+			]); true`)
+			b.until("window.found")
+			for _, finding := range evaluate[[]string](b, "window.found") {
+				b.t.Errorf("%s at %d px, %s: %.400s", name, width, scheme, finding)
+			}
+		}
+	}
 }
 
 // shoot saves a picture of the page in the folder that SCREENSHOTS names, if any.

@@ -34,6 +34,7 @@ var contentTypes = map[string]string{
 // and /rollout.schema.json. It expects /v1/ and /openapi.json on the same address.
 func Handler() http.Handler {
 	mux := http.NewServeMux()
+	mux.HandleFunc("POST /gke.yaml", readGKE)
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		name := r.URL.Path
 		if name == "/" {

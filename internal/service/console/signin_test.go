@@ -13,15 +13,11 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
-
-	"github.com/slipway/slipway/tools/devtest"
 )
 
 const configWithTeams = `
@@ -35,53 +31,53 @@ classes:
   - {name: production, description: Private and stable, spec: {releaseChannel: STABLE, networking: {privateNodes: true}}}
 `
 
-func signIn(t *testing.T, bin string) {
-	const token = "a-static-token-for-this-test"
+func TestAPastedTokenAndAProxy(t *testing.T) {
 	issuer, assertion := issueJWT(t, "auditor")
-	config := filepath.Join(t.TempDir(), "config.yaml")
-	must(t)("", os.WriteFile(config, fmt.Appendf(nil, configWithTeams, sha256.Sum256([]byte(token)), issuer), 0o600))
-	dev, b := devtest.Start(t, bin, "--op-time", "200ms", "--config", config), newBrowser(t)
+	withToken := func(token string) string { return fmt.Sprintf(configWithTeams, sha256.Sum256([]byte(token)), issuer) }
+	s := newSite(t, withToken("the-first-token"))
 
 	// The page that was asked for opens after signing in.
-	b.open(dev.URL + "/#/clusters/new")
-	b.fill("token", "wrong\r")
-	b.see("Unauthenticated")
-	b.shoot("sign in")
-	b.fill("token", token+"\r")
-	b.see("New cluster", "token:portal")
+	s.visit("/clusters/new")
+	s.fill("token", "wrong\r")
+	s.see("Unauthenticated")
+	s.audit("sign in")
+	s.fill("token", "the-first-token\r")
+	s.see("New cluster", "token:portal")
 
-	// A name and a class are enough: the only team is already chosen.
-	b.fill("name", "blog")
-	b.fill("project", "shop-dev")
-	b.fill("location", "europe-west4")
-	b.click("[name=class][value=production]")
-	b.shoot("classes")
-	b.press("Review plan")
-	b.see("STABLE", "spec.networking.privateNodes")
-	b.press("Create cluster")
-	b.see("Succeeded")
-	b.press("View cluster")
-	b.see("Active", "production", "web")
-	b.press("Edit")
-	b.press("Review plan")
-	b.see("There is nothing to change")
-	b.press("Sign out")
-	b.see("It is kept until you close this tab")
+	// A name and a class are enough, and a token that expires meanwhile loses neither.
+	s.fill("name", "blog")
+	s.fill("project", "shop-dev")
+	s.fill("location", "europe-west4")
+	s.tick("[name=class][value=production]")
+	s.configure(withToken("the-second-token"))
+	s.run(`setInterval(() => fetch("v1/teams", {headers: {Authorization: "Bearer the-second-token"}}).then(({ok}) => window.reloaded = ok), 100)`)
+	s.until("window.reloaded")
+	s.press("Review plan")
+	s.see("Your sign-in has expired")
+	s.fill("token", "the-second-token\r")
+	s.holds("name", "blog")
+	s.press("Review plan")
+	s.see("STABLE", "spec.networking.privateNodes")
+	s.press("Create cluster")
+	s.see("Succeeded")
+	s.press("View cluster")
+	s.see("Active", "production", "web")
+	s.press("Sign out")
+	s.see("It is kept until you close this tab")
 
-	// Behind an identity-aware proxy there is nothing to type, and no power beyond the user's.
-	target, _ := url.Parse(dev.URL)
+	// Behind an identity-aware proxy there is nothing to type. A viewer is offered only what reads.
+	target, _ := url.Parse(s.dev.URL)
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(target)
 		r.Out.Header.Set("X-Goog-IAP-JWT-Assertion", assertion)
 	}})
 	defer proxy.Close()
-	b.open(proxy.URL)
-	b.see("user:auditor")
-	b.press("blog")
-	b.press("Pause")
-	b.fill("reason", "because\r")
-	b.see("Permission denied")
-	b.shoot("denied")
+	s.open(proxy.URL)
+	s.see("user:auditor", "blog")
+	s.miss("New cluster", "Roll out")
+	s.press("blog")
+	s.see("Refresh", "Kubeconfig")
+	s.miss("Pause", "Reconcile", "Delete", "Edit")
 }
 
 // issueJWT serves a key set, and returns its URL and a JWT that it verifies.
@@ -96,5 +92,8 @@ func issueJWT(t *testing.T, subject string) (issuer, token string) {
 		t.Fatal(err)
 	}
 	claims := jwt.Claims{Issuer: server.URL, Subject: subject, Audience: jwt.Audience{"slipway"}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}
-	return server.URL, must(t)(jwt.Signed(signer).Claims(claims).Serialize())
+	if token, err = jwt.Signed(signer).Claims(claims).Serialize(); err != nil {
+		t.Fatal(err)
+	}
+	return server.URL, token
 }

@@ -330,6 +330,7 @@ declare namespace API {
     "totalSize"?: number;
   };
   type ListTeamsResponse = {
+    "admin"?: boolean;
     "caller"?: string;
     "teams"?: Team[];
   };

@@ -1,30 +1,55 @@
 // Calls the REST API as the person signed in.
 
-/** @typedef {{reason?: string, fieldViolations?: {field: string}[]}} ErrorDetail */
+/** @typedef {{field?: string, description?: string}} Violation */
+/** @typedef {{reason?: string, fieldViolations?: Violation[]}} ErrorDetail */
 
 /** A refusal or failure, from a response or an operation. */
 export class APIError extends Error {
   /**
    * @param {number} httpStatus 0 if there was none
-   * @param {{message?: string, status?: string, details?: API.Any[]}} body
+   * @param {{message?: string, status?: string, details?: (API.Any & ErrorDetail)[]}} body
    */
-  constructor(httpStatus, body) {
-    super(body.message);
-    const details = /** @type {ErrorDetail[]} */ (body.details ?? []);
+  constructor(httpStatus, { message = "", status = "", details = [] }) {
+    super(message);
     this.httpStatus = httpStatus;
-    this.reason = details.find((detail) => detail.reason)?.reason ?? body.status ?? "";
-    this.fields = details.flatMap((detail) => detail.fieldViolations ?? []).map((violation) => violation.field);
+    this.reason = details.find((detail) => detail.reason)?.reason ?? status;
+    const atFields = details.flatMap((detail) => detail.fieldViolations ?? []);
+    const others = message.split("\n").filter((line) => line && !atFields.some(({ field }) => line.startsWith(`${field}: `)));
+    /** Every problem, with its field if it has one. @type {Violation[]} */
+    this.violations = [...atFields, ...others.map((description) => ({ description }))];
   }
 }
 
-/** The token lasts as long as the tab. Behind an identity-aware proxy there is none. */
+/**
+ * Returns the error that names the fields at fault, for what the console refuses itself.
+ * @param {Violation[]} violations
+ */
+export function refusal(violations) {
+  const message = violations.map(({ field, description }) => `${field}: ${description}`).join("\n");
+  return new APIError(0, { message, details: [{ reason: "INVALID_SPEC", fieldViolations: violations }] });
+}
+
+/** @param {unknown} error */
+export function reasonOf(error) {
+  return error instanceof APIError ? error.reason : "";
+}
+
+/** A pasted token lasts as long as the tab. With a cookie, or behind an identity-aware proxy, there is none. */
 export const token = {
   get: () => sessionStorage.getItem("token") ?? "",
   /** @param {string} value */
   set: (value) => sessionStorage.setItem("token", value),
 };
 
-/** @typedef {{query?: Record<string, string | number | boolean | undefined>, body?: object, signal?: AbortSignal}} Options */
+/** @type {() => Promise<void>} */
+let signIn = () => Promise.reject(new Error("nothing can ask the user to sign in"));
+
+/** @param {() => Promise<void>} ask resolves once the user has signed in */
+export function whenSignedOut(ask) {
+  signIn = ask;
+}
+
+/** @typedef {{query?: Record<string, string | number | boolean | undefined>, body?: object | string, signal?: AbortSignal}} Options */
 
 /**
  * @param {string} method
@@ -39,7 +64,7 @@ export async function send(method, path, { query = {}, body, signal } = {}) {
   if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
 
   const url = `${path.replace(/[^\w/:.-]/gu, encodeURIComponent)}?${search}`;
-  const response = await fetch(url, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
+  const response = await fetch(url, { method, headers, signal, body: typeof body === "string" ? body : JSON.stringify(body) }).catch(() => {
     throw new APIError(0, { status: "UNAVAILABLE", message: "The server did not answer. Check your connection." });
   });
   if (response.ok) return response;
@@ -49,6 +74,7 @@ export async function send(method, path, { query = {}, body, signal } = {}) {
 }
 
 /**
+ * Has the user sign in if need be. A read then goes on by itself, and anything else is for them to send again.
  * @template T
  * @param {string} method
  * @param {string} resource such as operations/ID
@@ -56,7 +82,23 @@ export async function send(method, path, { query = {}, body, signal } = {}) {
  * @returns {Promise<T>}
  */
 export async function call(method, resource, options) {
-  return (await send(method, `v1/${resource}`, options)).json();
+  try {
+    return await (await send(method, `v1/${resource}`, options)).json();
+  } catch (error) {
+    if (reasonOf(error) !== "UNAUTHENTICATED") throw error;
+    await signIn();
+    if (method === "GET") return call(method, resource, options);
+    throw new APIError(0, { status: "NOT_SENT", message: "Your sign-in had expired, so that was not sent. Try it again." });
+  }
+}
+
+/**
+ * Reports whether the server would accept a request, which it is not asked to carry out.
+ * @param {string} resource such as operations/ID:approve
+ * @param {AbortSignal} signal
+ */
+export function mayPost(resource, signal) {
+  return send("POST", `v1/${resource}`, { signal, body: { validateOnly: true } }).then(() => true, () => false);
 }
 
 /** @param {API.Operation} operation */
@@ -69,8 +111,16 @@ export function requestId() {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-/** @param {string} [name] projects/P/locations/L/clusters/NAME */
-export function parseName(name = "") {
-  const [, project = "", , location = "", , id = ""] = name.split("/");
-  return { project, location, id, href: `#/clusters/${project}/${location}/${id}` };
+export const allClusters = "projects/-/locations/-/clusters";
+
+/**
+ * Joins the terms of a filter, leaving out the empty ones.
+ * @param {...(string | false)} terms
+ */
+export function allOf(...terms) {
+  const present = terms.filter((term) => term !== false && term !== "");
+  return present.map((term) => (present.length > 1 && / (OR|AND) /.test(String(term)) ? `(${term})` : term)).join(" AND ");
 }
+
+/** Quotes text for a filter. */
+export const quote = JSON.stringify;

@@ -1,9 +1,11 @@
-// The pieces that pages share.
+// The pieces that pages share. They hold no state.
 
-import { APIError, metadataOf, parseName } from "./api.js";
-import { fill, h, refill, sleep } from "./dom.js";
+import { hrefWith, param, parseName } from "./address.js";
+import { APIError } from "./api.js";
+import { prose, words } from "./text.js";
+import { h } from "./view.js";
 
-/** @import {Child} from "./dom.js" */
+/** @import {Child, Props, Tag} from "./view.js" */
 /** @typedef {"good" | "busy" | "warn" | "bad" | "plain"} Tone */
 
 /**
@@ -14,64 +16,15 @@ export function badge(text, tone) {
   return h("span", { class: `badge ${tone}` }, text);
 }
 
-/**
- * Turns RECREATE_NODES, nodePools or NetworkPolicyEnforced into words.
- * @param {string} [name]
- */
-export function words(name = "") {
-  const spaced = name.replaceAll("_", " ").replace(/([a-z0-9])([A-Z])/g, "$1 $2").toLowerCase();
-  const cased = spaced.replace(/\b(api|cidr|cpu|csi|dns|fqdn|gb|gcs|gke|http|ilb|ip|kms|l4|ssd|tpu|ttl|v2)\b/g, (word) => word.toUpperCase());
-  return cased.charAt(0).toUpperCase() + cased.slice(1);
-}
-
-/** @type {Record<API.ClusterState, Tone>} */
-const stateTones = { ACTIVE: "good", CREATING: "busy", UPDATING: "busy", DELETING: "busy", FAILED: "bad", MISSING: "bad" };
-export const states = Object.keys(stateTones);
-
-/** @param {API.Cluster} cluster */
-export function stateBadges({ state, pause }) {
-  return h("span", { class: "badges" }, state && badge(words(state), stateTones[state]), pause && badge("Paused", "warn"));
-}
-
-/**
- * Says if a migration is under way, during which the dataplane reads as it was.
- * @param {API.Cluster} cluster
- */
-export function dataplaneText({ status }) {
-  const text = words(status?.observed?.networking?.dataplane);
-  const migrating = status?.conditions?.some(({ type, reason }) => type === "DataplaneSettled" && reason === "Migrating");
-  return migrating ? h("span", { class: "badges" }, text, badge("Migrating", "busy")) : text;
-}
-
-/**
- * Says whether network policies are enforced now, which can lag the setting.
- * @param {API.Cluster} cluster
- */
-export function policyText(cluster) {
-  const status = cluster.status?.conditions?.find((condition) => condition.type === "NetworkPolicyEnforced")?.status;
-  return status === "TRUE" ? "Enforced" : status === "FALSE" && badge("Not enforced", "warn");
-}
-
-/** @param {API.Operation} operation */
-export function outcomeBadge(operation) {
-  const cancelled = 1; // the gRPC code
-  if (operation.error) return operation.error.code === cancelled ? badge("Cancelled", "warn") : badge("Failed", "bad");
-  if (operation.done) return badge("Succeeded", "good");
-  if (metadataOf(operation).hold?.waitingFor) return badge("Held", "warn");
-  return badge(metadataOf(operation).cancelRequested ? "Cancelling" : "Running", "busy");
-}
-
 /** @param {string} [name] */
 export function clusterLink(name) {
-  const { project, location, id, href } = parseName(name);
-  return h("div", {}, h("a", { href, class: "strong" }, id), h("small", {}, `${project} · ${location}`));
+  const { project, location, id, path } = parseName(name);
+  return name && h("div", {}, h("a", { href: `#${path}`, class: "strong" }, id), h("small", {}, `${project} · ${location}`));
 }
 
-/** @param {string} [timestamp] */
-export function time(timestamp) {
-  if (!timestamp) return undefined;
-  const text = new Date(timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
-  return h("time", { datetime: timestamp, title: timestamp }, text);
+/** @param {string} [name] rollouts/ID */
+export function rolloutLink(name) {
+  return name && h("a", { href: `#/${name}` }, name.split("/")[1]);
 }
 
 /**
@@ -79,7 +32,6 @@ export function time(timestamp) {
  * @param {{above?: Child, beside?: Child, actions?: Child}} [parts]
  */
 export function heading(title, { above, beside, actions } = {}) {
-  document.title = `${title} · Slipway`;
   return h("div", { class: "heading" },
     h("div", {}, above && h("div", { class: "crumbs" }, above), h("div", { class: "title" }, h("h1", {}, title), beside)),
     h("div", { class: "actions" }, actions));
@@ -90,18 +42,23 @@ export function heading(title, { above, beside, actions } = {}) {
  * @param {...Child} children
  */
 export function card(title, ...children) {
-  return h("section", { class: "card" }, title && h("h2", {}, title), ...children);
+  return h("section", { class: "card" }, title && h("h2", {}, title), children);
 }
 
 /**
+ * On a narrow screen each row becomes a block, with its columns' names beside the values.
+ * @template T
  * @param {string[]} columns
- * @param {Child[][]} rows
+ * @param {T[]} items
+ * @param {(item: T, i: number) => string | number | undefined} key
+ * @param {(item: T, i: number) => Child[]} cells
+ * @param {string} [layout] a class that fixes the widths, so that they do not follow the content
  */
-export function table(columns, rows) {
-  const cell = (/** @type {Child} */ value) => h("td", {}, value || value === 0 ? value : h("span", { class: "faint" }, "–"));
-  return h("div", { class: "scroll" }, h("table", {},
+export function table(columns, items, key, cells, layout) {
+  return h("div", { class: "table" }, h("table", { class: layout },
     h("thead", {}, h("tr", {}, columns.map((column) => h("th", { scope: "col" }, column)))),
-    h("tbody", {}, rows.map((row) => h("tr", {}, row.map(cell))))));
+    h("tbody", {}, items.map((item, i) => h("tr", { key: key(item, i) }, cells(item, i).map((value, column) =>
+      h("td", { "data-column": columns[column] }, h("div", {}, value || value === 0 ? value : h("span", { class: "faint" }, "–")))))))));
 }
 
 /**
@@ -110,7 +67,7 @@ export function table(columns, rows) {
  */
 export function facts(values) {
   const known = Object.entries(values).filter(([, value]) => value);
-  return h("dl", { class: "facts" }, known.map(([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value))));
+  return h("dl", { class: "facts" }, known.map(([label, value]) => h("div", { key: label }, h("dt", {}, label), h("dd", {}, value))));
 }
 
 /**
@@ -119,13 +76,22 @@ export function facts(values) {
  * @param {...Child} children
  */
 export function notice(tone, title, ...children) {
-  return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, h("strong", {}, title), h("div", {}, ...children));
+  return h("div", { key: title, class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, h("strong", {}, title), children);
 }
 
-/** @param {unknown} error */
-export function errorNotice(error) {
-  const lines = (error instanceof Error ? error.message : String(error)).split("\n");
-  return notice("bad", (error instanceof APIError && words(error.reason)) || "Something went wrong", lines.map((line) => h("p", {}, line)));
+/**
+ * @param {unknown} error
+ * @param {...Child} waysOut
+ */
+export function errorNotice(error, ...waysOut) {
+  if (!error) return undefined;
+  const title = (error instanceof APIError && words(error.reason)) || "Something went wrong";
+  return notice("bad", title, h("p", { class: "lines" }, error instanceof Error ? error.message : String(error)), waysOut);
+}
+
+/** @param {unknown} error why a page's last reload failed */
+export function outOfDate(error) {
+  return error instanceof Error && notice("warn", "This page is out of date", h("p", {}, error.message));
 }
 
 /**
@@ -133,88 +99,57 @@ export function errorNotice(error) {
  * @param {...Child} children
  */
 export function emptyState(title, ...children) {
-  return h("div", { class: "empty" }, h("h2", {}, title), ...children);
+  return h("div", { class: "empty" }, h("h2", {}, title), children);
+}
+
+/** @param {...Child} children */
+export function buttons(...children) {
+  return h("div", { class: "buttons" }, children);
 }
 
 /**
- * Runs the action of a button or a form, once at a time, and shows its error in place.
- * @param {Element} place
- * @param {() => Promise<void>} action
- * @returns {EventListener}
+ * @param {string} label
+ * @param {Tag} control
+ * @param {string} [help]
  */
-export function attempt(place, action) {
-  return async (event) => {
-    event.preventDefault();
-    const control = event.currentTarget;
-    if (!(control instanceof Element) || control.ariaBusy === "true") return;
-    control.ariaBusy = "true";
-    fill(place);
-    try {
-      await action();
-    } catch (error) {
-      fill(place, errorNotice(error));
-      place.scrollIntoView({ block: "nearest" });
-    } finally {
-      control.ariaBusy = "false";
-    }
-  };
+export function field(label, control, help) {
+  return h("label", { class: "field" }, h("span", {}, label), control, help && h("small", {}, prose(help)));
 }
 
 /**
- * Opens a dialog that stays open, with the error, if confirming fails.
- * @param {{title: string, confirm: string, danger?: boolean, action: () => Promise<void>}} options
- * @param {...Child} children
+ * @param {Child} label
+ * @param {boolean} checked
+ * @param {(checked: boolean) => unknown} change
+ * @param {Props} [props]
  */
-export function openDialog({ title, confirm, danger, action }, ...children) {
-  const errors = h("div");
-  const submit = attempt(errors, () => action().then(() => dialog.close()));
-  const dialog = h("dialog", { "aria-label": title, close: () => dialog.remove() },
-    h("form", { submit }, h("h2", {}, title), ...children, errors,
-      h("div", { class: "actions" },
-        h("button", { type: "button", click: () => dialog.close() }, "Back"),
-        h("button", { class: danger ? "danger" : "primary" }, confirm))));
-  document.body.append(dialog);
-  dialog.showModal();
+export function tick(label, checked, change, props) {
+  return h("label", { class: "tick" }, h("input", { type: "checkbox", checked, input: () => change(!checked), ...props }), h("span", {}, label));
+}
+
+/** @param {[value: string, text: string][]} choices */
+export function options(choices) {
+  return choices.map(([value, text]) => h("option", { key: value, value }, text));
 }
 
 /**
- * Renders what load returns, and again whenever that changes, until the signal aborts.
- * @template T
- * @param {{signal: AbortSignal, load: () => Promise<T>, render: (data: T) => Child, pause: (data: T) => number}} options
- *   pause gives the milliseconds until the next load, or Infinity for none
+ * @param {string} label
+ * @param {string} name the parameter of the address that says which is shown
+ * @param {Record<string, string>} titles by that parameter's value
  */
-export async function live({ signal, load, render, pause }) {
-  let data = await load();
-  const [trouble, body] = [h("div"), h("div", { class: "stack" }, render(data))];
-  const reload = async () => {
-    const before = JSON.stringify(data);
-    data = await load();
-    if (!signal.aborted && JSON.stringify(data) !== before) refill(body, render(data));
-  };
-  (async () => {
-    while (pause(data) < Infinity) {
-      await sleep(pause(data), signal);
-      if (signal.aborted) return;
-      if (document.hidden) continue;
-      await reload().then(() => fill(trouble), (error) => fill(trouble, notice("warn", "This page is out of date", error.message)));
-    }
-  })();
-  return { view: h("div", { class: "stack" }, trouble, body), reload };
+export function tabs(label, name, titles) {
+  const shown = param(name) in titles ? param(name) : "";
+  return h("nav", { class: "tabs", "aria-label": label },
+    Object.entries(titles).map(([value, title]) => h("a", { href: hrefWith({ [name]: value }), "aria-current": value === shown && "page" }, title)));
 }
 
 /** The token of the page before each page that was reached by Next. @type {Map<string, string>} */
 const earlierPages = new Map();
 
-/**
- * @param {string} route
- * @param {URLSearchParams} query whose `page` is the current token
- * @param {string} [next]
- */
-export function pager(route, query, next) {
-  const current = query.get("page") ?? "";
+/** @param {string} [next] the token of the page after the one in the address */
+export function pager(next) {
+  const current = param("page");
   if (next) earlierPages.set(next, current);
-  const link = (/** @type {string} */ text, /** @type {string} */ page) =>
-    h("a", { class: "button", href: `${route}?${new URLSearchParams({ ...Object.fromEntries(query), page })}` }, text);
+  const link = (/** @type {string} */ text, /** @type {string} */ page) => h("a", { class: "button", href: hrefWith({ page }) }, text);
   return (current || next) && h("nav", { class: "pager", "aria-label": "Pages" },
     current && link(earlierPages.has(current) ? "Previous" : "First page", earlierPages.get(current) ?? ""),
     next && link("Next", next));

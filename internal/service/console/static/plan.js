@@ -1,21 +1,27 @@
-// Shows plans and the steps of operations, and asks for consent.
+// Shows plans, the steps of operations, and what an inspection has found.
 
-import { h } from "./dom.js";
-import { badge, notice, words } from "./parts.js";
+import { badge, notice } from "./parts.js";
+import { words } from "./text.js";
+import { h } from "./view.js";
 
-/** @import {Child} from "./dom.js" */
 /** @import {Tone} from "./parts.js" */
 
-/** @type {Record<API.PlanImpact, {tone: Tone, effect: string}>} */
-const impacts = {
+/** From least to most. @type {Record<API.PlanImpact, {tone: Tone, effect: string}>} */
+export const impacts = {
   IN_PLACE: { tone: "plain", effect: "disturbs no workload" },
   RECREATE_NODES: { tone: "warn", effect: "recreates nodes, restarting their pods" },
   DELETE_NODE_POOL: { tone: "bad", effect: "deletes a node pool, evicting its pods" },
   REPLACE_CLUSTER: { tone: "bad", effect: "replaces the cluster, losing everything in it" },
 };
 
-/** @param {API.Plan} plan */
-function effectOf({ impact = "IN_PLACE", evictsPods }) {
+/**
+ * Completes "This plan".
+ * @param {{impact?: API.PlanImpact, evictsPods?: boolean}} plan
+ * @param {API.OperationMetadataVerb} [verb]
+ */
+export function effectOf({ impact = "IN_PLACE", evictsPods }, verb) {
+  if (verb === "DELETE") return "deletes the cluster and everything in it";
+  if (verb === "ABANDON") return "leaves the cluster running, outside Slipway and its rules";
   return impact === "IN_PLACE" && evictsPods ? "evicts pods" : impacts[impact].effect;
 }
 
@@ -26,15 +32,19 @@ const stepTones = { PENDING: "plain", RUNNING: "busy", DONE: "good", FAILED: "ba
 export function fieldChanges(changes = []) {
   return changes.length > 0 && h("ul", { class: "changes" }, changes.map(({ field, oldValue, newValue }) =>
     h("li", {}, h("code", {}, field),
-      h("span", {}, oldValue && h("del", {}, oldValue), oldValue && " → ", newValue ? h("ins", {}, newValue) : h("span", { class: "faint" }, "unset")))));
+      h("span", {}, oldValue && [h("del", {}, oldValue), " → "], newValue ? h("ins", {}, newValue) : h("span", { class: "faint" }, "unset")))));
 }
 
-/** @param {API.Step[]} [steps] */
-export function stepList(steps = []) {
+/**
+ * @param {API.Step[]} [steps]
+ * @param {API.OperationMetadataVerb} [verb]
+ */
+export function stepList(steps = [], verb) {
   return steps.length > 0 && h("ol", { class: "steps" }, steps.map(({ description, impact = "IN_PLACE", evictsPods, state, fields }) =>
     h("li", { class: state && stepTones[state] },
       h("div", { class: "title" }, h("strong", {}, description),
-        (!state || impact !== "IN_PLACE") && badge(words(impact), impacts[impact].tone),
+        // To the API a deletion has the impact of a replacement.
+        verb !== "DELETE" && (!state || impact !== "IN_PLACE") && badge(words(impact), impacts[impact].tone),
         evictsPods && badge("Evicts pods", "warn"), state && badge(words(state), stepTones[state])),
       fieldChanges(fields))));
 }
@@ -45,40 +55,48 @@ export function warningList(warnings = []) {
     notice("warn", "Worth knowing", warnings.map(({ field, message }) => h("p", {}, field && h("code", {}, field), " ", message)));
 }
 
+/** @typedef {{findings?: API.Finding[], inspection?: API.Inspection}} Inspected */
+
+/** @param {Inspected} inspected */
+export function endangersWorkloads({ findings = [], inspection }) {
+  return inspection?.state === "FAILED" || findings.some(({ severity }) => severity === "BREAKS");
+}
+
+/** @param {Inspected} inspected */
+export function findingList(inspected) {
+  const { findings = [], inspection } = inspected;
+  return [
+    inspection?.state === "FAILED" && notice("bad", "The workloads could not be inspected", h("p", {}, inspection.message)),
+    findings.length > 0 && notice(endangersWorkloads(inspected) ? "bad" : "warn", "Inside the cluster", findings.map(({ severity, message = "" }) => {
+      const [what, ...linesToAdd] = message.split("\n");
+      return h("div", { class: "finding" }, h("p", {}, severity === "BREAKS" ? badge("Breaks", "bad") : badge("Risk", "warn"), " ", what),
+        linesToAdd.length > 0 && h("pre", {}, linesToAdd.join("\n")));
+    })),
+  ];
+}
+
 /** @param {API.Plan} plan */
 export function hasChanges(plan) {
   return Boolean(plan.steps?.length || plan.recordChanges?.length);
 }
 
 /**
- * Reports whether a plan replaces a cluster to give it Dataplane V2.
  * @param {API.Plan} plan
+ * @param {API.OperationMetadataVerb} [verb]
  */
-export function replacesForDataplane({ steps = [] }) {
-  return steps.some(({ impact, fields = [] }) => impact === "REPLACE_CLUSTER" &&
-    fields.some(({ field, oldValue, newValue }) => field === "spec.networking.dataplane" && oldValue === "LEGACY" && newValue === "V2"));
-}
-
-/**
- * Tells of the alternative to such a replacement.
- * @param {...Child} how to ask for it
- */
-export function migrationNotice(...how) {
-  return notice("warn", "It may not need replacing",
-    h("div", { class: "stack" }, h("p", {}, "GKE can migrate a cluster to Dataplane V2 in place, as a Preview."), ...how));
-}
-
-/**
- * Shows a plan inside a form, which cannot be submitted until any disruption is accepted.
- * @param {API.Plan} plan
- */
-export function planReview(plan) {
-  const { impact = "IN_PLACE" } = plan;
-  return h("div", { class: "stack" },
-    h("p", {}, hasChanges(plan) ? `This plan ${effectOf(plan)}.` : "There is nothing to change."),
-    stepList(plan.steps),
+export function planView(plan, verb) {
+  return [
+    stepList(plan.steps, verb),
     plan.recordChanges && h("div", {}, h("h3", {}, "In Slipway's record"), fieldChanges(plan.recordChanges)),
-    warningList(plan.warnings),
-    impact !== "IN_PLACE" && h("label", { class: `consent notice ${impacts[impact].tone}` },
-      h("input", { type: "checkbox", required: true }), `I accept that this ${impacts[impact].effect}.`));
+    plan.repairs && h("div", { class: "stack" }, h("h3", {}, "Then, to repair drift"), stepList(plan.repairs)),
+    // The approvals have a notice of their own.
+    warningList(plan.warnings?.filter(({ message }) => !(plan.approvals && message?.startsWith("it needs approval")))),
+    findingList(plan),
+  ];
+}
+
+/** @param {API.Approval[]} [approvals] */
+export function approvalLines(approvals = []) {
+  return approvals.map(({ rule, approvers = [], approvedBy, comment, reason }) => h("p", {},
+    approvedBy ? `Approved by ${approvedBy}${comment ? `: “${comment}”` : ""}` : `By ${approvers.join(" or ")}`, ` (rule ${rule}${reason ? `: ${reason}` : ""})`));
 }

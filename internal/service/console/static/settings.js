@@ -1,5 +1,7 @@
 // Lays specs out as rows of paths and values.
 
+import { duration } from "./text.js";
+
 /** The lists whose items go by name in the API's paths. */
 const namedLists = ["nodePools", "exclusions"];
 const maps = ["labels", "resourceLabels", "metadata", "annotations"];
@@ -10,12 +12,12 @@ const maps = ["labels", "resourceLabels", "metadata", "annotations"];
  * @param {string} prefix
  * @returns {Map<string, string>}
  */
-export function flatten(message, prefix, into = new Map()) {
+export function flatten(message, prefix, into = /** @type {Map<string, string>} */ (new Map())) {
   for (const [name, value] of Object.entries(message ?? {})) {
     const path = prefix ? `${prefix}.${name}` : name;
     if (maps.includes(name)) {
       for (const [key, entry] of Object.entries(value)) into.set(`${path}[${key}]`, entry || '""');
-    } else if (namedLists.includes(name)) {
+    } else if (namedLists.includes(name) && Array.isArray(value)) {
       for (const item of value) flatten(item, `${path}[${item.name}]`, into);
     } else if (Array.isArray(value)) {
       into.set(path, value.map(itemText).join("\n"));
@@ -30,7 +32,7 @@ export function flatten(message, prefix, into = new Map()) {
 
 /** @param {string | object} item */
 function itemText(item) {
-  return typeof item === "object" ? Object.entries(item).map(([name, value]) => `${name}: ${value}`).join(", ") : item;
+  return typeof item === "object" ? Object.entries(item).map(([name, value]) => `${name}: ${typeof value === "object" ? JSON.stringify(value) : value}`).join(", ") : item;
 }
 
 /**
@@ -53,7 +55,7 @@ export function changesBetween(older, newer) {
   const [before, after] = [older, newer].map((cluster) => {
     const { team, annotations = {}, ttl, deletionProtection, driftPolicy } = cluster;
     const classDigest = older.class === newer.class ? cluster.classDigest : undefined;
-    const values = flatten({ team, class: cluster.class, classDigest, ttl, deletionProtection, driftPolicy, spec: cluster.effectiveSpec, annotations }, "");
+    const values = flatten({ team, class: cluster.class, classDigest, ttl: ttl && duration(ttl), deletionProtection, driftPolicy, spec: cluster.effectiveSpec, annotations }, "");
     return { values, own: flatten(cluster.spec, "spec") };
   });
   return [...new Set([...before.values.keys(), ...after.values.keys()])].flatMap((field) => {

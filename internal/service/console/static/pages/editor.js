@@ -1,193 +1,192 @@
 // Creating and editing: a form, then the plan, then consent.
 
-import { APIError, call, metadataOf, parseName, requestId, send } from "../api.js";
-import { fill, h } from "../dom.js";
-import { group, labelled, markInvalid, suggest } from "../form.js";
-import { attempt, card, heading } from "../parts.js";
-import { hasChanges, migrationNotice, planReview, replacesForDataplane } from "../plan.js";
-import { flatten } from "../settings.js";
-import { follow } from "./actions.js";
+import { parseName } from "../address.js";
+import { APIError, call, refusal, send } from "../api.js";
+import { children, membersOf, rootOf } from "../form/draft.js";
+import { Form } from "../form/form.js";
+import { twoSteps } from "../form/steps.js";
+import { card, emptyState, heading, notice } from "../parts.js";
+import { fieldChanges } from "../plan.js";
+import { Review } from "../review.js";
+import { editableTeams, mayEdit, session } from "../session.js";
+import { changesBetween, flatten } from "../settings.js";
+import { h, redraw } from "../view.js";
 
-/** @import {Visit} from "../app.js" */
-/** @import {Schema, Values} from "../form.js" */
-/** @typedef {{schema: Schema, classes: API.ClusterClass[], teams: API.Team[]}} Menus */
-/**
- * A plan, the request that carries it out, and perhaps a migration to plan in its place.
- * @typedef {{plan: API.Plan, apply: () => Promise<API.Operation>, migrate?: (allowPolicyGap: boolean) => Promise<Proposal>}} Proposal
- */
+/** @import {Visit} from "../address.js" */
+/** @import {Schema, Value} from "../form/draft.js" */
 
-/** The settings of a spec that most people want, shown first. */
-const common = ["description", "mode", "releaseChannel", "minVersion", "minNodeVersion", "labels"];
+const help = {
+  name: "Lowercase letters, digits and hyphens.",
+  project: "The Google Cloud project's id.",
+  location: "A region, such as `europe-west1`, or a zone.",
+  ttl: "How long until the cluster is deleted, such as 8h or 7d. It counts from when you set or change it.",
+  "spec.nodePools": "The pools that Slipway keeps. A new cluster with none gets one small pool that scales by itself.",
+};
 
 /** @param {Visit} visit */
-export async function createPage({ signal }) {
-  const menus = await loadMenus(signal);
-  const inputs = [h("input", { autofocus: true }), h("input"), h("input")];
-  const [id, project, location] = inputs;
-  for (const input of inputs) Object.assign(input, { required: true, autocomplete: "off", spellcheck: false });
-  const parent = () => `projects/${project.value.trim()}/locations/${location.value.trim()}`;
+export async function createPage(visit) {
+  const { schema, classes } = await loadMenus(visit.signal);
+  const text = { type: "string" };
+  const named = { ...schema, properties: { ...schema.properties, project: text, location: text }, propertyOrder: [...(schema.propertyOrder ?? []), "project", "location"] };
+  const teams = editableTeams();
+  /** @type {Form} */
+  const form = new Form("new cluster", () => rootOf(named, {}, { team: teams.length === 1 ? teams[0].name : "", spec: classSpec(form, classes) }));
+  const typed = (/** @type {string} */ path) => form.draft.text(form.at(path)).trim();
+  const parent = () => `projects/${typed("project")}/locations/${typed("location")}`;
+  form.suggestions.project = [...new Set(teams.flatMap((team) => team.projects ?? []))];
 
-  const identity = [
-    labelled("name", { description: "Lowercase letters, digits and hyphens." }, id),
-    labelled("project", { description: "The Google Cloud project's id." }, project),
-    labelled("location", { description: "A region, such as `europe-west1`, or a zone." }, location),
+  const steps = twoSteps(visit, form, "Create cluster", async () => {
+    const { body: { name, project, location, ...body } } = await form.read();
+    const missing = Object.entries({ name, project, location }).filter(([, value]) => !value || String(value).includes("/"));
+    if (missing.length > 0) throw refusal(missing.map(([field]) => ({ field, description: "this is needed, without a slash" })));
+    return new Review({
+      verb: "CREATE",
+      send: ({ notBefore, inWindow, planDigest, requestId, validateOnly }) =>
+        call("POST", `${parent()}/clusters`, { body, query: { clusterId: String(name), notBefore, inWindow, planDigest, requestId, validateOnly } }),
+    }).start().catch((error) => Promise.reject(atPartOfName(error)));
+  });
+  return () => [
+    heading("New cluster", { above: h("a", { href: "#/clusters" }, "Clusters") }),
+    steps(h("p", {}, "Create ", h("strong", {}, typed("name")), " in the project ", h("strong", {}, typed("project")), ", in ", h("strong", {}, typed("location")), "."),
+      card("", h("div", { focusout: () => typed("project") && typed("location") && suggestVersions(form, parent()) }, form.fields(["name", "project", "location", "team"].map((path) => form.at(path))))),
+      settingsCards(form, classes)),
   ];
-  const { views, form } = editor(menus, {}, identity, "Create cluster", async (body) => {
-    const [path, clusterId] = [`${parent()}/clusters`, id.value.trim()];
-    const { plan = {} } = metadataOf(await call("POST", path, { body, query: { clusterId, validateOnly: true } }));
-    const query = { clusterId, planDigest: plan.digest, requestId: requestId() };
-    return { plan, apply: () => call("POST", path, { body, query }) };
-  });
-  suggest(form, "project", [...new Set(menus.teams.flatMap((team) => team.projects ?? []))]);
-  for (const input of [project, location]) {
-    input.addEventListener("change", () => project.value && location.value && suggestVersions(form, parent()));
-  }
-  return [heading("New cluster", { above: h("a", { href: "#/clusters" }, "Clusters") }), ...views];
-}
-
-/** @param {Visit} visit */
-export async function editPage({ name, signal }) {
-  const [menus, cluster] = await Promise.all([loadMenus(signal), /** @type {Promise<API.Cluster>} */ (call("GET", name, { signal }))]);
-  const before = /** @type {Values} */ (cluster);
-  const { views, form } = editor(menus, cluster, [], "Apply", async ({ spec, ...beside }) => {
-    // Naming an unchanged field could still have an effect: it would restart a ttl.
-    const changed = Object.entries(beside).filter(([field, value]) => value !== before[field] && (typeof value === "object" || value !== String(before[field] ?? "")));
-    const body = { ...Object.fromEntries(changed), spec, etag: cluster.etag };
-    return proposeUpdate(name, body, ["spec", ...changed.map(([field]) => field)].join(","), false);
-  });
-  const { project, location, id, href } = parseName(name);
-  suggestVersions(form, `projects/${project}/locations/${location}`);
-  return [heading(`Edit ${id}`, { above: [h("a", { href: "#/clusters" }, "Clusters"), ` / ${project} / ${location} / `, h("a", { href }, id)] }), ...views];
 }
 
 /**
- * @param {string} name
- * @param {object} body
- * @param {string} updateMask
- * @param {boolean} allowPreview
- * @param {boolean} [allowPolicyGap]
- * @returns {Promise<Proposal>}
+ * The API has one field for the name, where the form has three.
+ * @param {unknown} error
  */
-async function proposeUpdate(name, body, updateMask, allowPreview, allowPolicyGap = false) {
-  // Whoever asks for the migration is told what the cluster lacks for it, and is not shown the replacement again.
-  const maxImpact = allowPreview ? "DELETE_NODE_POOL" : "REPLACE_CLUSTER";
-  /** @type {API.Plan} */
-  const plan = await call("POST", `${name}:plan`, { body, query: { updateMask, allowPreview, allowPolicyGap, maxImpact } });
-  const query = { updateMask, allowPreview, allowPolicyGap, maxImpact: plan.impact, planDigest: plan.digest, requestId: requestId() };
-  return {
-    plan,
-    apply: () => call("PATCH", name, { body, query }),
-    migrate: !allowPreview && replacesForDataplane(plan) ? (gap) => proposeUpdate(name, body, updateMask, true, gap) : undefined,
+function atPartOfName(error) {
+  for (const violation of error instanceof APIError ? error.violations : []) {
+    const part = /not a (project|location)/.exec(violation.description ?? "")?.[1];
+    if (violation.field === "name" && part) violation.field = part;
+  }
+  return error;
+}
+
+/** @param {Visit} visit */
+export async function editPage(visit) {
+  const { name, signal } = visit;
+  const { project, location, id, path } = parseName(name);
+  const load = () => /** @type {Promise<API.Cluster>} */ (call("GET", name, { signal }));
+  const [{ schema, classes }, first] = await Promise.all([loadMenus(signal), load()]);
+  let cluster = first;
+  const title = () => heading(`Edit ${id}`, { above: [h("a", { href: "#/clusters" }, "Clusters"), ` / ${project} / ${location} / `, h("a", { href: `#${path}` }, id)] });
+  if (!mayEdit(cluster)) return () => [title(), emptyState("You can only view this cluster", h("p", {}, "Changing it takes an editor of its team."))];
+
+  /** @type {Form} */
+  const form = new Form(`${name} ${cluster.uid}`, () =>
+    rootOf(schema, cluster, { spec: form.draft.kept("/class") === undefined ? inheritedBy(cluster) : classSpec(form, classes) }));
+  // The cluster as it was when the typing began, to show what others have changed since.
+  const begun = () => /** @type {API.Cluster} */ (JSON.parse(form.draft.kept("begun") ?? "{}"));
+  const begin = () => form.draft.keep("begun", JSON.stringify({ ...cluster, status: undefined }));
+  if (!form.draft.isEdited(form.root())) begin();
+  suggestVersions(form, `projects/${project}/locations/${location}`);
+
+  const steps = twoSteps(visit, form, "Apply", async () => {
+    cluster = await load();
+    if (cluster.uid !== first.uid) throw new APIError(0, { status: "WRONG_STATE", message: "This cluster has been deleted, and another has its name." });
+    const { body, mask } = await form.read();
+    if (mask.length === 0) return new Review({ verb: "UPDATE", send: async () => ({}) });
+    const [updateMask, pinned] = [mask.join(","), { ...body, etag: cluster.etag }];
+    return new Review({
+      verb: "UPDATE",
+      plan: (terms) => call("POST", `${name}:plan`, { body: pinned, query: { updateMask, ...terms } }),
+      send: (terms) => call("PATCH", name, { body: pinned, query: { updateMask, ...terms } }),
+    }).start();
+  });
+  return () => {
+    if (form.draft.kept("begun") === undefined) begin();
+    const meanwhile = changesBetween(begun(), cluster);
+    return [
+      title(),
+      meanwhile.length > 0 && notice("warn", "Someone has changed this cluster since you began",
+        h("p", {}, "Your edits are on top of theirs. Where you both changed a field, yours wins."), fieldChanges(meanwhile)),
+      steps(undefined, session.access.admin && card("", form.fields([form.at("team")])), settingsCards(form, classes)),
+    ];
   };
 }
 
 /**
- * @param {AbortSignal} signal
- * @returns {Promise<Menus>}
+ * Returns what a cluster has beneath its own spec. A value that it sets itself hides the one that it would inherit.
+ * @param {API.Cluster} cluster
  */
-async function loadMenus(signal) {
-  const [schema, { classes = [] }, { teams = [] }] = await Promise.all([
-    send("GET", "cluster.schema.json", { signal }).then((response) => response.json()),
-    /** @type {Promise<API.ListClassesResponse>} */ (call("GET", "classes", { signal })),
-    /** @type {Promise<API.ListTeamsResponse>} */ (call("GET", "teams", { signal })),
-  ]);
-  return { schema, classes, teams: teams.filter((team) => team.role !== "VIEWER") };
+function inheritedBy({ spec, effectiveSpec }) {
+  /** @type {(all: Value, own: Value) => Value} */
+  const without = (all, own) => {
+    if (own === undefined) return all;
+    if (Array.isArray(all) && Array.isArray(own)) {
+      const left = all.flatMap((item) => {
+        const { name } = membersOf(item);
+        const rest = name && without(item, own.find((other) => membersOf(other).name === name));
+        return rest ? [{ ...membersOf(rest), name }] : [];
+      });
+      return left.length > 0 ? left : undefined;
+    }
+    const left = Object.entries(membersOf(all)).map(([name, value]) => [name, without(value, membersOf(own)[name])]).filter(([, value]) => value !== undefined);
+    return left.length > 0 ? Object.fromEntries(left) : undefined;
+  };
+  return without(effectiveSpec, spec);
 }
 
 /**
- * @param {HTMLElement} form
+ * @param {Form} form
+ * @param {API.ClusterClass[]} classes
+ */
+function classSpec(form, classes) {
+  return classes.find(({ name }) => name === form.draft.kept("/class"))?.spec;
+}
+
+/** @param {AbortSignal} signal */
+async function loadMenus(signal) {
+  const [schema, { classes = [] }] = await Promise.all([
+    /** @type {Promise<Schema>} */ (send("GET", "cluster.schema.json", { signal }).then((response) => response.json())),
+    /** @type {Promise<API.ListClassesResponse>} */ (call("GET", "classes", { signal })),
+  ]);
+  return { schema, classes };
+}
+
+/**
+ * @param {Form} form
  * @param {string} parent
  */
 async function suggestVersions(form, parent) {
   // These are only hints: a bad project or location is reported with the plan.
   /** @type {API.ListChannelsResponse} */
-  const { channels = [] } = await call("GET", `${parent}/channels`).catch(() => ({}));
+  const { channels = [] } = await send("GET", `v1/${parent}/channels`).then((response) => response.json(), () => ({}));
   const minors = channels.flatMap((channel) => channel.versions ?? []).map((version) => version.split(".", 2).join("."));
-  for (const field of ["spec.minVersion", "spec.minNodeVersion"]) suggest(form, field, [...new Set(minors)].sort().reverse());
+  form.suggestions["spec.minVersion"] = form.suggestions["spec.minNodeVersion"] = [...new Set(minors)].sort().reverse();
+  redraw();
 }
 
 /**
- * @param {Menus} menus
- * @param {API.Cluster} cluster
- * @param {HTMLElement[]} identity the controls that name a new cluster
- * @param {string} verb
- * @param {(body: Values) => Promise<Proposal>} propose
- */
-function editor({ schema, classes, teams }, cluster, identity, verb, propose) {
-  const specSchema = schema.properties?.spec ?? schema;
-  const spec = /** @type {Values} */ (cluster.spec ?? {});
-  const owner = group("", schema, { team: teams.length === 1 && !cluster.name ? teams[0].name : "", ...cluster }, ["team"]);
-  owner.view.prepend(...identity);
-  const chosenClass = classPicker(classes, cluster.class ?? "");
-  const basics = group("spec", specSchema, spec, common);
-  const rest = group("spec", specSchema, spec, specSchema.propertyOrder?.filter((name) => !common.includes(name)));
-  const life = group("", schema, cluster, ["deletionProtection", "driftPolicy", "ttl", "annotations"]);
-  basics.view.append(...rest.view.children);
-
-  const [errors, review] = [h("div"), h("div")];
-  const submit = attempt(errors, async () => {
-    markInvalid(form, []);
-    const body = { ...owner.read(), class: chosenClass.read(), ...life.read(), spec: { ...basics.read(), ...rest.read() } };
-    const proposal = await propose(body).catch((error) => {
-      if (error instanceof APIError) markInvalid(form, error.fields);
-      throw error;
-    });
-    form.hidden = true;
-    show(proposal);
-  });
-  /** @param {Proposal} proposal */
-  function show(proposal) {
-    fill(review, reviewForm(proposal, verb, show, () => {
-      fill(review);
-      form.hidden = false;
-      form.querySelector("input")?.focus();
-    }));
-    review.querySelector("form")?.focus();
-    window.scrollTo(0, 0);
-  }
-  const form = h("form", { class: "stack", submit },
-    card("", owner.view),
-    chosenClass.view,
-    card("Settings", h("p", { class: "faint" }, "What you set, Slipway keeps that way. What you leave empty comes from the class, or is left to GKE."), basics.view),
-    card("Lifecycle", life.view),
-    h("div", { class: "footer" }, errors, h("div", { class: "actions" }, h("button", { class: "primary" }, "Review plan"))));
-  suggest(form, "team", teams.map((team) => team.name ?? ""));
-  return { views: [form, review], form };
-}
-
-/**
+ * @param {Form} form
  * @param {API.ClusterClass[]} classes
- * @param {string} current
  */
-function classPicker(classes, current) {
+function settingsCards(form, classes) {
+  form.help = help;
+  form.suggestions.team = editableTeams().map(({ name = "" }) => name);
+  return [
+    classPicker(form, classes),
+    card("Settings", h("p", { class: "faint" }, "What you set, Slipway keeps that way. What you leave empty comes from the class, or is left to GKE."),
+      form.fields(children(form.at("spec")))),
+    card("Lifecycle", form.fields(["deletionProtection", "driftPolicy", "ttl", "annotations"].map((path) => form.at(path)))),
+  ];
+}
+
+/**
+ * @param {Form} form
+ * @param {API.ClusterClass[]} classes
+ */
+function classPicker(form, classes) {
+  const spot = form.at("class");
   /** @type {API.ClusterClass[]} */
   const all = [{ name: "", description: "Only the settings below" }, ...classes];
-  if (!all.some(({ name }) => name === current)) all.push({ name: current, description: "No longer configured" });
-  const radios = all.map(({ name }) => h("input", { type: "radio", name: "class", value: name, checked: name === current }));
-  const choices = all.map(({ name, description, spec }, i) => h("label", { class: "choice" }, radios[i],
-    h("div", {}, h("strong", {}, name || "No class"), h("p", {}, description),
-      [...flatten(spec, "")].map(([path, value]) => h("small", {}, h("code", {}, `${path}: ${value}`))))));
-  return {
-    view: all.length > 1 && card("Class", h("div", { class: "fields", role: "radiogroup", "aria-label": "Class" }, choices)),
-    read: () => radios.find((radio) => radio.checked)?.value,
-  };
-}
-
-/**
- * @param {Proposal} proposal
- * @param {string} verb
- * @param {(other: Proposal) => void} show
- * @param {() => void} back
- */
-function reviewForm({ plan, apply, migrate }, verb, show, back) {
-  const [errors, obstacles] = [h("div"), h("div")];
-  const gap = h("input", { type: "checkbox", id: "policy-gap" });
-  const alternative = migrate && migrationNotice(
-    h("label", { class: "consent" }, gap, "If Calico is on, turn it off first. NetworkPolicies are then not enforced until the migration ends."),
-    h("p", {}, h("button", { type: "button", click: attempt(obstacles, async () => show(await migrate(gap.checked))) }, "Plan the migration")), obstacles);
-  return h("form", { id: "review", tabindex: -1, submit: attempt(errors, async () => follow(await apply())) },
-    card("Plan", alternative, planReview(plan), errors,
-      h("div", { class: "actions" },
-        h("button", { type: "button", click: back }, "Back to the form"),
-        hasChanges(plan) && h("button", { class: "primary" }, verb))));
+  if (spot.stored && !all.some(({ name }) => name === spot.stored)) all.push({ name: String(spot.stored), description: "No longer configured" });
+  return all.length > 1 && card("Class", h("div", { class: "fields", role: "radiogroup", "aria-label": "Class", tabindex: -1, "data-key": spot.key },
+    all.map(({ name = "", description, spec }) => h("label", { key: name, class: "choice" },
+      h("input", { type: "radio", name: "class", value: name, checked: name === form.draft.text(spot), input: () => form.draft.type(spot, name) }),
+      h("div", {}, h("strong", {}, name || "No class"), h("p", {}, description),
+        [...flatten(spec, "")].filter(([path]) => !path.endsWith("].name")).map(([path, value]) => h("small", {}, h("code", {}, `${path}: ${value}`))))))));
 }

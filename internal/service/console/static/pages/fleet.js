@@ -1,91 +1,148 @@
-import { APIError, call } from "../api.js";
-import { fill, h } from "../dom.js";
-import { badge, card, clusterLink, dataplaneText, emptyState, errorNotice, heading, live, pager, policyText, stateBadges, states, table, words } from "../parts.js";
+// The fleet: a summary that leads into the list, and the list. The server filters, sorts and pages.
 
-/** @import {Visit} from "../app.js" */
+import { href, param } from "../address.js";
+import { allClusters, allOf, call, quote } from "../api.js";
+import { menu, orRefusal, searchBox, searchTerm } from "../filters.js";
+import { concernBadges, dataplaneText, stateBadges, states, troubles } from "../health.js";
+import { live } from "../live.js";
+import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, table } from "../parts.js";
+import { mayEdit, mayEditAny, session } from "../session.js";
+import { count, words } from "../text.js";
+import { h } from "../view.js";
 
-const pageSize = 50;
+/** @import {Visit} from "../address.js" */
 
-/**
- * The server filters and pages, so the size of the fleet does not matter here.
- * @param {Visit} visit
- */
-export async function fleetPage({ query, signal }) {
-  const results = h("div");
-  const form = h("form", { class: "filters", role: "search", input: search, submit: (event) => event.preventDefault() },
-    h("input", {
-      type: "search", name: "q", value: query.get("q") ?? "", "aria-label": "Search", autocomplete: "off", spellcheck: "false",
-      placeholder: 'Search by name, or filter: team = "payments" AND labels.env = "prod"',
-    }),
-    h("select", { name: "state", "aria-label": "State" }, h("option", { value: "" }, "Any state"),
-      states.map((state) => h("option", { value: state, selected: state === query.get("state") }, words(state)))),
-    h("label", {}, h("input", { type: "checkbox", name: "drifted", checked: query.has("drifted") }), "Drifted only"));
+/** The API's limit, which bounds how many clusters a filter can name. */
+const maxFilterLength = 2048;
 
-  let current = new AbortController();
-  /** @param {URLSearchParams} wanted */
-  async function show(wanted) {
-    current.abort();
-    current = new AbortController();
-    const stop = AbortSignal.any([signal, current.signal]);
-    try {
-      const { view } = await live({
-        signal: stop,
-        /** @returns {Promise<API.ListClustersResponse>} */
-        load: () => call("GET", "projects/-/locations/-/clusters", { signal: stop, query: { filter: filterOf(wanted), pageSize, pageToken: wanted.get("page") ?? "" } }),
-        render: (page) => fleet(page, wanted),
-        pause: () => 5000,
-      });
-      if (!stop.aborted) fill(results, view);
-    } catch (error) {
-      if (error instanceof APIError && error.httpStatus === 401 && !results.isConnected) throw error;
-      if (!stop.aborted) fill(results, errorNotice(error));
-    }
-  }
+/** @type {[string, string][]} */
+const orders = [["", "Project and name"], ["team", "Team"], ["version", "Oldest version first"], ["version desc", "Newest version first"],
+  ["updateTime desc", "Last changed first"], ["createTime desc", "Newest first"]];
 
-  let typing = 0;
-  function search() {
-    clearTimeout(typing);
-    typing = setTimeout(() => {
-      if (signal.aborted) return;
-      const wanted = new URLSearchParams([...new FormData(form)].filter(([, value]) => value).map(([name, value]) => [name, String(value)]));
-      history.replaceState(null, "", `#/clusters?${wanted}`);
-      show(wanted);
-    }, 200);
-  }
+/** @param {Visit} visit */
+export async function fleetPage(visit) {
+  /** @type {Set<string>} */
+  const selected = new Set();
+  const page = await live(visit, async (signal) => {
+    const query = { filter: filterOfAddress(), orderBy: param("order"), pageSize: 50, pageToken: param("page") };
+    const [summary, list] = await Promise.all([
+      /** @type {Promise<API.FleetSummary>} */ (call("GET", "fleet:summarize", { signal })),
+      orRefusal(/** @type {Promise<API.ListClustersResponse>} */ (call("GET", allClusters, { signal, query }))),
+    ]);
+    return { summary, list, filter: query.filter };
+  }, () => 5000);
 
-  await show(query);
-  return [heading("Clusters", { actions: h("a", { class: "button primary", href: "#/clusters/new" }, "New cluster") }), form, results];
-}
-
-/** @param {URLSearchParams} query */
-function filterOf(query) {
-  const text = query.get("q")?.trim();
-  return [
-    text && (/[=<>:]/.test(text) ? `(${text})` : `name = ${JSON.stringify(`*${text.toLowerCase()}*`)}`),
-    query.get("state") && `state = ${query.get("state")}`,
-    query.has("drifted") && "drifted = true",
-  ].filter(Boolean).join(" AND ");
-}
-
-/**
- * @param {API.ListClustersResponse} page
- * @param {URLSearchParams} query
- */
-function fleet({ clusters, nextPageToken }, query) {
-  if (!clusters && (filterOf(query) || query.get("page"))) {
-    return emptyState("No cluster matches", h("p", {}, "Try a shorter search, or fewer filters."));
-  }
-  if (!clusters) {
-    return emptyState("No clusters yet",
-      h("p", {}, "Create one here, or from a file with ", h("code", {}, "slipway apply"), ". To take over one that exists, use ", h("code", {}, "slipway adopt"), "."),
-      h("a", { class: "button", href: "#/clusters/new" }, "Create a cluster"));
-  }
-  const rows = clusters.map((cluster) => {
-    const { controlPlaneVersion, drift } = cluster.status ?? {};
+  return () => {
+    const { summary, list: { clusters, totalSize = 0, nextPageToken, refusal }, filter } = page.data;
+    const title = heading("Clusters", { actions: mayEditAny() && h("a", { class: "button primary", href: "#/clusters/new" }, "New cluster") });
+    if (!summary.totalSize) return [title, outOfDate(page.error), noClusters()];
     return [
-      clusterLink(cluster.name), cluster.team, stateBadges(cluster), controlPlaneVersion, dataplaneText(cluster), policyText(cluster),
-      drift && badge(drift.length === 1 ? "1 field" : `${drift.length} fields`, "warn"),
+      title,
+      outOfDate(page.error),
+      h("div", { class: "summary" }, troubleCounts(summary), versionChart(summary)),
+      filters(summary),
+      errorNotice(refusal),
+      !refusal && h("div", { class: "toolbar" },
+        h("span", { role: "status" }, filter ? `${totalSize.toLocaleString("en")} of ${count(summary.totalSize, "cluster")}` : count(totalSize, "cluster")),
+        filter && h("a", { href: "#/clusters" }, "Clear the filters"),
+        mayEditAny() && rolloutButton(selected, filter, totalSize)),
+      clusters && card("", table(["Cluster", "Team", "State", "Version", "Dataplane", "Concerns"], clusters, ({ name }) => name, (cluster) => [
+        h("div", { class: "selectable" }, mayEdit(cluster) && selectBox(selected, cluster), clusterLink(cluster.name)),
+        cluster.team, stateBadges(cluster), cluster.status?.controlPlaneVersion, dataplaneText(cluster), concernBadges(cluster),
+      ], "fleet")),
+      !clusters && !refusal && emptyState("No cluster matches", h("p", {}, "Try a shorter search, or fewer filters.")),
+      pager(nextPageToken),
     ];
-  });
-  return [card("", table(["Cluster", "Team", "State", "Version", "Dataplane", "Network policy", "Drift"], rows)), pager("#/clusters", query, nextPageToken)];
+  };
+}
+
+function filterOfAddress() {
+  const term = (/** @type {string} */ name, /** @type {(value: string) => string} */ of) => param(name) && of(param(name));
+  return allOf(
+    searchTerm((text) => `name = ${quote(`*/clusters/*${text}*`)}`),
+    term("trouble", (type) => `conditions.${type} != TRUE`),
+    term("violates", (policy) => `violates = ${quote(policy)}`),
+    term("state", (state) => `state = ${state}`),
+    term("team", (team) => `team = ${quote(team)}`),
+    term("version", (version) => `version = ${quote(version)}`),
+    term("dataplane", (dataplane) => `dataplane = ${dataplane}`),
+    term("drifted", () => "drifted = true"));
+}
+
+function noClusters() {
+  if (!mayEditAny()) return emptyState("No clusters that you can see", h("p", {}, "What waits for your approval is under ", h("a", { href: "#/approvals" }, "Approvals"), "."));
+  return emptyState("No clusters yet",
+    h("p", {}, "Create one here, or from a file with ", h("code", {}, "slipway apply"), ". To take over one that exists, use ", h("code", {}, "slipway adopt"), "."),
+    h("a", { class: "button", href: "#/clusters/new" }, "Create a cluster"));
+}
+
+/** @param {API.FleetSummary} summary */
+function troubleCounts({ states: byState = {}, conditions = {}, violations = {} }) {
+  /**
+   * @param {number | undefined} n
+   * @param {string} label
+   * @param {string} name
+   * @param {string} value
+   * @param {import("../parts.js").Tone} tone
+   */
+  const tile = (n, label, name, value, tone) => n && h("a", { key: value, class: `tile ${tone}`, href: href("/clusters", { [name]: value }), "aria-current": param(name) === value && "true" },
+    h("strong", {}, n.toLocaleString("en")), " ", h("span", {}, label));
+  const tiles = [
+    ...["FAILED", "MISSING"].map((state) => tile(byState[state], words(state), "state", state, "bad")),
+    ...Object.entries(troubles).map(([type, label], i) => tile(conditions[type], label, "trouble", type, i < 2 ? "bad" : i < 6 ? "warn" : "plain")),
+  ].filter(Boolean);
+  const policies = Object.entries(violations).sort().map(([policy, n], i) => [i > 0 && ", ", h("a", { href: href("/clusters", { violates: policy }) }, `${policy} (${n})`)]);
+  return card("Needs attention", tiles.length > 0 ? h("div", { class: "tiles" }, tiles) : h("p", { class: "faint" }, "Nothing. Every cluster is ready, and as declared."),
+    policies.length > 0 && h("p", { class: "faint" }, "Violated: ", policies));
+}
+
+/** @param {API.FleetSummary} summary */
+function minors({ versions = {} }) {
+  return Object.entries(versions).sort(([a], [b]) => b.localeCompare(a, "en", { numeric: true }));
+}
+
+/** @param {API.FleetSummary} summary */
+function versionChart(summary) {
+  const most = Math.max(...minors(summary).map(([, n]) => n));
+  return card("Versions", h("div", { class: "chart" }, minors(summary).map(([version, n]) =>
+    h("a", { key: version, href: href("/clusters", { version }), "aria-label": `${version}: ${count(n, "cluster")}`, "aria-current": param("version") === version && "true" },
+      h("span", {}, version), h("progress", { max: most, value: n, "aria-hidden": "true" }), h("span", {}, n.toLocaleString("en"))))));
+}
+
+/** @param {API.FleetSummary} summary */
+function filters(summary) {
+  /** @type {(values: string[], text?: (value: string) => string) => [string, string][]} */
+  const anyOr = (values, text = String) => [["", "Any"], ...values.map((value) => /** @type {[string, string]} */ ([value, text(value)]))];
+  const teams = session.access.teams?.map(({ name = "" }) => name);
+  return h("form", { class: "filters", role: "search", submit: () => undefined },
+    searchBox('A name, or a filter: labels.env = "prod"'),
+    menu("Trouble", "trouble", [["", "Any"], ...Object.entries(troubles)]),
+    menu("State", "state", anyOr(states, words)),
+    teams && menu("Team", "team", anyOr(teams)),
+    menu("Version", "version", anyOr(minors(summary).map(([version]) => version))),
+    menu("Dataplane", "dataplane", anyOr(["V2", "LEGACY"], words)),
+    menu("Order", "order", orders));
+}
+
+/**
+ * @param {Set<string>} selected
+ * @param {API.Cluster} cluster
+ */
+function selectBox(selected, { name = "" }) {
+  return h("input", { type: "checkbox", "aria-label": `Select ${name.split("/").at(-1)}`, checked: selected.has(name), input: () => selected.delete(name) || selected.add(name) });
+}
+
+/**
+ * @param {Set<string>} selected
+ * @param {string} filter
+ * @param {number} matching
+ */
+function rolloutButton(selected, filter, matching) {
+  const byName = [...selected].map((name) => `name=${quote(name)}`).join(" OR ");
+  const start = (/** @type {string} */ text) =>
+    h("a", { class: "button", href: href("/new-rollout", { filter: byName || filter, trouble: param("trouble") }) }, `Roll out a change to ${text}`);
+  return h("div", { class: "actions" },
+    selected.size > 0 && h("button", { click: () => selected.clear() }, "Select none"),
+    byName.length > maxFilterLength ? h("span", { role: "status" }, `${selected.size} are too many to pick one by one. Select none, and use the filters.`)
+      : selected.size > 0 ? start(`the ${selected.size} selected`) : matching > 0 && start(matching > 1 ? `these ${matching.toLocaleString("en")}` : "this one"));
 }

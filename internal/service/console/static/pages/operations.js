@@ -1,73 +1,58 @@
-import { APIError, call, metadataOf, parseName } from "../api.js";
-import { h } from "../dom.js";
-import { card, clusterLink, emptyState, errorNotice, facts, heading, live, notice, openDialog, outcomeBadge, pager, table, time, words } from "../parts.js";
-import { stepList, warningList } from "../plan.js";
+// The list of operations.
 
-/** @import {Visit} from "../app.js" */
+import { param } from "../address.js";
+import { allOf, call, metadataOf, quote } from "../api.js";
+import { orRefusal, searchBox, searchTerm } from "../filters.js";
+import { live } from "../live.js";
+import { badge, card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, rolloutLink, table, tabs } from "../parts.js";
+import { time, words } from "../text.js";
+import { h } from "../view.js";
 
-const filters = { all: "", running: "done = false", failed: "failed = true" };
+/** @import {Visit} from "../address.js" */
+
+/** @type {Record<string, string>} */
+const filters = { running: "NOT done AND NOT held", held: "held", failed: "failed AND NOT cancelled", cancelled: "cancelled" };
 
 /** @param {Visit} visit */
-export async function operationsPage({ query, signal }) {
-  const [shown, filter] = Object.entries(filters).find(([name]) => name === query.get("show")) ?? ["all", ""];
-  const { view } = await live({
-    signal,
-    /** @returns {Promise<API.ListOperationsResponse>} */
-    load: () => call("GET", "operations", { signal, query: { filter, pageSize: 50, pageToken: query.get("page") ?? "" } }),
-    pause: () => 3000,
-    render: ({ operations, nextPageToken }) => operations
-      ? [card("", table(["Operation", "Cluster", "State", "By", "Started"], operations.map(row))), pager("#/operations", query, nextPageToken)]
-      : emptyState(filter ? `No ${shown} operations` : "No operations yet", h("p", {}, "Each change to a cluster shows here, with its steps.")),
-  });
-  return [
-    heading("Operations"),
-    h("nav", { class: "tabs", "aria-label": "Filters" },
-      Object.keys(filters).map((name) => h("a", { href: `#/operations?show=${name}`, "aria-current": name === shown && "page" }, words(name)))),
-    view,
-  ];
+export async function operationsPage(visit) {
+  const page = await live(visit, (signal) => {
+    const filter = allOf(filters[param("show")] ?? "", searchTerm((text) => `target = ${quote(`*/clusters/*${text}*`)} OR actor:${quote(text)}`));
+    return orRefusal(/** @type {Promise<API.ListOperationsResponse>} */ (call("GET", "operations", { signal, query: { filter, pageSize: 50, pageToken: param("page") } })));
+  }, () => 3000);
+
+  return () => {
+    const { operations, nextPageToken, refusal } = page.data;
+    return [
+      heading("Operations"),
+      outOfDate(page.error),
+      tabs("Filters", "show", { "": "All", running: "Open", held: "Held", failed: "Failed", cancelled: "Cancelled" }),
+      h("form", { class: "filters", role: "search", submit: () => undefined }, searchBox("A cluster or a person, or a filter: verb = DELETE")),
+      errorNotice(refusal),
+      operations ? card("", table(["Operation", "Cluster", "State", "By", "Started"], operations, ({ name }) => name, row, "operations"))
+        : !refusal && emptyState("No operations", h("p", {}, "Each change to a cluster shows here, with its steps.")),
+      pager(nextPageToken),
+    ];
+  };
 }
 
 /** @param {API.Operation} operation */
 function row(operation) {
-  const { verb, target, actor, createTime } = metadataOf(operation);
-  return [h("a", { class: "strong", href: `#/${operation.name}` }, words(verb)), clusterLink(target), outcomeBadge(operation), actor, time(createTime)];
-}
-
-/** @param {Visit} visit */
-export async function operationPage({ name, signal }) {
-  const { view } = await live({
-    signal,
-    /** @returns {Promise<API.Operation>} */
-    load: () => call("GET", name, { signal }),
-    pause: (operation) => (operation.done ? Infinity : metadataOf(operation).hold?.waitingFor ? 5000 : 700),
-    render,
-  });
-  return view;
+  const { verb, target, actor, createTime, rollout } = metadataOf(operation);
+  return [
+    [h("a", { class: "strong", href: `#/${operation.name}` }, words(verb)), rollout && h("small", {}, "In the rollout ", rolloutLink(rollout))],
+    clusterLink(target), outcomeBadge(operation), actor, time(createTime),
+  ];
 }
 
 /** @param {API.Operation} operation */
-function render(operation) {
-  const meta = metadataOf(operation);
-  const { project, location, id, href } = parseName(meta.target);
-  const gone = operation.done && !operation.error && (meta.verb === "DELETE" || meta.verb === "ABANDON");
-  const cancel = () => openDialog(
-    { title: "Cancel this operation", confirm: "Cancel it", danger: true, action: () => call("POST", `${operation.name}:cancel`) },
-    h("p", {}, "Slipway will start no more calls to GKE and await the current one. It undoes nothing."));
-  return [
-    heading(`${words(meta.verb)} ${id}`, {
-      above: [h("a", { href: "#/operations" }, "Operations"), ` / ${project} / ${location}`],
-      beside: h("span", { role: "status" }, outcomeBadge(operation)),
-      actions: [
-        !operation.done && !meta.cancelRequested && h("button", { click: cancel }, "Cancel"),
-        !gone && h("a", { class: operation.done ? "button primary" : "button", href }, "View cluster"),
-      ],
-    }),
-    !operation.done && h("progress", { max: 100, value: meta.progressPercent, "aria-label": "Progress" }),
-    operation.error && errorNotice(new APIError(0, operation.error)),
-    !operation.done && meta.waitingFor && notice("busy", "Waiting for", meta.waitingFor),
-    meta.pendingEffects && notice("warn", "Still to come", meta.pendingEffects.map((effect) => h("p", {}, effect))),
-    warningList(meta.warnings),
-    card("Steps", stepList(meta.steps) || h("p", { class: "faint" }, operation.done ? "No call to GKE was made." : "None has been planned yet.")),
-    card("", facts({ By: meta.actor, Revision: meta.revision, Started: time(meta.createTime), Ended: time(meta.endTime) }), h("small", {}, h("code", {}, operation.name))),
-  ];
+export function outcomeBadge(operation) {
+  const cancelled = 1; // the gRPC code
+  const { hold, cancelRequested, waitingFor, steps = [] } = metadataOf(operation);
+  if (operation.error?.code === cancelled) return badge("Cancelled", "plain");
+  if (operation.error) return badge(hold?.rejectedBy ? "Rejected" : "Failed", "bad");
+  if (operation.done) return badge("Succeeded", "good");
+  if (hold?.waitingFor) return badge("Held", "warn");
+  if (cancelRequested) return badge("Cancelling", "busy");
+  if (steps.some(({ state }) => state === "RUNNING") || !waitingFor) return badge("Running", "busy");
+  return badge(steps.every(({ state }) => state === "PENDING") ? "Queued" : "Waiting", "plain");
 }

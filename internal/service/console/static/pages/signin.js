@@ -1,25 +1,26 @@
-import { call, token } from "../api.js";
-import { h } from "../dom.js";
-import { labelled } from "../form.js";
-import { attempt, card } from "../parts.js";
+// Stands in for the page while nobody is signed in. The page keeps its state meanwhile.
 
-/** @param {() => void} signedIn */
-export function signInPage(signedIn) {
-  document.title = "Sign in · Slipway";
-  const errors = h("div");
-  const input = h("input", { type: "password", required: true, autofocus: true, autocomplete: "off" });
-  const submit = attempt(errors, async () => {
-    token.set(input.value.trim().replace(/^Bearer /i, ""));
-    await call("GET", "teams").catch((error) => {
-      token.set("");
-      throw error;
-    });
-    signedIn();
+import { card, field } from "../parts.js";
+import { session, signInWith } from "../session.js";
+import { Task } from "../task.js";
+import { h, holding } from "../view.js";
+
+export function signInPage() {
+  const task = new Task();
+  let pasted = "";
+  const submit = () => task.run(async () => {
+    await signInWith(pasted);
+    pasted = "";
   });
-  return h("form", { class: "narrow", submit }, card("",
-    h("h1", {}, "Sign in"),
-    token.get() && h("p", {}, "Your token is no longer accepted. It may have expired."),
-    labelled("token", { description: "A JWT from your identity provider, or a static token. It is kept until you close this tab." }, input),
-    errors,
-    h("button", { class: "primary" }, "Sign in")));
+  return () => {
+    const { signIn } = session.provider;
+    return h("form", { class: "narrow", submit }, card("",
+      h("h1", {}, "Sign in"),
+      session.access.caller && h("p", {}, "Your sign-in has expired. What you have typed is kept."),
+      signIn && h("a", { class: "button primary", href: `auth/login?${new URLSearchParams({ next: location.pathname + location.hash })}` }, "Sign in with your company account"),
+      field(signIn ? "Or paste a token" : "Token", h("input", { type: "password", name: "token", required: true, autocomplete: "off", ...holding(pasted, (text) => (pasted = text)) }),
+        "A JWT from your identity provider, or a static token. It is kept until you close this tab."),
+      task.notice(),
+      h("button", { class: !signIn && "primary" }, signIn ? "Use the token" : "Sign in")));
+  };
 }

@@ -1,0 +1,131 @@
+//go:build browser
+
+package console_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// withApprovals turns on the approval rule and the two tokens that the demo's configuration has ready.
+func (s *site) withApprovals() {
+	s.t.Helper()
+	s.config = regexp.MustCompile(`\S+/config\.yaml`).FindString(s.dev.Output)
+	config, err := os.ReadFile(s.config)
+	s.must(err)
+	before, rest, _ := strings.Cut(string(config), "# auth:")
+	s.configure(before + "auth:" + strings.ReplaceAll(rest, "\n# ", "\n"))
+}
+
+func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
+	s := newSite(t, "", "--demo")
+	s.visit("/clusters")
+	s.see("60 clusters")
+	s.withApprovals()
+	s.fill("token", "operator\r")
+	s.see("token:operator")
+	s.audit("fleet")
+	s.press("1.33")
+	s.see("6 of 60 clusters")
+	s.fill("order", "Team")
+	s.until(`location.hash === "#/clusters?version=1.33&order=team"`)
+	s.press("7 No network policy")
+	s.see("7 of 60 clusters")
+	s.holds("trouble", "NetworkPolicyEnforced")
+
+	s.press("Roll out a change to these 7")
+	s.see("It matches 7 clusters.")
+	s.until(`document.querySelector("[name=kind]:checked").value === "policy"`)
+	s.fill("name", "enforce")
+	s.press("Use a canary")
+	s.fill("waves[].maxParallel", "many")
+	s.press("Review plan")
+	s.see("Waves › production › Max parallel: must be a whole number")
+	s.fill("waves[].maxParallel", "2")
+	s.audit("new rollout")
+	s.press("Review plan")
+	s.see("7 clusters", "Turn on network policy", "Some clusters will need approval")
+	s.audit("rollout preview")
+	s.tick("[name=impact]")
+	s.press("Start the rollout")
+
+	s.see("Halted: 1 cluster failed", "etl-staging in wave others", "DNS", "Resume, and try again", "Revert")
+	s.miss("Review and approve")
+	s.audit("rollout halted")
+	s.press("Skip what failed")
+	s.press("Open the gate")
+	s.see("approval by token:lead")
+
+	lead := &site{browser: newBrowser(t), dev: s.dev}
+	lead.visit("/approvals")
+	lead.fill("token", "lead\r")
+	lead.see("Update etl-prod", "Update images-prod", "token:operator", "just now", "It recreates nodes")
+	lead.audit("approvals")
+	lead.fill("comment", "fine by me")
+	lead.press("Approve")
+	lead.see("Approved: Update")
+	lead.press("enforce")
+	lead.miss("Cancel", "Revert")
+	lead.press("Review and approve")
+	lead.fill("comment", "and the rest\r")
+	lead.see("Approved by token:lead: “and the rest”")
+
+	s.see("6 of 7 done, 1 skipped")
+	s.until(`document.querySelector(".heading .badge").innerText === "Succeeded"`)
+	s.press("Rollouts")
+	s.see("enforce")
+	s.audit("rollouts")
+	s.press("Events")
+	s.see("Rollout succeeded")
+	s.audit("events")
+	s.press("Clusters")
+	s.until(`[...document.querySelectorAll(".tile")].some((tile) => /^1\s+No network policy/.test(tile.innerText))`)
+
+	// The editor says beforehand that a change will be held, and a rejection quotes its comment.
+	s.visit("/clusters/storefront-prod/europe-west1/cart-prod/edit")
+	s.press("Node pools")
+	s.fill("spec.nodePools[].machineType", "n2-standard-8")
+	s.press("Review plan")
+	s.see("This will need approval", "By token:lead")
+	s.tick("[name=impact]")
+	s.press("Ask for approval")
+	s.see("Held")
+	s.miss("Reject")
+	lead.visit("/approvals")
+	lead.fill("comment", "too large")
+	lead.press("Reject")
+	s.see("Rejected", "too large")
+}
+
+func TestSelectedClustersAreChangedAndReverted(t *testing.T) {
+	s := newSite(t, "")
+	for _, id := range []string{"one", "two", "three"} {
+		s.apply(id, "spec: {labels: {env: dev}}")
+	}
+	s.visit("/clusters")
+	s.tick(`[aria-label="Select one"]`)
+	s.tick(`[aria-label="Select two"]`)
+	s.press("Roll out a change to the 2 selected")
+	s.press("Review plan")
+	s.see("choose what to change")
+	s.tick("[name=kind][value=other]")
+	s.press("Labels")
+	s.press("Add to labels")
+	s.fill("change.spec.labels[].key", "env")
+	s.fill("change.spec.labels[].value", "prod")
+	s.press("Review plan")
+	s.see("2 clusters", "dev → prod")
+	s.press("Start the rollout")
+	s.see("2 of 2 done")
+	s.contains("the first", s.inGKE("one"), `"prod"`)
+	s.contains("the third", s.inGKE("three"), `"dev"`)
+
+	s.press("Revert")
+	s.see("prod → dev")
+	s.audit("revert")
+	s.press("Start the revert")
+	s.see("Reverts", "2 of 2 done")
+	s.contains("the first", s.inGKE("one"), `"dev"`)
+}

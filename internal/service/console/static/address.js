@@ -1,0 +1,50 @@
+// The page's address, whose fragment has the path and the query.
+
+/**
+ * What a page is opened with.
+ * @typedef {object} Visit
+ * @property {string} name the resource that it shows, if any
+ * @property {AbortSignal} signal aborts when the user leaves the page
+ * @property {(listener: () => unknown) => void} onQuery calls listener whenever the query changes
+ */
+
+export function currentPath() {
+  return location.hash.slice(1).split("?")[0];
+}
+
+/** @param {string} name */
+export function param(name) {
+  return currentQuery().get(name) ?? "";
+}
+
+function currentQuery() {
+  return new URLSearchParams(location.hash.split("?").slice(1).join("?"));
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string | undefined>} [query] in which empty values are left out
+ */
+export function href(path, query = {}) {
+  const search = new URLSearchParams(Object.entries(query).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+  return `#${path}${search.size ? "?" : ""}${search}`;
+}
+
+/**
+ * Returns this page's address with some of its query changed. A list starts from its first page again.
+ * @param {Record<string, string>} changes
+ */
+export function hrefWith(changes) {
+  return href(currentPath(), { ...Object.fromEntries(currentQuery()), page: "", ...changes });
+}
+
+/** @param {string} [name] projects/P/locations/L/clusters/NAME */
+export function parseName(name = "") {
+  const [, project = "", , location = "", , id = ""] = name.split("/");
+  return { project, location, id, path: `/clusters/${project}/${location}/${id}` };
+}
+
+/** @param {{name?: string}} resource an operation or a rollout */
+export function goTo({ name }) {
+  location.hash = `#/${name}`;
+}

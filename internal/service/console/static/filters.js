@@ -1,0 +1,57 @@
+// Controls that write the address, so that a view can be shared, and the lists that follow it.
+
+import { hrefWith, param } from "./address.js";
+import { reasonOf } from "./api.js";
+import { field, options } from "./parts.js";
+import { h, holding } from "./view.js";
+
+/**
+ * A menu whose choice is a parameter of the address.
+ * @param {string} label
+ * @param {string} name
+ * @param {[value: string, text: string][]} choices
+ */
+export function menu(label, name, choices) {
+  const chosen = param(name);
+  const all = choices.some(([value]) => value === chosen) ? choices : choices.concat([[chosen, chosen]]);
+  return field(label, h("select", { name, ...holding(chosen, (value) => (location.hash = hrefWith({ [name]: value }))) }, options(all)));
+}
+
+let typing = 0;
+
+/**
+ * A box whose text is the parameter `q`. The list follows once the typing pauses.
+ * @param {string} placeholder
+ */
+export function searchBox(placeholder) {
+  const search = (/** @type {string} */ q) => {
+    history.replaceState(null, "", hrefWith({ q }));
+    clearTimeout(typing);
+    typing = setTimeout(() => dispatchEvent(new HashChangeEvent("hashchange")), 200);
+  };
+  return field("Search", h("input", { type: "search", name: "q", autocomplete: "off", spellcheck: "false", placeholder, ...holding(param("q"), search) }));
+}
+
+/**
+ * Returns the search as a term of a filter: as it is if it is one, and else as words matches it.
+ * @param {(words: string) => string} matches
+ */
+export function searchTerm(matches) {
+  const text = param("q").trim();
+  return text && (/[=<>:]/.test(text) ? text : matches(text.toLowerCase()));
+}
+
+/**
+ * Returns a list, or why its filter was refused, which is for the user to mend and no failure of the page.
+ * @template T
+ * @param {Promise<T>} list
+ * @returns {Promise<Partial<T> & {refusal?: unknown}>}
+ */
+export async function orRefusal(list) {
+  try {
+    return { refusal: undefined, ...(await list) };
+  } catch (error) {
+    if (reasonOf(error) !== "INVALID_REQUEST") throw error;
+    return /** @type {Partial<T> & {refusal: unknown}} */ ({ refusal: error });
+  }
+}

@@ -1,0 +1,117 @@
+// Turns a draft into a request: the edited values, and a mask that names those and nothing else.
+
+import { refusal } from "../api.js";
+import { child, children, kindOf } from "./draft.js";
+import { readGKE } from "./gke.js";
+
+/** @import {Violation} from "../api.js" */
+/** @import {Draft, Spot, Value} from "./draft.js" */
+/** @import {Reading} from "./gke.js" */
+
+export class Patch {
+  /** @type {string[]} */
+  mask = [];
+  /** The rows that were sent for each list, by its key, as an error may go by their number. @type {Map<string, Spot[]>} */
+  sent = new Map();
+  /** What each edited YAML text says, by its key. @type {Map<string, Reading>} */
+  readings = new Map();
+  /** @type {Violation[]} */
+  #mistakes = [];
+  #draft;
+
+  /** @param {Draft} draft */
+  constructor(draft) {
+    this.#draft = draft;
+  }
+
+  /**
+   * Returns the edited parts of a spot. It fails on a mistake that the server could not see in them.
+   * @param {Spot} spot
+   */
+  async read(spot) {
+    const value = await this.#edits(spot, this.mask);
+    if (this.#mistakes.length > 0) throw refusal(this.#mistakes);
+    return value;
+  }
+
+  /**
+   * @param {Spot} spot
+   * @param {string[]} mask gains the paths
+   * @returns {Promise<Value>}
+   */
+  async #edits(spot, mask) {
+    if (!this.#draft.isEdited(spot)) return undefined;
+    switch (kindOf(spot)) {
+      case "group":
+        return Object.fromEntries(await Promise.all(children(spot).map(async (field) => [field.name, await this.#edits(field, mask)])));
+      case "named":
+        return this.#namedRows(spot, mask);
+      case "map":
+        return this.#entries(spot, mask);
+      case "gke": {
+        const reading = await readGKE(this.#draft, spot);
+        this.readings.set(spot.key, reading);
+        this.#mistakes.push(...reading.problems.map(({ line, message }) => ({ field: spot.path, description: line ? `line ${line}: ${message}` : message })));
+        mask.push(...reading.changed);
+        return reading.value;
+      }
+      case "list":
+        mask.push(spot.path);
+        this.sent.set(spot.key, this.#draft.rows(spot));
+        return this.#draft.rows(spot).map((row) => Object.fromEntries(children(row).map((field) => [field.name, this.#value(field)])));
+      case "field":
+        mask.push(spot.path);
+        return this.#value(spot);
+    }
+  }
+
+  /**
+   * A value is sent as it was typed, since the server reads numbers and booleans in quotes.
+   * @param {Spot} field
+   */
+  #value(field) {
+    if (!this.#draft.isEdited(field)) return field.stored;
+    const text = this.#draft.text(field).trim();
+    return field.schema.items ? text.split(/[\s,]+/).filter(Boolean) : text;
+  }
+
+  /**
+   * @param {Spot} list
+   * @param {string[]} mask
+   */
+  async #namedRows(list, mask) {
+    const [rows, removed] = [this.#draft.rows(list), this.#draft.removedRows(list)];
+    const edited = rows.filter((row) => this.#draft.isEdited(row));
+    this.sent.set(list.key, edited);
+    if (list.name !== "waves") this.#checkNames(rows, "name");
+    if (list.name === "nodePools" && rows.length === 0 && !list.inherited) {
+      this.#mistakes.push({ field: list.path, description: "a cluster needs a pool; add another before you remove the last" });
+    }
+    mask.push(...removed.map((name) => `${list.path}[${name}]`), ...edited.filter(({ row }) => row === "added").map(({ path }) => path));
+    return Promise.all(edited.map(async (row) => ({ ...Object(await this.#edits(row, row.row === "added" ? [] : mask)), name: row.name })));
+  }
+
+  /**
+   * @param {Spot} map
+   * @param {string[]} mask
+   */
+  #entries(map, mask) {
+    const rows = this.#draft.rows(map).filter((row) => row.name || this.#draft.text(child(row, "value")));
+    this.#checkNames(rows, "key");
+    const keys = [...this.#draft.removedRows(map), ...rows.filter((row) => this.#draft.isEdited(row)).map(({ name }) => name)];
+    // A mask has no way to spell some keys. All entries are sent, so naming the whole map changes no other.
+    mask.push(...(keys.some((key) => /[,[\]]|^\*$/.test(key)) ? [map.path] : keys.map((key) => `${map.path}[${key}]`)));
+    return Object.fromEntries(rows.map((row) => [row.name, this.#draft.text(child(row, "value"))]));
+  }
+
+  /**
+   * @param {Spot[]} rows
+   * @param {string} noun
+   */
+  #checkNames(rows, noun) {
+    rows.forEach(({ name, path }, i) => {
+      if (!name) this.#mistakes.push({ field: `${path}.${noun}`, description: `give it a ${noun}, or remove the row` });
+      else if (rows.findIndex((row) => row.name === name) < i) this.#mistakes.push({ field: `${path}.${noun}`, description: `this ${noun} is used twice; keep one` });
+    });
+  }
+}

@@ -1,0 +1,81 @@
+// The two steps of every form that changes something: fill it in, then review the plan.
+
+import { goTo, hrefWith, param } from "../address.js";
+import { APIError, reasonOf } from "../api.js";
+import { card } from "../parts.js";
+import { Task } from "../task.js";
+import { focusOn, h } from "../view.js";
+
+/** @import {Visit} from "../address.js" */
+/** @import {Child} from "../view.js" */
+/** @import {Form} from "./form.js" */
+
+/**
+ * A plan, with the consent that it needs.
+ * @typedef {object} Reviewed
+ * @property {() => Child} view
+ * @property {() => boolean} possible whether it can be sent just now
+ * @property {(usual: string) => string} buttonText
+ * @property {() => Promise<{name?: string}>} send returns the operation or the rollout to go to
+ */
+
+/**
+ * Returns the view of a form and its plan. The plan has an address of its own, so that Back leads to the form.
+ * @param {Visit} visit
+ * @param {Form} form
+ * @param {string} verb
+ * @param {() => Promise<Reviewed>} propose
+ * @returns {(subject: Child, ...fields: Child[]) => Child}
+ */
+export function twoSteps(visit, form, verb, propose) {
+  /** @type {Reviewed | undefined} */
+  let review;
+  const [planning, sending] = [new Task(), new Task()];
+  const plan = () => planning.run(async () => {
+    try {
+      review = await propose();
+      if (!param("step")) history.pushState(null, "", hrefWith({ step: "plan" }));
+      focusOn("#review");
+      scrollTo(0, 0);
+    } catch (error) {
+      review = undefined;
+      history.replaceState(null, "", hrefWith({ step: "" }));
+      form.refuse(error);
+    }
+  });
+  const follow = () => {
+    [review, sending.error] = [undefined, undefined];
+    if (param("step")) plan();
+  };
+  visit.onQuery(follow);
+  follow();
+
+  /** @param {Reviewed} reviewed */
+  async function apply(reviewed) {
+    try {
+      const started = await reviewed.send();
+      form.draft.discard();
+      history.replaceState(null, "", hrefWith({ step: "" }));
+      goTo(started);
+    } catch (error) {
+      if (!["ETAG_MISMATCH", "PLAN_CHANGED"].includes(reasonOf(error))) throw error;
+      await plan();
+      throw new APIError(0, { status: "PLAN_CHANGED", message: "Something changed while you were reading, so nothing was sent. This is the plan now." });
+    }
+  }
+
+  return (subject, ...fields) => {
+    const reviewed = review;
+    if (reviewed) {
+      return h("form", { key: "plan", id: "review", tabindex: -1, submit: () => reviewed.possible() && sending.run(() => apply(reviewed)) },
+        card("Plan", subject, reviewed.view(), sending.notice(),
+          h("div", { class: "actions" },
+            h("button", { type: "button", click: () => history.back() }, "Back to the form"),
+            reviewed.possible() && h("button", { class: "primary", "aria-disabled": sending.busy && "true" }, reviewed.buttonText(verb)))));
+    }
+    return h("form", { key: "form", class: "stack", submit: plan }, fields,
+      h("div", { class: "footer" }, form.errors(), h("div", { class: "actions" },
+        form.draft.isEdited(form.root()) && h("button", { type: "button", click: () => form.discard() }, "Discard my edits"),
+        h("button", { class: "primary", "aria-disabled": planning.busy && "true" }, "Review plan"))));
+  };
+}

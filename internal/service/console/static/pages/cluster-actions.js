@@ -1,0 +1,159 @@
+// What can be done to a cluster from its page. A viewer is offered only what reads.
+
+import { goTo, parseName } from "../address.js";
+import { call, metadataOf, reasonOf, requestId, send } from "../api.js";
+import { buttons, field, notice } from "../parts.js";
+import { findingList } from "../plan.js";
+import { Review } from "../review.js";
+import { mayEdit } from "../session.js";
+import { Dialog, Task } from "../task.js";
+import { h, holding } from "../view.js";
+
+export class ClusterActions {
+  #task = new Task();
+  #dialog = new Dialog();
+  /** What the last inspection found. @type {API.InspectClusterResponse | undefined} */
+  #inspected;
+  /** The cluster's revision and state when it was last drawn. An error from before they changed no longer holds. */
+  #seen = "";
+  #cluster;
+  #reload;
+
+  /**
+   * @param {() => API.Cluster} cluster
+   * @param {() => Promise<void>} reload
+   */
+  constructor(cluster, reload) {
+    this.#cluster = cluster;
+    this.#reload = reload;
+  }
+
+  get #name() {
+    return this.#cluster().name ?? "";
+  }
+
+  get #offered() {
+    return mayEdit(this.#cluster()) && this.#cluster().state !== "DELETING";
+  }
+
+  buttons() {
+    const { status, pause } = this.#cluster();
+    const task = this.#task;
+    return [
+      this.refresh("Refresh"),
+      status?.caCertificate && task.button("Kubeconfig", () => this.#downloadKubeconfig()),
+      this.#offered && [
+        pause ? task.button("Resume", () => call("POST", `${this.#name}:resume`).then(this.#reload), { key: "pause" }) : task.button("Pause", () => this.#pause(), { key: "pause" }),
+        this.reconcile("Reconcile"),
+        task.button("Delete", () => this.#delete()),
+        this.edit("Edit", "button primary"),
+      ],
+    ];
+  }
+
+  view() {
+    const { etag, state, pause } = this.#cluster();
+    if (this.#seen !== (this.#seen = `${etag} ${state} ${pause?.endTime}`)) this.#task.error = undefined;
+    if (!this.#offered) this.#dialog.close();
+    const found = this.#inspected;
+    return [
+      this.#task.notice(buttons(h("button", { click: () => (this.#task.error = undefined) }, "Dismiss"))),
+      found && (found.findings || found.inspection?.state === "FAILED" ? findingList(found)
+        : notice("plain", found.inspection?.state === "OFF" ? "Not inspected" : "Nothing is amiss inside the cluster", h("p", {}, found.inspection?.message))),
+      this.#dialog.view(),
+    ];
+  }
+
+  /** @param {string} text */
+  refresh(text) {
+    return this.#task.button(text, () => call("POST", `${this.#name}:refresh`).then(this.#reload));
+  }
+
+  inspect() {
+    return this.#task.button("Look for policies that nothing enforces", async () => (this.#inspected = await call("POST", `${this.#name}:inspect`)));
+  }
+
+  /**
+   * @param {string} text
+   * @param {string} [style]
+   */
+  edit(text, style = "button") {
+    return this.#offered && h("a", { class: style, href: `#${parseName(this.#name).path}/edit` }, text);
+  }
+
+  /** @param {string} text */
+  reconcile(text) {
+    return this.#offered && this.#task.button(text, () => askToReconcile(this.#name, this.#dialog));
+  }
+
+  async #downloadKubeconfig() {
+    const link = document.createElement("a");
+    link.href = URL.createObjectURL(await (await send("GET", `v1/${this.#name}:kubeconfig`)).blob());
+    link.download = `${parseName(this.#name).id}.kubeconfig`;
+    link.click();
+    URL.revokeObjectURL(link.href);
+  }
+
+  #pause() {
+    const body = { duration: "1h", reason: "" };
+    // To the API a duration of zero is none, and so the default.
+    const aboveZero = { required: true, pattern: ".*[1-9].*", title: "More than zero, such as 30m, 2h or 3d" };
+    this.#dialog.open({
+      title: `Pause ${parseName(this.#name).id}`, confirm: "Pause", action: () => call("POST", `${this.#name}:pause`, { body }).then(this.#reload),
+      body: () => [
+        h("p", {}, "Slipway will write nothing to this cluster, so that you can work on it by hand."),
+        field("Duration", h("input", { name: "duration", ...aboveZero, ...holding(body.duration, (text) => (body.duration = text)) }), "Such as 30m, 2h or 3d."),
+        field("Reason", h("input", { name: "reason", ...holding(body.reason, (text) => (body.reason = text)) }), "For whoever meets the pause."),
+      ],
+    });
+  }
+
+  async #delete() {
+    const { name = "", etag } = this.#cluster();
+    const { id } = parseName(name);
+    const review = new Review({
+      verb: "DELETE",
+      send: ({ notBefore, inWindow, requestId, validateOnly }) => call("DELETE", name, { query: { etag, notBefore, inWindow, requestId, validateOnly } }),
+    });
+    try {
+      await review.start();
+    } catch (error) {
+      if (reasonOf(error) !== "DELETION_PROTECTED") throw error;
+      return this.#unprotect();
+    }
+    let typed = "";
+    this.#dialog.open({
+      title: `Delete ${id}`, confirm: "Delete the cluster", danger: true, possible: () => review.possible(), action: () => review.send().then(goTo),
+      body: () => [review.view(),
+        field("Name", h("input", { name: "name", required: true, pattern: id, title: id, autocomplete: "off", ...holding(typed, (text) => (typed = text)) }), `Type \`${id}\` to confirm.`)],
+    });
+  }
+
+  #unprotect() {
+    const { name = "", etag } = this.#cluster();
+    const query = { updateMask: "deletionProtection", requestId: requestId() };
+    this.#dialog.open({
+      title: `${parseName(name).id} is protected`, confirm: "Turn protection off", danger: true,
+      body: () => h("p", {}, "It cannot be deleted until its protection is off. Turning that off changes nothing else, and you are asked again before it is deleted."),
+      action: async () => {
+        /** @type {API.Operation} */
+        const operation = await call("PATCH", name, { query, body: { etag, deletionProtection: false } });
+        if (metadataOf(operation).hold?.waitingFor) return goTo(operation);
+        await this.#reload();
+        this.#task.run(() => this.#delete());
+      },
+    });
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {Dialog} dialog
+ */
+export async function askToReconcile(name, dialog) {
+  await call("POST", `${name}:refresh`);
+  const review = await new Review({ verb: "RECONCILE", send: (body) => call("POST", `${name}:reconcile`, { body }) }).start();
+  dialog.open({
+    title: `Reconcile ${parseName(name).id}`, confirm: "Reconcile", possible: () => review.possible(), action: () => review.send().then(goTo), body: () => review.view(),
+  });
+}

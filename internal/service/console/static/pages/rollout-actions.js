@@ -1,0 +1,117 @@
+// What can be done to a rollout from its page.
+
+import { goTo } from "../address.js";
+import { call } from "../api.js";
+import { buttons, field, tick } from "../parts.js";
+import { mayEditAny } from "../session.js";
+import { Dialog, Task } from "../task.js";
+import { h, holding } from "../view.js";
+import { Preview, previewView } from "./rollout-preview.js";
+
+/** What a revert may do beyond its impact. It takes no consent from the rollout that it reverts. */
+const revertPermissions = {
+  ignoreWindows: "Do not wait for maintenance windows",
+  ignoreFreeze: "Disrupt clusters that are in a freeze",
+  acceptFindings: "Go ahead even if that breaks workloads",
+};
+
+export class RolloutActions {
+  #task = new Task();
+  #dialog = new Dialog();
+  /** The state in which it was last drawn. An error from an earlier one no longer holds. @type {API.RolloutState | undefined} */
+  #seen;
+  #rollout;
+  #reload;
+
+  /**
+   * @param {() => API.Rollout} rollout
+   * @param {() => Promise<void>} reload
+   */
+  constructor(rollout, reload) {
+    this.#rollout = rollout;
+    this.#reload = reload;
+  }
+
+  /**
+   * @param {string} verb
+   * @param {object} [body]
+   */
+  #post(verb, body = {}) {
+    return call("POST", `${this.#rollout().name}:${verb}`, { body }).then(this.#reload);
+  }
+
+  buttons() {
+    const { state, endTime } = this.#rollout();
+    return mayEditAny() && [
+      (state === "RUNNING" || state === "WAITING") && this.#task.button("Pause", () => this.#post("pause")),
+      !endTime && this.#task.button("Cancel", () => this.#cancel()),
+      state !== "HALTED" && this.#revertButton(),
+    ];
+  }
+
+  view() {
+    const { state } = this.#rollout();
+    if (this.#seen !== (this.#seen = state)) this.#task.error = undefined;
+    return [this.#task.notice(), this.#dialog.view()];
+  }
+
+  /** @param {number} failed */
+  afterHalt(failed) {
+    return mayEditAny() && [
+      h("p", {}, "Mend the cause and resume, or go on without ", failed === 1 ? "that cluster" : "those clusters", ", or put back what was changed."),
+      buttons(this.resume("Resume, and try again"), this.#task.button("Skip what failed, and go on", () => this.#post("resume", { skipFailed: true })), this.#revertButton()),
+    ];
+  }
+
+  /** @param {string} text */
+  resume(text) {
+    return mayEditAny() && this.#task.button(text, () => this.#post("resume"));
+  }
+
+  /** @param {string} wave */
+  advance(wave) {
+    return mayEditAny() && this.#task.button("Open the gate", () => this.#post("advance", { wave }), { class: "primary" });
+  }
+
+  approve() {
+    return this.#task.button("Review and approve", async () => {
+      /** @type {API.Rollout} */
+      const { preview, actor } = await call("GET", this.#rollout().name ?? "");
+      let comment = "";
+      this.#dialog.open({
+        title: "Approve this rollout", confirm: "Approve", action: () => this.#post("approve", { comment }),
+        body: () => [
+          h("p", {}, `${actor} asks for these plans. A cluster whose plan has grown by its turn, or whose workloads it would break, is asked about again.`),
+          previewView(preview),
+          field("Comment", h("input", { name: "comment", autocomplete: "off", ...holding(comment, (text) => (comment = text)) })),
+        ],
+      });
+    }, { class: "primary" });
+  }
+
+  #cancel() {
+    this.#dialog.open({
+      title: "Cancel this rollout", confirm: "Cancel it", danger: true, possible: () => !this.#rollout().endTime, action: () => this.#post("cancel"),
+      body: () => h("p", {}, "It stops for good, and undoes nothing. A change that has reached GKE goes on to its end."),
+    });
+  }
+
+  #revertButton() {
+    const { reverts, counts: { total = 0, pending = 0, unchanged = 0 } = {} } = this.#rollout();
+    return !reverts && pending + unchanged < total && this.#task.button("Revert", () => this.#revert());
+  }
+
+  async #revert() {
+    /** @type {Record<string, boolean>} */
+    const given = {};
+    const preview = await Preview.of((terms) => call("POST", `${this.#rollout().name}:revert`, { body: { ...given, ...terms } }));
+    this.#dialog.open({
+      title: "Revert this rollout", confirm: "Start the revert", danger: true, possible: () => preview.possible(), action: () => preview.send().then(goTo),
+      body: () => [
+        h("p", {}, "This cancels the rollout, and starts another that puts back what it changed, last wave first."),
+        preview.view(),
+        h("fieldset", {}, h("legend", {}, "It may also"), Object.entries(revertPermissions).map(([name, label]) => tick(label, Boolean(given[name]), (on) => (given[name] = on), { name }))),
+      ],
+    });
+  }
+}

@@ -1,0 +1,90 @@
+// What a rollout would do, in groups of clusters with one plan each, and the consent that it needs.
+
+import { parseName } from "../address.js";
+import { requestId } from "../api.js";
+import { notice, table, tick } from "../parts.js";
+import { approvalLines, hasChanges, impacts, planView } from "../plan.js";
+import { count, duration } from "../text.js";
+import { h } from "../view.js";
+
+/** @typedef {{maxImpact: API.PlanImpact, validateOnly?: boolean, requestId?: string}} Terms */
+
+/** The preview of a rollout or a revert, until it is started. */
+export class Preview {
+  #accepted = false;
+  #id = requestId();
+  #rollout;
+  #send;
+
+  /**
+   * @param {API.Rollout} rollout
+   * @param {(terms: Terms) => Promise<API.Rollout>} send
+   */
+  constructor(rollout, send) {
+    this.#rollout = rollout;
+    this.#send = send;
+  }
+
+  /**
+   * The preview allows much, so that it shows what would need consent. The rollout allows only what was shown.
+   * @param {(terms: Terms) => Promise<API.Rollout>} send
+   * @param {API.PlanImpact} [maxImpact]
+   */
+  static async of(send, maxImpact = "DELETE_NODE_POOL") {
+    return new Preview(await send({ maxImpact, validateOnly: true }), send);
+  }
+
+  get #impact() {
+    const shown = this.#rollout.preview?.groups?.map(({ plan }) => plan?.impact) ?? [];
+    return /** @type {API.PlanImpact[]} */ (Object.keys(impacts)).findLast((impact) => shown.includes(impact)) ?? "IN_PLACE";
+  }
+
+  possible() {
+    const { refusals, groups = [] } = this.#rollout.preview ?? {};
+    return !refusals && groups.some(({ plan }) => !plan || hasChanges(plan));
+  }
+
+  /** @param {string} usual */
+  buttonText(usual) {
+    return usual;
+  }
+
+  send() {
+    return this.#send({ maxImpact: this.#impact, requestId: this.#id });
+  }
+
+  view() {
+    const { preview, waves = [], approvals } = this.#rollout;
+    const { tone, effect } = impacts[this.#impact];
+    return [
+      previewView(preview),
+      !preview?.refusals && table(["Wave", "Clusters", "How"], waves, ({ name }) => name, (wave) => [wave.name, wave.counts?.total ?? 0, waveTerms(wave)]),
+      approvals && notice("warn", "Some clusters will need approval", approvalLines(approvals), h("p", {}, "The rollout waits when it comes to them.")),
+      this.possible() && this.#impact !== "IN_PLACE" &&
+        h("div", { class: `notice ${tone}` }, tick(`I accept that this ${effect}.`, this.#accepted, (on) => (this.#accepted = on), { name: "impact", required: true })),
+    ];
+  }
+}
+
+/** @param {API.Wave} wave */
+export function waveTerms({ gate, inWindow, maxParallel, soak }) {
+  return [gate && "behind a gate", `${maxParallel} at a time`, inWindow && "in each one's window", soak && `each soaks for ${duration(soak)}`].filter(Boolean).join(", ");
+}
+
+/** @param {API.RolloutPreview} [preview] */
+export function previewView({ groups = [], refusals, warnings } = {}) {
+  const notes = (/** @type {API.RolloutPreviewNote[]} */ all) => all.map(({ clusters, message }) => h("div", { class: "finding" }, h("p", { class: "lines" }, message), names(clusters)));
+  return [
+    refusals && notice("bad", "Some clusters would refuse this, so it cannot start", notes(refusals)),
+    groups.map(({ clusters = [], plan }) => h("section", { class: "group" },
+      h("h3", {}, count(clusters.length, "cluster"), plan && !hasChanges(plan) && " with nothing to change"), names(clusters),
+      plan ? planView(plan) : h("p", { class: "faint" }, "There are too many different plans to show them all."))),
+    warnings && notice("warn", "About some of the clusters", notes(warnings)),
+  ];
+}
+
+/** @param {string[]} [clusters] */
+function names(clusters = []) {
+  const most = 24;
+  return h("small", {}, clusters.slice(0, most).map((name) => parseName(name).id).join(", "), clusters.length > most && ` and ${clusters.length - most} more`);
+}

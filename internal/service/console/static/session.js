@@ -1,0 +1,62 @@
+// Who is signed in, and what they may do. The server decides; this only keeps the console from offering the rest.
+
+import { parseName } from "./address.js";
+import { call, send, token, whenSignedOut } from "./api.js";
+import { redraw } from "./view.js";
+
+export const session = {
+  /** @type {API.ListTeamsResponse} */
+  access: {},
+  /** Whether the server can sign people in through a provider, and whether it has. */
+  provider: { signIn: false, signedIn: false },
+  /** Set while the user is asked to sign in. Calling it lets the calls that wait for that go on. @type {(() => void) | undefined} */
+  resume: undefined,
+};
+
+/** @type {Promise<void> | undefined} */
+let signedIn;
+
+whenSignedOut(() => signedIn ??= new Promise((resolve) => {
+  session.resume = () => {
+    session.resume = signedIn = undefined;
+    resolve();
+  };
+  redraw();
+}));
+
+export async function loadSession() {
+  session.provider = await (await send("GET", "auth/session")).json();
+  session.access = await call("GET", "teams");
+}
+
+/** @param {string} pasted */
+export async function signInWith(pasted) {
+  token.set(pasted.trim().replace(/^Bearer /i, ""));
+  try {
+    session.access = await (await send("GET", "v1/teams")).json();
+  } catch (error) {
+    token.set("");
+    throw error;
+  }
+  session.resume?.();
+}
+
+/** Forgets the token and every draft, so that the next person at this tab finds nothing. */
+export async function signOut() {
+  if (session.provider.signIn) await send("POST", "auth/logout");
+  sessionStorage.clear();
+  location.reload();
+}
+
+export function editableTeams() {
+  return (session.access.teams ?? []).filter(({ role }) => role !== "VIEWER");
+}
+
+export function mayEditAny() {
+  return Boolean(session.access.admin) || editableTeams().length > 0;
+}
+
+/** @param {{name?: string, team?: string}} cluster */
+export function mayEdit({ name, team }) {
+  return Boolean(session.access.admin) || editableTeams().some((own) => own.name === team && own.projects?.includes(parseName(name).project));
+}

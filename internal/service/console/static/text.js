@@ -1,0 +1,58 @@
+// Turns the API's names, times and durations into words.
+
+import { h } from "./view.js";
+
+/**
+ * Turns RECREATE_NODES, nodePools or NetworkPolicyEnforced into words.
+ * @param {string} [name]
+ */
+export function words(name = "") {
+  const spaced = name.replaceAll("_", " ").replace(/([a-z0-9])([A-Z])/g, "$1 $2").toLowerCase();
+  const cased = spaced.replace(/\b(api|cidr|cpu|csi|dns|fqdn|gb|gcs|gke|http|ilb|ip|kms|l4|ssd|tpu|ttl|v2)\b/g, (word) => word.toUpperCase());
+  return cased.charAt(0).toUpperCase() + cased.slice(1);
+}
+
+/**
+ * @param {number} n
+ * @param {string} noun
+ */
+export function count(n, noun) {
+  return `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+}
+
+/**
+ * Shows text in which `backticks` mark code.
+ * @param {string} [text]
+ */
+export function prose(text = "") {
+  return text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part));
+}
+
+/** @param {string} [timestamp] */
+export function time(timestamp) {
+  if (!timestamp) return undefined;
+  return h("time", { datetime: timestamp, title: timestamp }, timeFormat.format(new Date(timestamp)));
+}
+
+const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** @param {string} [timestamp] */
+export function age(timestamp = "") {
+  const minutes = Math.floor((Date.now() - Date.parse(timestamp)) / 60_000);
+  if (minutes < 1) return "just now";
+  return `${minutes < 60 ? count(minutes, "minute") : minutes < 48 * 60 ? count(Math.floor(minutes / 60), "hour") : count(Math.floor(minutes / 1440), "day")} ago`;
+}
+
+/**
+ * Turns the API's 28800s into 8h. Anything else stays as it is.
+ * @param {string} text
+ */
+export function duration(text) {
+  let seconds = /^\d+s$/.test(text) ? parseInt(text) : 0;
+  const parts = Object.entries({ d: 86400, h: 3600, m: 60, s: 1 }).map(([unit, size]) => {
+    const n = Math.floor(seconds / size);
+    seconds -= n * size;
+    return n ? `${n}${unit}` : "";
+  });
+  return parts.join("") || text;
+}
