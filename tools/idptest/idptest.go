@@ -102,7 +102,7 @@ func (p *Provider) SetTokenLifetime(d time.Duration) {
 	p.storage.lifetime = d
 }
 
-// AwaitExpiry returns when every token that has been issued so far has expired.
+// AwaitExpiry returns when the ID token that was issued last has expired.
 func (p *Provider) AwaitExpiry() {
 	unlock := p.storage.lock()
 	last := p.storage.lastExpiry

@@ -180,9 +180,7 @@ func (s *storage) RevokeToken(_ context.Context, token, _, clientID string) *oid
 // SetUserinfoFromScopes is called once for each ID token, just before it is signed.
 func (s *storage) SetUserinfoFromScopes(_ context.Context, info *oidc.UserInfo, user, _ string, scopes []string) error {
 	defer s.lock()()
-	if expiry := time.Now().Add(s.lifetime); expiry.After(s.lastExpiry) {
-		s.lastExpiry = expiry
-	}
+	s.lastExpiry = time.Now().Add(s.lifetime)
 	info.Subject = user
 	if slices.Contains(scopes, oidc.ScopeEmail) {
 		info.Email, info.EmailVerified = user+"@example.com", true
