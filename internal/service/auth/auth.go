@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
@@ -53,12 +54,15 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (caller 
 	if name, ok := a.tokens[hex.EncodeToString(hash[:])]; ok {
 		return Caller{Name: "token:" + name}, nil
 	}
-	claimed, ok := claimedIssuer(token)
+	claimed, audiences, ok := claimedOrigin(token)
 	if !ok {
 		return Caller{}, errors.New("it is neither a known static token nor a JWT")
 	}
 	err = fmt.Errorf("its issuer, %.100q, is not trusted", claimed)
-	for _, i := range a.issuers[claimed] { // one for each audience
+	for n, i := range a.issuers[claimed] { // one for each audience
+		if n > 0 && !slices.Contains(audiences, i.config.GetAudience()) {
+			continue // its complaint about the audience would hide why an earlier one refused
+		}
 		if caller, err = i.authenticate(ctx, token); err == nil {
 			break
 		}
@@ -66,21 +70,22 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (caller 
 	return caller, err
 }
 
-// claimedIssuer reads `iss` without believing it: it only chooses whose keys to try.
-func claimedIssuer(token string) (url string, isJWT bool) {
+// claimedOrigin reads `iss` and `aud` without believing them: they only choose which issuers to try.
+func claimedOrigin(token string) (issuer string, audiences []string, isJWT bool) {
 	parts := strings.SplitN(token, ".", 4)
 	if len(parts) != 3 {
-		return "", false
+		return "", nil, false
 	}
 	var claims struct {
-		Issuer string `json:"iss"`
+		Issuer   string          `json:"iss"`
+		Audience json.RawMessage `json:"aud"`
 	}
 	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
 	if err != nil || json.Unmarshal(payload, &claims) != nil {
-		return "", false
+		return "", nil, false
 	}
 	if claims.Issuer == "accounts.google.com" { // Google's tokens may leave out the scheme
-		return "https://accounts.google.com", true
+		claims.Issuer = "https://accounts.google.com"
 	}
-	return claims.Issuer, true
+	return claims.Issuer, texts(claims.Audience), true
 }
