@@ -223,6 +223,7 @@ linters:
             - github.com/slipway/slipway/internal/fault
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/gke
+            - github.com/slipway/slipway/internal/openid
             - github.com/slipway/slipway/internal/plan
             - github.com/slipway/slipway/internal/rollout
             - github.com/slipway/slipway/internal/service
@@ -231,6 +232,11 @@ linters:
             - github.com/slipway/slipway/internal/store
           deny:
             - {pkg: github.com/slipway/slipway/internal, desc: *down}
+        openid:
+          files: ["**/internal/openid/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/slipway/slipway/internal, desc: the client imports it and must not build the server}
         demo:
           files: ["**/internal/demo/**", "!$test"]
           list-mode: lax
@@ -270,6 +276,7 @@ linters:
             - github.com/slipway/slipway/internal/document
             - github.com/slipway/slipway/internal/field
             - github.com/slipway/slipway/internal/inspect/breaks
+            - github.com/slipway/slipway/internal/openid
           deny:
             - pkg: github.com/slipway/slipway/internal
               desc: the client and the console have no powers beyond the public API
