@@ -48,7 +48,7 @@ func afterRestoreCommand() *cobra.Command {
 		Use:   "after-restore",
 		Short: "Keep a restored backup from reverting the fleet",
 		Long: "Run this after restoring the database, before starting any server. It aborts the open operations,\n" +
-			"pauses the rollouts, and holds drift corrections and expiry until each cluster is reconciled.",
+			"pauses the rollouts, signs the console out, and holds drift corrections and expiry until each cluster is reconciled.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := migrations.Up(cmd.Context(), url); err != nil {

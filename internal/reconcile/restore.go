@@ -13,6 +13,9 @@ import (
 
 // AfterRestore pauses every rollout, aborts every held operation, and applies cluster.Restore to every record.
 func AfterRestore(ctx context.Context, s *store.Store) (clusters, operations int, err error) {
+	if err := s.DeleteSessions(ctx); err != nil { // some have signed out since the backup
+		return 0, 0, err
+	}
 	if err := restoreRollouts(ctx, s); err != nil {
 		return 0, 0, err
 	}

@@ -35,7 +35,7 @@ func (s Reader) Revision(ctx context.Context, uid string, number int32) (*slipwa
 	return revision, x.err
 }
 
-// Purge deletes the history that is past its retention, in small batches.
+// Purge deletes the history that is past its retention, and expired sessions, in small batches.
 func (s *Store) Purge(ctx context.Context) error {
 	if _, err := s.Publish(ctx); err != nil { // only a published event is purged
 		return err
@@ -46,6 +46,7 @@ func (s *Store) Purge(ctx context.Context) error {
 		func() (int64, error) { return s.q.PurgeEvents(ctx, historyRetention) },
 		func() (int64, error) { return s.q.PurgeRollouts(ctx, historyRetention) },
 		func() (int64, error) { return s.q.PurgeEventOwners(ctx) },
+		func() (int64, error) { return s.q.PurgeSessions(ctx) },
 		func() (int64, error) {
 			return s.q.PurgeRevisions(ctx, db.PurgeRevisionsParams{Age: historyRetention, Keep: revisionsKept})
 		},
