@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/admission/policy"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/field"
+	"github.com/slipway/slipway/internal/openid"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -91,9 +91,7 @@ func (c *checker) auth(a *configv1.Auth) {
 
 // requireSecure refuses an address from which keys could be swapped on the way.
 func (c *checker) requireSecure(at, raw string) {
-	u, err := url.Parse(raw)
-	c.require(err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && IsLoopback(u.Hostname())),
-		at, "%q is not a safe place to fetch keys from; use https, or http on loopback", raw)
+	c.require(openid.IsSecure(raw), at, "%q is not a safe place to fetch keys from; use https, or http on loopback", raw)
 }
 
 // IsLoopback reports whether a host name or address means this machine alone.

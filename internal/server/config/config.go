@@ -11,10 +11,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	configv1 "github.com/slipway/slipway/gen/slipway/config/v1"
+	signinv1 "github.com/slipway/slipway/gen/slipway/signin/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/notify"
+	"github.com/slipway/slipway/internal/openid"
 )
 
 // A Config is one checked version of the file. It never changes.
@@ -22,6 +24,9 @@ type Config struct {
 	Auth   *configv1.Auth
 	Rules  *admission.Config
 	Notify *notify.Config
+	// ConsoleClient signs browsers in, and CLIProvider is where `slipway login` goes. Either may be nil.
+	ConsoleClient *openid.Client
+	CLIProvider   *signinv1.Provider
 	// Warnings are what is likely to fail later, but does not stop the file from loading.
 	Warnings []document.Problem
 
@@ -49,7 +54,19 @@ func Parse(name string, content []byte) (*Config, error) {
 		rules.Inspected[project.GetId()] = project.GetInspect()
 	}
 	webhooks := &notify.Config{Webhooks: check.webhooks(file.GetWebhooks(), filepath.Dir(name)), Loaded: time.Now()}
-	return &Config{Auth: file.GetAuth(), Rules: rules, Notify: webhooks, Warnings: check.warnings, projects: file.GetProjects()}, check.err()
+	console, cli := check.signIn(file.GetAuth(), filepath.Dir(name))
+	return &Config{
+		Auth: file.GetAuth(), Rules: rules, Notify: webhooks, ConsoleClient: console, CLIProvider: cli,
+		Warnings: check.warnings, projects: file.GetProjects(),
+	}, check.err()
+}
+
+// inFolder resolves a path that the configuration names, which if relative starts at its folder.
+func inFolder(folder, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(folder, path)
 }
 
 func digest(s *slipwayv1.ClusterSpec) string {

@@ -29,6 +29,12 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 		{`    - {url: "https://sso.example.com"}`, "auth.issuers[1].audience: it is required"},
 		{`  tokens: [{name: ci, sha256: the-token-itself}]`, "auth.tokens[0].sha256: it must be 64 hex digits"},
 		{`  admins: [platform]`, `auth.admins[0]: "platform" is not a member`},
+		{`  signIn:`},
+		{`    issuer: http://sso.example.com`, "auth.signIn.issuer: \"http://sso.example.com\" is not a safe place"},
+		{`    clientId: a`},
+		{`    cliClientId: b`, `auth.signIn.cliClientId: its ID tokens would be refused; add {url: "http://sso.example.com", audience: "b"}`},
+		{`    clientSecretFile: the-token-itself`, "auth.signIn.clientSecretFile: the client secret's file cannot be read: no such file"},
+		{`    scopes: [openid email]`, `auth.signIn.scopes[0]: "openid email" is not a scope`},
 		{`teams:`},
 		{`  - {name: a, editors: ["token:cd"]}`, `teams[0].editors[0]: there is no token "cd"`},
 		{`  - {name: a}`, `teams[1].name: "a" is used twice`},
@@ -93,6 +99,20 @@ func TestPoolsThatWillFailLoadWithAWarning(t *testing.T) {
 	} {
 		if got := fmt.Sprint(parse(t, "ipPools: [{network: projects/a/global/networks/"+pool+"}]").Warnings); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", pool, got, want)
+		}
+	}
+}
+
+func TestTheCLIIsToldOnlyOfAClientWithoutASecret(t *testing.T) {
+	for clients, want := range map[string]string{
+		"clientId: a":                                                   "a",
+		"clientId: a, cliClientId: b":                                   "b",
+		"clientId: a, clientSecretFile: config_test.go":                 "",
+		"clientId: a, clientSecretFile: config_test.go, cliClientId: b": "b",
+	} {
+		c := parse(t, `auth: {issuers: [{url: &sso "https://sso.example.com", audience: a}, {url: *sso, audience: b}], signIn: {issuer: *sso, `+clients+`}}`)
+		if got := c.CLIProvider.GetClientId(); got != want || c.ConsoleClient.ID != "a" {
+			t.Errorf("%s: the CLI has %q and the console %q, want %q and a", clients, got, c.ConsoleClient.ID, want)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -17,12 +16,9 @@ import (
 func (c *checker) webhooks(webhooks []*configv1.Webhook, folder string) (checked []notify.Webhook) {
 	checkNames(c, "webhooks", webhooks)
 	for i, w := range webhooks {
-		at, file := item("webhooks", i), w.GetSecretFile()
+		at, file := item("webhooks", i), inFolder(folder, w.GetSecretFile())
 		c.require(isWebURL(w.GetUrl()), at+".url", "that of %s is no http or https URL; write one such as https://portal.example.com/events", w.GetName())
 
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(folder, file)
-		}
 		switch short, err := notify.CheckSecret(file); {
 		case w.GetSecretFile() == "" || strings.HasPrefix(w.GetSecretFile(), "whsec_"):
 			c.require(false, at+".secretFile", "%s needs one; put its whsec_ secret in a file, and give that file's path", w.GetName())

@@ -74,7 +74,7 @@ func (x Policy_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Policy_Action.Descriptor instead.
 func (Policy_Action) EnumDescriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{7, 0}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // What the blocks are for.
@@ -128,7 +128,7 @@ func (x IpPool_Use) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use IpPool_Use.Descriptor instead.
 func (IpPool_Use) EnumDescriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{9, 0}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{10, 0}
 }
 
 // The server's --config file. Every section is optional.
@@ -250,7 +250,9 @@ type Auth struct {
 	// Static tokens, for scripts.
 	Tokens []*Token `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// The members that may do anything.
-	Admins        []string `protobuf:"bytes,3,rep,name=admins,proto3" json:"admins,omitempty"`
+	Admins []string `protobuf:"bytes,3,rep,name=admins,proto3" json:"admins,omitempty"`
+	// How people sign in to the console and with `slipway login`.
+	SignIn        *SignIn `protobuf:"bytes,4,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +308,98 @@ func (x *Auth) GetAdmins() []string {
 	return nil
 }
 
+func (x *Auth) GetSignIn() *SignIn {
+	if x != nil {
+		return x.SignIn
+	}
+	return nil
+}
+
+// Signing in through an OpenID provider. Its ID tokens are judged like any other JWT,
+// so each client needs an entry in `issuers` that has the client's id as its audience.
+type SignIn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The provider's issuer URL. Its endpoints are found by OpenID discovery.
+	Issuer string `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The console's client. Its redirect URI is the server's public URL and /auth/callback.
+	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	// A file that holds that client's secret, if it has one. A relative path starts at the configuration's folder.
+	ClientSecretFile string `protobuf:"bytes,3,opt,name=client_secret_file,json=clientSecretFile,proto3" json:"client_secret_file,omitempty"`
+	// The client of `slipway login`, which has no secret. Its redirect URI is http://127.0.0.1/callback,
+	// on any port. The default is `client_id`, unless that has a secret.
+	CliClientId string `protobuf:"bytes,4,opt,name=cli_client_id,json=cliClientId,proto3" json:"cli_client_id,omitempty"`
+	// What to ask for beside `openid`. The default is those of `email`, `profile`, `groups`
+	// and `offline_access` that the provider offers.
+	Scopes        []string `protobuf:"bytes,5,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignIn) Reset() {
+	*x = SignIn{}
+	mi := &file_slipway_config_v1_config_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignIn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignIn) ProtoMessage() {}
+
+func (x *SignIn) ProtoReflect() protoreflect.Message {
+	mi := &file_slipway_config_v1_config_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignIn.ProtoReflect.Descriptor instead.
+func (*SignIn) Descriptor() ([]byte, []int) {
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SignIn) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *SignIn) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *SignIn) GetClientSecretFile() string {
+	if x != nil {
+		return x.ClientSecretFile
+	}
+	return ""
+}
+
+func (x *SignIn) GetCliClientId() string {
+	if x != nil {
+		return x.CliClientId
+	}
+	return ""
+}
+
+func (x *SignIn) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
 // An issuer of JWTs.
 type Issuer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -327,7 +421,7 @@ type Issuer struct {
 
 func (x *Issuer) Reset() {
 	*x = Issuer{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[2]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -339,7 +433,7 @@ func (x *Issuer) String() string {
 func (*Issuer) ProtoMessage() {}
 
 func (x *Issuer) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[2]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -352,7 +446,7 @@ func (x *Issuer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Issuer.ProtoReflect.Descriptor instead.
 func (*Issuer) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{2}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Issuer) GetUrl() string {
@@ -410,7 +504,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[3]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +516,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[3]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +529,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{3}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Token) GetName() string {
@@ -471,7 +565,7 @@ type Team struct {
 
 func (x *Team) Reset() {
 	*x = Team{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[4]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +577,7 @@ func (x *Team) String() string {
 func (*Team) ProtoMessage() {}
 
 func (x *Team) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[4]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +590,7 @@ func (x *Team) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Team.ProtoReflect.Descriptor instead.
 func (*Team) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Team) GetName() string {
@@ -547,7 +641,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[5]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +653,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[5]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +666,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{5}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Quota) GetClusters() int32 {
@@ -604,7 +698,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[6]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +710,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[6]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +723,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{6}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Project) GetId() string {
@@ -670,7 +764,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[7]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +776,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[7]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +789,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{7}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Policy) GetName() string {
@@ -741,7 +835,7 @@ type ApprovalRule struct {
 
 func (x *ApprovalRule) Reset() {
 	*x = ApprovalRule{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +847,7 @@ func (x *ApprovalRule) String() string {
 func (*ApprovalRule) ProtoMessage() {}
 
 func (x *ApprovalRule) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[8]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +860,7 @@ func (x *ApprovalRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRule.ProtoReflect.Descriptor instead.
 func (*ApprovalRule) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{8}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ApprovalRule) GetName() string {
@@ -807,7 +901,7 @@ type IpPool struct {
 
 func (x *IpPool) Reset() {
 	*x = IpPool{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +913,7 @@ func (x *IpPool) String() string {
 func (*IpPool) ProtoMessage() {}
 
 func (x *IpPool) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[9]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +926,7 @@ func (x *IpPool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IpPool.ProtoReflect.Descriptor instead.
 func (*IpPool) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{9}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *IpPool) GetNetwork() string {
@@ -880,7 +974,7 @@ type Webhook struct {
 
 func (x *Webhook) Reset() {
 	*x = Webhook{}
-	mi := &file_slipway_config_v1_config_proto_msgTypes[10]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +986,7 @@ func (x *Webhook) String() string {
 func (*Webhook) ProtoMessage() {}
 
 func (x *Webhook) ProtoReflect() protoreflect.Message {
-	mi := &file_slipway_config_v1_config_proto_msgTypes[10]
+	mi := &file_slipway_config_v1_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +999,7 @@ func (x *Webhook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
 func (*Webhook) Descriptor() ([]byte, []int) {
-	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{10}
+	return file_slipway_config_v1_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Webhook) GetName() string {
@@ -949,11 +1043,18 @@ const file_slipway_config_v1_config_proto_rawDesc = "" +
 	"\bpolicies\x18\x05 \x03(\v2\x19.slipway.config.v1.PolicyR\bpolicies\x124\n" +
 	"\bip_pools\x18\x06 \x03(\v2\x19.slipway.config.v1.IpPoolR\aipPools\x126\n" +
 	"\bwebhooks\x18\a \x03(\v2\x1a.slipway.config.v1.WebhookR\bwebhooks\x12=\n" +
-	"\tapprovals\x18\b \x03(\v2\x1f.slipway.config.v1.ApprovalRuleR\tapprovals\"\x85\x01\n" +
+	"\tapprovals\x18\b \x03(\v2\x1f.slipway.config.v1.ApprovalRuleR\tapprovals\"\xb9\x01\n" +
 	"\x04Auth\x123\n" +
 	"\aissuers\x18\x01 \x03(\v2\x19.slipway.config.v1.IssuerR\aissuers\x120\n" +
 	"\x06tokens\x18\x02 \x03(\v2\x18.slipway.config.v1.TokenR\x06tokens\x12\x16\n" +
-	"\x06admins\x18\x03 \x03(\tR\x06admins\"\xab\x01\n" +
+	"\x06admins\x18\x03 \x03(\tR\x06admins\x122\n" +
+	"\asign_in\x18\x04 \x01(\v2\x19.slipway.config.v1.SignInR\x06signIn\"\xa7\x01\n" +
+	"\x06SignIn\x12\x16\n" +
+	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12\x1b\n" +
+	"\tclient_id\x18\x02 \x01(\tR\bclientId\x12,\n" +
+	"\x12client_secret_file\x18\x03 \x01(\tR\x10clientSecretFile\x12\"\n" +
+	"\rcli_client_id\x18\x04 \x01(\tR\vcliClientId\x12\x16\n" +
+	"\x06scopes\x18\x05 \x03(\tR\x06scopes\"\xab\x01\n" +
 	"\x06Issuer\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1a\n" +
 	"\baudience\x18\x02 \x01(\tR\baudience\x12\x1d\n" +
@@ -1024,42 +1125,44 @@ func file_slipway_config_v1_config_proto_rawDescGZIP() []byte {
 }
 
 var file_slipway_config_v1_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_slipway_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_slipway_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_slipway_config_v1_config_proto_goTypes = []any{
 	(Policy_Action)(0),      // 0: slipway.config.v1.Policy.Action
 	(IpPool_Use)(0),         // 1: slipway.config.v1.IpPool.Use
 	(*Config)(nil),          // 2: slipway.config.v1.Config
 	(*Auth)(nil),            // 3: slipway.config.v1.Auth
-	(*Issuer)(nil),          // 4: slipway.config.v1.Issuer
-	(*Token)(nil),           // 5: slipway.config.v1.Token
-	(*Team)(nil),            // 6: slipway.config.v1.Team
-	(*Quota)(nil),           // 7: slipway.config.v1.Quota
-	(*Project)(nil),         // 8: slipway.config.v1.Project
-	(*Policy)(nil),          // 9: slipway.config.v1.Policy
-	(*ApprovalRule)(nil),    // 10: slipway.config.v1.ApprovalRule
-	(*IpPool)(nil),          // 11: slipway.config.v1.IpPool
-	(*Webhook)(nil),         // 12: slipway.config.v1.Webhook
-	(*v1.ClusterClass)(nil), // 13: slipway.v1.ClusterClass
+	(*SignIn)(nil),          // 4: slipway.config.v1.SignIn
+	(*Issuer)(nil),          // 5: slipway.config.v1.Issuer
+	(*Token)(nil),           // 6: slipway.config.v1.Token
+	(*Team)(nil),            // 7: slipway.config.v1.Team
+	(*Quota)(nil),           // 8: slipway.config.v1.Quota
+	(*Project)(nil),         // 9: slipway.config.v1.Project
+	(*Policy)(nil),          // 10: slipway.config.v1.Policy
+	(*ApprovalRule)(nil),    // 11: slipway.config.v1.ApprovalRule
+	(*IpPool)(nil),          // 12: slipway.config.v1.IpPool
+	(*Webhook)(nil),         // 13: slipway.config.v1.Webhook
+	(*v1.ClusterClass)(nil), // 14: slipway.v1.ClusterClass
 }
 var file_slipway_config_v1_config_proto_depIdxs = []int32{
 	3,  // 0: slipway.config.v1.Config.auth:type_name -> slipway.config.v1.Auth
-	6,  // 1: slipway.config.v1.Config.teams:type_name -> slipway.config.v1.Team
-	8,  // 2: slipway.config.v1.Config.projects:type_name -> slipway.config.v1.Project
-	13, // 3: slipway.config.v1.Config.classes:type_name -> slipway.v1.ClusterClass
-	9,  // 4: slipway.config.v1.Config.policies:type_name -> slipway.config.v1.Policy
-	11, // 5: slipway.config.v1.Config.ip_pools:type_name -> slipway.config.v1.IpPool
-	12, // 6: slipway.config.v1.Config.webhooks:type_name -> slipway.config.v1.Webhook
-	10, // 7: slipway.config.v1.Config.approvals:type_name -> slipway.config.v1.ApprovalRule
-	4,  // 8: slipway.config.v1.Auth.issuers:type_name -> slipway.config.v1.Issuer
-	5,  // 9: slipway.config.v1.Auth.tokens:type_name -> slipway.config.v1.Token
-	7,  // 10: slipway.config.v1.Team.quota:type_name -> slipway.config.v1.Quota
-	0,  // 11: slipway.config.v1.Policy.action:type_name -> slipway.config.v1.Policy.Action
-	1,  // 12: slipway.config.v1.IpPool.use:type_name -> slipway.config.v1.IpPool.Use
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 1: slipway.config.v1.Config.teams:type_name -> slipway.config.v1.Team
+	9,  // 2: slipway.config.v1.Config.projects:type_name -> slipway.config.v1.Project
+	14, // 3: slipway.config.v1.Config.classes:type_name -> slipway.v1.ClusterClass
+	10, // 4: slipway.config.v1.Config.policies:type_name -> slipway.config.v1.Policy
+	12, // 5: slipway.config.v1.Config.ip_pools:type_name -> slipway.config.v1.IpPool
+	13, // 6: slipway.config.v1.Config.webhooks:type_name -> slipway.config.v1.Webhook
+	11, // 7: slipway.config.v1.Config.approvals:type_name -> slipway.config.v1.ApprovalRule
+	5,  // 8: slipway.config.v1.Auth.issuers:type_name -> slipway.config.v1.Issuer
+	6,  // 9: slipway.config.v1.Auth.tokens:type_name -> slipway.config.v1.Token
+	4,  // 10: slipway.config.v1.Auth.sign_in:type_name -> slipway.config.v1.SignIn
+	8,  // 11: slipway.config.v1.Team.quota:type_name -> slipway.config.v1.Quota
+	0,  // 12: slipway.config.v1.Policy.action:type_name -> slipway.config.v1.Policy.Action
+	1,  // 13: slipway.config.v1.IpPool.use:type_name -> slipway.config.v1.IpPool.Use
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_slipway_config_v1_config_proto_init() }
@@ -1067,14 +1170,14 @@ func file_slipway_config_v1_config_proto_init() {
 	if File_slipway_config_v1_config_proto != nil {
 		return
 	}
-	file_slipway_config_v1_config_proto_msgTypes[5].OneofWrappers = []any{}
+	file_slipway_config_v1_config_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slipway_config_v1_config_proto_rawDesc), len(file_slipway_config_v1_config_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
