@@ -77,7 +77,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&config.NoMigrate, "no-migrate", false, "only check that the schema is current")
 	flags.BoolVar(&config.Pooled, "pooled", false, "the database is behind a pooler in transaction mode, such as PgBouncer")
 	flags.DurationVar(&config.DatabaseWait, "database-wait", 2*time.Minute, "how long to wait at the start for a database that is down")
-	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach the console, for links (default: the HTTP address)")
+	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach the console, for links and signing in (default: the HTTP address)")
 	flags.StringVar(&config.GKE.Simulator, "simulator", "", "HOST:PORT of a GKE simulator to use instead of Google Cloud")
 	flags.BoolVar(&config.AllowAnonymous, "insecure-no-auth", false, "with no authentication configured, serve on loopback and treat every caller as an admin")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "a PEM file with the certificate chain to serve; reloaded when it changes")

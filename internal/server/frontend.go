@@ -24,6 +24,7 @@ import (
 	"github.com/slipway/slipway/internal/service"
 	"github.com/slipway/slipway/internal/service/console"
 	"github.com/slipway/slipway/internal/service/gateway"
+	"github.com/slipway/slipway/internal/service/session"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -41,7 +42,7 @@ type frontend struct {
 	grpc   *grpc.Server // nil without the API role
 }
 
-func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, signals *telemetry.Telemetry, c Config) (*frontend, error) {
+func newFrontend(db *store.Store, api *service.Service, sessions *session.Manager, secure *tls.Config, signals *telemetry.Telemetry, c Config) (*frontend, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -81,7 +82,8 @@ func newFrontend(db *store.Store, api *service.Service, secure *tls.Config, sign
 	if err != nil {
 		return nil, err
 	}
-	mux.Handle("/v1/", signals.WrapREST(rest))
+	mux.Handle("/v1/", sessions.Authenticate(signals.WrapREST(rest)))
+	mux.Handle("/auth/", sessions.Handler())
 	mux.Handle("/openapi.json", rest)
 	mux.Handle("/openapi/", rest)
 	mux.Handle("/", console.Handler())

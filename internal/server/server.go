@@ -21,6 +21,7 @@ import (
 	"github.com/slipway/slipway/internal/reconcile"
 	"github.com/slipway/slipway/internal/server/telemetry"
 	"github.com/slipway/slipway/internal/service"
+	"github.com/slipway/slipway/internal/service/session"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -117,7 +118,10 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 	if s.http, err = s.listen(ctx, "--http-addr", c.HTTPAddr); err != nil {
 		return nil, err
 	}
-	var api *service.Service
+	var (
+		api      *service.Service
+		sessions *session.Manager
+	)
 	if c.API {
 		if s.grpc, err = s.listen(ctx, "--grpc-addr", c.GRPCAddr); err != nil {
 			return nil, err
@@ -129,13 +133,20 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 		api = &service.Service{
 			Config: func() service.Config {
 				now := current()
-				return service.Config{Authenticator: now.tokens, Rules: now.Rules}
+				return service.Config{Authenticator: now.tokens, Rules: now.Rules, CLIProvider: now.CLIProvider}
 			},
 			Door: change.NewDoor(db, google), Store: db, GKE: google, Log: c.Log, AllowAnonymous: c.AllowAnonymous, RequestsPerMinute: c.RequestsPerMinute,
 			PublicURL: strings.TrimSuffix(cmp.Or(c.PublicURL, scheme+s.HTTPAddr()), "/"),
 		}
+		sessions = &session.Manager{
+			Config: func() session.Config {
+				now := current()
+				return session.Config{Client: now.ConsoleClient, Authenticator: now.tokens}
+			},
+			Store: db, Log: c.Log, PublicURL: api.PublicURL,
+		}
 	}
-	front, err := newFrontend(db, api, secure, signals, c)
+	front, err := newFrontend(db, api, sessions, secure, signals, c)
 	if err != nil {
 		return nil, err
 	}

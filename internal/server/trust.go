@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/openid"
 	"github.com/slipway/slipway/internal/server/config"
 	"github.com/slipway/slipway/internal/server/reload"
 	"github.com/slipway/slipway/internal/service/auth"
@@ -46,6 +47,9 @@ func (s *Server) loadConfig(c Config) (func() *settings, error) {
 				return nil, err
 			}
 		}
+		if err := checkPublicURL(c, parsed); err != nil {
+			return nil, err
+		}
 		for _, warning := range parsed.Warnings {
 			c.Log.Warn("the configuration is likely to cause failures", "problem", warning.String())
 		}
@@ -72,6 +76,9 @@ func CheckFiles(c Config) (_ *config.Config, warnings []string, err error) {
 	if err := checkAnonymous(c); err != nil && c.API && !current().tokens.Configured() {
 		warnings = append(warnings, "with these flags `serve` will not start: "+err.Error())
 	}
+	if err := checkPublicURL(c, current().Config); err != nil {
+		warnings = append(warnings, "with these flags `serve` will not start: "+err.Error())
+	}
 	_, err = s.loadTLS(c)
 	return current().Config, warnings, err
 }
@@ -86,6 +93,14 @@ func checkAnonymous(c Config) error {
 		}
 	}
 	return nil
+}
+
+// checkPublicURL refuses to sign browsers in where their cookies would cross a network in the clear.
+func checkPublicURL(c Config, file *config.Config) error {
+	if !c.API || file.ConsoleClient == nil || openid.IsSecure(c.PublicURL) || c.PublicURL == "" && config.IsLoopback(hostOf(c.HTTPAddr)) {
+		return nil
+	}
+	return errors.New("auth.signIn needs --public-url, the https address at which people reach the console")
 }
 
 func hostOf(addr string) string {
@@ -115,7 +130,7 @@ func (s *Server) loadTLS(c Config) (*tls.Config, error) {
 }
 
 // guardBrowsers keeps web pages from driving the API with a visitor's standing:
-// a proxy's cookie, or just being on this machine.
+// a session's or a proxy's cookie, or just being on this machine.
 func guardBrowsers(next http.Handler, anonymous func() bool, log *slog.Logger) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
+	signinv1 "github.com/slipway/slipway/gen/slipway/signin/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
@@ -27,6 +28,8 @@ const anyone = slipwayv1.Team_ROLE_UNSPECIFIED
 var roles = map[string]admission.Role{
 	grpc_health_v1.Health_Check_FullMethodName: anyone,
 	grpc_health_v1.Health_List_FullMethodName:  anyone,
+
+	signinv1.SignInService_GetProvider_FullMethodName: anyone,
 
 	slipwayv1.ClusterService_GetCluster_FullMethodName:           admission.Viewer,
 	slipwayv1.ClusterService_ListClusters_FullMethodName:         admission.Viewer,

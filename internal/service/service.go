@@ -8,6 +8,7 @@ import (
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/grpc"
 
+	signinv1 "github.com/slipway/slipway/gen/slipway/signin/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/change"
@@ -20,12 +21,15 @@ import (
 type Config struct {
 	Authenticator *auth.Authenticator
 	Rules         *admission.Config
+	// CLIProvider is where programs sign their users in, or nil.
+	CLIProvider *signinv1.Provider
 }
 
-// A Service serves ClusterService, RolloutService and Operations.
+// A Service serves ClusterService, RolloutService, SignInService and Operations.
 type Service struct {
 	slipwayv1.UnimplementedClusterServiceServer
 	slipwayv1.UnimplementedRolloutServiceServer
+	signinv1.UnimplementedSignInServiceServer
 	longrunningpb.UnimplementedOperationsServer
 
 	Door  *change.Door
@@ -48,5 +52,6 @@ type Service struct {
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	slipwayv1.RegisterClusterServiceServer(server, s)
 	slipwayv1.RegisterRolloutServiceServer(server, s)
+	signinv1.RegisterSignInServiceServer(server, s)
 	longrunningpb.RegisterOperationsServer(server, s)
 }
