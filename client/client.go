@@ -27,6 +27,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
+	signinv1 "github.com/slipway/slipway/gen/slipway/signin/v1"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 )
 
@@ -58,6 +59,7 @@ type Client struct {
 	Clusters   slipwayv1.ClusterServiceClient
 	Rollouts   slipwayv1.RolloutServiceClient
 	Operations longrunningpb.OperationsClient
+	SignIn     signinv1.SignInServiceClient
 
 	conn     *grpc.ClientConn
 	onOutage func(error)
@@ -93,6 +95,7 @@ func New(server string, o Options) (*Client, error) {
 		Clusters:   slipwayv1.NewClusterServiceClient(conn),
 		Rollouts:   slipwayv1.NewRolloutServiceClient(conn),
 		Operations: longrunningpb.NewOperationsClient(conn),
+		SignIn:     signinv1.NewSignInServiceClient(conn),
 		conn:       conn,
 		onOutage:   o.OnOutage,
 	}, nil

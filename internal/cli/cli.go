@@ -101,6 +101,7 @@ Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
 			a.fleetCommand(), a.listCommand(), a.getCommand(), a.driftCommand(), a.inspectCommand(), a.eventsCommand(), a.historyCommand(), a.operationsCommand(),
 			a.exportCommand(), a.kubeconfigCommand(),
 		}},
+		{"Sign in:", []*cobra.Command{a.loginCommand(), a.logoutCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

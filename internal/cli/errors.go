@@ -96,7 +96,7 @@ func locate(lines []string, violations []client.Violation, source *document.Sour
 func (a *app) advice(reason client.Reason) string {
 	return map[client.Reason]string{
 		client.Unavailable:       "The server is " + a.server + "; --server or SLIPWAY_SERVER names another.",
-		client.Unauthenticated:   "Give a token in SLIPWAY_TOKEN or with --token.",
+		client.Unauthenticated:   "Sign in with 'slipway login', or give a token in SLIPWAY_TOKEN or with --token.",
 		client.Frozen:            "--ignore-freeze goes ahead regardless.",
 		client.WorkloadsAtRisk:   "--accept-findings goes ahead regardless.",
 		client.Paused:            "'slipway resume' ends the pause.",
