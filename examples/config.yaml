@@ -8,6 +8,9 @@ auth:
       groupsClaim: ent
     # Service accounts, with Google ID tokens.
     - {url: "https://accounts.google.com", audience: "https://slipway.example.com", userClaim: email}
+  # For people to sign in to the console and with `slipway login`, add your OpenID provider, and serve with --public-url:
+  #   - {url: "https://sso.example.com", audience: slipway, userClaim: email, groupsClaim: groups}
+  # signIn: {issuer: "https://sso.example.com", clientId: slipway}
   tokens:
     # Replace this with the hash of a token of your own: printf %s "$TOKEN" | sha256sum
     - {name: catalog, sha256: ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff}

@@ -23,7 +23,7 @@ webhooksSecretName: ""
 # A Secret of type kubernetes.io/tls, for both of the API's ports. Without one, end TLS in front of them.
 tlsSecretName: ""
 
-# Where people reach the console, for links.
+# Where people reach the console, for links and for auth.signIn, which needs it to be https.
 publicUrl: ""
 
 # How long Google Cloud may take to answer. The pods' grace period grows with these.
