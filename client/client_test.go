@@ -230,7 +230,7 @@ func TestItBuildsWithoutTheServersDependencies(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	allowed := regexp.MustCompile(`^(github.com/slipway/slipway/(client|gen/slipway/v1)$|cloud.google.com/go/longrunning/autogen/longrunningpb$|` +
+	allowed := regexp.MustCompile(`^(github.com/slipway/slipway/(client|gen/slipway/(signin/)?v1)$|cloud.google.com/go/longrunning/autogen/longrunningpb$|` +
 		`google.golang.org/(grpc|protobuf|genproto/googleapis/(api|rpc))|golang.org/x/(net|sys|text)/|` +
 		`github.com/(google/uuid|grpc-ecosystem/grpc-gateway|planetscale/vtprotobuf))`)
 	for _, path := range strings.Fields(string(out)) {
