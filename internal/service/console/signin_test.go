@@ -16,8 +16,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/slipway/slipway/tools/idptest"
 )
 
 const configWithTeams = `
@@ -78,6 +81,51 @@ func TestAPastedTokenAndAProxy(t *testing.T) {
 	s.press("blog")
 	s.see("Refresh", "Kubeconfig")
 	s.miss("Pause", "Reconcile", "Delete", "Edit")
+}
+
+func TestSigningInThroughAProvider(t *testing.T) {
+	provider := idptest.Start(t)
+	provider.SetTokenLifetime(5 * time.Second)
+	s := newSite(t, provider.Config())
+	signIn := func() {
+		t.Helper()
+		s.press("Sign in with your company account")
+		s.do("sign in at the provider", chromedp.SendKeys("input[name=username]", "ada\r"), chromedp.WaitVisible("header .account"))
+	}
+	s.visit("/clusters/new")
+	s.see("Or paste a token")
+	s.audit("sign in with a provider")
+	signIn()
+	s.see("New cluster", "user:ada@example.com")
+	if seen := evaluate[string](s.browser, `document.cookie + (sessionStorage.getItem("token") ?? "")`); seen != "" {
+		t.Errorf("scripts can read %q", seen)
+	}
+
+	// The token expires in the middle of an edit, and is refreshed unseen.
+	s.fill("name", "blog")
+	s.fill("project", "shop")
+	s.fill("location", "europe-west1")
+	provider.AwaitExpiry()
+	s.press("Review plan")
+	s.see("Create blog in the project shop")
+	s.press("Back to the form")
+
+	// The provider ends the sign-in, and the edit is still there after the next.
+	s.fill("spec.description", "typed before the end")
+	provider.EndGrants("ada")
+	provider.AwaitExpiry()
+	s.press("Review plan")
+	s.see("Your sign-in has expired")
+	signIn()
+	s.holds("spec.description", "typed before the end")
+
+	s.press("Sign out")
+	s.do("wait for the next page", chromedp.WaitVisible("input[name=token]"))
+	if n := len(provider.RefreshTokens("ada")); n > 0 {
+		t.Errorf("%d refresh tokens still work", n)
+	}
+	signIn()
+	s.holds("spec.description", "")
 }
 
 // issueJWT serves a key set, and returns its URL and a JWT that it verifies.
