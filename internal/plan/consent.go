@@ -29,7 +29,9 @@ func (p Plan) Proto() *slipwayv1.Plan {
 	var lines []string
 	for _, step := range p.Steps {
 		evicts := step.Evicts || step.Impact > inPlace
-		out.Steps = append(out.Steps, &slipwayv1.Step{Description: step.Description, Fields: step.Changes, Impact: step.Impact, EvictsPods: evicts})
+		out.Steps = append(out.Steps, &slipwayv1.Step{
+			Description: step.Description, Fields: step.Changes, Impact: step.Impact, EvictsPods: evicts, PendingEffect: step.PendingEffect,
+		})
 		out.EvictsPods = out.GetEvictsPods() || evicts
 		for _, c := range step.Changes {
 			lines = append(lines, digestLine(step.Impact, c))

@@ -76,6 +76,13 @@ var roles = map[string]admission.Role{
 	longrunningpb.Operations_DeleteOperation_FullMethodName:       admission.Admin, // and then unimplemented
 }
 
+// listsOfApprovers is the RPCs by which someone whom a rule names finds who they are and what waits for them, with no role.
+var listsOfApprovers = map[string]bool{
+	longrunningpb.Operations_ListOperations_FullMethodName: true,
+	slipwayv1.RolloutService_ListRollouts_FullMethodName:   true,
+	slipwayv1.ClusterService_ListTeams_FullMethodName:      true,
+}
+
 // openToApprovers is the RPCs that judge the caller by the operation or the rollout that they are about, as an approver needs no role.
 var openToApprovers = map[string]bool{
 	slipwayv1.RolloutService_GetRollout_FullMethodName:         true,
@@ -124,8 +131,7 @@ func (s *Service) admit(ctx context.Context, method string, request proto.Messag
 	if err := s.throttle.admit(c.Caller, s.RequestsPerMinute, time.Now()); err != nil {
 		return c, err
 	}
-	listsApprovable := method == longrunningpb.Operations_ListOperations_FullMethodName || method == slipwayv1.RolloutService_ListRollouts_FullMethodName
-	if openToApprovers[method] || listsApprovable && len(c.rules.ApprovalRulesOf(c.actor)) > 0 {
+	if openToApprovers[method] || listsOfApprovers[method] && len(c.rules.ApprovalRulesOf(c.actor)) > 0 {
 		return c, nil
 	}
 	return c, c.CheckProject(role, projectIn(resourceOf(request)))

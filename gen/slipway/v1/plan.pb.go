@@ -375,7 +375,9 @@ type Step struct {
 	State Step_State `protobuf:"varint,4,opt,name=state,proto3,enum=slipway.v1.Step_State" json:"state,omitempty"`
 	// Whether it evicts pods. Every step above IN_PLACE does, and so do some that
 	// are IN_PLACE: shrinking a pool, or adding a NO_EXECUTE taint.
-	EvictsPods    bool `protobuf:"varint,5,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
+	EvictsPods bool `protobuf:"varint,5,opt,name=evicts_pods,json=evictsPods,proto3" json:"evicts_pods,omitempty"`
+	// What is still to happen after the call, such as GKE recreating the nodes in its maintenance window.
+	PendingEffect string `protobuf:"bytes,6,opt,name=pending_effect,json=pendingEffect,proto3" json:"pending_effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +445,13 @@ func (x *Step) GetEvictsPods() bool {
 		return x.EvictsPods
 	}
 	return false
+}
+
+func (x *Step) GetPendingEffect() string {
+	if x != nil {
+		return x.PendingEffect
+	}
+	return ""
 }
 
 // A field's old and new value, as text. Empty means unset.
@@ -598,14 +607,15 @@ const file_slipway_v1_plan_proto_rawDesc = "" +
 	"approvedBy\x12\x18\n" +
 	"\acomment\x18\x04 \x01(\tR\acomment\x12=\n" +
 	"\fapprove_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vapproveTime\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xb6\x02\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xdd\x02\n" +
 	"\x04Step\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12/\n" +
 	"\x06fields\x18\x02 \x03(\v2\x17.slipway.v1.FieldChangeR\x06fields\x12/\n" +
 	"\x06impact\x18\x03 \x01(\x0e2\x17.slipway.v1.Plan.ImpactR\x06impact\x12,\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x16.slipway.v1.Step.StateR\x05state\x12\x1f\n" +
 	"\vevicts_pods\x18\x05 \x01(\bR\n" +
-	"evictsPods\"[\n" +
+	"evictsPods\x12%\n" +
+	"\x0epending_effect\x18\x06 \x01(\tR\rpendingEffect\"[\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aPENDING\x10\x01\x12\v\n" +

@@ -211,8 +211,7 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 
 	askFor("plain", "Networking", "spec.networking.dataplane", "V2")
 	s.tick("[name=allowPreview]")
-	s.see("Migrate to Dataplane V2", "This plan recreates nodes")
-	s.until(`/maintenance window/.test(document.querySelector("#review .notice:has(code), #review .steps").parentElement.innerText.replace(/When[^]*/, ""))`)
+	s.see("Migrate to Dataplane V2", "This plan recreates nodes", "in the maintenance window if there is one")
 	s.tick("[name=impact]")
 	s.press("Apply")
 	s.press("View cluster")

@@ -59,7 +59,7 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	s.see("approval by token:lead")
 
 	lead := &site{browser: newBrowser(t), dev: s.dev}
-	lead.visit("/approvals")
+	lead.visit("/")
 	lead.fill("token", "lead\r")
 	lead.see("Update etl-prod", "Update images-prod", "token:operator", "just now", "It recreates nodes")
 	lead.audit("approvals")

@@ -90,7 +90,7 @@ func TestSigningInThroughAProvider(t *testing.T) {
 	signIn := func() {
 		t.Helper()
 		s.press("Sign in with your company account")
-		s.do("sign in at the provider", chromedp.SendKeys("input[name=username]", "ada\r"), chromedp.WaitVisible("header .account"))
+		s.do("sign in at the provider", chromedp.SendKeys("input[name=username]", "ada\r"), chromedp.WaitVisible("header .account button"))
 	}
 	s.visit("/clusters/new")
 	s.see("Or paste a token")

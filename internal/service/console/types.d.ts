@@ -656,6 +656,7 @@ declare namespace API {
     "evictsPods"?: boolean;
     "fields"?: FieldChange[];
     "impact"?: PlanImpact;
+    "pendingEffect"?: string;
     "state"?: StepState;
   };
   type StepState = "PENDING" | "RUNNING" | "DONE" | "FAILED" | "SKIPPED";

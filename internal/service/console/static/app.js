@@ -16,7 +16,7 @@ import { newRolloutPage } from "./pages/rollout-editor.js";
 import { rolloutsPage } from "./pages/rollouts.js";
 import { signInPage } from "./pages/signin.js";
 import { emptyState, errorNotice, heading } from "./parts.js";
-import { loadSession, session, signOut } from "./session.js";
+import { loadSession, onlyApproves, session, signOut } from "./session.js";
 import { Task } from "./task.js";
 import { focusOn, h, mount, redraw } from "./view.js";
 
@@ -70,9 +70,12 @@ async function open() {
 
 /** @param {typeof visit} opened */
 async function load({ path, end, queryListeners }) {
+  /** @type {(name: string) => Visit} */
+  const visitOf = (name) => ({ name, signal: end.signal, onQuery: (listener) => queryListeners.push(listener) });
   if (!session.access.caller) await loadSession();
+  if (onlyApproves() && routes[0][0].test(path)) return approvalsPage(visitOf(""));
   for (const [pattern, page, name = ""] of routes) {
-    if (pattern.test(path)) return page({ name: path.replace(pattern, name), signal: end.signal, onQuery: (listener) => queryListeners.push(listener) });
+    if (pattern.test(path)) return page(visitOf(path.replace(pattern, name)));
   }
   throw new APIError(404, { message: "The console has no such page." });
 }
@@ -94,13 +97,14 @@ function follow() {
 
 function frame() {
   const section = visit.path === "/new-rollout" ? "rollouts" : visit.path.split("/")[1] || "clusters";
+  const offered = Object.entries(sections).filter(([path]) => !(onlyApproves() && (path === "clusters" || path === "events")));
   const { caller } = session.access;
   queueMicrotask(() => (document.title = `${document.querySelector("h1")?.textContent ?? "Loading"} · Slipway`));
   return [
     h("header", {},
       h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "Slipway"),
-      h("nav", { "aria-label": "Main" }, Object.entries(sections).map(([path, title]) => h("a", { href: `#/${path}`, "aria-current": path === section && "page" }, title))),
-      caller && !session.resume && h("div", { class: "account" }, h("span", {}, caller), (token.get() || session.provider.signedIn) && account.button("Sign out", signOut))),
+      h("nav", { "aria-label": "Main" }, offered.map(([path, title]) => h("a", { key: path, href: `#/${path}`, "aria-current": path === section && "page" }, title))),
+      !session.resume && h("div", { class: "account" }, h("span", {}, caller), (token.get() || session.provider.signedIn) && account.button("Sign out", signOut))),
     session.resume
       ? h("main", { key: "sign in", "aria-busy": "false" }, signIn())
       : h("main", { key: visits, tabindex: -1, "aria-busy": String(shown.of !== visit) }, account.notice(), shown.view()),

@@ -40,13 +40,13 @@ export function fieldChanges(changes = []) {
  * @param {API.OperationMetadataVerb} [verb]
  */
 export function stepList(steps = [], verb) {
-  return steps.length > 0 && h("ol", { class: "steps" }, steps.map(({ description, impact = "IN_PLACE", evictsPods, state, fields }) =>
+  return steps.length > 0 && h("ol", { class: "steps" }, steps.map(({ description, impact = "IN_PLACE", evictsPods, state, fields, pendingEffect }) =>
     h("li", { class: state && stepTones[state] },
       h("div", { class: "title" }, h("strong", {}, description),
         // To the API a deletion has the impact of a replacement.
         verb !== "DELETE" && (!state || impact !== "IN_PLACE") && badge(words(impact), impacts[impact].tone),
         evictsPods && badge("Evicts pods", "warn"), state && badge(words(state), stepTones[state])),
-      fieldChanges(fields))));
+      fieldChanges(fields), pendingEffect && !state && h("p", {}, `Then ${pendingEffect}.`))));
 }
 
 /** @param {API.Warning[]} [warnings] */

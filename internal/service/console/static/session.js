@@ -48,6 +48,11 @@ export async function signOut() {
   location.reload();
 }
 
+/** Reports whether the user is in no team, and so here only to approve. */
+export function onlyApproves() {
+  return Boolean(session.access.caller) && !session.access.admin && !session.access.teams;
+}
+
 export function editableTeams() {
   return (session.access.teams ?? []).filter(({ role }) => role !== "VIEWER");
 }

@@ -70,7 +70,7 @@ function filterOfAddress() {
 }
 
 function noClusters() {
-  if (!mayEditAny()) return emptyState("No clusters that you can see", h("p", {}, "What waits for your approval is under ", h("a", { href: "#/approvals" }, "Approvals"), "."));
+  if (!mayEditAny()) return emptyState("Your teams have no clusters");
   return emptyState("No clusters yet",
     h("p", {}, "Create one here, or from a file with ", h("code", {}, "slipway apply"), ". To take over one that exists, use ", h("code", {}, "slipway adopt"), "."),
     h("a", { class: "button", href: "#/clusters/new" }, "Create a cluster"));
@@ -105,8 +105,8 @@ function minors({ versions = {} }) {
 function versionChart(summary) {
   const most = Math.max(...minors(summary).map(([, n]) => n));
   return card("Versions", h("div", { class: "chart" }, minors(summary).map(([version, n]) =>
-    h("a", { key: version, href: href("/clusters", { version }), "aria-label": `${version}: ${count(n, "cluster")}`, "aria-current": param("version") === version && "true" },
-      h("span", {}, version), h("progress", { max: most, value: n, "aria-hidden": "true" }), h("span", {}, n.toLocaleString("en"))))));
+    h("a", { key: version, href: href("/clusters", { version }), "aria-current": param("version") === version && "true" },
+      h("span", {}, version), h("progress", { max: most, value: n, "aria-hidden": "true" }), " ", h("span", {}, count(n, "cluster"))))));
 }
 
 /** @param {API.FleetSummary} summary */

@@ -5,6 +5,7 @@ import { call, mayPost } from "../api.js";
 import { live } from "../live.js";
 import { badge, buttons, card, clusterLink, facts, heading, notice, outOfDate, rolloutLink, table, tabs } from "../parts.js";
 import { approvalLines } from "../plan.js";
+import { onlyApproves } from "../session.js";
 import { count, time, words } from "../text.js";
 import { h } from "../view.js";
 import { RolloutActions } from "./rollout-actions.js";
@@ -56,8 +57,8 @@ export async function rolloutPage(visit) {
       card("", facts({
         Progress: progressText(rollout.counts), By: rollout.actor, Started: time(rollout.createTime), Ended: time(rollout.endTime), Reverts: rolloutLink(rollout.reverts),
         "May fail": count(rollout.maxFailures ?? 0, "cluster"), "Most disruption": words(rollout.maxImpact ?? "IN_PLACE"),
-        Filter: rollout.filter && h("code", {}, rollout.filter), History: h("a", { href: href("/events", { q: `rollout = "${name}"` }) }, "Events"),
-      })),
+        History: !onlyApproves() && h("a", { href: href("/events", { q: `rollout = "${name}"` }) }, "Events"),
+      }), rollout.filter && h("p", {}, "It took the clusters that matched ", h("code", {}, rollout.filter))),
     ];
   };
 }
@@ -95,7 +96,7 @@ function standstill({ state, message, waitingFor, waves = [], approvals, endTime
       failed.length === 0 && h("p", { class: "lines" }, message),
       failed.slice(0, 5).map(({ cluster, wave, message: why, operation }) => h("div", { key: cluster, class: "finding" },
         h("p", {}, h("a", { href: `#${parseName(cluster).path}` }, parseName(cluster).id), ` in wave ${wave}`, operation && [" (", h("a", { href: `#/${operation}` }, "its operation"), ")"]),
-        h("p", { class: "lines" }, why))),
+        h("p", { class: "lines" }, withoutAdvice(why)))),
       actions.afterHalt(failed.length)),
     state === "PAUSED" && notice("warn", "Paused", h("p", {}, message), buttons(actions.resume("Resume"))),
     state === "CANCELLED" && notice("plain", "Cancelled", h("p", {}, message)),
@@ -103,6 +104,14 @@ function standstill({ state, message, waitingFor, waves = [], approvals, endTime
       : state === "WAITING" && notice("warn", "Waiting for", h("p", {}, waitingFor)),
     approvals && notice(unapproved ? "warn" : "plain", unapproved ? "Some clusters need approval" : "Approvals", approvalLines(approvals), unapproved && approvable && buttons(actions.approve())),
   ];
+}
+
+/**
+ * Leaves out the advice to send one request again with acceptFindings, which is not the way on in a rollout.
+ * @param {string} [message]
+ */
+function withoutAdvice(message = "") {
+  return message.replace(/^acceptFindings: .*/m, "Nothing was written to this cluster.");
 }
 
 /**
@@ -138,6 +147,6 @@ function notable(targets) {
   return all.length > 0 && card(all.length > mostListed ? `The first ${mostListed} of ${count(all.length, "cluster")} with news` : "",
     table(["Cluster", "Wave", "State", "Detail"], all.slice(0, mostListed), ({ cluster }) => cluster, ({ cluster, wave, state = "PENDING", message, operation }) => [
       clusterLink(cluster), wave, badge(words(state), looks[state].tone),
-      (message || operation) && [h("span", { class: "lines" }, message), operation && h("small", {}, h("a", { href: `#/${operation}` }, "Its operation"))],
+      (message || operation) && [h("span", {}, message?.split("\n")[0]), operation && h("small", {}, h("a", { href: `#/${operation}` }, "Its operation"))],
     ], "targets"));
 }
