@@ -233,7 +233,7 @@ func TestItBuildsWithoutTheServersDependencies(t *testing.T) {
 	allowed := regexp.MustCompile(`^(github.com/slipway/slipway/(client|gen/slipway/(signin/)?v1)$|cloud.google.com/go/longrunning/autogen/longrunningpb$|` +
 		`google.golang.org/(grpc|protobuf|genproto/googleapis/(api|rpc))|golang.org/x/(net|sys|text)/|` +
 		`github.com/(google/uuid|grpc-ecosystem/grpc-gateway|planetscale/vtprotobuf))`)
-	for _, path := range strings.Fields(string(out)) {
+	for path := range strings.FieldsSeq(string(out)) {
 		if !allowed.MatchString(path) {
 			t.Errorf("it imports %s", path)
 		}

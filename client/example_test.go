@@ -57,8 +57,7 @@ func ExampleError() {
 		Name: "projects/example/locations/europe-west1/clusters/typo",
 		Spec: &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{PodCidr: "10.0.0.0/99"}},
 	}})
-	var refusal *client.Error
-	if errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		for _, v := range refusal.Violations {
 			fmt.Println(refusal.Reason, v.Field)
 		}

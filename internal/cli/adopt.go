@@ -107,7 +107,7 @@ func (a *app) adoptAll(ctx context.Context, project string, flags *slipwayv1.Ado
 	if ctx.Err() != nil {
 		return exitInterrupted
 	}
-	changes = append(changes, begun...)
+	changes = slices.Concat(changes, begun)
 
 	if a.showAdoptions(project, changes) {
 		if err := a.ask(ctx, c, "Go ahead?", "yes"); err != nil {

@@ -22,12 +22,12 @@ import (
 
 // browser is a headless Chromium, driven as a person would: by what the page says.
 type browser struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
 // newBrowser fails the test at its end if a script threw or broke the page's policy.
-func newBrowser(t *testing.T) *browser {
+func newBrowser(t testing.TB) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
