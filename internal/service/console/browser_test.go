@@ -86,7 +86,20 @@ func (b *browser) open(url string) {
 
 func (b *browser) until(expression string) {
 	b.t.Helper()
-	b.do("wait for "+expression, chromedp.Poll[chromedp.Void](expression, chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(0)))
+	// This polls from outside the page, which may be replaced by another meanwhile, as when someone signs out.
+	b.do("wait for "+expression, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		for {
+			holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+			if holds {
+				return nil
+			}
+			select {
+			case <-ctx.Done():
+				return errors.Join(ctx.Err(), err)
+			case <-time.After(25 * time.Millisecond):
+			}
+		}
+	}))
 }
 
 // see waits until the page shows all the texts.

@@ -148,9 +148,7 @@ const earlierPages = new Map();
 /** @param {string} [next] the token of the page after the one in the address */
 export function pager(next) {
   const current = param("page");
-  if (next) earlierPages.set(next, current);
-  const link = (/** @type {string} */ text, /** @type {string} */ page) => h("a", { class: "button", href: hrefWith({ page }) }, text);
   return (current || next) && h("nav", { class: "pager", "aria-label": "Pages" },
-    current && link(earlierPages.has(current) ? "Previous" : "First page", earlierPages.get(current) ?? ""),
-    next && link("Next", next));
+    current && h("a", { class: "button", href: hrefWith({ page: earlierPages.get(current) ?? "" }) }, earlierPages.has(current) ? "Previous" : "First page"),
+    next && h("a", { class: "button", href: hrefWith({ page: next }), click: () => next !== current && earlierPages.set(next, current) }, "Next"));
 }

@@ -89,8 +89,8 @@ export function planView(plan, verb) {
     stepList(plan.steps, verb),
     plan.recordChanges && h("div", {}, h("h3", {}, "In Slipway's record"), fieldChanges(plan.recordChanges)),
     plan.repairs && h("div", { class: "stack" }, h("h3", {}, "Then, to repair drift"), stepList(plan.repairs)),
-    // The approvals have a notice of their own.
-    warningList(plan.warnings?.filter(({ message }) => !(plan.approvals && message?.startsWith("it needs approval")))),
+    // Approvals and freezes have notices of their own, without the API's names.
+    warningList(plan.warnings?.filter(({ message = "" }) => !/^it needs approval|needs ignoreFreeze/.test(message))),
     findingList(plan),
   ];
 }
