@@ -184,7 +184,7 @@ function classPicker(form, classes) {
   /** @type {API.ClusterClass[]} */
   const all = [{ name: "", description: "Only the settings below" }, ...classes];
   if (spot.stored && !all.some(({ name }) => name === spot.stored)) all.push({ name: String(spot.stored), description: "No longer configured" });
-  return all.length > 1 && card("Class", h("div", { class: "fields", role: "radiogroup", "aria-label": "Class", tabindex: -1, "data-key": spot.key },
+  return all.length > 1 && card("Class", h("div", { class: "fields classes", role: "radiogroup", "aria-label": "Class", tabindex: -1, "data-key": spot.key },
     all.map(({ name = "", description, spec }) => h("label", { key: name, class: "choice" },
       h("input", { type: "radio", name: "class", value: name, checked: name === form.draft.text(spot), input: () => form.draft.type(spot, name) }),
       h("div", {}, h("strong", {}, name || "No class"), h("p", {}, description),

@@ -16,7 +16,7 @@ import { h } from "../view.js";
 const maxFilterLength = 2048;
 
 /** @type {[string, string][]} */
-const orders = [["", "Project and name"], ["team", "Team"], ["version", "Oldest version first"], ["version desc", "Newest version first"],
+const orders = [["", "Project"], ["team", "Team"], ["version", "Oldest version first"], ["version desc", "Newest version first"],
   ["updateTime desc", "Last changed first"], ["createTime desc", "Newest first"]];
 
 /** @param {Visit} visit */

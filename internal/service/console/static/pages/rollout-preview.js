@@ -77,7 +77,7 @@ export function previewView({ groups = [], refusals, warnings } = {}) {
   return [
     refusals && notice("bad", "Some clusters would refuse this, so it cannot start", notes(refusals)),
     groups.map(({ clusters = [], plan }) => h("section", { class: "group" },
-      h("h3", {}, count(clusters.length, "cluster"), plan && !hasChanges(plan) && " with nothing to change"), names(clusters),
+      h("h3", {}, count(clusters.length, "cluster"), plan && !hasChanges(plan) && " with nothing to change", plan?.approvals && ", with approval"), names(clusters),
       plan ? planView(plan) : h("p", { class: "faint" }, "There are too many different plans to show them all."))),
     warnings && notice("warn", "About some of the clusters", notes(warnings)),
   ];
