@@ -59,7 +59,7 @@ test-backstage:
 chaos:
 	go test -tags chaos -count=1 -timeout 15m -v ./test/chaos -args $(CHAOS)
 
-# Searches random histories for broken promises, in memory, for about 13 minutes.
+# Searches random histories for broken promises, in memory, for about 20 minutes.
 # EXPLORE=-rapid.seed=N tries others, and EXPLORE=-broken checks the search itself.
 HISTORIES ?= 20000
 FLEETS    ?= 3000

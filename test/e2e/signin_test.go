@@ -128,9 +128,12 @@ func TestABrowserSignsInAndOut(t *testing.T) {
 			v.wantSignedOut()
 
 			const next = "/#/clusters/acme-dev/europe-west1/shop/edit?filter=a//b"
+			v.signIn("ada", "/")
+			earlier := v.cookies()
 			equal(w, "where it ends", v.signIn("ada", next).url.String(), v.root+next)
 			equal(w, "the session", v.get("/auth/session").text, `{"signIn":true,"signedIn":true}`)
 			v.wantCaller("user:ada@example.com")
+			w.newVisitor().wantSignedOut("Cookie", earlier)
 
 			cookie := v.cookies()
 			_, secret, _ := strings.Cut(cookie, "=")

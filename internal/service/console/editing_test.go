@@ -181,6 +181,18 @@ func TestTypingIsNeverLost(t *testing.T) {
 	s.visit(pathOf("ledger") + "/edit")
 	s.see("Review plan")
 	s.miss("Edited", "Someone has changed")
+
+	// A pool that someone has deleted is not brought back by an edit of it.
+	s.apply("ledger", "spec: {nodePools: [{name: spare, nodeCount: 1}]}")
+	s.visit(pathOf("ledger") + "/edit")
+	s.press("Node pools")
+	s.fill("spec.nodePools[].nodeCount", "2")
+	s.slipway("", "rollback", "ledger", "--yes", "--max-impact", "DELETE_NODE_POOL")
+	s.press("Review plan")
+	s.see("someone has removed this")
+	s.press("Discard my edits")
+	s.press("Discard them")
+	s.miss("someone has removed this", "Edited")
 }
 
 func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
@@ -204,7 +216,8 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 	s.see("This plan replaces the cluster", "It need not be replaced")
 	s.miss("in a freeze")
 	s.tick("[name=allowPreview]")
-	s.see("Wrong state", "Calico")
+	s.see("It cannot migrate like this", "Calico")
+	s.miss("allowPolicyGap")
 	s.tick("[name=allowPolicyGap]")
 	s.see("Turn off Calico", "This plan recreates nodes")
 	s.audit("migration")
@@ -236,6 +249,10 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 		for (const type of ["input", "change"]) box.dispatchEvent(new Event(type));
 	}`, now.Add(72*time.Hour).Format("2006-01-02T15:04")))
 	s.see("It will wait until")
+	s.do("reload", chromedp.Reload())
+	s.see("It will wait until")
+	s.press("Back to the form")
+	s.press("Review plan")
 	s.press("Schedule it")
 	s.see("Held", "Nothing has been changed yet")
 	s.press("Withdraw")

@@ -35,6 +35,13 @@ func (m *Manager) login(w http.ResponseWriter, r *http.Request) {
 		m.fail(w, r, http.StatusServiceUnavailable, next, err)
 		return
 	}
+	// The next session's cookie will overwrite this one's, and then nobody could end it.
+	if s := m.secretOf(r); s != "" {
+		if err := m.end(r.Context(), client, s); err != nil {
+			m.fail(w, r, http.StatusServiceUnavailable, next, errors.New("the database does not answer"))
+			return
+		}
+	}
 	m.keepLogin(w, pendingLogin{Attempt: attempt, Next: []byte(next)})
 	http.Redirect(w, r, page, http.StatusSeeOther)
 }

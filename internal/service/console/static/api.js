@@ -86,6 +86,7 @@ export async function call(method, resource, options) {
     return await (await send(method, `v1/${resource}`, options)).json();
   } catch (error) {
     if (reasonOf(error) !== "UNAUTHENTICATED") throw error;
+    token.set(""); // or it would be sent in place of the cookie that signing in may bring
     await signIn();
     if (method === "GET") return call(method, resource, options);
     throw new APIError(0, { status: "NOT_SENT", message: "Your sign-in had expired, so that was not sent. Try it again." });

@@ -23,6 +23,7 @@ import { focusOn, h, mount, redraw } from "./view.js";
 /** @import {Visit} from "./address.js" */
 /** @import {Child} from "./view.js" */
 
+const home = /^(\/|\/clusters)?$/;
 const cluster = "projects/$1/locations/$2/clusters/$3";
 
 /**
@@ -31,7 +32,7 @@ const cluster = "projects/$1/locations/$2/clusters/$3";
  * @type {[RegExp, (visit: Visit) => Promise<() => Child>, string?][]}
  */
 const routes = [
-  [/^(\/|\/clusters)?$/, fleetPage],
+  [home, fleetPage],
   [/^\/clusters\/new$/, createPage],
   [/^\/clusters\/([^/]+)\/([^/]+)\/([^/]+)$/, clusterPage, cluster],
   [/^\/clusters\/([^/]+)\/([^/]+)\/([^/]+)\/edit$/, editPage, cluster],
@@ -73,7 +74,7 @@ async function load({ path, end, queryListeners }) {
   /** @type {(name: string) => Visit} */
   const visitOf = (name) => ({ name, signal: end.signal, onQuery: (listener) => queryListeners.push(listener) });
   if (!session.access.caller) await loadSession();
-  if (onlyApproves() && routes[0][0].test(path)) return approvalsPage(visitOf(""));
+  if (onlyApproves() && home.test(path)) return approvalsPage(visitOf(""));
   for (const [pattern, page, name = ""] of routes) {
     if (pattern.test(path)) return page(visitOf(path.replace(pattern, name)));
   }

@@ -58,8 +58,12 @@ let pointer;
 /** An update that waits for the pointer to leave a control. @type {{control: Element, retry: () => void, signal: AbortSignal} | undefined} */
 let waiting;
 
+/** A pointer that has been still for this many milliseconds is not about to click, and holds nothing back. */
+const restingAfter = 15_000;
+let resting = 0;
+
 function controlUnderPointer() {
-  return (pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest("a, button, input, select, label, summary, tr")) ?? undefined;
+  return (pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest("a, button, input, select, label, summary")) ?? undefined;
 }
 
 /**
@@ -85,13 +89,15 @@ function showUnlessItMoves(update, undo, signal) {
 /** @param {{x: number, y: number} | undefined} now */
 function pointerMoved(now) {
   pointer = now;
+  clearTimeout(resting);
+  if (now) resting = setTimeout(() => pointerMoved(undefined), restingAfter);
   if (waiting && !waiting.signal.aborted && controlUnderPointer() !== waiting.control) waiting.retry();
 }
 
 document.addEventListener("pointermove", ({ pointerType, clientX, clientY }) => pointerMoved(pointerType === "mouse" ? { x: clientX, y: clientY } : undefined));
 document.documentElement.addEventListener("pointerleave", () => pointerMoved(undefined));
-// Someone who types is not about to click, and may have left the mouse anywhere.
-document.addEventListener("keydown", () => pointerMoved(undefined));
+// Someone who types, or has just come to another page, may have left the mouse anywhere.
+for (const type of ["keydown", "hashchange"]) addEventListener(type, () => pointerMoved(undefined));
 
 /** Says so while an update waits. It floats, and so moves nothing itself. */
 export function waitingUpdate() {

@@ -37,16 +37,29 @@ export class Review {
   #id = "";
   /** What the user has ticked. */
   #given = { impact: false, allowPreview: false, allowPolicyGap: false, ignoreFreeze: false, acceptFindings: false };
-  /** @type {"now" | "later" | "window"} */
-  #when = "now";
-  #localTime = "";
+  #memory;
   /** What came of a dry run of exactly what would be sent. @type {{refusal?: unknown, hold?: API.Hold}} */
   #outlook = {};
   #checks = 0;
 
-  /** @param {Request} request */
-  constructor(request) {
+  /**
+   * @param {Request} request
+   * @param {import("./form/draft.js").Draft} [draft] keeps the schedule, so that a plan made anew is not suddenly for now
+   */
+  constructor(request, draft) {
+    /** @type {Map<string, string>} */
+    const own = new Map();
     this.#request = request;
+    this.#memory = draft ?? { kept: own.get.bind(own), keep: own.set.bind(own) };
+  }
+
+  /** One of now, later and window. */
+  get #when() {
+    return this.#memory.kept("when") ?? "now";
+  }
+
+  get #localTime() {
+    return this.#memory.kept("not before") ?? "";
   }
 
   /** Plans, and fails if that is refused. */
@@ -116,6 +129,7 @@ export class Review {
     return tick(label, this.#given[consent], (checked) => {
       if (then && this.#task.busy) return;
       this.#given[consent] = checked;
+      this.#given.allowPolicyGap &&= this.#given.allowPreview;
       if (then) this.#task.run(then);
     }, { name: consent, required });
   }
@@ -128,7 +142,9 @@ export class Review {
         this.#tick("allowPreview", "Migrate it in place, which GKE offers as a Preview.", false, () => this.start()),
         this.#given.allowPreview &&
           this.#tick("allowPolicyGap", "If Calico is on, turn it off first. NetworkPolicies are then not enforced until the migration ends.", false, () => this.start())),
-      this.#task.notice(h("p", {}, "The plan below is the earlier one. Change the ticks above to go on.")),
+      this.#task.error instanceof Error && notice("bad", "It cannot migrate like this",
+        h("p", { class: "lines" }, this.#task.error.message.replace(/allowPolicyGap(=true)?/g, "the tick above for Calico")),
+        h("p", {}, "The plan below is the earlier one. Change the ticks above to go on.")),
     ];
   }
 
@@ -136,13 +152,13 @@ export class Review {
     const recheck = () => new Task().run(() => this.#check());
     const { waitingFor, dueTime } = this.#outlook.hold ?? {};
     const choose = (/** @type {string} */ when) => {
-      this.#when = when === "later" || when === "window" ? when : "now";
+      this.#memory.keep("when", when);
       recheck();
     };
     return h("div", { class: "fields" },
       field("When", h("select", { name: "when", ...holding(this.#when, choose) }, options([["now", "Now"], ["later", "At a time"], ["window", "In the maintenance window"]]))),
       this.#when === "later" && field("Not before", h("input", {
-        type: "datetime-local", name: "notBefore", required: true, change: recheck, ...holding(this.#localTime, (value) => (this.#localTime = value)),
+        type: "datetime-local", name: "notBefore", required: true, change: recheck, ...holding(this.#localTime, (value) => this.#memory.keep("not before", value)),
       }), `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`),
       dueTime && waitingFor !== "APPROVAL" && h("p", { class: "wide", role: "status" }, "It will wait until ", time(dueTime), "."));
   }

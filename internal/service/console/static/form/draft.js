@@ -25,7 +25,7 @@ import { duration, words } from "../text.js";
  * @property {Schema} schema
  * @property {Value} stored
  * @property {Value} inherited what it gets if it is not set, as from a class
- * @property {"added" | "stored" | "inherited"} [row] where a row came from
+ * @property {"added" | "stored" | "inherited" | "gone"} [row] where a row came from; gone if someone else has removed it
  */
 
 /**
@@ -177,7 +177,7 @@ export class Draft {
       const known = kind === "list" && !isNew ? JSON.parse(entry) : { [kind === "map" ? "key" : "name"]: name };
       return {
         key, name, path: `${spot.path}[${name || i}]`, trail: [...spot.trail, name || `No. ${i + 1}`], schema: spot.schema.items ?? mapEntry,
-        row: isNew ? "added" : !stored.has(entry) && inherited.has(entry) ? "inherited" : "stored",
+        row: isNew ? "added" : stored.has(entry) ? "stored" : inherited.has(entry) ? "inherited" : "gone",
         stored: isNew ? undefined : stored.get(entry) ?? known,
         inherited: typed("replaces") ? { ...membersOf(inherited.get(typed("replaces"))), ...membersOf(stored.get(typed("replaces"))) } : inherited.get(name),
       };

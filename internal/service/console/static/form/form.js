@@ -19,8 +19,11 @@ const [manyFields, firstFields] = [8, 4];
 /** @param {string} key */
 const selectorOf = (key) => `[data-key="${CSS.escape(key)}"]`;
 
+/** Returns a path that is the same in every row, such as spec.nodePools[].spot. @param {Spot} spot */
+const nameOf = ({ path }) => path.replace(/\[[^\]]*\]/g, "[]");
+
 export class Form {
-  /** Help in place of the API's, by path. @type {Record<string, string>} */
+  /** Help in place of the API's, by a control's name. @type {Record<string, string>} */
   help = {};
   /** Values to offer without restricting a field to them, by path. @type {Record<string, string[]>} */
   suggestions = {};
@@ -64,7 +67,10 @@ export class Form {
    */
   refuse(error) {
     this.#error = error;
-    this.#problems = error instanceof APIError ? error.violations.map((violation) => locate(violation, this.root(), this.draft, this.#patch)) : [];
+    this.#problems = error instanceof APIError ? error.violations
+      // The mask is made from the fields, so a fault in it repeats one in them.
+      .filter(({ field }, _, all) => field !== "updateMask" || all.length === 1)
+      .map((violation) => locate(violation, this.root(), this.draft, this.#patch)) : [];
     for (const { spots } of this.#problems) spots.forEach((spot) => this.#unfold(spot));
     const first = this.#problems.find(({ spots }) => spots.length > 0);
     if (first) this.#reveal(first.spots[0], first.line);
@@ -111,7 +117,7 @@ export class Form {
 
   /** @param {Spot} spot */
   #helpFor(spot) {
-    return prose(this.help[spot.path] ?? inFormWords(spot.schema.description ?? "", this.root().schema));
+    return prose(this.help[nameOf(spot)] ?? inFormWords(spot.schema.description ?? "", this.root().schema));
   }
 
   /**
@@ -121,7 +127,7 @@ export class Form {
   #marks(spot) {
     const own = this.#problems.filter(({ spots }) => spots.some(({ key }) => key === spot.key));
     /** @type {Props} */
-    const props = { "data-key": spot.key, name: spot.path.replace(/\[[^\]]*\]/g, "[]"), "aria-invalid": own.length > 0 && "true" };
+    const props = { "data-key": spot.key, name: nameOf(spot), "aria-invalid": own.length > 0 && "true" };
     return { props, problems: own.map(({ message }) => h("small", { class: "problem" }, prose(message))) };
   }
 
@@ -193,7 +199,8 @@ export class Form {
         h("div", { class: "buttons" },
           list.path === "spec.nodePools" && row.row !== "added" && membersOf(this.root().stored).uid !== undefined &&
             h("button", { type: "button", click: () => add({ name: `${row.name}-2`, replaces: row.name }) }, "Replace"),
-          row.row !== "inherited" && h("button", { type: "button", click: () => this.#remove(list, row) }, "Remove")))),
+          row.row !== "inherited" && h("button", { type: "button", click: () => this.#remove(list, row) },
+            row.row === "stored" && row.inherited && !membersOf(row.stored).replaces ? "Remove my settings" : "Remove")))),
       h("div", {}, h("button", { type: "button", "data-adds": list.key, click: () => add({}) }, `Add to ${words(list.name).toLowerCase()}`)),
     ];
   }

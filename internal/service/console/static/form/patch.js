@@ -83,6 +83,9 @@ export class Patch {
     const [rows, removed] = [this.#draft.rows(list), this.#draft.removedRows(list)];
     const edited = rows.filter((row) => this.#draft.isEdited(row));
     this.sent.set(list.key, edited);
+    for (const { path } of edited.filter(({ row }) => row === "gone")) {
+      this.#mistakes.push({ field: path, description: "someone has removed this since you edited it; remove it here too" });
+    }
     if (list.name !== "waves") this.#checkNames(rows, "name");
     if (list.name === "nodePools" && rows.length === 0 && !list.inherited) {
       this.#mistakes.push({ field: list.path, description: "a cluster needs a pool; add another before you remove the last" });

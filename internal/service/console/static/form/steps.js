@@ -3,7 +3,7 @@
 import { goTo, hrefWith, param } from "../address.js";
 import { APIError, reasonOf } from "../api.js";
 import { card } from "../parts.js";
-import { Task } from "../task.js";
+import { Dialog, Task } from "../task.js";
 import { focusOn, h } from "../view.js";
 
 /** @import {Visit} from "../address.js" */
@@ -30,11 +30,23 @@ import { focusOn, h } from "../view.js";
 export function twoSteps(visit, form, verb, propose) {
   /** @type {Reviewed | undefined} */
   let review;
-  const [planning, sending] = [new Task(), new Task()];
+  const planning = new Task();
+  const sending = new Task();
+  const discarding = new Dialog();
+  /** Whether the form is the entry before this one in the browser's history. It is not after a reload, or a sign-in. */
+  let cameFromForm = false;
+  const backToForm = () => (cameFromForm ? history.back() : location.replace(hrefWith({ step: "" })));
+  const discard = () => discarding.open({
+    title: "Discard your edits", confirm: "Discard them", danger: true,
+    body: () => h("p", {}, "All that you have typed in this form is lost."), action: async () => form.discard(),
+  });
   const plan = () => planning.run(async () => {
     try {
       review = await propose();
-      if (!param("step")) history.pushState(null, "", hrefWith({ step: "plan" }));
+      if (!param("step")) {
+        history.pushState(null, "", hrefWith({ step: "plan" }));
+        cameFromForm = true;
+      }
       focusOn("#review");
       scrollTo(0, 0);
     } catch (error) {
@@ -70,12 +82,12 @@ export function twoSteps(visit, form, verb, propose) {
       return h("form", { key: "plan", id: "review", tabindex: -1, submit: () => reviewed.possible() && sending.run(() => apply(reviewed)) },
         card("Plan", subject, reviewed.view(), sending.notice(),
           h("div", { class: "actions" },
-            h("button", { type: "button", click: () => history.back() }, "Back to the form"),
+            h("button", { type: "button", click: backToForm }, "Back to the form"),
             reviewed.possible() && h("button", { class: "primary", "aria-disabled": sending.busy && "true" }, reviewed.buttonText(verb)))));
     }
-    return h("form", { key: "form", class: "stack", submit: plan }, fields,
+    return [discarding.view(), h("form", { key: "form", class: "stack", submit: plan }, fields,
       h("div", { class: "footer" }, form.errors(), h("div", { class: "actions" },
-        form.draft.isEdited(form.root()) && h("button", { type: "button", click: () => form.discard() }, "Discard my edits"),
-        h("button", { class: "primary", "aria-disabled": planning.busy && "true" }, "Review plan"))));
+        form.draft.isEdited(form.root()) && h("button", { type: "button", click: discard }, "Discard my edits"),
+        h("button", { class: "primary", "aria-disabled": planning.busy && "true" }, "Review plan"))))];
   };
 }

@@ -3,7 +3,7 @@
 import { param, parseName } from "../address.js";
 import { call, metadataOf } from "../api.js";
 import { live } from "../live.js";
-import { buttons, card, emptyState, facts, field, heading, notice, outOfDate, pager, rolloutLink } from "../parts.js";
+import { buttons, card, emptyState, facts, field, heading, outOfDate, pager, rolloutLink } from "../parts.js";
 import { effectOf, planView } from "../plan.js";
 import { Task } from "../task.js";
 import { age, time, words } from "../text.js";
@@ -17,17 +17,15 @@ export async function approvalsPage(visit) {
     call("GET", "operations", { signal, query: { filter: "approvable", pageSize: 20, pageToken: param("page") } })), () => 5000);
   /** @type {Map<string, Verdict>} */
   const verdicts = new Map();
-  let decided = "";
+  /** The requests as last shown. One that was decided here stays, so that no other slides under the pointer. @type {API.Operation[]} */
+  let listed = [];
 
   /** @param {API.Operation} operation */
   function request(operation) {
     const [meta, { name = "" }] = [metadataOf(operation), operation];
     const { project, location, id } = parseName(meta.target);
     const title = `${words(meta.verb)} ${id}`;
-    const verdict = verdicts.get(name) ?? new Verdict((word) => {
-      decided = `${word}: ${title}.`;
-      return page.reload();
-    });
+    const verdict = verdicts.get(name) ?? new Verdict();
     verdicts.set(name, verdict);
     return h("div", { key: name }, card("", h("h2", {}, h("a", { href: `#/${name}` }, title)),
       facts({
@@ -37,13 +35,19 @@ export async function approvalsPage(visit) {
       heldRequest(meta), verdict.view(operation)));
   }
 
-  return () => [
-    heading("Approvals"),
-    outOfDate(page.error),
-    decided && notice("good", decided),
-    page.data.operations?.map(request) ?? emptyState("Nothing waits for you", h("p", {}, "A change shows here when a rule names you as one who must approve it.")),
-    pager(page.data.nextPageToken),
-  ];
+  return () => {
+    const { operations = [], nextPageToken } = page.data;
+    const waiting = new Map(operations.map((operation) => [operation.name, operation]));
+    const kept = listed.filter(({ name = "" }) => waiting.has(name) || verdicts.get(name)?.given);
+    listed = [...new Map([...kept, ...operations].map((operation) => [operation.name, operation])).values()];
+    return [
+      heading("Approvals"),
+      outOfDate(page.error),
+      listed.length > 0 ? listed.map(request)
+        : emptyState("Nothing waits for you", h("p", {}, "A change shows here when a rule names you as one who must approve it.")),
+      pager(nextPageToken),
+    ];
+  };
 }
 
 /**
@@ -66,26 +70,22 @@ export function heldRequest({ verb, hold = {}, plan = {} }) {
 export class Verdict {
   #comment = "";
   #task = new Task();
-  #given;
-
-  /** @param {(word: string) => Promise<void>} given */
-  constructor(given) {
-    this.#given = given;
-  }
+  /** What the user has decided, once they have. */
+  given = "";
 
   /** @param {API.Operation} operation */
   view(operation) {
     const give = async (/** @type {string} */ verb, /** @type {string} */ word, /** @type {object} */ terms) => {
       await call("POST", `${operation.name}:${verb}`, { body: { comment: this.#comment, ...terms } });
-      await this.#given(word);
+      this.given = word;
     };
     return [
       field("Comment", h("input", { name: "comment", autocomplete: "off", ...holding(this.#comment, (text) => (this.#comment = text)) }), "For the requester, and the history."),
       this.#task.notice(),
-      buttons(
+      this.given ? h("p", { class: "toolbar strong", role: "status" }, `You have ${this.given} this.`) : buttons(
         // The digest ties the approval to the plan that is shown.
-        this.#task.button("Approve", () => give("approve", "Approved", { planDigest: metadataOf(operation).plan?.digest }), { class: "primary" }),
-        this.#task.button("Reject", () => give("reject", "Rejected", {}))),
+        this.#task.button("Approve", () => give("approve", "approved", { planDigest: metadataOf(operation).plan?.digest }), { class: "primary" }),
+        this.#task.button("Reject", () => give("reject", "rejected", {}))),
     ];
   }
 }

@@ -53,7 +53,9 @@ export class ClusterActions {
 
   view() {
     const { etag, state, pause } = this.#cluster();
-    if (this.#seen !== (this.#seen = `${etag} ${state} ${pause?.endTime}`)) this.#task.error = undefined;
+    const now = `${etag} ${state} ${pause?.endTime}`;
+    if (now !== this.#seen) this.#task.error = undefined;
+    this.#seen = now;
     if (!this.#offered) this.#dialog.close();
     const found = this.#inspected;
     return [

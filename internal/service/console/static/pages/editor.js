@@ -43,7 +43,7 @@ export async function createPage(visit) {
       verb: "CREATE",
       send: ({ notBefore, inWindow, planDigest, requestId, validateOnly }) =>
         call("POST", `${parent()}/clusters`, { body, query: { clusterId: String(name), notBefore, inWindow, planDigest, requestId, validateOnly } }),
-    }).start().catch((error) => Promise.reject(atPartOfName(error)));
+    }, form.draft).start().catch((error) => Promise.reject(atPartOfName(error)));
   });
   return () => [
     heading("New cluster", { above: h("a", { href: "#/clusters" }, "Clusters") }),
@@ -94,7 +94,7 @@ export async function editPage(visit) {
       verb: "UPDATE",
       plan: (terms) => call("POST", `${name}:plan`, { body: pinned, query: { updateMask, ...terms } }),
       send: (terms) => call("PATCH", name, { body: pinned, query: { updateMask, ...terms } }),
-    }).start();
+    }, form.draft).start();
   });
   return () => {
     if (form.draft.kept("begun") === undefined) begin();

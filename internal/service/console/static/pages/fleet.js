@@ -15,6 +15,9 @@ import { h } from "../view.js";
 /** The API's limit, which bounds how many clusters a filter can name. */
 const maxFilterLength = 2048;
 
+/** @type {Record<string, import("../parts.js").Tone>} */
+const troubleTones = { Ready: "bad", Swept: "bad", Applied: "warn", NetworkPolicyEnforced: "warn", Compliant: "warn", InSync: "warn" };
+
 /** @type {[string, string][]} */
 const orders = [["", "Project"], ["team", "Team"], ["version", "Oldest version first"], ["version desc", "Newest version first"],
   ["updateTime desc", "Last changed first"], ["createTime desc", "Newest first"]];
@@ -65,8 +68,7 @@ function filterOfAddress() {
     term("state", (state) => `state = ${state}`),
     term("team", (team) => `team = ${quote(team)}`),
     term("version", (version) => `version = ${quote(version)}`),
-    term("dataplane", (dataplane) => `dataplane = ${dataplane}`),
-    term("drifted", () => "drifted = true"));
+    term("dataplane", (dataplane) => `dataplane = ${dataplane}`));
 }
 
 function noClusters() {
@@ -89,7 +91,7 @@ function troubleCounts({ states: byState = {}, conditions = {}, violations = {} 
     h("strong", {}, n.toLocaleString("en")), " ", h("span", {}, label));
   const tiles = [
     ...["FAILED", "MISSING"].map((state) => tile(byState[state], words(state), "state", state, "bad")),
-    ...Object.entries(troubles).map(([type, label], i) => tile(conditions[type], label, "trouble", type, i < 2 ? "bad" : i < 6 ? "warn" : "plain")),
+    ...Object.entries(troubles).map(([type, label]) => tile(conditions[type], label, "trouble", type, troubleTones[type] ?? "plain")),
   ].filter(Boolean);
   const policies = Object.entries(violations).sort().map(([policy, n], i) => [i > 0 && ", ", h("a", { href: href("/clusters", { violates: policy }) }, `${policy} (${n})`)]);
   return card("Needs attention", tiles.length > 0 ? h("div", { class: "tiles" }, tiles) : h("p", { class: "faint" }, "Nothing. Every cluster is ready, and as declared."),

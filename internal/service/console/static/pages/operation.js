@@ -23,7 +23,10 @@ export async function operationPage(visit) {
     const operation = await call("GET", name, { signal });
     return { operation, approvable: metadataOf(operation).hold?.waitingFor === "APPROVAL" && await mayPost(`${name}:approve`, signal) };
   }, ({ operation }) => (operation.done ? Infinity : metadataOf(operation).hold?.waitingFor ? 3000 : 700));
-  const [task, cancelling, retrying, verdict] = [new Task(), new Dialog(), new Dialog(), new Verdict(page.reload)];
+  const task = new Task();
+  const cancelling = new Dialog();
+  const retrying = new Dialog();
+  const verdict = new Verdict();
 
   return () => {
     const { operation, approvable } = page.data;

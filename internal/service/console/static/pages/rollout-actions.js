@@ -6,7 +6,7 @@ import { buttons, field, tick } from "../parts.js";
 import { mayEditAny } from "../session.js";
 import { Dialog, Task } from "../task.js";
 import { h, holding } from "../view.js";
-import { Preview, previewView } from "./rollout-preview.js";
+import { permissionNotice, Preview, previewView } from "./rollout-preview.js";
 
 /** What a revert may do beyond its impact. It takes no consent from the rollout that it reverts. */
 const revertPermissions = {
@@ -51,7 +51,8 @@ export class RolloutActions {
 
   view() {
     const { state } = this.#rollout();
-    if (this.#seen !== (this.#seen = state)) this.#task.error = undefined;
+    if (state !== this.#seen) this.#task.error = undefined;
+    this.#seen = state;
     return [this.#task.notice(), this.#dialog.view()];
   }
 
@@ -83,6 +84,7 @@ export class RolloutActions {
         body: () => [
           h("p", {}, `${actor} asks for these plans. A cluster whose plan has grown by its turn, or whose workloads it would break, is asked about again.`),
           previewView(preview),
+          permissionNotice(this.#rollout()),
           field("Comment", h("input", { name: "comment", autocomplete: "off", ...holding(comment, (text) => (comment = text)) })),
         ],
       });
@@ -104,13 +106,18 @@ export class RolloutActions {
   async #revert() {
     /** @type {Record<string, boolean>} */
     const given = {};
-    const preview = await Preview.of((terms) => call("POST", `${this.#rollout().name}:revert`, { body: { ...given, ...terms } }));
+    const previewAnew = () => Preview.of((terms) => call("POST", `${this.#rollout().name}:revert`, { body: { ...given, ...terms } }));
+    let preview = await previewAnew();
+    const permit = (/** @type {string} */ name, /** @type {boolean} */ on) => {
+      given[name] = on;
+      this.#task.run(async () => (preview = await previewAnew()));
+    };
     this.#dialog.open({
       title: "Revert this rollout", confirm: "Start the revert", danger: true, possible: () => preview.possible(), action: () => preview.send().then(goTo),
       body: () => [
         h("p", {}, "This cancels the rollout, and starts another that puts back what it changed, last wave first."),
         preview.view(),
-        h("fieldset", {}, h("legend", {}, "It may also"), Object.entries(revertPermissions).map(([name, label]) => tick(label, Boolean(given[name]), (on) => (given[name] = on), { name }))),
+        h("fieldset", {}, h("legend", {}, "It may also"), Object.entries(revertPermissions).map(([name, label]) => tick(label, Boolean(given[name]), (on) => permit(name, on), { name }))),
       ],
     });
   }

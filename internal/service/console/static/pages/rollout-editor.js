@@ -6,10 +6,10 @@ import { orRefusal } from "../filters.js";
 import { children, membersOf, rootOf } from "../form/draft.js";
 import { Form } from "../form/form.js";
 import { twoSteps } from "../form/steps.js";
-import { buttons, card, heading, tick } from "../parts.js";
+import { buttons, card, heading, notice, tick } from "../parts.js";
 import { count } from "../text.js";
 import { h, redraw } from "../view.js";
-import { Preview } from "./rollout-preview.js";
+import { permissions, Preview } from "./rollout-preview.js";
 
 /** @import {Visit} from "../address.js" */
 /** @import {Schema, Value} from "../form/draft.js" */
@@ -23,14 +23,6 @@ const changes = {
   upgrade: { title: "Upgrade", help: "The control plane and the nodes, one minor version at a time.", change: ({ minVersion }) => ({ spec: { minVersion, minNodeVersion: minVersion } }) },
   class: { title: "Take the class", help: "Gives each cluster its class as that is now.", trouble: "ClassCurrent", change: () => ({ takeClass: true }) },
   other: { title: "Any settings", help: "What you set is merged into each cluster's own.", change: (spec) => ({ spec }) },
-};
-
-/** What a rollout may do beyond its impact, which is agreed to in the preview. */
-const permissions = {
-  acceptFindings: "Change a cluster even if that breaks its workloads, or it cannot be inspected",
-  ignoreFreeze: "Disrupt clusters that are in a freeze, and do not wait for it to end",
-  allowPreview: "Migrate clusters to Dataplane V2 in place, which GKE offers as a Preview",
-  allowPolicyGap: "Turn Calico off for that migration, and leave NetworkPolicies unenforced until it ends",
 };
 
 /** @type {Record<string, string>[]} */
@@ -50,8 +42,10 @@ export async function newRolloutPage(visit) {
   form.help = {
     name: "Lowercase letters, digits and hyphens. One is made up if you leave it empty.",
     filter: 'Such as `labels.env = "dev" AND version < "1.35"`. Empty means all that you may edit.',
+    "waves[].gate": "Whether it waits, before it starts, for someone to open its gate.",
     "change.spec.nodePools": "Name a pool to change it in each cluster, or to add it where there is none.",
   };
+  const isResumed = draft.isEdited(form.root()) && !param("step");
   const kind = () => draft.kept("kind") ?? Object.keys(changes).find((name) => changes[name].trouble === param("trouble")) ?? "";
   const filter = () => draft.text(form.at("filter"));
 
@@ -63,6 +57,10 @@ export async function newRolloutPage(visit) {
     redraw();
   }
   await countMatches();
+  const startAfresh = () => {
+    form.discard();
+    return countMatches();
+  };
 
   const steps = twoSteps(visit, form, "Start the rollout", async () => {
     const { body: { name, change, maxImpact, ...rest } } = await form.read();
@@ -79,6 +77,8 @@ export async function newRolloutPage(visit) {
   return () => [
     heading("New rollout", { above: h("a", { href: "#/rollouts" }, "Rollouts") }),
     steps(undefined,
+      isResumed && draft.isEdited(form.root()) && notice("warn", "This is a draft that you began earlier",
+        h("p", {}, "Its filter and its limits are as you left them."), buttons(h("button", { type: "button", click: startAfresh }, "Start afresh"))),
       card("Clusters", h("div", { class: "roomy", change: () => countMatches().catch(() => undefined) }, form.fields([form.at("filter"), form.at("name")])),
         h("p", { role: "status" }, matches, " ", h("a", { href: href("/clusters", { q: filter() }) }, "See them"))),
       card("Change",

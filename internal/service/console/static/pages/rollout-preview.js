@@ -1,13 +1,27 @@
 // What a rollout would do, in groups of clusters with one plan each, and the consent that it needs.
 
 import { parseName } from "../address.js";
-import { requestId } from "../api.js";
+import { APIError, requestId } from "../api.js";
 import { notice, table, tick } from "../parts.js";
 import { approvalLines, hasChanges, impacts, planView } from "../plan.js";
 import { count, duration } from "../text.js";
 import { h } from "../view.js";
 
 /** @typedef {{maxImpact: API.PlanImpact, validateOnly?: boolean, requestId?: string}} Terms */
+
+/** What a rollout may do beyond its impact, which is agreed to in the preview. */
+export const permissions = {
+  acceptFindings: "Change a cluster even if that breaks its workloads, or it cannot be inspected",
+  ignoreFreeze: "Disrupt clusters that are in a freeze, and do not wait for it to end",
+  allowPreview: "Migrate clusters to Dataplane V2 in place, which GKE offers as a Preview",
+  allowPolicyGap: "Turn Calico off for that migration, and leave NetworkPolicies unenforced until it ends",
+};
+
+/** @param {API.Rollout} rollout */
+export function permissionNotice(rollout) {
+  const given = Object.entries(permissions).filter(([name]) => Reflect.get(rollout, name));
+  return given.length > 0 && notice("warn", "It may also", given.map(([, what]) => h("p", {}, `${what}.`)));
+}
 
 /** The preview of a rollout or a revert, until it is started. */
 export class Preview {
@@ -49,7 +63,15 @@ export class Preview {
     return usual;
   }
 
-  send() {
+  /** Previews again first, since the server takes the clusters that match when it starts, and those may be others by now. */
+  async send() {
+    const fresh = await this.#send({ maxImpact: this.#rollout.maxImpact ?? "IN_PLACE", validateOnly: true });
+    const outline = (/** @type {API.Rollout} */ { preview }) => JSON.stringify(preview?.groups);
+    if (outline(fresh) !== outline(this.#rollout)) {
+      this.#rollout = fresh;
+      this.#accepted = false;
+      throw new APIError(0, { status: "PLAN_CHANGED", message: "The clusters or their plans changed while you were reading, so nothing was started." });
+    }
     return this.#send({ maxImpact: this.#impact, requestId: this.#id });
   }
 
@@ -58,7 +80,8 @@ export class Preview {
     const { tone, effect } = impacts[this.#impact];
     return [
       previewView(preview),
-      !preview?.refusals && table(["Wave", "Clusters", "How"], waves, ({ name }) => name, (wave) => [wave.name, wave.counts?.total ?? 0, waveTerms(wave)]),
+      !preview?.refusals && table(["Wave", "Clusters", "How"], waves.filter(({ counts }) => counts?.total), ({ name }) => name, (wave) => [wave.name, wave.counts?.total ?? 0, waveTerms(wave)]),
+      permissionNotice(this.#rollout),
       approvals && notice("warn", "Some clusters will need approval", approvalLines(approvals), h("p", {}, "The rollout waits when it comes to them.")),
       this.possible() && this.#impact !== "IN_PLACE" &&
         h("div", { class: `notice ${tone}` }, tick(`I accept that this ${effect}.`, this.#accepted, (on) => (this.#accepted = on), { name: "impact", required: true })),

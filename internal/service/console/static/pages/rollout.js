@@ -9,7 +9,7 @@ import { onlyApproves } from "../session.js";
 import { count, time, words } from "../text.js";
 import { h } from "../view.js";
 import { RolloutActions } from "./rollout-actions.js";
-import { previewView, waveTerms } from "./rollout-preview.js";
+import { permissionNotice, previewView, waveTerms } from "./rollout-preview.js";
 import { progressText, rolloutBadge } from "./rollouts.js";
 
 /** @import {Visit} from "../address.js" */
@@ -48,9 +48,11 @@ export async function rolloutPage(visit) {
       outOfDate(page.error),
       actions.view(),
       standstill(rollout, targets, approvable, actions),
+      permissionNotice(rollout),
       tabs("Sections", "tab", { "": "Waves", preview: "Preview" }),
       param("tab") === "preview" ? card("What it was expected to do", previewView(preview)) : [
-        card("", rollout.waves?.map((wave) => waveView(wave, byWave.get(wave.name) ?? [])),
+        card("", rollout.waves?.filter(({ counts }) => counts?.total).map((wave) => waveView(wave, byWave.get(wave.name) ?? [])),
+          onlyApproves() && h("p", { class: "faint" }, "You see only the clusters that you are asked to approve."),
           h("p", { class: "legend" }, Object.entries(looks).map(([state, { sign, tone }]) => h("span", {}, h("span", { class: `cell ${tone}`, "aria-hidden": "true" }, sign), words(state))))),
         notable(targets),
       ],
@@ -96,12 +98,12 @@ function standstill({ state, message, waitingFor, waves = [], approvals, endTime
       failed.length === 0 && h("p", { class: "lines" }, message),
       failed.slice(0, 5).map(({ cluster, wave, message: why, operation }) => h("div", { key: cluster, class: "finding" },
         h("p", {}, h("a", { href: `#${parseName(cluster).path}` }, parseName(cluster).id), ` in wave ${wave}`, operation && [" (", h("a", { href: `#/${operation}` }, "its operation"), ")"]),
-        h("p", { class: "lines" }, withoutAdvice(why)))),
+        h("pre", {}, withoutAdvice(why)))),
       actions.afterHalt(failed.length)),
     state === "PAUSED" && notice("warn", "Paused", h("p", {}, message), buttons(actions.resume("Resume"))),
     state === "CANCELLED" && notice("plain", "Cancelled", h("p", {}, message)),
     gate ? notice("warn", `Wave ${gate.name} waits at its gate`, h("p", {}, "Open it once you are content with the waves before."), buttons(actions.advance(gate.name ?? "")))
-      : state === "WAITING" && notice("warn", "Waiting for", h("p", {}, waitingFor)),
+      : state === "WAITING" && notice("warn", "Waiting for", h("p", {}, waitingFor?.replace(/projects\/\S+\/clusters\//g, ""))),
     approvals && notice(unapproved ? "warn" : "plain", unapproved ? "Some clusters need approval" : "Approvals", approvalLines(approvals), unapproved && approvable && buttons(actions.approve())),
   ];
 }
