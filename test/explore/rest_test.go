@@ -96,6 +96,9 @@ func (w *world) finishAll() {
 	atRest := func() bool { return w.idle() && w.late.at.IsZero() && (w.Record == nil || len(w.Record.Queue) == 0) }
 	if w.run(time.Hour, atRest); !atRest() && w.broken == "" {
 		w.checkOnlyTheWindowIsAwaited()
+		if time.Since(w.lastWrite) < time.Minute { // as when a freeze has just ended: following that write is no waiting
+			w.wait(time.Minute)
+		}
 		w.checkWaitingIsFree("before the window")
 	}
 	if w.run(5*24*time.Hour, atRest); !atRest() {

@@ -100,7 +100,7 @@ func (w *world) read(ctx context.Context, method string, request, reply proto.Me
 func (w *world) write(k *worker, intent *request, method string, request, reply proto.Message) error {
 	before, started := w.inGKE(), len(w.sim.Operations())
 	err := w.sim.Invoke(w.ctx, method, request, reply)
-	w.writes++
+	w.writes, w.lastWrite = w.writes+1, time.Now()
 	if ops := w.sim.Operations(); len(ops) > started {
 		w.tell("  GKE accepts %s for %s", describe(method, request), intent.id)
 		w.checkWrite(k, intent, request, before, ops)

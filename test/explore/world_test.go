@@ -50,6 +50,7 @@ type world struct {
 
 	moves          []string
 	passes, writes int
+	lastWrite      time.Time
 }
 
 func newWorld(ctx context.Context) *world {
