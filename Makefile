@@ -119,7 +119,7 @@ compat: .protodeps
 record-schema:
 	$(WITH_POSTGRES) go test -count=1 ./test/e2e -run '^TestRecordSchema$$' -args -record-schema
 
-# Measures against the targets in docs/performance.md, for about eight minutes.
+# Measures against the targets in docs/performance.md, for about twelve minutes.
 bench: build
 	go run ./test/bench $(BENCH)
 

@@ -268,7 +268,7 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 	s.press("DNS")
 	s.fill("spec.networking.dns.provider", "Cloud")
 	s.press("Review plan")
-	s.see("Breaks", "cart-egress")
+	s.see("This plan may break workloads", "Breaks", "cart-egress")
 	s.audit("findings")
 	s.press("Apply")
 	s.until(`document.activeElement.matches("[name=acceptFindings]:invalid")`)

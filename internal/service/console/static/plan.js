@@ -16,12 +16,14 @@ export const impacts = {
 
 /**
  * Completes "This plan".
- * @param {{impact?: API.PlanImpact, evictsPods?: boolean}} plan
+ * @param {{impact?: API.PlanImpact, evictsPods?: boolean} & Inspected} plan
  * @param {API.OperationMetadataVerb} [verb]
  */
-export function effectOf({ impact = "IN_PLACE", evictsPods }, verb) {
+export function effectOf(plan, verb) {
+  const { impact = "IN_PLACE", evictsPods } = plan;
   if (verb === "DELETE") return "deletes the cluster and everything in it";
   if (verb === "ABANDON") return "leaves the cluster running, outside Slipway and its rules";
+  if (impact === "IN_PLACE" && endangersWorkloads(plan)) return "may break workloads";
   return impact === "IN_PLACE" && evictsPods ? "evicts pods" : impacts[impact].effect;
 }
 

@@ -57,7 +57,7 @@ export async function approvalsPage(visit) {
 export function heldRequest({ verb, hold = {}, plan = {} }) {
   const expires = hold.destroys && verb !== "DELETE" && verb !== "ABANDON" && hold.impact !== "REPLACE_CLUSTER";
   return [
-    h("p", { class: "strong" }, `It ${expires ? "has the cluster deleted when its time to live runs out" : effectOf(hold, verb)}.`),
+    h("p", { class: "strong" }, `It ${expires ? "has the cluster deleted when its time to live runs out" : effectOf({ ...plan, impact: hold.impact, evictsPods: hold.evictsPods }, verb)}.`),
     planView(plan, verb),
     hold.acceptFindings && h("p", {}, "It goes ahead even if it breaks workloads."),
     hold.ignoreFreeze && h("p", {}, "It goes ahead even in a freeze."),
