@@ -2,16 +2,16 @@
 
 import { parseName } from "../address.js";
 import { APIError, call, mayPost, metadataOf } from "../api.js";
+import { heldRequest, Verdict } from "../held.js";
 import { live } from "../live.js";
 import { buttons, card, errorNotice, facts, heading, notice, outOfDate, rolloutLink } from "../parts.js";
 import { approvalLines, fieldChanges, findingList, stepList, warningList } from "../plan.js";
+import { outcomeBadge } from "../progress.js";
 import { mayEditAny } from "../session.js";
 import { Dialog, Task } from "../task.js";
 import { time, words } from "../text.js";
 import { h } from "../view.js";
-import { heldRequest, Verdict } from "./approvals.js";
 import { askToReconcile } from "./cluster-actions.js";
-import { outcomeBadge } from "./operations.js";
 
 /** @import {Visit} from "../address.js" */
 

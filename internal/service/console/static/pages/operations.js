@@ -4,7 +4,8 @@ import { param } from "../address.js";
 import { allOf, call, metadataOf, quote } from "../api.js";
 import { orRefusal, searchBox, searchTerm } from "../filters.js";
 import { live } from "../live.js";
-import { badge, card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, rolloutLink, table, tabs } from "../parts.js";
+import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, rolloutLink, table, tabs } from "../parts.js";
+import { outcomeBadge } from "../progress.js";
 import { time, words } from "../text.js";
 import { h } from "../view.js";
 
@@ -42,17 +43,4 @@ function row(operation) {
     [h("a", { class: "strong", href: `#/${operation.name}` }, words(verb)), rollout && h("small", {}, "In the rollout ", rolloutLink(rollout))],
     clusterLink(target), outcomeBadge(operation), actor, time(createTime),
   ];
-}
-
-/** @param {API.Operation} operation */
-export function outcomeBadge(operation) {
-  const cancelled = 1; // the gRPC code
-  const { hold, cancelRequested, waitingFor, steps = [] } = metadataOf(operation);
-  if (operation.error?.code === cancelled) return badge("Cancelled", "plain");
-  if (operation.error) return badge(hold?.rejectedBy ? "Rejected" : "Failed", "bad");
-  if (operation.done) return badge("Succeeded", "good");
-  if (hold?.waitingFor) return badge("Held", "warn");
-  if (cancelRequested) return badge("Cancelling", "busy");
-  if (steps.some(({ state }) => state === "RUNNING") || !waitingFor) return badge("Running", "busy");
-  return badge(steps.every(({ state }) => state === "PENDING") ? "Queued" : "Waiting", "plain");
 }

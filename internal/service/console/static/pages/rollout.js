@@ -5,12 +5,12 @@ import { call, mayPost } from "../api.js";
 import { live } from "../live.js";
 import { badge, buttons, card, clusterLink, facts, heading, notice, outOfDate, rolloutLink, table, tabs } from "../parts.js";
 import { approvalLines } from "../plan.js";
+import { progressText, rolloutBadge } from "../progress.js";
 import { onlyApproves } from "../session.js";
 import { count, time, words } from "../text.js";
 import { h } from "../view.js";
 import { RolloutActions } from "./rollout-actions.js";
 import { permissionNotice, previewView, waveTerms } from "./rollout-preview.js";
-import { progressText, rolloutBadge } from "./rollouts.js";
 
 /** @import {Visit} from "../address.js" */
 

@@ -3,9 +3,10 @@
 import { param } from "../address.js";
 import { call } from "../api.js";
 import { live } from "../live.js";
-import { badge, card, emptyState, heading, outOfDate, pager, rolloutLink, table } from "../parts.js";
+import { card, emptyState, heading, outOfDate, pager, rolloutLink, table } from "../parts.js";
+import { progressText, rolloutBadge } from "../progress.js";
 import { mayEditAny } from "../session.js";
-import { time, words } from "../text.js";
+import { time } from "../text.js";
 import { h } from "../view.js";
 
 /** @import {Visit} from "../address.js" */
@@ -23,18 +24,4 @@ export async function rolloutsPage(visit) {
       : emptyState("No rollouts yet", h("p", {}, "A rollout makes one change to many clusters, in waves that stop at trouble.")),
     pager(page.data.nextPageToken),
   ];
-}
-
-/** @type {Record<API.RolloutState, import("../parts.js").Tone>} */
-const tones = { RUNNING: "busy", WAITING: "warn", PAUSED: "warn", HALTED: "bad", SUCCEEDED: "good", CANCELLED: "plain" };
-
-/** @param {API.Rollout} rollout */
-export function rolloutBadge({ state = "RUNNING" }) {
-  return badge(words(state), tones[state]);
-}
-
-/** @param {API.TargetCounts} [counts] */
-export function progressText({ total = 0, succeeded = 0, unchanged = 0, running, soaking, failed, skipped } = {}) {
-  const others = Object.entries({ running, soaking, failed, skipped }).filter(([, n]) => n).map(([state, n]) => `${n} ${state}`);
-  return [`${succeeded + unchanged} of ${total} done`, ...others].join(", ");
 }
