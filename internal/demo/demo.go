@@ -7,12 +7,9 @@ import (
 	"os"
 	"time"
 
-	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/status"
 
+	"github.com/slipway/slipway/client"
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/gkesim"
 )
@@ -20,12 +17,12 @@ import (
 // Create makes the fleet on the server at a gRPC address, which started with the file from
 // NewConfigFile. It returns once the server shows the drift and the violations.
 func Create(ctx context.Context, address string, sim *gkesim.Sim, configFile string) error {
-	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	api, err := client.New(address, client.Options{})
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	m := maker{slipwayv1.NewClusterServiceClient(conn), longrunningpb.NewOperationsClient(conn), sim}
+	defer api.Close()
+	m := maker{api, sim}
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, member := range fleet() {
@@ -46,21 +43,17 @@ func Create(ctx context.Context, address string, sim *gkesim.Sim, configFile str
 }
 
 type maker struct {
-	clusters   slipwayv1.ClusterServiceClient
-	operations longrunningpb.OperationsClient
-	sim        *gkesim.Sim
+	api *client.Client
+	sim *gkesim.Sim
 }
 
 func (m maker) create(ctx context.Context, member member) error {
-	operation, err := m.clusters.CreateCluster(ctx, &slipwayv1.CreateClusterRequest{Parent: member.parent, ClusterId: member.id, Cluster: member.cluster})
-	for err == nil && !operation.GetDone() {
-		operation, err = m.operations.WaitOperation(ctx, &longrunningpb.WaitOperationRequest{Name: operation.GetName()})
-	}
+	operation, err := m.api.Clusters.CreateCluster(ctx, &slipwayv1.CreateClusterRequest{Parent: member.parent, ClusterId: member.id, Cluster: member.cluster})
 	if err != nil {
 		return err
 	}
-	if operation.GetError() != nil {
-		return status.ErrorProto(operation.GetError())
+	if _, err := m.api.Wait(ctx, operation, nil); err != nil {
+		return err
 	}
 	if err := m.putWorkloads(member); err != nil || !member.traits.has(drifted) {
 		return err
@@ -80,7 +73,7 @@ func (m maker) drift(ctx context.Context, member member) error {
 	if err := m.sim.PutCluster(member.name(), cluster); err != nil {
 		return err
 	}
-	_, err := m.clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: member.name()})
+	_, err := m.api.Clusters.RefreshCluster(ctx, &slipwayv1.RefreshClusterRequest{Name: member.name()})
 	return err
 }
 
@@ -90,7 +83,7 @@ func (m maker) awaitPolicies(ctx context.Context) error {
 	defer cancel()
 	for {
 		// Until there are policies, every cluster counts as compliant.
-		judged, err := m.clusters.SummarizeFleet(ctx, &slipwayv1.SummarizeFleetRequest{Filter: "conditions.Compliant != UNKNOWN"})
+		judged, err := m.api.Clusters.SummarizeFleet(ctx, &slipwayv1.SummarizeFleetRequest{Filter: "conditions.Compliant != UNKNOWN"})
 		if err != nil {
 			return fmt.Errorf("wait for the policies: %w", err)
 		}
