@@ -60,7 +60,7 @@ func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config
 		err = d.decideChange()
 	}
 	// A hold has seen to its findings, as it no longer has the record that they are about.
-	if err == nil && d.Plan != nil && d.HoldStep == NoHold && (facts.Rehearsal || d.is(changev1.Change_PLAN)) {
+	if err == nil && d.Plan != nil && d.HoldStep == NoHold && d.isPreview() {
 		err = d.addFindings(d.Plan)
 	}
 	if err != nil {
@@ -216,3 +216,6 @@ func (d *decider) noteAccepted(what string, changed ...field.Path) {
 func (d *decider) note(kind slipwayv1.ClusterEvent_Type, format string, args ...any) {
 	d.Events = append(d.Events, cluster.Event{Type: kind, Actor: d.access.Caller, Message: fmt.Sprintf(format, args...)})
 }
+
+// isPreview reports whether the decision is only shown: that of a plan, or of a dry run.
+func (d *decider) isPreview() bool { return d.facts.Rehearsal || d.is(changev1.Change_PLAN) }

@@ -43,7 +43,7 @@ func (d *decider) schedule(rev revision, named field.Set, digest string) error {
 		// A plan reserves nothing, so which free blocks it showed is no part of the review.
 		in.Want = field.Overlay(in.Want, nil, d.allocated)
 		d.Plan.Digest, op.PlanDigest = settings.All.Plan(in).Proto().GetDigest(), ""
-		if d.facts.Rehearsal || d.is(changev1.Change_PLAN) {
+		if d.isPreview() {
 			for _, path := range d.allocated {
 				d.Plan.Warnings = append(d.Plan.Warnings, warning(path, "this block is free now, and is not reserved: the cluster may get another"))
 			}
