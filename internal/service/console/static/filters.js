@@ -17,6 +17,11 @@ export function menu(label, name, choices) {
   return field(label, h("select", { name, ...holding(chosen, (value) => (location.hash = hrefWith({ [name]: value }))) }, options(all)));
 }
 
+/** @param {...import("./view.js").Child} controls */
+export function filterBar(...controls) {
+  return h("form", { class: "filters", role: "search", submit: () => undefined }, controls);
+}
+
 let typing = 0;
 
 /**

@@ -2,7 +2,7 @@
 
 import { hrefWith, param } from "../address.js";
 import { allOf, call, quote } from "../api.js";
-import { menu, orRefusal, searchBox, searchTerm } from "../filters.js";
+import { filterBar, menu, orRefusal, searchBox, searchTerm } from "../filters.js";
 import { live } from "../live.js";
 import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, rolloutLink, table } from "../parts.js";
 import { time, words } from "../text.js";
@@ -36,7 +36,7 @@ export async function eventsPage(visit) {
     return [
       heading("Events"),
       outOfDate(page.error),
-      h("form", { class: "filters", role: "search", submit: () => undefined },
+      filterBar(
         searchBox("A cluster, a person or a rollout"),
         menu("Kind", "kind", [["", "Any"], ...Object.entries(kinds).map(([value, { title }]) => /** @type {[string, string]} */ ([value, title]))])),
       errorNotice(refusal),

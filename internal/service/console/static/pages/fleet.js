@@ -2,7 +2,7 @@
 
 import { href, param } from "../address.js";
 import { allClusters, allOf, call, quote } from "../api.js";
-import { menu, orRefusal, searchBox, searchTerm } from "../filters.js";
+import { filterBar, menu, orRefusal, searchBox, searchTerm } from "../filters.js";
 import { concernBadges, dataplaneText, stateBadges, states, troubles } from "../health.js";
 import { live } from "../live.js";
 import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, table } from "../parts.js";
@@ -116,7 +116,7 @@ function filters(summary) {
   /** @type {(values: string[], text?: (value: string) => string) => [string, string][]} */
   const anyOr = (values, text = String) => [["", "Any"], ...values.map((value) => /** @type {[string, string]} */ ([value, text(value)]))];
   const teams = session.access.teams?.map(({ name = "" }) => name);
-  return h("form", { class: "filters", role: "search", submit: () => undefined },
+  return filterBar(
     searchBox('A name, or a filter: labels.env = "prod"'),
     menu("Trouble", "trouble", [["", "Any"], ...Object.entries(troubles)]),
     menu("State", "state", anyOr(states, words)),

@@ -2,7 +2,7 @@
 
 import { param } from "../address.js";
 import { allOf, call, metadataOf, quote } from "../api.js";
-import { orRefusal, searchBox, searchTerm } from "../filters.js";
+import { filterBar, orRefusal, searchBox, searchTerm } from "../filters.js";
 import { live } from "../live.js";
 import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, rolloutLink, table, tabs } from "../parts.js";
 import { outcomeBadge } from "../progress.js";
@@ -27,7 +27,7 @@ export async function operationsPage(visit) {
       heading("Operations"),
       outOfDate(page.error),
       tabs("Filters", "show", { "": "All", running: "Open", held: "Held", failed: "Failed", cancelled: "Cancelled" }),
-      h("form", { class: "filters", role: "search", submit: () => undefined }, searchBox("A cluster or a person, or a filter: verb = DELETE")),
+      filterBar(searchBox("A cluster or a person, or a filter: verb = DELETE")),
       errorNotice(refusal),
       operations ? card("", table(["Operation", "Cluster", "State", "By", "Started"], operations, ({ name }) => name, row, "operations"))
         : !refusal && emptyState("No operations", h("p", {}, "Each change to a cluster shows here, with its steps.")),
