@@ -45,6 +45,7 @@ func (a *advance) send(in plan.Input, step plan.Step) {
 	case method == plan.CreateCluster:
 		// From here on it answers for the whole cluster, whose id is not known.
 		op.Want, op.Fields, op.Call.Fields = in.Want, field.Set{field.Spec}, nil
+		r.PreviousID = cmp.Or(r.GKEID, r.PreviousID)
 		r.GKEID, r.CreationFailed = "", false
 	case method == plan.DeleteCluster && !op.DropsRecord() && r.Phase.HasRun():
 		r.Predecessor = new(r.Live)

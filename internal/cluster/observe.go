@@ -55,13 +55,14 @@ func (a *advance) checkReading(said Reading) *CallError {
 	unsure := func(why string) *CallError {
 		return &CallError{Kind: Unanswered, Reason: fault.Unavailable, Message: why}
 	}
-	justWrote := said.at.Before(r.LastWrite.VisibleBy) || a.op != nil && a.op.Phase == Polling
+	justWrote := said.at.Before(r.LastWrite.VisibleBy) || said.at.Before(r.UnansweredUntil) || a.op != nil && a.op.Call != nil
+	former := live.GetId() == r.RanID || live.GetId() == r.PreviousID && r.GKEID != r.PreviousID
 	switch {
 	case said.Err != nil:
 		return said.Err
 	case live == nil && r.Phase != New && !said.Unlisted:
 		return unsure("GKE says that there is no such cluster, but cannot list its location in full")
-	case live != nil && live.GetId() == r.RanID && !r.Phase.HasRun() && justWrote:
+	case live != nil && former && !r.Phase.HasRun() && justWrote:
 		// Taking the old cluster back now would disown the one that has just been made.
 		return unsure("GKE still shows the cluster that had this name before")
 	default:

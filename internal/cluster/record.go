@@ -67,6 +67,9 @@ type Memory struct {
 	GKEID string `json:"gkeId,omitempty"`
 	// RanID is the id of the last incarnation that is known to have run.
 	RanID string `json:"ranId,omitempty"`
+	// PreviousID is what GKEID was before the last create was sent. A read that lags
+	// can still show that incarnation, and it has our label too.
+	PreviousID string `json:"previousId,omitempty"`
 	// CreationFailed is whether GKE reported that our last create failed, and FailedPools
 	// names the pools that it failed to create for us. Only such a report shows that
 	// something broken never ran: it may also have run, and broken, between two reads.

@@ -118,6 +118,28 @@ func TestAStaleReadOfTheOldClusterDoesNotDisownItsSuccessor(t *testing.T) {
 	})
 }
 
+func TestAStaleReadOfAFailedCreationDoesNotDisownTheNextTry(t *testing.T) {
+	onVirtualClock(t, onePool, func(w *world) {
+		replace := w.change(`spec: {networking: {podCidr: 10.64.0.0/14}}`)
+		replace.Consent.MaxImpact = slipwayv1.Plan_REPLACE_CLUSTER
+		w.sim.SetStockouts("europe-west1-b")
+		w.fails(w.submit(replace).ID, "GCE_STOCKOUT")
+		w.sim.SetStockouts()
+		w.forgetCalls()
+
+		failed, id := w.sim.Cluster(w.Name.String()), w.reconcile()
+		w.until("GKE has the create", time.Minute, func() bool {
+			live := w.sim.Cluster(w.Name.String())
+			return live != nil && live.GetId() != failed.GetId()
+		})
+		w.stale = failed
+		w.finishes(id, time.Minute, "DeleteCluster CreateCluster")
+		if w.stale != nil {
+			w.Error("the failed cluster was never shown")
+		}
+	})
+}
+
 func TestQuotaCountsTheNodesThatANewZoneWillGet(t *testing.T) {
 	onVirtualClock(t, `spec: {nodeLocations: [europe-west1-b], nodePools: [{name: web, autoscaling: {minNodes: 1, maxNodes: 2}}]}`, func(w *world) {
 		w.must(w.sim.SetPoolSize(w.Name.String(), "web", 5))
