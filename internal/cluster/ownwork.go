@@ -46,8 +46,22 @@ func (v *review) scheduleRead() {
 		v.lookAgain(v.now) // the last operation ended without a full read
 	case r.ReadError != "" || slices.ContainsFunc(r.Rolls, expected) || len(r.FollowUps) > 0:
 		v.lookAgain(v.now.Add(v.config.SweepInterval))
+		v.watchNewRolls(expected)
 	case settings.Reads(r.Name, r.Applied, r.Live.Cluster) != settings.Extras{}, slices.ContainsFunc(r.Rolls, func(roll plan.Roll) bool { return roll.Unseen }):
 		v.lookAgain(v.now.Add(10 * v.config.SweepInterval))
+	}
+}
+
+// watchNewRolls reads again sooner, after as long as a roll has lasted so far, if GKE is
+// free to recreate nodes now. A small cluster is soon done, and a rollout may wait for it.
+func (v *review) watchNewRolls(expected func(plan.Roll) bool) {
+	if settings.NextMaintenance(settings.MaintenanceOf(v.r.Live), v.now).After(v.now) {
+		return
+	}
+	for _, roll := range v.r.Rolls {
+		if expected(roll) {
+			v.lookAgain(v.now.Add(max(v.now.Sub(roll.Since).Abs(), time.Second))) // Since is by Google's clock
+		}
 	}
 }
 

@@ -124,3 +124,18 @@ const (
 	newLabel = `spec: {labels: {a: b}}`
 	nightly  = `spec: {networking: {dataplane: LEGACY}, maintenance: {dailyStartTime: "20:00"}, nodePools: [{name: web, nodeCount: 1}]}`
 )
+
+func TestRecreatedNodesAreNoticedSoonAndWithFewReads(t *testing.T) {
+	const legacy = `spec: {networking: {dataplane: LEGACY}, nodePools: [{name: web, nodeCount: 1}]}`
+	onSimulator(t, gkesim.Options{OpTime: 20 * time.Second}, legacy, func(w *world) {
+		w.finishes(w.apply(`spec: {networking: {networkPolicy: true}}`), time.Minute, "UpdateCluster SetNetworkPolicy")
+		if len(w.Record.Rolls) == 0 {
+			w.Fatal("GKE should still owe new nodes")
+		}
+		w.forgetCalls()
+		w.until("the new nodes are noticed", time.Minute, func() bool { return len(w.Record.Rolls) == 0 }) // the next sweep is an hour away
+		if len(w.reads) > 3 {
+			w.Errorf("it read the cluster at %v", w.reads)
+		}
+	})
+}

@@ -39,9 +39,15 @@ type world struct {
 // onVirtualClock runs a test on a cluster that has just been created from the YAML.
 func onVirtualClock(t *testing.T, yaml string, test func(*world)) {
 	t.Helper()
+	onSimulator(t, gkesim.Options{}, yaml, test)
+}
+
+// onSimulator is onVirtualClock, with options for the simulator.
+func onSimulator(t *testing.T, options gkesim.Options, yaml string, test func(*world)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(morning)) // a bubble starts in the year 2000
-		w := &world{TB: t, Name: spec.Name{Project: "acme-dev", Location: "europe-west1", Cluster: "shop"}, sim: gkesim.New(gkesim.Options{})}
+		w := &world{TB: t, Name: spec.Name{Project: "acme-dev", Location: "europe-west1", Cluster: "shop"}, sim: gkesim.New(options)}
 		var err error
 		w.Slipway, err = inmemory.New(w.Name, w.sim, func(ctx context.Context, method string, request, reply proto.Message) error {
 			if path.Base(method) == "GetCluster" {
