@@ -195,8 +195,12 @@ func TestOneFailingProjectDoesNotHoldUpAnother(t *testing.T) {
 		w.accepted(w.api.CreateCluster(w.Context(), &slipwayv1.CreateClusterRequest{Parent: "projects/acme-prod/locations/europe-west1", ClusterId: fmt.Sprint("stuck-", i)}))
 	}
 	w.config.GKE.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(hang)}
+	// A paced operation makes no call, and so would leave its worker free even without a bulkhead.
+	w.config.Reconcile.WritesPerMinute = 100 * clusters
 	w.restart(withWorker)
-	w.until("calls hang", func() bool { return hanging.Load() > 0 })
+	w.until("calls hang, and every cluster has had a worker", func() bool {
+		return hanging.Load() > 0 && w.queryText(`SELECT count(*)::text FROM clusters WHERE pass = 0`) == "0"
+	})
 
 	w.create("shop", twoPools)
 	equal(w, "the failing project has more clusters than it got workers", hanging.Load() < clusters, true)

@@ -73,6 +73,37 @@ func TestTheAPIAnswersWhileManyClustersHaveMuchDrift(t *testing.T) {
 	w.succeeds(w.update("c0", `annotations: {note: still answering}`))
 }
 
+func TestPassesThatWaitInTheDatabaseLeaveTheAPIItsConnections(t *testing.T) {
+	w := newWorld(t, built)
+	clusters := copies(20, "{}") // more than the server has connections to the database
+	w.createAll(clusters)
+	w.restart(withoutWorker)
+	var updates []*operation
+	for id := range clusters {
+		updates = append(updates, w.accepted(w.update(id, relabelled)))
+	}
+
+	// A pass begins by writing its cluster's row, so each that gets a connection keeps it.
+	conn := w.connect()
+	defer conn.Close(t.Context())
+	_, err := conn.Exec(t.Context(), `BEGIN; SELECT FROM clusters FOR UPDATE`)
+	w.must(err)
+	w.restart(withWorker)
+	w.until("every cluster's job runs, and passes wait for their rows", func() bool {
+		return w.queryText(`SELECT ((SELECT count(*) FROM river_job WHERE state = 'running') >= $1 AND count(*) >= 8)::text
+			FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`, len(clusters)) == "true"
+	})
+	for id := range clusters {
+		equal(w, "state of "+id, w.get(id).GetState(), slipwayv1.Cluster_UPDATING)
+	}
+
+	_, err = conn.Exec(t.Context(), `ROLLBACK`)
+	w.must(err)
+	for _, op := range updates {
+		w.succeeds(op, nil)
+	}
+}
+
 func TestASpecPastTheLimitsIsRefusedBeforeAnyOtherWork(t *testing.T) {
 	pools, labels := &slipwayv1.ClusterSpec{}, &slipwayv1.ClusterSpec{Labels: map[string]string{}}
 	for i := range 8000 {
@@ -89,6 +120,10 @@ func TestASpecPastTheLimitsIsRefusedBeforeAnyOtherWork(t *testing.T) {
 		cluster := &slipwayv1.Cluster{Name: named("shop"), Spec: spec}
 		w.refused(w.api.PlanCluster(w.Context(), &slipwayv1.PlanClusterRequest{Cluster: cluster})).with(codes.InvalidArgument, "INVALID_SPEC", field)
 		equal(w, "calls to GKE for too many "+field, strings.Join(w.callsBesideSweeps(), " "), "")
+		w.refused(w.api.UpdateCluster(w.Context(), &slipwayv1.UpdateClusterRequest{Cluster: cluster})).with(codes.InvalidArgument, "INVALID_SPEC", field)
+
+		// Validation would refuse it in the same words, but only after the etag is compared and the patch merged.
+		cluster.Etag = "outdated"
 		w.refused(w.api.UpdateCluster(w.Context(), &slipwayv1.UpdateClusterRequest{Cluster: cluster})).with(codes.InvalidArgument, "INVALID_SPEC", field)
 	}
 }

@@ -301,10 +301,14 @@ func TestARecordThatANewerVersionWroteIsLeftAlone(t *testing.T) {
 	const (
 		ofOperation = ` WHERE end_time IS NULL AND cluster_name LIKE '%/shop'`
 		ofCluster   = ` WHERE name LIKE '%/shop'`
+		// Field 2047 with the value 1. Appended to an encoded message, it becomes one of its fields.
+		unknownField = `'\xf87f01'::bytea`
 	)
 	eachCase(t, map[string]edit{
-		"an unknown key in an operation's work": {"operations", `SET work = work || '{"fromTheFuture": true}'` + ofOperation, `SET work = work - 'fromTheFuture'` + ofOperation},
-		"a higher format":                       {"clusters", `SET format = format + 1` + ofCluster, `SET format = format - 1` + ofCluster},
+		"an unknown field in an operation's spec": {"operations", `SET want = want || ` + unknownField + ofOperation, `SET want = substr(want, 1, length(want) - 3)` + ofOperation},
+		"an unknown field in the cluster":         {"clusters", `SET resource = resource || ` + unknownField + ofCluster, `SET resource = substr(resource, 1, length(resource) - 3)` + ofCluster},
+		"an unknown key in an operation's work":   {"operations", `SET work = work || '{"fromTheFuture": true}'` + ofOperation, `SET work = work - 'fromTheFuture'` + ofOperation},
+		"a higher format":                         {"clusters", `SET format = format + 1` + ofCluster, `SET format = format - 1` + ofCluster},
 	}, func(w *world, newer edit) {
 		w.create("shop", unprotected)
 		w.restart(withoutWorker)
