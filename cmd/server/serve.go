@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -20,7 +21,10 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	var given serveFlags
+	var (
+		given      serveFlags
+		cpuProfile string
+	)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the API and run the workers",
@@ -29,6 +33,13 @@ func serveCommand() *cobra.Command {
 			config, err := given.checked()
 			if err != nil {
 				return err
+			}
+			if cpuProfile != "" {
+				stop, err := profileCPU(cpuProfile)
+				if err != nil {
+					return fmt.Errorf("--cpu-profile: %w", err)
+				}
+				defer stop()
 			}
 			running, err := server.Start(cmd.Context(), config)
 			if errors.Is(err, context.Canceled) { // stopped while it waited for the database
@@ -40,7 +51,22 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	given.register(cmd)
+	cmd.Flags().StringVar(&cpuProfile, "cpu-profile", "", "a file in which to save a profile of the whole run, for go tool pprof")
 	return cmd
+}
+
+func profileCPU(path string) (stop func(), err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() {
+		pprof.StopCPUProfile()
+		_ = file.Close()
+	}, nil
 }
 
 // serveFlags are the flags of serve, which doctor takes too.
