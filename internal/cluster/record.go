@@ -212,6 +212,14 @@ func (r *Record) CreateUnderWay(now time.Time) bool {
 	return op != nil && (op.Call != nil && op.Call.Method == plan.CreateCluster || op.Created && now.Before(r.UnansweredUntil))
 }
 
+// RunningCall returns the write that GKE was last seen to be carrying out, or nil.
+func (r *Record) RunningCall() *Call {
+	if op := r.Current(); op != nil && op.Phase == Polling && op.Waits == 0 {
+		return op.Call
+	}
+	return nil
+}
+
 // Pause returns the pause in force, or nil.
 func (r *Record) Pause(now time.Time) *slipwayv1.Pause { return PauseOf(r.Resource, now) }
 

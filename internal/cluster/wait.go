@@ -14,7 +14,7 @@ import (
 const (
 	minDelay = 150 * time.Millisecond
 	// maxPollDelay is the longest between two polls of a write of our own.
-	maxPollDelay = 10 * time.Second
+	maxPollDelay = time.Second
 	// maxBackoff is the longest between two reads in any other wait.
 	maxBackoff = time.Minute
 )
@@ -76,7 +76,7 @@ func (a *advance) dueTime(op *Operation) time.Time {
 		if op.Waits > 0 {
 			return a.sooner(a.afterBackoff(op), op.Call.Deadline)
 		}
-		return a.now.Add(pollDelay(a.now.Sub(op.Call.Sent)))
+		return a.now.Add(PollDelay(a.now.Sub(op.Call.Sent)))
 	default:
 		return a.now
 	}
@@ -105,11 +105,8 @@ func (a *advance) afterBackoff(op *Operation) time.Time {
 	return a.now.Add(delay + time.Duration(float64(delay)*jitter))
 }
 
-// pollDelay starts short and grows with the age of a write: to a second within
-// seconds, and to maxPollDelay within ten minutes.
-func pollDelay(age time.Duration) time.Duration {
-	return min(max(age/2, minDelay), time.Second+age/60, maxPollDelay)
-}
+// PollDelay is how long to wait before asking again about a write of the given age.
+func PollDelay(age time.Duration) time.Duration { return min(max(age/2, minDelay), maxPollDelay) }
 
 // lookAgain brings the due time forward to t.
 func (a *advance) lookAgain(t time.Time) {

@@ -59,14 +59,33 @@ func (c *Client) Activity(ctx context.Context, name spec.Name) (activity cluster
 	return activity
 }
 
+// OperationsDone returns, by id, whether each operation that GKE lists in a project is done.
+func (c *Client) OperationsDone(ctx context.Context, project string) (map[string]bool, error) {
+	conn, err := c.in(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := conn.listOperations(ctx, spec.Name{Project: project, Location: "-"}.Parent())
+	done := make(map[string]bool, len(reply.GetOperations()))
+	for _, op := range reply.GetOperations() {
+		done[op.GetName()] = op.GetStatus() == containerpb.Operation_DONE
+	}
+	return done, err
+}
+
+func (c *connection) listOperations(ctx context.Context, parent string) (*containerpb.ListOperationsResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.readTimeout)
+	defer cancel()
+	reply, err := c.container.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: parent})
+	return reply, classify(err)
+}
+
 // operations returns those that GKE remembers for a cluster and its pools,
 // whoever started them, and whether it could list them all.
 func (c *connection) operations(ctx context.Context, name spec.Name) (operations []*containerpb.Operation, complete bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.readTimeout)
-	defer cancel()
-	reply, err := c.container.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: name.Parent()})
+	reply, err := c.listOperations(ctx, name.Parent())
 	if err != nil {
-		return nil, false, classify(err)
+		return nil, false, err
 	}
 	return slices.DeleteFunc(reply.GetOperations(), func(op *containerpb.Operation) bool {
 		return linkPart(op.GetTargetLink(), "clusters") != name.Cluster ||

@@ -19,6 +19,8 @@ import (
 const (
 	// lookInterval is how often a worker looks for webhooks that have something to send.
 	lookInterval = 500 * time.Millisecond
+	// idlePublishInterval is how often it publishes events when there are no webhooks.
+	idlePublishInterval = 5 * time.Second
 	// lease fits one attempt and the storing of its result. A killed worker's webhooks are taken over after it.
 	lease = attemptTimeout + 5*time.Second
 	// Retries come after a second, and then twice as far apart each time, up to longestBackoff.
@@ -56,6 +58,8 @@ type Notifier struct {
 
 	// registered is the last version whose webhooks have their places.
 	registered *Config
+	// published is when it last published the new events.
+	published time.Time
 }
 
 // Run works until ctx ends. An attempt that is under way then is made again later.
@@ -89,7 +93,11 @@ func (n *Notifier) startTurns(ctx context.Context, turns *sync.WaitGroup) error 
 	if !n.Delivers {
 		return nil
 	}
-	// Also with no webhooks, so that no reader of the feed has to publish a long backlog.
+	// Now and then with no webhooks too, so that no reader of the feed has to publish a long backlog.
+	if len(config.Webhooks) == 0 && time.Since(n.published) < idlePublishInterval {
+		return nil
+	}
+	n.published = time.Now()
 	feed, err := n.Store.Publish(ctx)
 	if err != nil || len(config.Webhooks) == 0 {
 		return err

@@ -3,6 +3,8 @@ package reconcile
 import (
 	"context"
 	"time"
+
+	"github.com/slipway/slipway/internal/store"
 )
 
 // rivalryDelay is how long a judge leaves alone the verdicts of a worker that has other
@@ -19,13 +21,11 @@ type judge struct {
 	undoneSince time.Time
 }
 
-func (j *judge) look(ctx context.Context) error {
+func (j *judge) look(ctx context.Context, due store.Due) error {
 	rules := j.options.Rules()
 	digest := rules.PolicyDigest()
-	switch due, err := j.store.AnyUnjudged(ctx, digest); {
-	case err != nil:
-		return err
-	case !due:
+	switch {
+	case !due.Unjudged(digest):
 		j.done, j.undoneSince = digest, time.Time{}
 		return nil
 	case digest != j.done:

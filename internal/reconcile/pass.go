@@ -18,6 +18,9 @@ type Next struct {
 	After time.Duration
 }
 
+// briefly is how long a job waits for something that is about to end.
+const briefly = 150 * time.Millisecond
+
 // A pass gives cluster.Advance its answers until it asks for nothing more.
 type pass struct {
 	*Runner
@@ -39,7 +42,7 @@ func (r *Runner) Pass(ctx context.Context, records Records, uid string) (Next, e
 		return Next{}, err
 	}
 	if !r.busy.enter(record.Name.Project) {
-		return Next{Again: true, After: jittered(4 * pollInterval)}, nil
+		return Next{Again: true, After: jittered(4 * briefly)}, nil
 	}
 	defer r.busy.leave(record.Name.Project)
 
@@ -48,7 +51,7 @@ func (r *Runner) Pass(ctx context.Context, records Records, uid string) (Next, e
 	next, err := p.run(ctx)
 	if errors.Is(err, ErrOvertaken) || errors.Is(err, store.ErrNotFound) {
 		// Snooze, never finish: that would complete the job under the later pass.
-		return Next{Again: true, After: pollInterval}, nil
+		return Next{Again: true, After: briefly}, nil
 	}
 	if errors.Is(err, rollout.ErrNotNow) { // the operation is about to be withdrawn
 		return Next{Again: true, After: time.Second}, nil
@@ -107,11 +110,21 @@ func (p *pass) decide(said cluster.Answer) cluster.Outcome {
 
 func (p *pass) commit(ctx context.Context, out cluster.Outcome) (next Next, err error) {
 	c := Commit{Outcome: out, Before: p.stored, MaxCorrections: p.options.MaxCorrections}
-	// Most polls find nothing new, and need not be stored.
+	var watch *watch
+	if p.watcher != nil {
+		watch = watchOf(out, time.Now())
+	}
+	if watch != nil {
+		c.Due = watch.until
+	}
+	// A look that finds nothing new, and is soon made again, need not be stored.
 	if next = c.Next(p.stored.Wake); !next.Again || len(out.Events) > 0 || !out.Record.Unchanged(p.stored) {
 		if next, err = p.records.Commit(ctx, c); err != nil {
 			return next, err
 		}
+	}
+	if watch != nil {
+		p.watcher.add(watch)
 	}
 	p.stored, p.pending = out.Record, cluster.Outcome{Record: out.Record, Effect: out.Effect}
 	name := out.Record.Name.String()

@@ -68,6 +68,8 @@ type Runner struct {
 	busy    bulkhead
 	// planners keeps planning from crowding out the API, however many passes run.
 	planners chan struct{}
+	// watcher, if not nil, waits for GKE's operations. Without it the passes poll them.
+	watcher *watcher
 }
 
 // NewRunner returns a Runner. It is safe for concurrent use.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway/slipway/internal/change"
 	"github.com/slipway/slipway/internal/gke"
+	"github.com/slipway/slipway/internal/store"
 )
 
 const (
@@ -17,17 +18,13 @@ const (
 )
 
 // runRollouts looks at each rollout when it is due, until ctx ends. Every replica may call it.
-func (r *Reconciler) runRollouts(ctx context.Context, door *change.Door) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
+func (r *Reconciler) runRollouts(ctx context.Context, door *change.Door, news <-chan store.Due) {
+	report := r.firstFailure(ctx, "cannot find the rollouts that are due")
 	done, busy := make(chan struct{}), 0
-	for failing := false; ctx.Err() == nil; {
-		for busy < maxRollouts {
+	for anyDue := true; ctx.Err() == nil; {
+		for anyDue && busy < maxRollouts {
 			name, err := r.store.TakeDueRollout(ctx, rolloutLease)
-			if err != nil && !failing && ctx.Err() == nil {
-				r.log.ErrorContext(ctx, "cannot find the rollouts that are due", "error", err)
-			}
-			if failing = err != nil; name == "" {
+			if report(err); name == "" {
 				break
 			}
 			busy++
@@ -38,10 +35,12 @@ func (r *Reconciler) runRollouts(ctx context.Context, door *change.Door) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-ticker.C:
+		case due := <-news:
+			anyDue = due.Rollouts
 		case <-r.store.RolloutIsDue():
+			anyDue = true
 		case <-done:
-			busy--
+			anyDue, busy = true, busy-1
 		}
 	}
 	for range busy {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/riverqueue/river"
 
-	"github.com/slipway/slipway/internal/change"
 	"github.com/slipway/slipway/internal/gke"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -24,12 +23,19 @@ func (r *Reconciler) jobTimeout() time.Duration {
 	return max(r.options.WriteTimeout, gke.InspectionTimeout, 2*r.gke.ReadTimeout()) + 5*time.Second
 }
 
-// pollInterval is how often River looks for jobs whose snooze is over.
-const pollInterval = 150 * time.Millisecond
+// How often River looks for jobs: when it is told of them and this only makes up for a lost notification, and when it is not.
+const (
+	spareFetchInterval = 5 * time.Second
+	soleFetchInterval  = 150 * time.Millisecond
+)
 
 // Run works on jobs until ctx ends, and then lets the passes under way finish.
 // With pollOnly it does not LISTEN, which a pooler in transaction mode breaks.
 func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
+	fetchInterval := spareFetchInterval
+	if pollOnly {
+		fetchInterval = soleFetchInterval
+	}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &clusterWorker{Reconciler: r})
 	river.AddWorker(workers, &sweepWorker{Reconciler: r})
@@ -43,7 +49,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(time.Hour), func() (river.JobArgs, *river.InsertOpts) {
 			return purgeJob{}, &river.InsertOpts{Queue: store.ProjectQueue, MaxAttempts: 3}
 		}, &river.PeriodicJobOpts{RunOnStart: true})},
-		FetchCooldown: store.FetchCooldown, FetchPollInterval: pollInterval, PollOnly: pollOnly,
+		FetchCooldown: store.FetchCooldown, FetchPollInterval: fetchInterval, PollOnly: pollOnly,
 		JobTimeout: r.jobTimeout(), RescueStuckJobsAfter: r.jobTimeout() + commitTimeout, SoftStopTimeout: r.jobTimeout(),
 		CompletedJobRetentionPeriod: time.Minute,
 		Logger:                      slog.New(warningsOnly{r.log.Handler()}),
@@ -51,45 +57,43 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	if err != nil {
 		return fmt.Errorf("set up the workers: %w", err)
 	}
+	r.watcher = newWatcher(r.gke)
+	snoozed, unsubscribe := client.Subscribe(river.EventKindJobSnoozed)
+	defer unsubscribe()
 	if err := client.Start(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // stopped before it had started
 		}
 		return fmt.Errorf("start the workers: %w", err)
 	}
-	// Due times are in the database and every replica looks, so nothing waits for a leader.
+	// A watcher is lost with its process. So a worker takes over from the one before it, and hands over to the others.
+	r.rewatch(ctx)
+	defer r.rewatch(ctx)
+
 	var loops sync.WaitGroup
 	loops.Go(func() {
-		r.repeat(ctx, "cannot start the jobs that are due", func() error { return r.store.StartDueJobs(ctx, r.options.SweepInterval) })
+		for event := range snoozed { // until the client has stopped
+			r.store.AnnounceJobs(event.Job.ScheduledAt)
+		}
 	})
-	door := change.NewDoor(r.store, r.gke)
 	loops.Go(func() {
-		r.repeat(ctx, "cannot release the held operations that are due", func() error { return door.ReleaseDue(ctx, r.options.Rules) })
+		r.watcher.run(ctx, func(uids []string) {
+			if err := r.store.StartJobs(ctx, uids); err != nil && ctx.Err() == nil {
+				r.log.ErrorContext(ctx, "cannot start the jobs whose operations have ended", "error", err)
+			}
+		})
 	})
-	loops.Go(func() { r.runRollouts(ctx, door) })
-	fleet := &judge{Reconciler: r}
-	loops.Go(func() { r.repeat(ctx, "cannot judge the fleet", func() error { return fleet.look(ctx) }) })
+	r.followDueTimes(ctx)
 	loops.Wait()
 	<-client.Stopped()
 	return nil
 }
 
-// repeat does something about once a second until ctx ends. It logs the first of each run of failures.
-func (r *Reconciler) repeat(ctx context.Context, trouble string, do func() error) {
-	ticker := time.NewTicker(min(r.options.SweepInterval, time.Second))
-	defer ticker.Stop()
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		err := do()
-		if err != nil && !failing && ctx.Err() == nil {
-			r.log.ErrorContext(ctx, trouble, "error", err)
-		}
-		failing = err != nil
-	}
+// rewatch has a job look now at each of GKE's operations that is being waited for.
+func (r *Reconciler) rewatch(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+	defer cancel()
+	_ = r.store.MakePollingClustersDue(ctx) // each is due within a minute anyway
 }
 
 type clusterWorker struct {

@@ -15,45 +15,56 @@ import (
 	"github.com/slipway/slipway/internal/rollout"
 )
 
-// A Census is the state of the whole fleet, in numbers.
-type Census struct {
-	// Fleet has every state, dataplane, condition and policy, even those with no cluster.
-	Fleet    *slipwayv1.FleetSummary
+// A FleetCensus is the numbers that take a scan of every cluster.
+type FleetCensus struct {
+	// Summary has every state, dataplane, condition and policy, even those with no cluster.
+	Summary *slipwayv1.FleetSummary
+	Drifted int
+	// SweepAge is the longest that a project has gone without a complete sweep, or zero.
+	SweepAge time.Duration
+}
+
+// A WorkCensus is what is under way or waits, in numbers. It costs as much as there is of that.
+type WorkCensus struct {
 	Webhooks []Backlog
-	Drifted  int
 	// Rollouts counts those that have not ended, and Targets theirs, by state.
 	Rollouts, Targets map[string]int32
 	// OpenOperations leaves out HeldOperations.
 	OpenOperations, HeldOperations int
-	// OpenOperationAge and SweepAge are the worst there is, or zero.
-	OpenOperationAge, SweepAge time.Duration
+	// OpenOperationAge is that of the oldest, or zero.
+	OpenOperationAge time.Duration
 	// QueueAges is, for each queue, the longest that a due job has waited.
 	QueueAges map[string]time.Duration
 }
 
 // sqlc does not know River's tables, so these statements are here.
 const (
-	countDrifted   = `SELECT count(*) FROM clusters WHERE drifted`
 	countHeld      = `SELECT count(*) FROM holds`
 	openOperations = `
 		SELECT count(*), greatest(now() - min(coalesce(release_time, create_time)), '0')
 		FROM operations WHERE end_time IS NULL AND id NOT IN (SELECT operation_id FROM holds)`
-	// A project is not swept while it has no clusters, so its age counts from its oldest at most.
-	oldestSweep = `
-		SELECT greatest(now() - min(greatest(p.sweep_time, c.since)), '0')
-		FROM projects p JOIN (SELECT project, min(create_time) AS since FROM clusters GROUP BY project) c ON c.project = p.id`
 	dueJobs = `
 		SELECT queue, now() - min(scheduled_at) FROM river_job
 		WHERE state IN ('available', 'scheduled', 'retryable') AND scheduled_at <= now() GROUP BY queue`
 )
 
-// Census counts the fleet under the rules, and the backlogs of the named webhooks.
-func (s *Store) Census(ctx context.Context, rules Rules, webhooks []string) (_ *Census, err error) {
-	c := &Census{QueueAges: map[string]time.Duration{ClusterQueue: 0, ProjectQueue: 0}}
-	if c.Fleet, err = s.Summarize(ctx, Reach{Everything: true}, rules, ""); err != nil {
+// CountFleet counts the clusters under the rules.
+func (s *Store) CountFleet(ctx context.Context, rules Rules) (*FleetCensus, error) {
+	summary, err := s.Summarize(ctx, Reach{Everything: true}, rules, "")
+	if err != nil {
 		return nil, err
 	}
-	addZeros(c.Fleet, rules)
+	addZeros(summary, rules)
+	row, err := s.q.DriftAndSweepAge(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &FleetCensus{Summary: summary, Drifted: int(row.Drifted), SweepAge: row.SweepAge}, nil
+}
+
+// CountWork counts the operations, rollouts and jobs, and the backlogs of the named webhooks.
+func (s *Store) CountWork(ctx context.Context, webhooks []string) (_ *WorkCensus, err error) {
+	c := &WorkCensus{QueueAges: map[string]time.Duration{ClusterQueue: 0, ProjectQueue: 0}}
 	if c.Webhooks, err = s.q.WebhookBacklogs(ctx, webhooks); err != nil {
 		return nil, err
 	}
@@ -72,10 +83,8 @@ func (s *Store) Census(ctx context.Context, rules Rules, webhooks []string) (_ *
 			return err
 		})
 	}
-	eachRow(countDrifted, []any{&c.Drifted}, func() {})
 	eachRow(countHeld, []any{&c.HeldOperations}, func() {})
 	eachRow(openOperations, []any{&all, &age}, func() { c.OpenOperations, c.OpenOperationAge = all, age })
-	eachRow(oldestSweep, []any{&age}, func() { c.SweepAge = age })
 	eachRow(dueJobs, []any{&key, &age}, func() { c.QueueAges[key] = age })
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return nil, err

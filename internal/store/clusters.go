@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -53,7 +55,7 @@ func (s Reader) BeginPass(ctx context.Context, uid string) (*cluster.Record, err
 // LockName orders the requests for one name, whether or not it has a record, and
 // locks the record. Its counters are zero if there is none.
 func (t *Tx) LockName(ctx context.Context, name spec.Name) (Counters, error) {
-	if err := t.q.LockKey(ctx, name.String()); err != nil {
+	if err := t.later.LockKey(ctx, name.String()); err != nil {
 		return Counters{}, err
 	}
 	row, err := t.q.LockClusterByName(ctx, name.String())
@@ -105,6 +107,11 @@ func decodeRecord(row db.Cluster, open []db.Operation) (*cluster.Record, error) 
 	if live := x.decodeLive(row.Observation); live != nil {
 		r.Live = *live
 	}
+	if groups := slices.Sorted(maps.Keys(r.Live.GroupSizes)); len(groups) == len(memory.GroupSizes) {
+		for i, group := range groups {
+			r.Live.GroupSizes[group] = memory.GroupSizes[i]
+		}
+	}
 	for _, opRow := range open {
 		op, work := x.operation(opRow), decodeJSON[storedWork](&x, opRow.Work)
 		if op.Want, op.Work = decode[slipwayv1.ClusterSpec](&x, opRow.Want), work.Work; op.Phase == "" {
@@ -132,14 +139,14 @@ func (s *Store) LastRead(ctx context.Context, uid string) (LastRead, error) {
 
 // Insert stores a new record's name and resource. StartJob must follow.
 func (t *Tx) Insert(ctx context.Context, r *cluster.Record) error {
-	if err := t.q.EnsureProject(ctx, r.Name.Project); err != nil {
+	if err := t.later.EnsureProject(ctx, r.Name.Project); err != nil {
 		return err
 	}
 	p, err := resourceColumns(r)
 	if err != nil {
 		return err
 	}
-	return t.q.InsertCluster(ctx, db.InsertClusterParams{
+	return t.later.InsertCluster(ctx, db.InsertClusterParams{
 		UID: p.UID, Name: r.Name.String(), Project: r.Name.Project, Location: r.Name.Location, State: p.State,
 		Resource: p.Resource, Team: p.Team, Class: p.Class, Labels: p.Labels, Annotations: p.Annotations,
 		DeletionProtection: p.DeletionProtection, DriftPolicy: p.DriftPolicy,
@@ -154,7 +161,7 @@ func (t *Tx) SaveResource(ctx context.Context, r *cluster.Record) error {
 	if err != nil {
 		return err
 	}
-	return t.q.SaveResource(ctx, p)
+	return t.later.SaveResource(ctx, p)
 }
 
 func resourceColumns(r *cluster.Record) (db.SaveResourceParams, error) {
@@ -181,7 +188,7 @@ func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, verdict cluster.
 		UID: r.UID(), State: r.State().String(), Status: x.encodeBasicStatus(r.Status), Observed: x.encode(observed),
 		Applied: x.encode(r.Applied), Owned: x.encode(r.Owned),
 		Observation: x.encodeLive(&r.Live), Predecessor: x.encodeLive(r.Predecessor),
-		Memory: encodeJSON(&x, storedMemory{r.Memory, r.Format2()}), Fingerprint: r.Fingerprint, ObservedWake: r.ObservedWake,
+		Memory: encodeJSON(&x, storedMemory{Memory: r.Memory, Format2Memory: r.Format2()}), Fingerprint: r.Fingerprint, ObservedWake: r.ObservedWake,
 		Mode: observed.GetMode().String(), Dataplane: observed.GetNetworking().GetDataplane().String(),
 		ReleaseChannel: observed.GetReleaseChannel().String(), Version: r.Status.GetControlPlaneVersion(),
 		Drifted: len(r.Status.GetDrift()) > 0, MaxNodes: int64(r.MaxNodes()),
@@ -194,15 +201,32 @@ func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, verdict cluster.
 	if !due.IsZero() {
 		p.DueIn = new(time.Until(due))
 	}
-	return t.q.SaveActual(ctx, p)
+	return t.later.SaveActual(ctx, p)
+}
+
+// SaveSizes stores a record that cluster.Record.Autoscaled has returned, in one small write.
+func (s *Store) SaveSizes(ctx context.Context, r *cluster.Record) error {
+	memory := storedMemory{Memory: r.Memory, Format2Memory: r.Format2()}
+	for _, group := range slices.Sorted(maps.Keys(r.Live.GroupSizes)) {
+		memory.GroupSizes = append(memory.GroupSizes, r.Live.GroupSizes[group])
+	}
+	var x codec
+	p := db.SaveSizesParams{
+		UID: r.UID(), Saves: r.Saves, Status: x.encodeBasicStatus(r.Status), Memory: encodeJSON(&x, memory),
+		Fingerprint: r.Fingerprint, MaxNodes: int64(r.MaxNodes()),
+	}
+	if x.err != nil {
+		return x.err
+	}
+	return s.q.SaveSizes(ctx, p)
 }
 
 // Drop removes a record and its revisions. Its operations, events and request ids stay.
 func (t *Tx) Drop(ctx context.Context, r *cluster.Record) error {
-	if err := t.q.OrphanRequests(ctx, r.Name.String()); err != nil {
+	if err := t.later.OrphanRequests(ctx, r.Name.String()); err != nil {
 		return err
 	}
-	return t.q.DeleteCluster(ctx, r.UID())
+	return t.later.DeleteCluster(ctx, r.UID())
 }
 
 // UIDs returns the id of every record.

@@ -33,7 +33,7 @@ func (t *Tx) AddEvents(ctx context.Context, uid string, events []cluster.Event) 
 	if x.err != nil {
 		return x.err
 	}
-	return t.q.InsertEvents(ctx, p)
+	return t.later.InsertEvents(ctx, p)
 }
 
 // eventTable lists events in the order of the feed.

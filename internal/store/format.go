@@ -23,6 +23,9 @@ type (
 	storedMemory struct {
 		cluster.Memory
 		cluster.Format2Memory
+		// GroupSizes, if set, is newer than the sizes in clusters.observation, which is
+		// too large to write for each move of the autoscaler. It is in the order of their URLs.
+		GroupSizes []int32 `json:"groupSizes,omitempty"`
 	}
 	storedWork struct {
 		cluster.Work

@@ -13,13 +13,12 @@ import (
 const (
 	historyRetention = 90 * 24 * time.Hour
 	requestRetention = 30 * 24 * time.Hour // from when the record is dropped
-	revisionsKept    = 100                 // however old
 )
 
 // AddRevision records the cluster's resource as the given operation left it. It copies
 // what Insert or SaveResource has just stored, which is encoded and compressed already.
 func (t *Tx) AddRevision(ctx context.Context, r *cluster.Record, op *cluster.Operation) error {
-	return t.q.InsertRevision(ctx, db.InsertRevisionParams{
+	return t.later.InsertRevision(ctx, db.InsertRevisionParams{
 		ClusterUID: r.UID(), Revision: r.Resource.GetRevision(), Actor: op.Metadata.GetActor(), OperationID: op.ID,
 	})
 }
@@ -47,9 +46,7 @@ func (s *Store) Purge(ctx context.Context) error {
 		func() (int64, error) { return s.q.PurgeRollouts(ctx, historyRetention) },
 		func() (int64, error) { return s.q.PurgeEventOwners(ctx) },
 		func() (int64, error) { return s.q.PurgeSessions(ctx) },
-		func() (int64, error) {
-			return s.q.PurgeRevisions(ctx, db.PurgeRevisionsParams{Age: historyRetention, Keep: revisionsKept})
-		},
+		func() (int64, error) { return s.q.PurgeRevisions(ctx, historyRetention) },
 	} {
 		for deleted := int64(1); deleted > 0; {
 			var err error

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -67,18 +68,43 @@ func (s *Store) NewWorkerClient(config *river.Config) (*river.Client[pgx.Tx], er
 
 // StartJob makes sure that the cluster's job runs after this transaction, which
 // must have changed the cluster's row. A job that is running sees that when it commits.
-func (t *Tx) StartJob(ctx context.Context, uid string) error {
-	inserted, err := t.jobs.InsertTx(ctx, t.tx, ClusterJob{UID: uid}, nil)
-	if err == nil && inserted.UniqueSkippedAsDuplicate && inserted.Job.State != rivertype.JobStateRunning {
-		_, err = t.jobs.JobRetryTx(ctx, t.tx, inserted.Job.ID) // cuts a snooze short
+func (t *Tx) StartJob(ctx context.Context, uid string) error { return t.startJobs(ctx, []string{uid}) }
+
+// StartJobs starts those of the clusters' jobs that are not running.
+func (s *Store) StartJobs(ctx context.Context, uids []string) error {
+	slices.Sort(uids) // so that two workers lock them in the same order
+	return s.Update(ctx, func(tx *Tx) error { return tx.startJobs(ctx, uids) })
+}
+
+func (t *Tx) startJobs(ctx context.Context, uids []string) error {
+	inserted, err := insertJobs(ctx, t, uids, func(uid string) river.JobArgs { return ClusterJob{UID: uid} })
+	t.jobIsDue = t.jobIsDue || len(inserted) > 0
+	for _, result := range inserted {
+		if err == nil && result.UniqueSkippedAsDuplicate && result.Job.State != rivertype.JobStateRunning {
+			_, err = t.jobs.JobRetryTx(ctx, t.conn.tx, result.Job.ID) // cuts a snooze short
+		}
 	}
 	return err
+}
+
+func insertJobs(ctx context.Context, t *Tx, keys []string, jobOf func(key string) river.JobArgs) ([]*rivertype.JobInsertResult, error) {
+	if err := t.conn.flush(ctx); err != nil || len(keys) == 0 { // a job comes last in the order of locks
+		return nil, err
+	}
+	jobs := make([]river.InsertManyParams, len(keys))
+	for i, key := range keys {
+		jobs[i].Args = jobOf(key)
+	}
+	return t.jobs.InsertManyTx(ctx, t.conn.tx, jobs)
 }
 
 // Complete ends a job in the transaction that found nothing left to do. Ending
 // it afterwards would lose a request that came in between.
 func (t *Tx) Complete(ctx context.Context, job *river.Job[ClusterJob]) error {
-	_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, t.tx, job)
+	if err := t.conn.flush(ctx); err != nil {
+		return err
+	}
+	_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, t.conn.tx, job)
 	return err
 }
 
@@ -100,13 +126,21 @@ func (t *Tx) Wake(ctx context.Context, uid string) (int64, error) {
 	return wake, t.StartJob(ctx, uid)
 }
 
-// StartDueJobs starts the jobs of the clusters whose time has come, and starts a sweep of
-// each project that has had none for the interval. Replicas may all call it.
-func (s *Store) StartDueJobs(ctx context.Context, sweepInterval time.Duration) error {
-	return errors.Join(
-		s.Update(ctx, func(tx *Tx) error { return tx.startDueClusters(ctx) }),
-		s.Update(ctx, func(tx *Tx) error { return tx.startDueSweeps(ctx, sweepInterval) }),
-	)
+// MakePollingClustersDue has the job of every cluster that waits for an operation of GKE's started soon.
+func (s *Store) MakePollingClustersDue(ctx context.Context) error {
+	return s.q.MakePollingClustersDue(ctx)
+}
+
+// StartDueJobs starts the jobs of the clusters whose time has come, and the
+// sweep of each project whose turn it is. Replicas may all call it.
+func (s *Store) StartDueJobs(ctx context.Context, due Due, sweepInterval time.Duration) (err error) {
+	if due.Sweeps {
+		err = s.Update(ctx, func(tx *Tx) error { return tx.startDueSweeps(ctx, sweepInterval) })
+	}
+	if due.Clusters {
+		err = errors.Join(err, s.Update(ctx, func(tx *Tx) error { return tx.startDueClusters(ctx) }))
+	}
+	return err
 }
 
 func (t *Tx) startDueClusters(ctx context.Context) error {
@@ -114,24 +148,16 @@ func (t *Tx) startDueClusters(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, uid := range uids {
-		if err := t.StartJob(ctx, uid); err != nil {
-			return err
-		}
-	}
-	return nil
+	slices.Sort(uids)
+	return t.startJobs(ctx, uids)
 }
 
 func (t *Tx) startDueSweeps(ctx context.Context, every time.Duration) error {
 	projects, err := t.q.TakeDueProjects(ctx, every)
-	if err != nil || len(projects) == 0 {
+	if err != nil {
 		return err
 	}
-	jobs := make([]river.InsertManyParams, len(projects))
-	for i, project := range projects {
-		jobs[i].Args = SweepJob{Project: project}
-	}
-	inserted, err := t.jobs.InsertManyTx(ctx, t.tx, jobs)
+	inserted, err := insertJobs(ctx, t, projects, func(project string) river.JobArgs { return SweepJob{Project: project} })
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (t *Tx) InsertOperation(ctx context.Context, op *cluster.Operation) error {
 		return err
 	}
 	m := op.Metadata
-	return t.q.InsertOperation(ctx, db.InsertOperationParams{
+	return t.later.InsertOperation(ctx, db.InsertOperationParams{
 		ID: op.ID, ClusterUID: op.ClusterUID, ClusterName: m.GetTarget(), Team: op.Team,
 		Verb: op.Verb().String(), Actor: m.GetActor(), Rollout: op.Rollout(), CreateTime: m.GetCreateTime().AsTime(),
 		EndTime: p.EndTime, Metadata: p.Metadata, Want: p.Want, Work: p.Work, Error: p.Error, Response: p.Response,
@@ -56,7 +56,7 @@ func (t *Tx) SaveOperation(ctx context.Context, op *cluster.Operation) error {
 	if err != nil {
 		return err
 	}
-	return t.q.SaveOperation(ctx, p)
+	return t.later.SaveOperation(ctx, p)
 }
 
 // operationColumns also notes an operation that has ended, for Options.OperationEnded.
@@ -118,5 +118,5 @@ func (t *Tx) InsertReceipt(ctx context.Context, key RequestKey, receipt Receipt)
 	if receipt.Operation != nil {
 		p.OperationID = &receipt.Operation.ID
 	}
-	return t.q.InsertRequest(ctx, p)
+	return t.later.InsertRequest(ctx, p)
 }

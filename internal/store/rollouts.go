@@ -110,7 +110,7 @@ func (t *Tx) SaveRollout(ctx context.Context, r *rollout.Rollout, due time.Time)
 			return err
 		}
 	}
-	return t.q.SaveRollout(ctx, p)
+	return t.later.SaveRollout(ctx, p)
 }
 
 // RolloutIsDue receives a value after this process has made a rollout due, so that its worker need not wait for its next look.

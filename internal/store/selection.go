@@ -43,7 +43,7 @@ func (s *Store) Select(ctx context.Context, selection Selection) (all []Selected
 }
 
 // Records returns those with the ids that there are, by id. A record's queue may be from a
-// moment later than the rest of it, so they will do for a preview, and for nothing that is stored.
+// moment later than the rest of it, so they will do for a preview, but what is stored from them must check Saves.
 func (s Reader) Records(ctx context.Context, uids []string) (map[string]*cluster.Record, error) {
 	rows, err := s.q.ClustersByUID(ctx, uids)
 	if err != nil {

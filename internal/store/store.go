@@ -36,6 +36,7 @@ type Store struct {
 
 	operationEnded func(context.Context, *cluster.Operation)
 	rolloutIsDue   chan struct{}
+	announcer      *announcer // nil behind a pooler, where nobody listens
 }
 
 // A Reader has the queries that work alike inside a transaction and outside one.
@@ -79,7 +80,11 @@ func Open(ctx context.Context, url string, o Options) (*Store, error) {
 		pool.Close()
 		return nil, fmt.Errorf("open the job queue: %w", err)
 	}
-	return &Store{Reader: newReader(pool), pool: pool, jobs: jobs, operationEnded: o.OperationEnded, rolloutIsDue: make(chan struct{}, 1)}, nil
+	s := &Store{Reader: newReader(pool), pool: pool, jobs: jobs, operationEnded: o.OperationEnded, rolloutIsDue: make(chan struct{}, 1)}
+	if !o.Pooled {
+		s.announcer = &announcer{planned: map[int64]bool{}}
+	}
+	return s, nil
 }
 
 // Close waits for the connections to be returned, and closes them.
@@ -94,12 +99,14 @@ func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 // A Tx is an open transaction.
 type Tx struct {
 	Reader
-	tx   pgx.Tx
-	jobs *river.Client[pgx.Tx]
+	// later is for writes whose result does not matter; see keptBack.
+	later *db.Queries
+	conn  *pipeline
+	jobs  *river.Client[pgx.Tx]
 	// ended is the operations that it has ended.
 	ended []*cluster.Operation
-	// rolloutIsDue is whether it has made one due now.
-	rolloutIsDue bool
+	// rolloutIsDue is whether it has made one due now, and jobIsDue whether it has started a cluster's.
+	rolloutIsDue, jobIsDue bool
 }
 
 // Update runs fn in a transaction and commits it if fn returns nil. After a
@@ -109,12 +116,14 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	for attempt := 1; ; attempt++ {
 		var t Tx
 		err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+			conn := newPipeline(tx)
 			// A process that freezes here must not hold a cluster's lock for ever.
-			if _, err := tx.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = '15s'"); err != nil {
+			conn.waiting.Queue("SET LOCAL idle_in_transaction_session_timeout = '15s'")
+			t = Tx{Reader: newReader(conn), later: db.New(storableText{keptBack{conn}}), conn: conn, jobs: s.jobs}
+			if err := fn(&t); err != nil {
 				return err
 			}
-			t = Tx{Reader: newReader(tx), tx: tx, jobs: s.jobs}
-			return fn(&t)
+			return conn.flush(ctx)
 		})
 		if err == nil {
 			s.announce(ctx, &t)
@@ -125,12 +134,15 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	}
 }
 
-// announce tells the rest of the process what a transaction has committed.
+// announce tells the workers and the rest of the process what a transaction has committed.
 func (s *Store) announce(ctx context.Context, t *Tx) {
 	if s.operationEnded != nil {
 		for _, op := range t.ended {
 			s.operationEnded(ctx, op)
 		}
+	}
+	if t.jobIsDue {
+		s.AnnounceJobs(time.Now())
 	}
 	if t.rolloutIsDue {
 		select {

@@ -62,7 +62,7 @@ func (t *Tx) SaveTargets(ctx context.Context, r *rollout.Rollout, targets ...*ro
 		if target.OperationID != "" {
 			p.OperationID = &target.OperationID
 		}
-		if x.note(t.q.SaveTarget(ctx, p)); x.err != nil {
+		if x.note(t.later.SaveTarget(ctx, p)); x.err != nil {
 			return x.err
 		}
 	}

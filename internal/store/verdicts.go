@@ -22,11 +22,6 @@ type Judgement struct {
 	saves int64
 }
 
-// AnyUnjudged reports whether any cluster's verdict is by other policies than these. It is cheap.
-func (s *Store) AnyUnjudged(ctx context.Context, policyDigest string) (bool, error) {
-	return s.q.AnyUnjudged(ctx, policyDigest)
-}
-
 // Judgements yields, in batches, the stored judgements of the clusters that GKE shows, less
 // those by the policies with the digest, if that is not nil. It ends after an error.
 func (s *Store) Judgements(ctx context.Context, exceptDigest *string) iter.Seq2[[]Judgement, error] {
@@ -54,7 +49,7 @@ func (s *Store) SaveJudgements(ctx context.Context, batch []Judgement) error {
 		for _, j := range batch {
 			p, err := j.columns()
 			if err == nil {
-				err = tx.q.SaveJudgement(ctx, p)
+				err = tx.later.SaveJudgement(ctx, p)
 			}
 			if err != nil {
 				return err

@@ -131,6 +131,8 @@ type ClusterList struct {
 	Project, Location string
 	// Full includes all of what was observed, not just its outline.
 	Full bool
+	// NoTotal saves counting the clusters on the other pages.
+	NoTotal bool
 }
 
 // A View is a cluster as the API shows it, less the conditions that depend on the configuration.
@@ -159,7 +161,12 @@ func (s *Store) ListClusters(ctx context.Context, l ClusterList) (Page[View], er
 		table.Select, columns = table.Select+", c.observed", append(columns, &row.Observed)
 		table.Bytes += " + coalesce(octet_length(c.observed), 0)"
 	}
-	return countedList(ctx, s, table, l.Request, columns, func(x *codec) View { return x.view(row) })
+	convert := func(x *codec) View { return x.view(row) }
+	if l.NoTotal {
+		views, next, err := list(ctx, s, table, l.Request, columns, convert)
+		return Page[View]{Items: views, NextToken: next}, err
+	}
+	return countedList(ctx, s, table, l.Request, columns, convert)
 }
 
 // View returns the named cluster.

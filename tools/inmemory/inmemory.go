@@ -217,13 +217,19 @@ func (s *Slipway) Wake() {
 	}
 }
 
-// Sweep wakes the cluster if a list shows that it has changed.
+// Sweep is reconcile.Reconciler.Sweep.
 func (s *Slipway) Sweep(ctx context.Context) {
 	if s.Record == nil {
 		return
 	}
 	found, unreachable, err := s.GKE.Survey(ctx, s.Name.Project)
-	if err == nil && !s.Name.LiesIn(unreachable) && found[s.Name.String()] != s.Record.Fingerprint {
+	seen := found[s.Name.String()]
+	if err != nil || s.Name.LiesIn(unreachable) || seen.Fingerprint == s.Record.Fingerprint {
+		return
+	}
+	if scaled := s.Record.Autoscaled(seen); scaled != nil {
+		s.Record = scaled
+	} else {
 		s.Wake()
 	}
 }

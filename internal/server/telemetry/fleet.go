@@ -16,6 +16,8 @@ const (
 	censusTimeout = 3 * time.Second
 	// Anyone who can connect may scrape, so a census is shared for this long.
 	censusLifetime = time.Second
+	// That of the fleet reads every cluster. It is shared for longer the more there are, and so over several scrapes.
+	lifetimePerCluster, longestLifetime = 5 * time.Millisecond, 2 * time.Minute
 )
 
 // WatchFleet reports the gauges that are read from the database, until stop.
@@ -52,35 +54,35 @@ func (t *Telemetry) WatchFleet(db *store.Store, configured func() (store.Rules, 
 	}
 	latest := &sharedCensus{db: db, configured: configured}
 	registration, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
-		census := latest.get(ctx)
-		if census == nil {
+		fleet, work := latest.get(ctx)
+		if fleet == nil || work == nil {
 			o.ObserveFloat64(up, 0)
 			return nil
 		}
 		o.ObserveFloat64(up, 1)
-		o.ObserveFloat64(drifted, float64(census.Drifted))
-		o.ObserveFloat64(open, float64(census.OpenOperations))
-		o.ObserveFloat64(held, float64(census.HeldOperations))
-		o.ObserveFloat64(openAge, census.OpenOperationAge.Seconds())
-		o.ObserveFloat64(sweepAge, census.SweepAge.Seconds())
+		o.ObserveFloat64(drifted, float64(fleet.Drifted))
+		o.ObserveFloat64(open, float64(work.OpenOperations))
+		o.ObserveFloat64(held, float64(work.HeldOperations))
+		o.ObserveFloat64(openAge, work.OpenOperationAge.Seconds())
+		o.ObserveFloat64(sweepAge, fleet.SweepAge.Seconds())
 		observeEach := func(g metric.Float64Observable, label string, counts map[string]int32) {
 			for key, n := range counts {
 				o.ObserveFloat64(g, float64(n), metric.WithAttributes(attribute.String(label, key)))
 			}
 		}
-		observeEach(clusters, "state", census.Fleet.GetStates())
-		observeEach(versions, "version", census.Fleet.GetVersions())
-		observeEach(dataplanes, "dataplane", census.Fleet.GetDataplanes())
-		observeEach(conditions, "condition", census.Fleet.GetConditions())
-		observeEach(violations, "policy", census.Fleet.GetViolations())
-		observeEach(rollouts, "state", census.Rollouts)
-		observeEach(targets, "state", census.Targets)
-		for _, backlog := range census.Webhooks {
+		observeEach(clusters, "state", fleet.Summary.GetStates())
+		observeEach(versions, "version", fleet.Summary.GetVersions())
+		observeEach(dataplanes, "dataplane", fleet.Summary.GetDataplanes())
+		observeEach(conditions, "condition", fleet.Summary.GetConditions())
+		observeEach(violations, "policy", fleet.Summary.GetViolations())
+		observeEach(rollouts, "state", work.Rollouts)
+		observeEach(targets, "state", work.Targets)
+		for _, backlog := range work.Webhooks {
 			webhook := metric.WithAttributes(attribute.String("webhook", backlog.Name))
 			o.ObserveFloat64(lag, backlog.Lag.Seconds(), webhook)
 			o.ObserveInt64(givenUp, backlog.GivenUp, webhook)
 		}
-		for queue, age := range census.QueueAges {
+		for queue, age := range work.QueueAges {
 			o.ObserveFloat64(queueAge, age.Seconds(), metric.WithAttributes(attribute.String("queue", queue)))
 		}
 		return nil
@@ -95,21 +97,34 @@ type sharedCensus struct {
 	db         *store.Store
 	configured func() (store.Rules, []string)
 
-	mu     sync.Mutex
-	census *store.Census
-	taken  time.Time
+	mu                    sync.Mutex
+	fleet                 *store.FleetCensus
+	work                  *store.WorkCensus
+	fleetTaken, workTaken time.Time
 }
 
-// get returns a recent census, or nil if the database did not answer.
-func (s *sharedCensus) get(ctx context.Context) *store.Census {
+// get returns recent censuses. One is nil if the database did not answer: a gauge
+// tells of that, and requests and passes log its cause.
+func (s *sharedCensus) get(ctx context.Context) (*store.FleetCensus, *store.WorkCensus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.taken) > censusLifetime {
-		ctx, cancel := context.WithTimeout(ctx, censusTimeout)
-		defer cancel()
-		rules, webhooks := s.configured()
-		s.census, _ = s.db.Census(ctx, rules, webhooks) // the gauge tells of the failure; requests and passes log its cause
-		s.taken = time.Now()
+	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
+	defer cancel()
+	rules, webhooks := s.configured()
+	if time.Since(s.workTaken) > censusLifetime {
+		s.work, _ = s.db.CountWork(ctx, webhooks)
+		s.workTaken = time.Now()
 	}
-	return s.census
+	if s.work != nil && time.Since(s.fleetTaken) > lifetimeOf(s.fleet) {
+		s.fleet, _ = s.db.CountFleet(ctx, rules)
+		s.fleetTaken = time.Now()
+	}
+	return s.fleet, s.work
+}
+
+func lifetimeOf(fleet *store.FleetCensus) time.Duration {
+	if fleet == nil {
+		return censusLifetime
+	}
+	return min(max(time.Duration(fleet.Summary.GetTotalSize())*lifetimePerCluster, censusLifetime), longestLifetime)
 }

@@ -68,17 +68,22 @@ type (
 	// untracedSQLKey marks a context whose statements get no spans.
 	untracedSQLKey struct{}
 	sqlSpanKey     struct{}
+	batchStartKey  struct{}
 )
 
-// TraceQueryStart records a statement's text, and never its arguments.
 func (t sqlTracer) TraceQueryStart(ctx context.Context, _ *pgx.Conn, data pgx.TraceQueryStartData) context.Context {
+	return t.startSpan(ctx, data.SQL, time.Now())
+}
+
+// startSpan records a statement's text, and never its arguments.
+func (t sqlTracer) startSpan(ctx context.Context, sql string, start time.Time) context.Context {
 	if !trace.SpanFromContext(ctx).IsRecording() || ctx.Value(untracedSQLKey{}) != nil {
 		return ctx
 	}
 	// sqlc begins each statement with its name; any other goes by its first word.
-	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(data.SQL), "-- name: "), " ")
-	_, span := t.Start(ctx, "SQL "+name, trace.WithSpanKind(trace.SpanKindClient),
-		trace.WithAttributes(attribute.String("db.system.name", "postgresql"), attribute.String("db.query.text", data.SQL)))
+	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(sql), "-- name: "), " ")
+	_, span := t.Start(ctx, "SQL "+name, trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(start),
+		trace.WithAttributes(attribute.String("db.system.name", "postgresql"), attribute.String("db.query.text", sql)))
 	return context.WithValue(ctx, sqlSpanKey{}, span)
 }
 
@@ -90,3 +95,15 @@ func (sqlTracer) TraceQueryEnd(ctx context.Context, _ *pgx.Conn, data pgx.TraceQ
 		span.End()
 	}
 }
+
+func (sqlTracer) TraceBatchStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
+	return context.WithValue(ctx, batchStartKey{}, time.Now())
+}
+
+// TraceBatchQuery gives each statement of a batch a span, from when they were all sent until its answer.
+func (t sqlTracer) TraceBatchQuery(ctx context.Context, conn *pgx.Conn, data pgx.TraceBatchQueryData) {
+	sent, _ := ctx.Value(batchStartKey{}).(time.Time)
+	t.TraceQueryEnd(t.startSpan(ctx, data.SQL, sent), conn, pgx.TraceQueryEndData{Err: data.Err})
+}
+
+func (sqlTracer) TraceBatchEnd(context.Context, *pgx.Conn, pgx.TraceBatchEndData) {}

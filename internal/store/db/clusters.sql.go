@@ -606,9 +606,36 @@ func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) erro
 	return err
 }
 
+const saveSizes = `-- name: SaveSizes :exec
+UPDATE clusters SET status = $3, memory = $4, fingerprint = $5, max_nodes = $6, saves = saves + 1
+WHERE uid = $1 AND saves = $2 AND wake = observed_wake
+`
+
+type SaveSizesParams struct {
+	UID         string
+	Saves       int64
+	Status      []byte
+	Memory      string
+	Fingerprint string
+	MaxNodes    int64
+}
+
+// A record that has been saved or woken since it was loaded is left to its job, or to the next sweep.
+func (q *Queries) SaveSizes(ctx context.Context, arg SaveSizesParams) error {
+	_, err := q.db.Exec(ctx, saveSizes,
+		arg.UID,
+		arg.Saves,
+		arg.Status,
+		arg.Memory,
+		arg.Fingerprint,
+		arg.MaxNodes,
+	)
+	return err
+}
+
 const takeDueClusters = `-- name: TakeDueClusters :many
 UPDATE clusters SET due_time = now() + $1::interval
-WHERE uid IN (SELECT c.uid FROM clusters c WHERE c.due_time <= now() ORDER BY c.due_time LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED)
+WHERE uid IN (SELECT c.uid FROM clusters c WHERE c.due_time <= now() ORDER BY c.due_time LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED)
 RETURNING uid
 `
 

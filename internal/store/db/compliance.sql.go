@@ -10,18 +10,6 @@ import (
 	"time"
 )
 
-const anyUnjudged = `-- name: AnyUnjudged :one
-SELECT coalesce(min(policy_digest) <> $1::text OR max(policy_digest) <> $1::text, false)::boolean FROM clusters
-`
-
-// min and max always use the index, however wrong the statistics are.
-func (q *Queries) AnyUnjudged(ctx context.Context, digest string) (bool, error) {
-	row := q.db.QueryRow(ctx, anyUnjudged, digest)
-	var column_1 bool
-	err := row.Scan(&column_1)
-	return column_1, err
-}
-
 const clustersToJudge = `-- name: ClustersToJudge :many
 SELECT uid, saves, resource, status, observed, violations FROM clusters
 WHERE uid > $1::uuid AND policy_digest IS NOT NULL AND policy_digest IS DISTINCT FROM $2::text AND format <= $3::smallint

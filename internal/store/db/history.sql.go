@@ -65,20 +65,16 @@ func (q *Queries) PurgeRequests(ctx context.Context, age time.Duration) (int64, 
 
 const purgeRevisions = `-- name: PurgeRevisions :execrows
 DELETE FROM revisions WHERE (cluster_uid, revision) IN (
-    SELECT r.cluster_uid, r.revision FROM revisions r
-    WHERE r.create_time < now() - $1::interval
-      AND r.revision + $2::integer <= (SELECT max(n.revision) FROM revisions n WHERE n.cluster_uid = r.cluster_uid)
-    LIMIT 5000
+    SELECT r.cluster_uid, r.revision
+    FROM revisions later JOIN revisions r ON r.cluster_uid = later.cluster_uid AND r.revision = later.revision - 100
+    WHERE later.revision > 100 AND r.create_time < now() - $1::interval
+    ORDER BY later.cluster_uid, later.revision LIMIT 5000
 )
 `
 
-type PurgeRevisionsParams struct {
-	Age  time.Duration
-	Keep int32
-}
-
-func (q *Queries) PurgeRevisions(ctx context.Context, arg PurgeRevisionsParams) (int64, error) {
-	result, err := q.db.Exec(ctx, purgeRevisions, arg.Age, arg.Keep)
+// A cluster keeps its latest 100 however old they are, so one can go only if there is another 100 after it.
+func (q *Queries) PurgeRevisions(ctx context.Context, age time.Duration) (int64, error) {
+	result, err := q.db.Exec(ctx, purgeRevisions, age)
 	if err != nil {
 		return 0, err
 	}

@@ -10,6 +10,25 @@ import (
 	"time"
 )
 
+const driftAndSweepAge = `-- name: DriftAndSweepAge :one
+SELECT coalesce(sum(c.drifted), 0)::bigint AS drifted, greatest(now() - min(greatest(p.sweep_time, c.since)), '0')::interval AS sweep_age
+FROM projects p
+JOIN (SELECT project, min(create_time) AS since, count(*) FILTER (WHERE drifted) AS drifted FROM clusters GROUP BY project) c ON c.project = p.id
+`
+
+type DriftAndSweepAgeRow struct {
+	Drifted  int64
+	SweepAge time.Duration
+}
+
+// A project is not swept while it has no clusters, so its age counts from its oldest at most.
+func (q *Queries) DriftAndSweepAge(ctx context.Context) (DriftAndSweepAgeRow, error) {
+	row := q.db.QueryRow(ctx, driftAndSweepAge)
+	var i DriftAndSweepAgeRow
+	err := row.Scan(&i.Drifted, &i.SweepAge)
+	return i, err
+}
+
 const ensureProject = `-- name: EnsureProject :exec
 INSERT INTO projects (id) VALUES ($1) ON CONFLICT DO NOTHING
 `
@@ -92,19 +111,24 @@ func (q *Queries) ReserveWriteSlot(ctx context.Context, arg ReserveWriteSlotPara
 }
 
 const takeDueProjects = `-- name: TakeDueProjects :many
-UPDATE projects SET sweep_due_time = now() + $1::interval
-WHERE id IN (
-    SELECT p.id FROM projects p
-    WHERE (p.sweep_due_time <= now() OR p.sweep_due_time > clock_timestamp() + 2 * $1::interval)
-      AND (EXISTS (SELECT FROM clusters c WHERE c.project = p.id) OR EXISTS (SELECT FROM address_claims a WHERE a.project = p.id))
-    FOR NO KEY UPDATE SKIP LOCKED
+WITH taken AS (
+    UPDATE projects SET sweep_due_time = now() + $1::interval * (
+        1.5 - mod((extract(epoch FROM now()) / extract(epoch FROM $1::interval) + 1.5 + hashtext(id) / 1e6)::numeric, 1)::float8
+    )
+    WHERE id IN (
+        SELECT p.id FROM projects p WHERE p.sweep_due_time <= now() OR p.sweep_due_time > clock_timestamp() + 2 * $1::interval
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+    RETURNING id
 )
-RETURNING id
+SELECT t.id FROM taken t
+WHERE EXISTS (SELECT FROM clusters c WHERE c.project = t.id) OR EXISTS (SELECT FROM address_claims a WHERE a.project = t.id)
 `
 
+// Each project has its own moment in the interval, by the hash of its id, so that sweeps are spread over it.
 // Shortening the interval takes effect at once, hence the second condition.
-func (q *Queries) TakeDueProjects(ctx context.Context, every time.Duration) ([]string, error) {
-	rows, err := q.db.Query(ctx, takeDueProjects, every)
+func (q *Queries) TakeDueProjects(ctx context.Context, dollar_1 time.Duration) ([]string, error) {
+	rows, err := q.db.Query(ctx, takeDueProjects, dollar_1)
 	if err != nil {
 		return nil, err
 	}

@@ -51,12 +51,17 @@ UPDATE clusters SET
     saves = saves + 1, due_time = now() + sqlc.narg(due_in)::interval
 WHERE uid = $1;
 
+-- A record that has been saved or woken since it was loaded is left to its job, or to the next sweep.
+-- name: SaveSizes :exec
+UPDATE clusters SET status = $3, memory = $4, fingerprint = $5, max_nodes = $6, saves = saves + 1
+WHERE uid = $1 AND saves = $2 AND wake = observed_wake;
+
 -- name: WakeCluster :one
 UPDATE clusters SET wake = wake + 1, due_time = now() + @due_in::interval WHERE uid = $1 RETURNING wake;
 
 -- name: TakeDueClusters :many
 UPDATE clusters SET due_time = now() + @due_in::interval
-WHERE uid IN (SELECT c.uid FROM clusters c WHERE c.due_time <= now() ORDER BY c.due_time LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED)
+WHERE uid IN (SELECT c.uid FROM clusters c WHERE c.due_time <= now() ORDER BY c.due_time LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED)
 RETURNING uid;
 
 -- name: DeleteCluster :exec

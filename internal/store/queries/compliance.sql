@@ -1,7 +1,3 @@
--- min and max always use the index, however wrong the statistics are.
--- name: AnyUnjudged :one
-SELECT coalesce(min(policy_digest) <> @digest::text OR max(policy_digest) <> @digest::text, false)::boolean FROM clusters;
-
 -- name: ClustersToJudge :many
 SELECT uid, saves, resource, status, observed, violations FROM clusters
 WHERE uid > @after::uuid AND policy_digest IS NOT NULL AND policy_digest IS DISTINCT FROM sqlc.narg(except_digest)::text AND format <= @format::smallint

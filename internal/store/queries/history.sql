@@ -17,10 +17,11 @@ DELETE FROM operations WHERE id IN (
     LIMIT 5000
 );
 
+-- A cluster keeps its latest 100 however old they are, so one can go only if there is another 100 after it.
 -- name: PurgeRevisions :execrows
 DELETE FROM revisions WHERE (cluster_uid, revision) IN (
-    SELECT r.cluster_uid, r.revision FROM revisions r
-    WHERE r.create_time < now() - @age::interval
-      AND r.revision + @keep::integer <= (SELECT max(n.revision) FROM revisions n WHERE n.cluster_uid = r.cluster_uid)
-    LIMIT 5000
+    SELECT r.cluster_uid, r.revision
+    FROM revisions later JOIN revisions r ON r.cluster_uid = later.cluster_uid AND r.revision = later.revision - 100
+    WHERE later.revision > 100 AND r.create_time < now() - @age::interval
+    ORDER BY later.cluster_uid, later.revision LIMIT 5000
 );
