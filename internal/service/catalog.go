@@ -8,12 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/genproto/googleapis/api/httpbody"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/service/gateway"
 	"github.com/slipway/slipway/internal/store"
 	"github.com/slipway/slipway/internal/store/query"
 )
@@ -33,9 +38,19 @@ type entity struct {
 
 // GetCatalog implements slipwayv1.ClusterServiceServer.
 func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest) (*httpbody.HttpBody, error) {
-	var out bytes.Buffer
 	c := callOf(ctx)
-	request := store.ClusterList{Request: query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}, Reach: c.reach(), Rules: RulesOf(c.rules)}
+	request := store.ClusterList{Request: query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}, Reach: c.reach(), Rules: RulesOf(c.rules), NoTotal: true}
+	tag, err := s.catalogTag(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := grpc.SetHeader(ctx, metadata.Pairs(gateway.ETagKey, tag)); err != nil {
+		return nil, err
+	}
+	if slices.Contains(metadata.ValueFromIncomingContext(ctx, gateway.IfNoneMatchKey), tag) {
+		return &httpbody.HttpBody{}, nil
+	}
+	var out bytes.Buffer
 	for more := true; more; more = request.PageToken != "" {
 		page, err := s.Store.ListClusters(ctx, request)
 		if err != nil {
@@ -54,6 +69,16 @@ func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest
 		request.PageToken = page.NextToken
 	}
 	return &httpbody.HttpBody{ContentType: "application/yaml", Data: out.Bytes()}, nil
+}
+
+// catalogTagLifetime bounds how long a change that makes no event, such as a new certificate, can stay out of a reader's copy.
+const catalogTagLifetime = 30 * time.Minute
+
+// catalogTag returns an ETag that holds until the fleet has another event. It reads no cluster.
+func (s *Service) catalogTag(ctx context.Context, request store.ClusterList) (string, error) {
+	feed, err := s.Store.Publish(ctx)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %#v", feed.ID, feed.Head, time.Now().Truncate(catalogTagLifetime).Unix(), request))
+	return fmt.Sprintf(`W/"%x"`, sum[:12]), err
 }
 
 func (s *Service) entityOf(c *slipwayv1.Cluster) entity {

@@ -10,11 +10,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
 	operationsgw "github.com/slipway/slipway/gen/google/longrunning"
@@ -26,6 +28,13 @@ import (
 // that Google's Identity-Aware Proxy adds to a request. The Authorization header
 // arrives as "authorization". No other header of the caller's becomes a credential.
 const ProxyJWTKey = "x-goog-iap-jwt-assertion"
+
+// A method that serves a file may send an ETagKey in its header. If the request's IfNoneMatchKey
+// has the same value, it need not send the file: the caller is told that its copy is current.
+const (
+	ETagKey        = "etag"
+	IfNoneMatchKey = "if-none-match"
+)
 
 // New returns a handler for /v1/ and the OpenAPI documents that calls the services on conn.
 func New(conn grpc.ClientConnInterface) (http.Handler, error) {
@@ -43,9 +52,11 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 		runtime.WithErrorHandler(handleError),
 		runtime.WithRoutingErrorHandler(handleRoutingError),
 		runtime.WithIncomingHeaderMatcher(func(header string) (string, bool) {
-			return ProxyJWTKey, strings.EqualFold(header, ProxyJWTKey)
+			key := strings.ToLower(header)
+			return key, key == ProxyJWTKey || key == IfNoneMatchKey
 		}),
-		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithOutgoingHeaderMatcher(func(key string) (string, bool) { return key, key == ETagKey }),
+		runtime.WithForwardResponseOption(noteUnmodified),
 		// Or a POST from `curl -d` could be served as another method.
 		runtime.WithDisablePathLengthFallback(),
 	)
@@ -65,6 +76,14 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, r)
 	}), nil
+}
+
+func noteUnmodified(ctx context.Context, w http.ResponseWriter, _ proto.Message) error {
+	sent, _ := metadata.FromOutgoingContext(ctx)
+	if tag := w.Header().Get(ETagKey); tag != "" && slices.Contains(sent.Get(IfNoneMatchKey), tag) {
+		w.WriteHeader(http.StatusNotModified)
+	}
+	return nil
 }
 
 func serveJSON(document string) runtime.HandlerFunc {
