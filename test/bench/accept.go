@@ -64,7 +64,7 @@ func (r *rig) accept(ctx context.Context) error {
 		return err
 	}
 	rate := clients * createsPerClient / time.Since(start).Seconds()
-	report(rate >= baseline/3, "accepted creates: a third of pgbench's rate", "%.0f%%: %.0f against %.0f a second", 100*rate/baseline, rate, baseline)
+	report(rate >= 0.6*baseline, "accepted creates: 60% of pgbench's rate", "%.0f%%: %.0f against %.0f a second", 100*rate/baseline, rate, baseline)
 	return nil
 }
 

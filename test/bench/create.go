@@ -44,7 +44,7 @@ func (r *rig) createAndCheck(ctx context.Context) error {
 			"%.1f times: %v against %v", ratio, ours.Round(time.Millisecond), theirs.Round(100*time.Millisecond))
 	}
 	compare("create 100", "sooner", 5, create.wall, peerCreate.wall)
-	compare("create 100", "less CPU", 20, create.cpu, peerCreate.cpu)
+	compare("create 100", "less CPU", 50, create.cpu, peerCreate.cpu)
 	compare("drift check of 100", "less CPU", 200, check.cpu, peerCheck.cpu)
 	fmt.Printf("      Terraform: %d operations in %d calls to create, %d calls to check\n", peerCreate.operations, peerCreate.calls, peerCheck.calls)
 	return nil
@@ -67,21 +67,23 @@ func (r *rig) lags(ctx context.Context) (lags []time.Duration, err error) {
 	return lags, err
 }
 
+// sweep has every project swept now, and returns when all that this woke is done.
+func (r *rig) sweep(ctx context.Context) error {
+	start := time.Now()
+	if _, err := r.db.Exec(ctx, "UPDATE projects SET sweep_due_time = now()"); err != nil {
+		return err
+	}
+	return await(ctx, func() (done bool, err error) {
+		err = r.db.QueryRow(ctx, `SELECT bool_and(coalesce(sweep_time > $1, false))
+			AND NOT EXISTS (SELECT FROM river_job WHERE state IN ('available', 'running') AND kind = 'cluster') FROM projects`, start).Scan(&done)
+		return done, err
+	})
+}
+
 // sweeps has every project swept n times, and returns the mean cost of doing so
 // once and the number of cluster rows that were written.
 func (r *rig) sweeps(ctx context.Context, n int) (mean cost, rowsWritten int, err error) {
-	sweep := func() error {
-		start := time.Now()
-		if _, err := r.db.Exec(ctx, "UPDATE projects SET sweep_due_time = now()"); err != nil {
-			return err
-		}
-		return await(ctx, func() (done bool, err error) {
-			err = r.db.QueryRow(ctx, `SELECT bool_and(coalesce(sweep_time > $1, false))
-				AND NOT EXISTS (SELECT FROM river_job WHERE state IN ('available', 'running') AND kind = 'cluster') FROM projects`, start).Scan(&done)
-			return done, err
-		})
-	}
-	if err := sweep(); err != nil { // takes in what GKE did just after the clusters were made
+	if err := r.sweep(ctx); err != nil { // takes in what GKE did just after the clusters were made
 		return mean, 0, err
 	}
 	if _, err := r.db.Exec(ctx, "DROP TABLE IF EXISTS before; CREATE TEMP TABLE before AS SELECT uid, xmin::text AS version FROM clusters"); err != nil {
@@ -90,7 +92,7 @@ func (r *rig) sweeps(ctx context.Context, n int) (mean cost, rowsWritten int, er
 	r.sim.ClearCalls()
 	start, cpu := time.Now(), r.cpu()
 	for range n {
-		if err := sweep(); err != nil {
+		if err := r.sweep(ctx); err != nil {
 			return mean, 0, err
 		}
 	}

@@ -20,6 +20,19 @@ import (
 
 const everywhere = "projects/-/locations/-"
 
+// fleetTargets is what a fleet of some size is held to.
+type fleetTargets struct {
+	sweep, page, summary, judging time.Duration
+	peakMiB                       int
+}
+
+func targets() fleetTargets {
+	if *fleetSize > 10_000 {
+		return fleetTargets{sweep: time.Minute, page: 100 * time.Millisecond, summary: 500 * time.Millisecond, judging: 5 * time.Minute, peakMiB: 500}
+	}
+	return fleetTargets{sweep: 15 * time.Second, page: 50 * time.Millisecond, summary: 100 * time.Millisecond, judging: 30 * time.Second, peakMiB: 300}
+}
+
 // fleet measures sweeps at two sizes, and reads at the larger.
 func (r *rig) fleet(ctx context.Context) error {
 	var (
@@ -53,11 +66,19 @@ func (r *rig) fleet(ctx context.Context) error {
 		return err
 	}
 	small, large, work := sweeps[0], sweeps[1], fmt.Sprint("sweep of ", *fleetSize)
-	report(large.wall <= 15*time.Second, work+": at most 15 s", "%v, in %d calls", large.wall.Round(100*time.Millisecond), large.calls)
+	most := targets()
+	report(large.wall <= most.sweep, fmt.Sprintf("%s: at most %v", work, most.sweep), "%v, in %d calls", large.wall.Round(100*time.Millisecond), large.calls)
 	report(written == 0, work+": no cluster row written", "%d", written)
-	report(peak < 300, work+": server under 300 MiB", "%d MiB", peak)
-	report(large.cpu <= 12*small.cpu, work+": at most 12 times the CPU of a tenth", "%.1f times: %v against %v",
-		float64(large.cpu)/float64(small.cpu), large.cpu.Round(time.Millisecond), small.cpu.Round(time.Millisecond))
+	report(peak < most.peakMiB, fmt.Sprintf("%s: server under %d MiB", work, most.peakMiB), "%d MiB", peak)
+	growth := float64(large.cpu) / float64(small.cpu) / 10
+	report(growth <= 1.2, work+": CPU a cluster at most 1.2 times a tenth's", "%.2f times: %v against %v",
+		growth, large.cpu.Round(time.Millisecond), small.cpu.Round(time.Millisecond))
+	if err := r.storage(ctx, *fleetSize); err != nil {
+		return err
+	}
+	if err := r.living(ctx); err != nil {
+		return err
+	}
 	if err := r.reads(ctx); err != nil {
 		return err
 	}
@@ -65,10 +86,7 @@ func (r *rig) fleet(ctx context.Context) error {
 }
 
 func (r *rig) reads(ctx context.Context) error {
-	name := func() string {
-		request := createRequest(rand.IntN(*fleetSize))
-		return request.GetParent() + "/clusters/" + request.GetClusterId()
-	}
+	name := func() string { return clusterName(rand.IntN(*fleetSize)) }
 	filter := func() string {
 		return fmt.Sprintf(`team = "team-%d" AND labels.env = "prod" AND state = ACTIVE`, rand.IntN(10))
 	}
@@ -78,14 +96,14 @@ func (r *rig) reads(ctx context.Context) error {
 			return err
 		}},
 		{"get over REST", 10 * time.Millisecond, func() error { return r.get(ctx, "/v1/"+name()) }},
-		{"filtered page of 100 over gRPC", 50 * time.Millisecond, func() error {
+		{"filtered page of 100 over gRPC", targets().page, func() error {
 			page, err := r.api.ListClusters(ctx, &slipwayv1.ListClustersRequest{Parent: everywhere, Filter: filter()})
 			if err == nil && len(page.GetClusters()) < min(100, *fleetSize/40) {
 				return fmt.Errorf("a page of only %d", len(page.GetClusters()))
 			}
 			return err
 		}},
-		{"filtered page of 100 over REST", 50 * time.Millisecond, func() error {
+		{"filtered page of 100 over REST", targets().page, func() error {
 			return r.get(ctx, "/v1/"+everywhere+"/clusters?filter="+url.QueryEscape(filter()))
 		}},
 	}, 10*time.Millisecond)

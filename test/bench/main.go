@@ -20,8 +20,9 @@ import (
 
 var (
 	serverPath = flag.String("server", "bin/server", "the program to measure")
-	only       = flag.String("only", "create,accept,size,fleet,rollout", "the parts to run")
+	only       = flag.String("only", "create,accept,size,idle,long,fleet,rollout", "the parts to run")
 	fleetSize  = flag.Int("clusters", 10_000, "the size of the large fleet, in projects of 100")
+	profiles   = flag.String("profiles", "", "a folder in which to save a CPU profile of each server")
 )
 
 func main() {
@@ -32,7 +33,7 @@ func main() {
 		isolation = isolate.Enter()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Hour)
 	err := run(ctx, isolation)
 	cancel()
 	stop()
@@ -46,12 +47,15 @@ func run(ctx context.Context, isolation error) error {
 	for _, part := range []struct {
 		name string
 		run  func(*rig, context.Context) error
-	}{{"create", (*rig).createAndCheck}, {"accept", (*rig).accept}, {"size", (*rig).size}, {"fleet", (*rig).fleet}, {"rollout", (*rig).rollout}} {
+	}{
+		{"create", (*rig).createAndCheck}, {"accept", (*rig).accept}, {"size", (*rig).size}, {"idle", (*rig).idle},
+		{"long", (*rig).long}, {"fleet", (*rig).fleet}, {"rollout", (*rig).rollout},
+	} {
 		if !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue
 		}
 		fmt.Printf("\n== %s\n", part.name)
-		r := &rig{isolation: isolation}
+		r := &rig{part: part.name, isolation: isolation}
 		err := r.start(ctx, part.name == "create")
 		if err == nil {
 			err = part.run(r, ctx)

@@ -39,7 +39,7 @@ func (r *rig) questions(ctx context.Context) error {
 	}
 	const target = 100 * time.Millisecond
 	return timeReads([]read{
-		{"summary", target, func() error { return r.get(ctx, "/v1/fleet:summarize") }},
+		{"summary", targets().summary, func() error { return r.get(ctx, "/v1/fleet:summarize") }},
 		{"page by a condition", target, page("conditions.NetworkPolicyEnforced != TRUE", "")},
 		{"page by version", target, page(`nodeVersion < "1.99"`, "version desc")},
 		{"page by a policy", target, page(`conditions.Compliant = FALSE AND violates = "rule-9"`, "")},
@@ -76,6 +76,6 @@ func (r *rig) judge(ctx context.Context) error {
 		return int(summary.GetTotalSize()) == *fleetSize && len(summary.GetViolations()) > 0, err
 	})
 	took, calls := time.Since(start), len(r.sim.Calls())
-	report(took <= 30*time.Second && calls == 0, "judging by ten new policies: at most 30 s", "%v, in %d calls", took.Round(100*time.Millisecond), calls)
+	report(took <= targets().judging && calls == 0, fmt.Sprint("judging by ten new policies: at most ", targets().judging), "%v, in %d calls", took.Round(100*time.Millisecond), calls)
 	return err
 }

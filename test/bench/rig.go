@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -26,6 +27,9 @@ import (
 
 // A rig is a fresh database and simulator, and at most one server on them.
 type rig struct {
+	// part names the measurement, and started counts its servers.
+	part    string
+	started int
 	// isolation says why Terraform may not run; nil if it may.
 	isolation error
 	// window, if not empty, is when the maintenance window of each cluster that it creates opens.
@@ -93,6 +97,9 @@ func (r *rig) startServer(ctx context.Context, args ...string) error {
 		addrs[i] = listener.Addr().String()
 		_ = listener.Close()
 	}
+	if r.started++; *profiles != "" {
+		args = append(args, "--cpu-profile", filepath.Join(*profiles, fmt.Sprintf("%s-%d.pprof", r.part, r.started)))
+	}
 	r.server = exec.Command(*serverPath, append([]string{
 		"serve", "--database-url", r.databaseURL, "--simulator", r.simAddr, "--insecure-no-auth",
 		"--http-addr", addrs[0], "--grpc-addr", addrs[1], "--log-level", "warn",
@@ -119,6 +126,11 @@ func (r *rig) stopServer() {
 	}
 }
 
+func clusterName(i int) string {
+	request := createRequest(i)
+	return request.GetParent() + "/clusters/" + request.GetClusterId()
+}
+
 func createRequest(i int) *slipwayv1.CreateClusterRequest {
 	return &slipwayv1.CreateClusterRequest{
 		Parent: fmt.Sprintf("projects/bench-%d/locations/europe-west1", i/100), ClusterId: fmt.Sprint("c", i),
@@ -134,6 +146,13 @@ func createRequest(i int) *slipwayv1.CreateClusterRequest {
 
 // create asks for the clusters from one number up to another, and returns when all are verified.
 func (r *rig) create(ctx context.Context, from, to int) error {
+	if err := r.ask(ctx, from, to); err != nil {
+		return err
+	}
+	return r.awaitOperations(ctx)
+}
+
+func (r *rig) ask(ctx context.Context, from, to int) error {
 	var requests errgroup.Group
 	requests.SetLimit(clients)
 	for i := from; i < to; i++ {
@@ -144,9 +163,11 @@ func (r *rig) create(ctx context.Context, from, to int) error {
 			return err
 		})
 	}
-	if err := requests.Wait(); err != nil {
-		return err
-	}
+	return requests.Wait()
+}
+
+// awaitOperations returns when all have succeeded.
+func (r *rig) awaitOperations(ctx context.Context) error {
 	err := await(ctx, func() (done bool, err error) {
 		err = r.db.QueryRow(ctx, "SELECT NOT EXISTS (SELECT FROM operations WHERE end_time IS NULL)").Scan(&done)
 		return done, err

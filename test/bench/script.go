@@ -31,7 +31,16 @@ func (r *recorder) TraceQueryStart(ctx context.Context, _ *pgx.Conn, statement p
 	return ctx
 }
 
+func (r *recorder) TraceBatchQuery(_ context.Context, _ *pgx.Conn, statement pgx.TraceBatchQueryData) {
+	r.statements = append(r.statements, pgx.TraceQueryStartData{SQL: statement.SQL, Args: statement.Args})
+}
+
+func (*recorder) TraceBatchStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
+	return ctx
+}
+
 func (*recorder) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+func (*recorder) TraceBatchEnd(context.Context, *pgx.Conn, pgx.TraceBatchEndData) {}
 
 var (
 	placeholder = regexp.MustCompile(`\$\d+`)
