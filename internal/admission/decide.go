@@ -59,7 +59,7 @@ func Decide(record *cluster.Record, change *changev1.Change, actor Actor, config
 	default:
 		err = d.decideChange()
 	}
-	// A hold has seen to its findings, as it no longer has the record that they are about.
+	// The plan of a held change got its findings earlier, while the changed record was still at hand.
 	if err == nil && d.Plan != nil && d.HoldStep == NoHold && d.isPreview() {
 		err = d.addFindings(d.Plan)
 	}
@@ -194,7 +194,7 @@ func (d *decider) newOperation(verb slipwayv1.OperationMetadata_Verb, warnings [
 func (d *decider) enqueue() error {
 	if !d.Operation.DropsRecord() && !d.is(changev1.Change_PLAN) {
 		if full := checkQueue(d.Record.Queue, d.Operation); full != nil {
-			if err := d.meet(obstacle{cluster.WaitForRoom(d.now), full}); err != nil {
+			if err := d.refuseOrWait(obstacle{cluster.WaitForRoom(d.now), full}); err != nil {
 				return err
 			}
 		}

@@ -48,8 +48,8 @@ type obstacle struct {
 	refusal error
 }
 
-// meet refuses the change for an obstacle, or if it may be held, notes the first for later.
-func (d *decider) meet(o obstacle) error {
+// refuseOrWait refuses the change for an obstacle, or if it may be held, notes the first for later.
+func (d *decider) refuseOrWait(o obstacle) error {
 	if d.stage == neverHeld {
 		return o.refusal
 	}
@@ -86,7 +86,7 @@ func (d *decider) holdIfNeeded() error {
 
 // hold makes the decided change wait, or releases it at once if all that it asks for is so already.
 func (d *decider) hold(shown *slipwayv1.Plan) error {
-	// The worker, which checks it for any other change, will not see it.
+	// Workers check the digest of other changes. A held one loses it on release, so it is checked now.
 	if digest := d.change.GetConsent().GetPlanDigest(); digest != "" && digest != shown.GetDigest() {
 		return errPlanChanged
 	}
@@ -98,7 +98,7 @@ func (d *decider) hold(shown *slipwayv1.Plan) error {
 	}
 	op, asItIs := d.newHeld(), cmp.Or(d.before, d.Record)
 	show(op, d.Operation, shown)
-	demand(op, shown.GetApprovals())
+	addApprovals(op, shown.GetApprovals())
 	if d.change.GetInWindow() { // even if it first waits for something else
 		if _, none := asItIs.WaitForWindow(d.now); none != nil {
 			return fault.New(fault.InvalidRequest, "inWindow", "the cluster has no maintenance window; give it one in an earlier request, or use notBefore")
@@ -157,8 +157,8 @@ func (d *decider) changeToKeep() *changev1.Change {
 	return kept
 }
 
-// demand adds those of the needed approvals that a held operation does not list yet, and reports whether there were any.
-func demand(op *cluster.Operation, needed []*slipwayv1.Approval) (added bool) {
+// addApprovals adds those of the needed approvals that a held operation does not list yet, and reports whether there were any.
+func addApprovals(op *cluster.Operation, needed []*slipwayv1.Approval) (added bool) {
 	hold := op.Metadata.GetHold()
 	for _, approval := range needed {
 		if !slices.ContainsFunc(hold.GetApprovals(), func(listed *slipwayv1.Approval) bool { return listed.GetRule() == approval.GetRule() }) {

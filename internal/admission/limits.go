@@ -18,6 +18,7 @@ import (
 // The limits on changes. docs/operations.md lists them.
 const (
 	maxSpecBytes      = 1 << 20 // of an effective spec, encoded
+	maxObservedBytes  = 2 << 20 // of that together with what GKE has beside it
 	maxMaskPaths      = 30_000  // about as many fields as that can hold
 	maxPathBytes      = 4096
 	maxOpenOperations = 25      // for one cluster
@@ -107,9 +108,18 @@ func CheckRequestID(id string) error {
 func isID(s string) bool { return len(s) <= maxIDBytes && !strings.ContainsFunc(s, unicode.IsControl) }
 
 // checkRecordSize bounds what patches can add up to. A record that is past the limit already may still shrink.
-func checkRecordSize(old, next *slipwayv1.Cluster) error {
+func checkRecordSize(old, next *slipwayv1.Cluster, observed *slipwayv1.ClusterSpec) error {
 	if size := next.GetEffectiveSpec().SizeVT(); size > maxSpecBytes && size > old.GetEffectiveSpec().SizeVT() {
 		return fault.New(fault.InvalidSpec, field.Spec, "the cluster's spec would be %d bytes, and the limit is %d; remove pools, labels or metadata", size, maxSpecBytes)
+	}
+	// A value that leaves the spec stays in GKE, and so in the record's copy of that.
+	if observed.SizeVT() < maxObservedBytes-maxSpecBytes {
+		return nil
+	}
+	withObserved := func(c *slipwayv1.Cluster) int { return field.Merge(observed, c.GetEffectiveSpec()).SizeVT() }
+	if size := withObserved(next); size > maxObservedBytes && size > withObserved(old) {
+		return fault.New(fault.InvalidSpec, field.Spec,
+			"with what GKE has beside the spec, the cluster would be %d bytes, and the limit is %d; first remove pools that have much metadata", size, maxObservedBytes)
 	}
 	return nil
 }

@@ -43,6 +43,6 @@ func (d *decider) refuseIfPaused() error {
 	if pause == nil {
 		return nil
 	}
-	return d.meet(obstacle{cluster.WaitForResume(pause), fault.New(fault.Paused, "", "%s paused the cluster until %s (%q); wait, or resume it",
+	return d.refuseOrWait(obstacle{cluster.WaitForResume(pause), fault.New(fault.Paused, "", "%s paused the cluster until %s (%q); wait, or resume it",
 		pause.GetActor(), pause.GetEndTime().AsTime().Format(time.RFC3339), cmp.Or(pause.GetReason(), noReason))})
 }

@@ -44,7 +44,7 @@ func (d *decider) decideOnHold() error {
 	case changev1.Change_REJECT:
 		return d.reject(op)
 	case changev1.Change_CANCEL:
-		return d.withdraw(op)
+		return d.cancelHeld(op)
 	case changev1.Change_WITHDRAW:
 		d.endWithdrawn(op, d.change.GetRollout())
 		return nil
@@ -147,7 +147,7 @@ func (d *decider) withComment(text string) string {
 	return text
 }
 
-func (d *decider) withdraw(op *cluster.Operation) error {
+func (d *decider) cancelHeld(op *cluster.Operation) error {
 	if err := d.access.CheckTeam(Editor, op.Team, d.name.Project); err != nil {
 		return err
 	}
@@ -243,7 +243,7 @@ func (d *decider) tryRelease(op *cluster.Operation) (cluster.Wait, error) {
 			d.void(op, approval)
 		}
 	}
-	if demand(op, again.Plan.GetApprovals()) || harmsMore {
+	if addApprovals(op, again.Plan.GetApprovals()) || harmsMore {
 		if err := again.addFindings(again.Plan); err != nil {
 			return cluster.Wait{}, err
 		}

@@ -79,7 +79,7 @@ func (d *decider) checkConsent(forecast plan.Plan, given plan.Consent) error {
 	if gke := d.facts.GKE; gke != nil && gke.Reading != nil && !cluster.SameMaintenance(gke.Reading.Live, d.Record.Live) {
 		freeze.wait = cluster.Wait{} // only a change to the record would wake a hold, so the worker must do the waiting
 	}
-	return d.meet(freeze)
+	return d.refuseOrWait(freeze)
 }
 
 // poolsIn names the pools that any of the paths lie in, or are about.

@@ -165,7 +165,7 @@ func (d *decider) revise(e edit) (rev revision, err error) {
 		return rev, err
 	}
 	problems = append(problems, d.mergeClass(e, old, next)...)
-	if err := checkRecordSize(old, next); err != nil {
+	if err := checkRecordSize(old, next, d.Record.Status.GetObserved()); err != nil {
 		return rev, err
 	}
 	problems = append(problems, d.checkMaskedPools(e, old, next)...)

@@ -57,9 +57,9 @@ func (a *advance) withMigrationAhead(in plan.Input) plan.Input {
 	return in
 }
 
-// ownPart returns the plan without the steps and refusals that are an earlier operation's
+// withoutAwaited returns the plan without the steps and refusals that are an earlier operation's
 // business: it awaits their fields, with the values that this one wants too.
-func (a *advance) ownPart(fresh plan.Plan) plan.Plan {
+func (a *advance) withoutAwaited(fresh plan.Plan) plan.Plan {
 	var theirs field.Set
 	for _, earlier := range a.ahead() { // of several that await a field, the last counts
 		theirs = theirs.Without(earlier.Awaits).Union(earlier.Awaits.Without(field.Diff(earlier.Want, a.op.Want)))

@@ -80,7 +80,7 @@ func (a *advance) newCall(step plan.Step) *Call {
 	}
 	if step.Tidies != "" {
 		step.PendingEffect = "GKE recreates the nodes, as it must before this: " + step.Description
-		call.Needs = new(plan.NewRoll(step, a.r.Live, a.now))
+		call.Prerequisite = new(plan.NewRoll(step, a.r.Live, a.now))
 	}
 	return call
 }
@@ -123,12 +123,12 @@ func (a *advance) refused(err *CallError) {
 	switch mayPass := op.TransientErrors < maxTransientErrors; {
 	case err.Kind == Busy:
 		a.retry("GKE to accept the next step: " + err.Message)
-	case err.Kind == Stale && op.TransientErrors < maxStaleErrors:
-		op.TransientErrors++
+	case err.Kind == Stale && op.StaleErrors < maxStaleErrors:
+		op.StaleErrors++
 		a.retry("GKE to accept the next step: " + err.Message)
 	case err.Kind == NodesOutdated && mayPass:
-		if call.Needs != nil { // someone else's change left nodes to recreate, so we had no note of it
-			a.addRoll(*call.Needs)
+		if call.Prerequisite != nil { // someone else's change left nodes to recreate, so we had no note of it
+			a.addRoll(*call.Prerequisite)
 		}
 		op.TransientErrors++
 		a.retry("GKE to recreate the nodes: " + err.Message)

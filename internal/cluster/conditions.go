@@ -31,7 +31,7 @@ var StoredConditions = map[string]slipwayv1.Condition_Status{
 
 func (v *review) conditions() []*slipwayv1.Condition {
 	r := v.r
-	all := []*slipwayv1.Condition{r.ready(), r.applied()}
+	all := []*slipwayv1.Condition{r.judgeReady(), r.applied()}
 	if r.Live.Cluster != nil {
 		all = append(append(all, v.inSync()), settings.Conditions(r.Live, r.Rolls)...)
 	}
@@ -45,8 +45,8 @@ func condition(kind string, status slipwayv1.Condition_Status, reason, message s
 	return &slipwayv1.Condition{Type: kind, Status: status, Reason: reason, Message: message}
 }
 
-// ready says whether our cluster is there and healthy.
-func (r *Record) ready() *slipwayv1.Condition {
+// judgeReady says whether our cluster is there and healthy.
+func (r *Record) judgeReady() *slipwayv1.Condition {
 	const kind = "Ready"
 	live := r.Live.Cluster
 	switch status := live.GetStatus(); {
@@ -60,6 +60,8 @@ func (r *Record) ready() *slipwayv1.Condition {
 		return condition(kind, isFalse, "Missing", ErrMissing.Error())
 	case live == nil:
 		return condition(kind, isFalse, "Absent", "GKE does not show the cluster.")
+	case r.deletesCluster():
+		return condition(kind, isFalse, "Deleting", "GKE has been asked to delete the cluster.")
 	case status != containerpb.Cluster_RUNNING && status != containerpb.Cluster_RECONCILING:
 		return condition(kind, isFalse, "NotRunning", trouble(live))
 	}
@@ -69,6 +71,12 @@ func (r *Record) ready() *slipwayv1.Condition {
 		}
 	}
 	return condition(kind, isTrue, "Running", "")
+}
+
+// deletesCluster reports whether a delete of ours has outdated the last read.
+func (r *Record) deletesCluster() bool {
+	op := r.Current()
+	return r.Phase == Replacing || op != nil && op.Phase == Polling && op.Call.Method == plan.DeleteCluster
 }
 
 // expectedPools names the pools that should be running: those of ours that are

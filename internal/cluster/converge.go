@@ -16,9 +16,9 @@ func (a *advance) converge() {
 	if r.Phase == Missing && r.Presence == Absent && op.Verb() == slipwayv1.OperationMetadata_RECONCILE && !op.Started() && !a.mustStop() {
 		a.move(Creating)
 	}
-	in := r.input(op, a.now)
+	in := r.inputOf(op, a.now)
 	in.Versions = a.reading.Versions
-	fresh := a.ownPart(settings.All.Plan(a.withMigrationAhead(in)))
+	fresh := a.withoutAwaited(settings.All.Plan(a.withMigrationAhead(in)))
 	if op.Gap == GapRestoring {
 		a.restoreCalico(in, fresh)
 		return

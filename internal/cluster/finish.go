@@ -42,7 +42,7 @@ func notApplied(steps []plan.Step) error {
 // to be right as applied, even if the operation as a whole has failed.
 // One that has turned Calico off first puts that right.
 func (a *advance) endVerified(in plan.Input, fresh plan.Plan, err error) {
-	if a.outlive(err) {
+	if a.staysOpenForGap(err) {
 		return
 	}
 	r, op := a.r, a.op

@@ -68,8 +68,8 @@ func (o *Operation) migrationIgnored(left remaining) bool {
 	return o.Gap == GapOpen && changedFields(left.ignored...).Covers(settings.Dataplane.Path())
 }
 
-// outlive keeps an operation with an open gap from ending with err, and reports whether it does.
-func (a *advance) outlive(err error) bool {
+// staysOpenForGap keeps an operation with an open gap from ending with err, and reports whether it does.
+func (a *advance) staysOpenForGap(err error) bool {
 	op := a.op
 	failure, failed := errors.AsType[*fault.Error](err)
 	switch {
@@ -99,7 +99,7 @@ func (a *advance) restoreCalico(in plan.Input, fresh plan.Plan) {
 	}
 	switch left := classifySteps(restoration.Steps, op.Tries); {
 	case a.r.Presence != Ours || len(restoration.Steps)+len(restoration.Refusals) == 0:
-		a.endVerified(in, fresh, a.restored())
+		a.endVerified(in, fresh, a.gapError())
 	case op.Phase == Failing:
 		a.endVerified(in, fresh, op.notRestored(op.Failure.Message))
 	case a.pendingDelete() != nil:
@@ -118,8 +118,8 @@ func (a *advance) restoreCalico(in plan.Input, fresh plan.Plan) {
 	}
 }
 
-// restored returns the error of an operation that has nothing left to restore.
-func (a *advance) restored() error {
+// gapError returns the error of an operation that has nothing left to restore.
+func (a *advance) gapError() error {
 	problems := slices.Clone(a.op.GapFailure)
 	if settings.EnforcerOf(a.r.Live.Cluster) == settings.ByCalico {
 		problems.Addf(problems[0].Reason, settings.NetworkPolicy.Path(), "Calico is back on; the condition NetworkPolicyEnforced says when every node has it")
@@ -140,7 +140,7 @@ func (a *advance) cannotReadInGap(err *CallError) {
 	case op.Phase == Failing && op.Gap == GapRestoring:
 		a.endCurrent(op.notRestored(op.Failure.Message))
 	case op.Phase == Failing:
-		a.outlive(op.Failure.err())
+		a.staysOpenForGap(op.Failure.err())
 	case a.pendingDelete() != nil:
 		a.makeWayForDelete()
 	default:

@@ -43,7 +43,7 @@ func (a *advance) read() {
 	case (op.DropsRecord() || a.pendingDelete() != nil) && op.Phase != Paused, op.Phase == Blocked && r.Wake == r.ObservedWake:
 		read.Known, read.Operations = new(r.Live), false
 	default:
-		read.Want = r.input(op, a.now).Want
+		read.Want = r.inputOf(op, a.now).Want
 	}
 	read.operationID = a.operationID()
 	a.Effect = read
@@ -55,7 +55,7 @@ func (a *advance) checkReading(said Reading) *CallError {
 	unsure := func(why string) *CallError {
 		return &CallError{Kind: Unanswered, Reason: fault.Unavailable, Message: why}
 	}
-	justWrote := said.at.Before(r.LastWrite.VisibleBy) || said.at.Before(r.UnansweredUntil) || a.op != nil && a.op.Call != nil
+	justWrote := said.at.Before(r.LastWrite.VisibleBy) || a.op != nil && a.op.Call != nil
 	former := live.GetId() == r.RanID || live.GetId() == r.PreviousID && r.GKEID != r.PreviousID
 	switch {
 	case said.Err != nil:

@@ -126,7 +126,9 @@ type Retries struct {
 	Waits int `json:"waits,omitempty"`
 	// RefusedReads counts the reads in a row that GKE refused.
 	RefusedReads int `json:"refusedReads,omitempty"`
-	// TransientErrors counts the writes that were refused because our read was out of date.
+	// StaleErrors counts the writes that were refused for their etag, and TransientErrors
+	// those refused for another reason that a fresh read may explain.
+	StaleErrors     int `json:"staleErrors,omitempty"`
 	TransientErrors int `json:"transientErrors,omitempty"`
 	// SawUnhealthy is whether a read has shown something broken, which a second must confirm.
 	SawUnhealthy bool `json:"sawUnhealthy,omitempty"`
@@ -155,8 +157,8 @@ type Call struct {
 	FormerID string `json:"formerId,omitempty"`
 	// Roll is the node recreation that will follow it, if any.
 	Roll *plan.Roll `json:"roll,omitempty"`
-	// Needs is the node recreation to wait for if GKE says that it is still owed.
-	Needs *plan.Roll `json:"needs,omitempty"`
+	// Prerequisite is the node recreation to wait for if GKE says that it is still owed.
+	Prerequisite *plan.Roll `json:"needs,omitempty"`
 }
 
 // A Failure is GKE's refusal of a call, or the error that it ended with.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/field"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/settings"
@@ -82,7 +83,7 @@ func (v *review) expire() bool {
 	}
 	r.ExpiryTried = v.now
 	for _, op := range r.Queue { // all have stepped aside
-		v.markEnded(op, errCancelled)
+		v.markEnded(op, fault.New(fault.Cancelled, "", "the operation was cancelled, because the cluster's ttl has run out"))
 	}
 	r.Queue = nil
 	v.queue(slipwayv1.OperationMetadata_DELETE, nil, plan.Deletion(r.Name), "the cluster's ttl has run out")

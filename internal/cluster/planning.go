@@ -34,7 +34,7 @@ func (r *Record) KnownOrigins() plan.Origins {
 	return r.Origins.With(append(specs, r.Resource.GetEffectiveSpec())...)
 }
 
-func (r *Record) input(op *Operation, now time.Time) plan.Input {
+func (r *Record) inputOf(op *Operation, now time.Time) plan.Input {
 	in := r.Input(op.Want, op.Fields, now)
 	in.AllowPreview, in.Repairs = op.AllowPreview, op.Verb() == slipwayv1.OperationMetadata_RECONCILE
 	in.AllowPolicyGap, in.MayReplace = op.AllowPolicyGap, op.MaxImpact == slipwayv1.Plan_REPLACE_CLUSTER

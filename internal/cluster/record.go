@@ -80,7 +80,7 @@ type Memory struct {
 	PoolSizes map[string]int32 `json:"poolSizes,omitempty"`
 	// Origins is kept up to date by Advance; KnownOrigins adds what was accepted since.
 	Origins plan.Origins `json:"origins,omitempty"`
-	// Restored stops work that nobody asked for, from a restore until a reconcile.
+	// Restored stops work that nobody asked for, from a restore until a reconcile. Its key is from format 2.
 	Restored bool `json:"held,omitempty"`
 
 	// LastWrite is the write that has ended and that no read has shown yet.

@@ -148,7 +148,7 @@ func (v *review) findDrift() {
 			fields = append(fields, field.Path(d.GetField()))
 		}
 	}
-	for i, message := range limited(news) {
+	for i, message := range capMessages(news) {
 		about := fields[i : i+1]
 		if i == maxNotedFields { // this one stands for the rest
 			about = fields[i:]
@@ -157,7 +157,7 @@ func (v *review) findDrift() {
 	}
 }
 
-func limited(messages []string) []string {
+func capMessages(messages []string) []string {
 	if more := len(messages) - maxNotedFields; more > 0 {
 		return append(messages[:maxNotedFields], fmt.Sprintf("and %d more fields", more))
 	}
@@ -204,7 +204,7 @@ func (v *review) noteOutsideChanges() {
 		changes = append(changes, fmt.Sprintf("%s went from %s to %s", path, orUnset(was.Text(path)), orUnset(is.Text(path))))
 	}
 	if changes != nil {
-		v.note(slipwayv1.ClusterEvent_CHANGED_OUTSIDE, strings.Join(limited(changes), "; "), changed...)
+		v.note(slipwayv1.ClusterEvent_CHANGED_OUTSIDE, strings.Join(capMessages(changes), "; "), changed...)
 	}
 }
 

@@ -24,7 +24,7 @@ func (m Memory) Format2() Format2Memory {
 // Format2Work is the keys that only an operation of format 2 has.
 type Format2Work struct {
 	Started   bool      `json:"started,omitempty"`
-	Surprises int       `json:"surprises,omitempty"`
+	Surprises int       `json:"surprises,omitempty"` // not used, but decoding refuses a key that it does not know
 	VisibleBy time.Time `json:"visibleBy,omitzero"`
 }
 

@@ -51,6 +51,9 @@ func (a *advance) waitOutPause() {
 	if a.op.Verb() == slipwayv1.OperationMetadata_DELETE && a.r.Resource.GetDeletionProtection() {
 		a.op.OnlyIfNeverRan = true // the cluster that was being created may be put to use during the pause
 	}
+	if a.r.CannotStop(a.op) && !a.op.DropsRecord() {
+		a.op.warn(&slipwayv1.Warning{Field: "pause", Message: "it came in the middle of the replacement, so there may be no cluster until it ends"})
+	}
 	a.op.Metadata.WaitingFor = WaitForResume(a.r.Pause(a.now)).What
 }
 

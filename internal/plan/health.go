@@ -28,8 +28,11 @@ func (p *Planner) noteHealth() {
 	c := p.Live.Cluster
 	if c.GetStatus() != containerpb.Cluster_RUNNING && !settling(c) {
 		words := complaint(c.GetConditions(), c.GetStatusMessage()) //nolint:staticcheck // GKE still fills it in
-		p.plan.Unhealthy.Addf(fault.GKEFailed, "", "GKE reports the cluster as %s: %s; mend it in GKE and reconcile, or delete it, with deletionProtection off",
-			c.GetStatus(), cmp.Or(words, "it gives no reason"))
+		advice := "mend it in GKE and reconcile, or delete it, with deletionProtection off"
+		if containerpb.Cluster_Status_name[int32(c.GetStatus())] == "" {
+			advice = "this version of Slipway does not know that status, so look at the cluster in GKE, or upgrade Slipway"
+		}
+		p.plan.Unhealthy.Addf(fault.GKEFailed, "", "GKE reports the cluster as %s: %s; %s", c.GetStatus(), cmp.Or(words, "it gives no reason"), advice)
 	}
 	seenTo := setOf(mapped(p.drafts, func(d *Draft) string { return d.Pool }))
 	for _, v := range p.plan.Unhealthy {

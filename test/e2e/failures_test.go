@@ -296,15 +296,18 @@ func TestComputeQuotaIsNotAPermissionProblem(t *testing.T) {
 	equal(w, "state", w.get("shop").GetState(), slipwayv1.Cluster_ACTIVE)
 }
 
-func TestInternalErrorsDoNotUseUpTheRetriesOfOtherAnswers(t *testing.T) {
+func TestOneKindOfErrorDoesNotUseUpTheRetriesOfAnother(t *testing.T) {
 	w := newWorld(t, built)
-	answers := map[string]codes.Code{"not-found": codes.NotFound, "already-exists": codes.AlreadyExists}
-	w.createAll(map[string]string{"not-found": "{}", "already-exists": "{}"})
 	updates := map[string]*operation{}
-	for id, code := range answers {
-		w.addFault(gkesim.Fault{Method: "SetLabels", Resource: id, Effect: gkesim.EffectError, Code: codes.Internal, Times: 3})
-		w.addFault(gkesim.Fault{Method: "SetLabels", Resource: id, Effect: gkesim.EffectError, Code: code, Message: code.String(), Times: 1})
-		updates[id] = w.accepted(w.update(id, `spec: {labels: {a: b}}`))
+	for _, first := range []gkesim.Fault{{Code: codes.Internal}, {Code: codes.Aborted, Message: "The etag does not match"}} {
+		for _, then := range []codes.Code{codes.NotFound, codes.AlreadyExists} {
+			id := strings.ToLower(first.Code.String() + "-" + then.String())
+			w.create(id, "{}")
+			first.Method, first.Resource, first.Effect, first.Times = "SetLabels", id, gkesim.EffectError, 3
+			w.addFault(first)
+			w.addFault(gkesim.Fault{Method: "SetLabels", Resource: id, Effect: gkesim.EffectError, Code: then, Message: then.String(), Times: 1})
+			updates[id] = w.accepted(w.update(id, `spec: {labels: {a: b}}`))
+		}
 	}
 	for id, op := range updates {
 		expect(w, "the error of the update of "+id, w.wait(op).GetError().GetMessage(), "")

@@ -115,6 +115,19 @@ func TestAClusterCannotBeAbandonedWhileItIsReplaced(t *testing.T) {
 	w.wantHardenedSuccessor("shop")
 }
 
+func TestAPauseInAReplacementShowsThatThereMayBeNoCluster(t *testing.T) {
+	w := newWorld(t, built)
+	replacement, release := w.startReplacing("shop")
+	w.contains("Ready", condition(w.get("shop"), "Ready"), "FALSE")
+	w.must(w.pause("shop"))
+	release()
+	w.awaitWaitingFor(replacement, "resume")
+	w.contains("Ready", condition(w.get("shop"), "Ready"), "FALSE")
+	w.contains("warnings", fmt.Sprint(w.metadata(w.latest(replacement)).GetWarnings()), "there may be no cluster")
+	w.must(w.resume("shop"))
+	w.succeeds(replacement, nil)
+}
+
 func TestACancelledDeleteLetsAReplacementFinish(t *testing.T) {
 	// A worker that was away learns of the delete, its cancellation and the end of GKE's call all at once.
 	eachCase(t, map[string]bool{"while a worker watches": false, "while the worker is away": true}, func(w *world, away bool) {

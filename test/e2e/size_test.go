@@ -155,6 +155,18 @@ func TestPatchesCannotGrowARecordPastItsLimit(t *testing.T) {
 	w.wantWrites("CreateNodePool")
 }
 
+func TestValuesThatAreLeftInGKECannotGrowARecordPastItsLimit(t *testing.T) {
+	w := newWorld(t, built)
+	w.create("shop", twoPools)
+	for _, name := range []string{"first", "second"} {
+		w.succeeds(w.update("shop", heavyPool(name, 950)))
+		w.succeeds(w.update("shop", `{}`, mask("spec.nodePools."+name+".metadata")))
+	}
+	w.refused(w.update("shop", heavyPool("third", 950))).with(codes.InvalidArgument, "INVALID_SPEC", "what GKE has beside the spec")
+	w.succeeds(w.update("shop", `{}`, mask("spec.nodePools.first"), upTo(slipwayv1.Plan_DELETE_NODE_POOL)))
+	w.succeeds(w.update("shop", heavyPool("third", 950)))
+}
+
 func TestALargerRecordOfTheLastReleaseCanStillShrink(t *testing.T) {
 	// Over REST, because one such record is more than a gRPC client takes by default.
 	w := newWorld(t, released, emptyDatabase, overREST)
