@@ -11,7 +11,7 @@ BUF  = $(call tool,buf)
 # Runs a command with DATABASE_URL set, starting PostgreSQL unless it already is.
 WITH_POSTGRES = go run ./tools/withpg
 
-.PHONY: build dev demo test chaos explore read-back bench test-browser test-interop test-kubernetes test-backstage lint lint-proto lint-console fmt generate generate-proto generate-sql verify
+.PHONY: build dev demo test chaos explore fuzz read-back bench test-browser test-interop test-kubernetes test-backstage lint lint-proto lint-console fmt generate generate-proto generate-sql verify
 .PHONY: test-terraform lint-terraform
 .PHONY: dist test-install test-deploy smoke-gke compat record-schema
 
@@ -70,6 +70,14 @@ explore:
 # `make test` tries a sample. READBACK=-broken checks the check.
 read-back:
 	go test -count=1 -timeout 30m ./internal/settings -run 'WhatSucceeds|FindsFaults' -args -every-pair $(READBACK)
+
+# Fuzzes each of our parsers for FUZZTIME.
+FUZZTIME ?= 5m
+FUZZERS  ?= document:Read field:Parse store/query:Compile store:Cursor cli:ReadPlanFile spec:Validate
+fuzz:
+	set -e; for fuzzer in $(FUZZERS); do \
+		go test -run '^$$' -fuzz "^Fuzz$${fuzzer#*:}$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) ./internal/$${fuzzer%:*}; \
+	done
 
 # Checks deploy/ offline. Needs helm, promtool and docker-compose.
 test-deploy:

@@ -101,7 +101,16 @@ func (f *Field) mutableParent(m proto.Message) protoreflect.Message {
 func (f *Field) value(m proto.Message) protoreflect.Value { return f.parent(m).Get(f.descriptor()) }
 
 // IsSet reports whether m sets the field.
-func (f *Field) IsSet(m proto.Message) bool { return f.parent(m).Has(f.descriptor()) }
+func (f *Field) IsSet(m proto.Message) bool {
+	parent := m.ProtoReflect()
+	for _, fd := range f.route[:len(f.route)-1] {
+		if !parent.Has(fd) { // most are not set, and this is much quicker than getting an empty one
+			return false
+		}
+		parent = parent.Get(fd).Message()
+	}
+	return parent.Has(f.descriptor())
+}
 
 // InUse reports whether m sets the field to something other than false or 0.
 func (f *Field) InUse(m proto.Message) bool { return f.IsSet(m) && !isZero(f.descriptor(), f.value(m)) }

@@ -61,19 +61,18 @@ func (r *rig) start(ctx context.Context, slowOperations bool) error {
 	r.sim, r.simAddr, r.closers = gkesim.New(options), listener.Addr().String(), append(r.closers, stop)
 	go func() { _ = r.sim.Serve(serving, listener) }()
 
-	postgres, err := localpg.Start(ctx)
+	// Commits must cost what they do in production. A large fleet gets the memory that docs/operations.md asks for.
+	settings := map[string]string{"fsync": "on", "full_page_writes": "on"}
+	if *fleetSize > 10_000 {
+		settings["shared_buffers"], settings["max_wal_size"] = "2GB", "4GB"
+	}
+	postgres, err := localpg.StartWith(ctx, settings)
 	if err != nil {
 		return err
 	}
 	r.databaseURL, r.closers = postgres.URL(), append(r.closers, func() { _ = postgres.Close() }, r.stopServer)
 	if r.db, err = pgx.Connect(ctx, r.databaseURL); err != nil {
 		return err
-	}
-	// Commits must cost what they do in production.
-	for _, statement := range []string{"ALTER SYSTEM SET fsync = on", "ALTER SYSTEM SET full_page_writes = on", "SELECT pg_reload_conf()"} {
-		if _, err := r.db.Exec(ctx, statement); err != nil {
-			return err
-		}
 	}
 	r.postmaster, err = parentOf(int(r.db.PgConn().PID()))
 	return err

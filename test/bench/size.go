@@ -70,22 +70,17 @@ var sizedRequests = []sizedRequest{
 
 // size measures the CPU of single requests over REST, at the limits and past them.
 func (r *rig) size(ctx context.Context) error {
-	shapes, costs := []shape{fewPools, fewEntries, largest}, map[shape][]time.Duration{}
+	shapes := []shape{fewPools, fewEntries, largest}
 	if err := r.createShapes(ctx, shapes); err != nil {
 		return err
 	}
-	for _, s := range shapes {
-		for _, request := range sizedRequests {
-			cost, err := r.costOf(ctx, request, s)
-			if err != nil {
-				return fmt.Errorf("%s, at %v: %w", request.name, s, err)
-			}
-			costs[s] = append(costs[s], cost)
+	for _, request := range sizedRequests {
+		costs, err := r.costsOf(ctx, request, shapes)
+		if err != nil {
+			return fmt.Errorf("%s: %w", request.name, err)
 		}
-	}
-	for i, request := range sizedRequests {
-		cost := costs[largest][i]
-		byPools, byEntries := float64(cost)/float64(costs[fewPools][i]), float64(cost)/float64(costs[fewEntries][i])
+		cost := costs[largest]
+		byPools, byEntries := float64(cost)/float64(costs[fewPools]), float64(cost)/float64(costs[fewEntries])
 		report(cost <= time.Second && max(byPools, byEntries) < 13, request.name+": 1 s; under 13 times a tenth",
 			"%v; %.1f times a tenth of the pools, %.1f of the entries", cost.Round(time.Millisecond), byPools, byEntries)
 	}
@@ -118,21 +113,23 @@ func (r *rig) createShapes(ctx context.Context, shapes []shape) error {
 // repeats is enough of a request for the clock's ticks and PostgreSQL's background work not to matter.
 const repeats = 10
 
-// costOf returns the mean CPU of a request.
-func (r *rig) costOf(ctx context.Context, request sizedRequest, s shape) (time.Duration, error) {
-	var total time.Duration
+// costsOf returns the mean CPU of a request for each shape. The shapes take turns, since a shared machine's speed drifts.
+func (r *rig) costsOf(ctx context.Context, request sizedRequest, shapes []shape) (map[shape]time.Duration, error) {
+	costs := map[shape]time.Duration{}
 	for i := range repeats {
-		// An apply that is stored differs from the one before, and its operation is withdrawn.
-		cost, err := r.send(ctx, request.method, s.path()+request.suffix, s.body(request.generation*(i+1)), http.StatusOK)
-		if err == nil {
-			err = r.emptyQueues(ctx)
+		for _, s := range shapes {
+			// An apply that is stored differs from the one before, and its operation is withdrawn.
+			cost, err := r.send(ctx, request.method, s.path()+request.suffix, s.body(request.generation*(i+1)), http.StatusOK)
+			if err == nil {
+				err = r.emptyQueues(ctx)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("at %v: %w", s, err)
+			}
+			costs[s] += cost / repeats
 		}
-		if err != nil {
-			return 0, err
-		}
-		total += cost
 	}
-	return total / repeats, nil
+	return costs, nil
 }
 
 // sizeBehindAQueue fills the largest cluster's queue again and again, and judges by the slowest request.

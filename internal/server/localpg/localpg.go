@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +31,16 @@ type Server struct {
 // Start starts an empty server from the PostgreSQL installed on this machine,
 // or else from one that it downloads once. ctx bounds the start only: the server
 // runs until Close, so that its clients can shut down first.
-func Start(ctx context.Context) (*Server, error) {
+func Start(ctx context.Context) (*Server, error) { return StartWith(ctx, nil) }
+
+// StartWith is Start with further settings, or others than those for throwaway data.
+func StartWith(ctx context.Context, settings map[string]string) (*Server, error) {
+	parameters := map[string]string{
+		"max_connections":  "1000", // every parallel test has its own pools
+		"fsync":            "off",
+		"full_page_writes": "off",
+	}
+	maps.Copy(parameters, settings)
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("start PostgreSQL: %w", err)
@@ -43,11 +53,7 @@ func Start(ctx context.Context) (*Server, error) {
 		Environment("GORACE=atexit_sleep_ms=0").
 		Logger(io.Discard).
 		StartTimeout(5 * time.Minute). // long enough for the download
-		StartParameters(map[string]string{
-			"max_connections":  "1000", // every parallel test has its own pools
-			"fsync":            "off",
-			"full_page_writes": "off",
-		})
+		StartParameters(parameters)
 	if dir, version, ok := installation(ctx); ok {
 		config = config.Provider(postgres.LocalProvider(dir)).Version(version)
 	}
