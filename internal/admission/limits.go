@@ -18,7 +18,7 @@ import (
 // The limits on changes. docs/operations.md lists them.
 const (
 	maxSpecBytes      = 1 << 20 // of an effective spec, encoded
-	maxObservedBytes  = 2 << 20 // of that together with what GKE has beside it
+	maxObservedBytes  = 5 << 18 // of that together with what GKE has beside it
 	maxMaskPaths      = 30_000  // about as many fields as that can hold
 	maxPathBytes      = 4096
 	maxOpenOperations = 25      // for one cluster
@@ -113,7 +113,7 @@ func checkRecordSize(old, next *slipwayv1.Cluster, observed *slipwayv1.ClusterSp
 		return fault.New(fault.InvalidSpec, field.Spec, "the cluster's spec would be %d bytes, and the limit is %d; remove pools, labels or metadata", size, maxSpecBytes)
 	}
 	// A value that leaves the spec stays in GKE, and so in the record's copy of that.
-	if observed.SizeVT() < maxObservedBytes-maxSpecBytes {
+	if observed.SizeVT()+next.GetEffectiveSpec().SizeVT() <= maxObservedBytes {
 		return nil
 	}
 	withObserved := func(c *slipwayv1.Cluster) int { return field.Merge(observed, c.GetEffectiveSpec()).SizeVT() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
@@ -30,16 +31,22 @@ func (c directConn) RegisterService(desc *grpc.ServiceDesc, service any) {
 	}
 }
 
-func (c directConn) Invoke(ctx context.Context, name string, request, reply any, _ ...grpc.CallOption) error {
+func (c directConn) Invoke(ctx context.Context, name string, request, reply any, options ...grpc.CallOption) error {
 	method, ok := c.methods[name]
 	if !ok {
 		return status.Errorf(codes.Unimplemented, "there is no method %s", name)
 	}
 	sent, _ := metadata.FromOutgoingContext(ctx)
 	ctx = metadata.NewIncomingContext(metadata.NewOutgoingContext(ctx, nil), sent) // or the caller's token would go on to GKE
-	result, err := method.handler(method.service, ctx, func(into any) error { return move(into, request) }, c.intercept)
+	var stream runtime.ServerTransportStream
+	result, err := method.handler(method.service, grpc.NewContextWithServerTransportStream(ctx, &stream), func(into any) error { return move(into, request) }, c.intercept)
 	if err != nil {
 		return err
+	}
+	for _, option := range options {
+		if header, ok := option.(grpc.HeaderCallOption); ok {
+			*header.HeaderAddr = stream.Header()
+		}
 	}
 	return move(reply, result)
 }

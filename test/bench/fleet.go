@@ -20,6 +20,9 @@ import (
 
 const everywhere = "projects/-/locations/-"
 
+// mediumFleet is the largest that is held to the tighter targets, on PostgreSQL's default memory.
+const mediumFleet = 10_000
+
 // fleetTargets is what a fleet of some size is held to.
 type fleetTargets struct {
 	sweep, page, summary, judging time.Duration
@@ -27,7 +30,7 @@ type fleetTargets struct {
 }
 
 func targets() fleetTargets {
-	if *fleetSize > 10_000 {
+	if *fleetSize > mediumFleet {
 		return fleetTargets{sweep: time.Minute, page: 100 * time.Millisecond, summary: 500 * time.Millisecond, judging: 5 * time.Minute, peakMiB: 500}
 	}
 	return fleetTargets{sweep: 15 * time.Second, page: 50 * time.Millisecond, summary: 100 * time.Millisecond, judging: 30 * time.Second, peakMiB: 300}
@@ -115,9 +118,12 @@ type read struct {
 	do     func() error
 }
 
-// timeReads makes each kind of request for ten seconds, with the gap between them.
+// timeReads makes each kind of request with the gap between them. In a large fleet the gap is the read's target, or two cores could not keep up.
 func timeReads(reads []read, gap time.Duration) error {
 	for _, read := range reads {
+		if *fleetSize > mediumFleet {
+			gap = read.target
+		}
 		latencies, err := paced(read.do, gap)
 		if err != nil {
 			return fmt.Errorf("%s: %w", read.name, err)
@@ -128,10 +134,10 @@ func timeReads(reads []read, gap time.Duration) error {
 	return nil
 }
 
-// paced makes requests for ten seconds, after one to warm up. It
+// paced makes requests for ten seconds, and at least 100, after a second to warm up. It
 // times each from when it was due, so that a stall counts against all it delays.
 func paced(request func() error, gap time.Duration) ([]time.Duration, error) {
-	warmUp, measured := int(time.Second/gap), int(10*time.Second/gap)
+	warmUp, measured := int(time.Second/gap), max(int(10*time.Second/gap), 100)
 	// This process also holds the simulator, and collecting its heap would stall the client.
 	runtime.GC()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))

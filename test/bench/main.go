@@ -21,7 +21,7 @@ import (
 var (
 	serverPath = flag.String("server", "bin/server", "the program to measure")
 	only       = flag.String("only", "create,accept,size,idle,long,fleet,rollout", "the parts to run")
-	fleetSize  = flag.Int("clusters", 10_000, "the size of the large fleet, in projects of 100")
+	fleetSize  = flag.Int("clusters", mediumFleet, "the size of the large fleet, in projects of 100")
 	profiles   = flag.String("profiles", "", "a folder in which to save a CPU profile of each server")
 )
 

@@ -63,7 +63,7 @@ func (r *rig) start(ctx context.Context, slowOperations bool) error {
 
 	// Commits must cost what they do in production. A large fleet gets the memory that docs/operations.md asks for.
 	settings := map[string]string{"fsync": "on", "full_page_writes": "on"}
-	if *fleetSize > 10_000 {
+	if *fleetSize > mediumFleet {
 		settings["shared_buffers"], settings["max_wal_size"] = "2GB", "4GB"
 	}
 	postgres, err := localpg.StartWith(ctx, settings)

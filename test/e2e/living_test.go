@@ -162,8 +162,8 @@ func TestAnUnchangedCatalogIsNotReadAgain(t *testing.T) {
 		defer reply.Body.Close()
 		return reply.StatusCode, reply.Header.Get("ETag")
 	}
-	var status int
-	_, tag := fetch("", "")
+	status, tag := fetch("", "")
+	equal(w, "at first", status, http.StatusOK)
 	w.exec("ALTER TABLE clusters RENAME resource TO unreadable")
 	if status, _ = fetch("", tag); status != http.StatusNotModified && time.Now().Minute()%30 != 0 { // when all tags change
 		w.Fatalf("the status is %d", status)

@@ -121,7 +121,7 @@ func TestAPauseInAReplacementShowsThatThereMayBeNoCluster(t *testing.T) {
 	w.contains("Ready", condition(w.get("shop"), "Ready"), "FALSE")
 	w.must(w.pause("shop"))
 	release()
-	w.awaitWaitingFor(replacement, "resume")
+	w.awaitWaitingFor(replacement, "the pause to end")
 	w.contains("Ready", condition(w.get("shop"), "Ready"), "FALSE")
 	w.contains("warnings", fmt.Sprint(w.metadata(w.latest(replacement)).GetWarnings()), "there may be no cluster")
 	w.must(w.resume("shop"))

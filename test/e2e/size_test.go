@@ -158,13 +158,11 @@ func TestPatchesCannotGrowARecordPastItsLimit(t *testing.T) {
 func TestValuesThatAreLeftInGKECannotGrowARecordPastItsLimit(t *testing.T) {
 	w := newWorld(t, built)
 	w.create("shop", twoPools)
-	for _, name := range []string{"first", "second"} {
-		w.succeeds(w.update("shop", heavyPool(name, 950)))
-		w.succeeds(w.update("shop", `{}`, mask("spec.nodePools."+name+".metadata")))
-	}
-	w.refused(w.update("shop", heavyPool("third", 950))).with(codes.InvalidArgument, "INVALID_SPEC", "what GKE has beside the spec")
+	w.succeeds(w.update("shop", heavyPool("first", 750)))
+	w.succeeds(w.update("shop", `{}`, mask("spec.nodePools.first.metadata")))
+	w.refused(w.update("shop", heavyPool("second", 750))).with(codes.InvalidArgument, "INVALID_SPEC", "what GKE has beside the spec")
 	w.succeeds(w.update("shop", `{}`, mask("spec.nodePools.first"), upTo(slipwayv1.Plan_DELETE_NODE_POOL)))
-	w.succeeds(w.update("shop", heavyPool("third", 950)))
+	w.succeeds(w.update("shop", heavyPool("second", 750)))
 }
 
 func TestALargerRecordOfTheLastReleaseCanStillShrink(t *testing.T) {
