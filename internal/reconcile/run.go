@@ -62,7 +62,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	defer unsubscribe()
 	if err := client.Start(ctx); err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // stopped before it had started
+			return nil // stopped before it had started
 		}
 		return fmt.Errorf("start the workers: %w", err)
 	}

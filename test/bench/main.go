@@ -48,8 +48,13 @@ func run(ctx context.Context, isolation error) error {
 		name string
 		run  func(*rig, context.Context) error
 	}{
-		{"create", (*rig).createAndCheck}, {"accept", (*rig).accept}, {"size", (*rig).size}, {"idle", (*rig).idle},
-		{"long", (*rig).long}, {"fleet", (*rig).fleet}, {"rollout", (*rig).rollout},
+		{"create", (*rig).createAndCheck},
+		{"accept", (*rig).accept},
+		{"size", (*rig).size},
+		{"idle", (*rig).idle},
+		{"long", (*rig).long},
+		{"fleet", (*rig).fleet},
+		{"rollout", (*rig).rollout},
 	} {
 		if !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue
