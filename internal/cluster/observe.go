@@ -128,7 +128,7 @@ func (a *advance) noteOurs(said Reading) {
 	if r.Live.Cluster.GetId() == id {
 		r.Rolls = settings.TrackOutsideCalico(r.Rolls, r.Live, said.Live, r.Status.GetObserveTime().AsTime(), said.at)
 	}
-	r.Live, r.GKEID = said.Live, id
+	r.Live, r.GKEID = settings.All.WithObservation(said.Live), id
 	r.notePoolSizes()
 	if r.Phase == New {
 		a.move(Creating)

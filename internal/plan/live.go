@@ -20,6 +20,9 @@ type Live struct {
 	TopicExists bool     // read only if the spec needs it
 
 	projected bool
+	// observed is what Observe gave for observedOf; see Catalog.WithObservation.
+	observed   *slipwayv1.ClusterSpec
+	observedOf *containerpb.Cluster
 }
 
 // Peering is the state of the peering between a network and a control plane.

@@ -19,6 +19,9 @@ func (c *Catalog) Observe(live Live) *slipwayv1.ClusterSpec {
 	if live.Cluster == nil {
 		return nil
 	}
+	if live.observedOf == live.Cluster {
+		return field.Clone(live.observed)
+	}
 	s := &slipwayv1.ClusterSpec{}
 	read(c.cluster, live, live.Cluster, s)
 	for _, g := range live.Pools() {
@@ -27,6 +30,14 @@ func (c *Catalog) Observe(live Live) *slipwayv1.ClusterSpec {
 		s.NodePools = append(s.NodePools, pool)
 	}
 	return c.Normalize(s)
+}
+
+// WithObservation returns a read that remembers what Observe makes of it. That is a third
+// of the cost of a plan, and a worker needs it for the plan, the status and the drift.
+func (c *Catalog) WithObservation(live Live) Live {
+	live.observedOf = nil
+	live.observed, live.observedOf = c.Observe(live), live.Cluster
+	return live
 }
 
 func read[S, G proto.Message](settings []*Setting[S, G], live Live, g G, s S) {
