@@ -4,7 +4,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +40,25 @@ func TestFilesAreServedUnderAStrictPolicy(t *testing.T) {
 		if response := get(path, ""); response.Code != http.StatusNotFound {
 			t.Errorf("%s: %d", path, response.Code)
 		}
+	}
+}
+
+func TestThePagePreloadsExactlyWhatItsScriptImports(t *testing.T) {
+	imports := regexp.MustCompile(`(?m)^import .* from "(.+)";$`)
+	needed := []string{"app.js"}
+	for i := 0; i < len(needed); i++ {
+		for _, match := range imports.FindAllStringSubmatch(get("/"+needed[i], "").Body.String(), -1) {
+			if module := path.Join(path.Dir(needed[i]), match[1]); !slices.Contains(needed, module) {
+				needed = append(needed, module)
+			}
+		}
+	}
+	var preloaded []string
+	for _, match := range regexp.MustCompile(`"modulepreload" href="(.+)"`).FindAllStringSubmatch(get("/", "").Body.String(), -1) {
+		preloaded = append(preloaded, match[1])
+	}
+	if want := slices.Sorted(slices.Values(needed[1:])); !slices.Equal(preloaded, want) {
+		t.Errorf("index.html preloads %v, want %v", preloaded, want)
 	}
 }
 

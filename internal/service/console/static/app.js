@@ -3,17 +3,6 @@
 import { currentPath } from "./address.js";
 import { APIError, token } from "./api.js";
 import { waitingUpdate } from "./live.js";
-import { approvalsPage } from "./pages/approvals.js";
-import { clusterPage } from "./pages/cluster.js";
-import { createPage, editPage } from "./pages/editor.js";
-import { eventsPage } from "./pages/events.js";
-import { fleetPage } from "./pages/fleet.js";
-import { operationPage } from "./pages/operation.js";
-import { operationsPage } from "./pages/operations.js";
-import { referencePage } from "./pages/reference.js";
-import { rolloutPage } from "./pages/rollout.js";
-import { newRolloutPage } from "./pages/rollout-editor.js";
-import { rolloutsPage } from "./pages/rollouts.js";
 import { signInPage } from "./pages/signin.js";
 import { emptyState, errorNotice, heading } from "./parts.js";
 import { loadSession, onlyApproves, session, signOut } from "./session.js";
@@ -23,37 +12,72 @@ import { focusOn, h, mount, redraw } from "./view.js";
 /** @import {Visit} from "./address.js" */
 /** @import {Child} from "./view.js" */
 
-const home = /^(\/|\/clusters)?$/;
-const cluster = "projects/$1/locations/$2/clusters/$3";
+/**
+ * A page loads what it needs, and returns the function that describes it.
+ * @typedef {(visit: Visit) => Promise<() => Child>} Page
+ */
+
+/** Each page is imported on demand, since fetching the modules of all took most of the first page's time. */
+const pages = {
+  fleet: async () => (await import("./pages/fleet.js")).fleetPage,
+  create: async () => (await import("./pages/editor.js")).createPage,
+  cluster: async () => (await import("./pages/cluster.js")).clusterPage,
+  edit: async () => (await import("./pages/editor.js")).editPage,
+  rollouts: async () => (await import("./pages/rollouts.js")).rolloutsPage,
+  newRollout: async () => (await import("./pages/rollout-editor.js")).newRolloutPage,
+  rollout: async () => (await import("./pages/rollout.js")).rolloutPage,
+  approvals: async () => (await import("./pages/approvals.js")).approvalsPage,
+  operations: async () => (await import("./pages/operations.js")).operationsPage,
+  operation: async () => (await import("./pages/operation.js")).operationPage,
+  events: async () => (await import("./pages/events.js")).eventsPage,
+  reference: async () => (await import("./pages/reference.js")).referencePage,
+};
+
+const clusterName = "projects/$1/locations/$2/clusters/$3";
 
 /**
- * Each route's pattern, its page, and the name of the resource that it shows.
- * A page loads what it needs, and returns the function that describes it.
- * @type {[RegExp, (visit: Visit) => Promise<() => Child>, string?][]}
+ * The resource is the name of what the page shows, made from the pattern's groups.
+ * @type {{pattern: RegExp, importPage: () => Promise<Page>, resource?: string}[]}
  */
 const routes = [
-  [home, fleetPage],
-  [/^\/clusters\/new$/, createPage],
-  [/^\/clusters\/([^/]+)\/([^/]+)\/([^/]+)$/, clusterPage, cluster],
-  [/^\/clusters\/([^/]+)\/([^/]+)\/([^/]+)\/edit$/, editPage, cluster],
-  [/^\/rollouts$/, rolloutsPage],
-  [/^\/new-rollout$/, newRolloutPage],
-  [/^\/rollouts\/([^/]+)$/, rolloutPage, "rollouts/$1"],
-  [/^\/approvals$/, approvalsPage],
-  [/^\/operations$/, operationsPage],
-  [/^\/operations\/([^/]+)$/, operationPage, "operations/$1"],
-  [/^\/events$/, eventsPage],
-  [/^\/api$/, referencePage],
+  { pattern: /^(\/|\/clusters)?$/, importPage: pages.fleet },
+  { pattern: /^\/clusters\/new$/, importPage: pages.create },
+  { pattern: /^\/clusters\/([^/]+)\/([^/]+)\/([^/]+)$/, importPage: pages.cluster, resource: clusterName },
+  { pattern: /^\/clusters\/([^/]+)\/([^/]+)\/([^/]+)\/edit$/, importPage: pages.edit, resource: clusterName },
+  { pattern: /^\/rollouts$/, importPage: pages.rollouts },
+  { pattern: /^\/new-rollout$/, importPage: pages.newRollout },
+  { pattern: /^\/rollouts\/([^/]+)$/, importPage: pages.rollout, resource: "rollouts/$1" },
+  { pattern: /^\/approvals$/, importPage: pages.approvals },
+  { pattern: /^\/operations$/, importPage: pages.operations },
+  { pattern: /^\/operations\/([^/]+)$/, importPage: pages.operation, resource: "operations/$1" },
+  { pattern: /^\/events$/, importPage: pages.events },
+  { pattern: /^\/api$/, importPage: pages.reference },
 ];
 
-const sections = { clusters: "Clusters", rollouts: "Rollouts", approvals: "Approvals", operations: "Operations", events: "Events", api: "API" };
+const sections = [
+  { path: "clusters", title: "Clusters", needsTeam: true },
+  { path: "rollouts", title: "Rollouts" },
+  { path: "approvals", title: "Approvals" },
+  { path: "operations", title: "Operations" },
+  { path: "events", title: "Events", needsTeam: true },
+  { path: "api", title: "API" },
+];
 
-/** The page that was asked for last. */
-let visit = { path: "?", end: new AbortController(), queryListeners: /** @type {(() => unknown)[]} */ ([]) };
-/** The page that is shown, which is the one before until that has loaded. */
-let shown = { of: visit, view: /** @type {() => Child} */ (() => undefined) };
+/** @typedef {{path: string, end: AbortController, queryListeners: (() => unknown)[]}} Opened */
+
+/**
+ * The page that was asked for last.
+ * @type {Opened}
+ */
+let visit = { path: "?", end: new AbortController(), queryListeners: [] };
+/**
+ * The page that is shown, which is the one before until that has loaded.
+ * @type {{of: Opened, view: () => Child}}
+ */
+let shown = { of: visit, view: () => undefined };
 let visits = 0;
-const [signIn, account] = [signInPage(), new Task()];
+const signIn = signInPage();
+const signingOut = new Task();
 
 async function open() {
   visit.end.abort();
@@ -69,24 +93,28 @@ async function open() {
   if (location.hash !== asked) follow();
 }
 
-/** @param {typeof visit} opened */
+/** @param {Opened} opened */
 async function load({ path, end, queryListeners }) {
-  /** @type {(name: string) => Visit} */
-  const visitOf = (name) => ({ name, signal: end.signal, onQuery: (listener) => queryListeners.push(listener) });
-  if (!session.access.caller) await loadSession();
-  if (onlyApproves() && home.test(path)) return approvalsPage(visitOf(""));
-  for (const [pattern, page, name = ""] of routes) {
-    if (pattern.test(path)) return page(visitOf(path.replace(pattern, name)));
-  }
-  throw new APIError(404, { message: "The console has no such page." });
+  const route = routes.find(({ pattern }) => pattern.test(path));
+  const [routed] = await Promise.all([route?.importPage(), session.access.caller || loadSession()]);
+  if (!route || !routed) throw new APIError(404, { message: "The console has no such page." });
+  const page = route.importPage === pages.fleet && onlyApproves() ? await pages.approvals() : routed;
+  return page({
+    name: path.replace(route.pattern, route.resource ?? ""),
+    signal: end.signal,
+    onQuery: (listener) => queryListeners.push(listener),
+  });
 }
 
 /** @param {unknown} error */
 function failurePage(error) {
   if (error instanceof APIError && error.httpStatus === 404) {
-    return () => [heading("Not found"), emptyState("It is not here", h("p", {}, error.message), h("a", { class: "button", href: "#/clusters" }, "All clusters"))];
+    const home = h("a", { class: "button", href: "#/clusters" }, "All clusters");
+    return () => [heading("Not found"), emptyState("It is not here", h("p", {}, error.message), home)];
   }
-  return () => [heading("This page could not be loaded", { actions: h("button", { click: open }, "Try again") }), errorNotice(error)];
+  // Only a reload makes the browser fetch a module again that has failed to load.
+  const retry = h("button", { click: () => location.reload() }, "Try again");
+  return () => [heading("This page could not be loaded", { actions: retry }), errorNotice(error)];
 }
 
 /** Opens the page of the address. One that is open already keeps its state. */
@@ -97,22 +125,39 @@ function follow() {
 }
 
 function frame() {
-  const section = visit.path === "/new-rollout" ? "rollouts" : visit.path.split("/")[1] || "clusters";
-  const offered = Object.entries(sections).filter(([path]) => !(onlyApproves() && (path === "clusters" || path === "events")));
-  const { caller } = session.access;
   queueMicrotask(() => (document.title = `${document.querySelector("h1")?.textContent ?? "Loading"} · Slipway`));
+  const loading = shown.of !== visit;
   return [
     h("header", {},
       h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "Slipway"),
-      h("nav", { "aria-label": "Main" }, offered.map(([path, title]) => h("a", { key: path, href: `#/${path}`, "aria-current": path === section && "page" }, title))),
-      !session.resume && h("div", { class: "account" }, h("span", {}, caller), (token.get() || session.provider.signedIn) && account.button("Sign out", signOut))),
+      navigation(),
+      !session.resume && account()),
     session.resume
       ? h("main", { key: "sign in", "aria-busy": "false" }, signIn())
-      : h("main", { key: visits, tabindex: -1, "aria-busy": String(shown.of !== visit) }, account.notice(), shown.view()),
+      : h("main", { key: visits, tabindex: -1, "aria-busy": String(loading) }, signingOut.notice(), shown.view()),
     waitingUpdate(),
   ];
 }
 
+function navigation() {
+  const current = visit.path === "/new-rollout" ? "rollouts" : visit.path.split("/")[1] || "clusters";
+  const offered = sections.filter(({ needsTeam }) => !(needsTeam && onlyApproves()));
+  return h("nav", { "aria-label": "Main" }, offered.map(({ path, title }) =>
+    h("a", { key: path, href: `#/${path}`, "aria-current": path === current && "page" }, title)));
+}
+
+function account() {
+  const maySignOut = token.get() || session.provider.signedIn;
+  return h("div", { class: "account" },
+    h("span", {}, session.access.caller),
+    maySignOut && signingOut.button("Sign out", signOut));
+}
+
+/** Left until they are visited, the other pages could come from a newer server, and not fit the modules here. */
+function importAllPages() {
+  return Promise.allSettled(Object.values(pages).map((importPage) => importPage()));
+}
+
 addEventListener("hashchange", follow);
 mount(document.body, frame);
-open();
+open().then(() => setTimeout(importAllPages, 1000));

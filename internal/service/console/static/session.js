@@ -9,7 +9,10 @@ export const session = {
   access: {},
   /** Whether the server can sign people in through a provider, and whether it has. */
   provider: { signIn: false, signedIn: false },
-  /** Set while the user is asked to sign in. Calling it lets the calls that wait for that go on. @type {(() => void) | undefined} */
+  /**
+   * Set while the user is asked to sign in. Calling it lets the calls that wait for that go on.
+   * @type {(() => void) | undefined}
+   */
   resume: undefined,
 };
 
@@ -25,8 +28,10 @@ whenSignedOut(() => signedIn ??= new Promise((resolve) => {
 }));
 
 export async function loadSession() {
-  session.provider = await (await send("GET", "auth/session")).json();
-  session.access = await call("GET", "teams");
+  const [provider, teams] = await Promise.all([send("GET", "auth/session"), send("GET", "v1/teams").catch(() => null)]);
+  session.provider = await provider.json();
+  // Only now can call() ask the user to sign in, as that page must know whether there is a provider.
+  session.access = teams ? await teams.json() : await call("GET", "teams");
 }
 
 /** @param {string} pasted */
@@ -63,5 +68,6 @@ export function mayEditAny() {
 
 /** @param {{name?: string, team?: string}} cluster */
 export function mayEdit({ name, team }) {
-  return Boolean(session.access.admin) || editableTeams().some((own) => own.name === team && own.projects?.includes(parseName(name).project));
+  if (session.access.admin) return true;
+  return editableTeams().some((own) => own.name === team && own.projects?.includes(parseName(name).project));
 }
