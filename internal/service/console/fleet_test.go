@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -52,16 +53,20 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	s.press("Start the rollout")
 
 	s.see("Halted: 1 cluster failed", "etl-staging in wave others", "DNS", "Resume, and try again", "Revert")
-	s.miss("Review and approve")
+	s.see("Nothing was written to this cluster.")
+	s.miss("Review and approve", "acceptFindings")
 	s.audit("rollout halted")
 	s.press("Skip what failed")
 	s.press("Open the gate")
-	s.see("approval by token:lead")
+	s.see("approval by token:lead", "Waits for approval", "0 of 2 done, 2 waiting")
+	s.miss("running")
+	s.audit("rollout waiting")
 
 	lead := &site{browser: newBrowser(t), dev: s.dev}
 	lead.visit("/")
 	lead.fill("token", "lead\r")
-	lead.see("Update etl-prod", "Update images-prod", "token:operator", "just now", "It recreates nodes")
+	lead.see("Update etl-prod", "Update images-prod", "token:operator", "It recreates nodes")
+	lead.until(`/just now|minutes? ago/.test(document.body.innerText)`)
 	lead.audit("approvals")
 	lead.fill("comment", "fine by me")
 	lead.press("Approve")
@@ -88,7 +93,8 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	s.press("Node pools")
 	s.fill("spec.nodePools[].machineType", "n2-standard-8")
 	s.press("Review plan")
-	s.see("This will need approval", "By token:lead")
+	s.see("This will need approval", "approval by token:lead")
+	s.audit("plan with approval")
 	s.tick("[name=impact]")
 	s.press("Ask for approval")
 	s.see("Held")
@@ -97,6 +103,42 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	lead.fill("comment", "too large")
 	lead.press("Reject")
 	s.see("Rejected", "too large")
+}
+
+func TestOnlyWhatIsListedCanBeSelected(t *testing.T) {
+	s := newSite(t, "")
+	var fleet strings.Builder
+	for i := range 50 {
+		fmt.Fprintf(&fleet, "- {name: shop/europe-west1/storefront-%02d}\n", i)
+		fmt.Fprintf(&fleet, "- {name: shop-%02d/europe-west1/scattered-%02[1]d}\n", i)
+	}
+	s.slipway(fleet.String()+"- {name: shop/europe-west4/storefront-00}", "apply", "-f", "-", "--yes")
+	tickAll := func() {
+		t.Helper()
+		for i := range 50 {
+			s.run(fmt.Sprintf(`document.querySelectorAll("tbody input")[%d].click()`, i))
+		}
+	}
+
+	// A whole page fits in a rollout's filter, which leaves out a cluster of the same name elsewhere.
+	s.visit("/clusters?q=storefront")
+	s.see("51 of 101 clusters")
+	s.miss("You can tick")
+	tickAll()
+	s.press("Roll out a change to the 50 selected")
+	s.see("It matches 50 clusters.")
+
+	// A page whose names are too long for that says so first, and takes no more ticks than fit.
+	s.visit("/clusters?q=scattered")
+	s.see("You can tick about 28.")
+	tickAll()
+	s.see("Roll out a change to the 28 selected")
+	s.until(`document.querySelectorAll("tbody input:disabled").length === 22`)
+	s.audit("fleet selected")
+
+	s.fill("q", "storefront")
+	s.see("Roll out a change to these 51")
+	s.miss("selected")
 }
 
 func TestSelectedClustersAreChangedAndReverted(t *testing.T) {

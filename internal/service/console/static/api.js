@@ -1,6 +1,6 @@
 // Calls the REST API as the person signed in.
 
-/** @typedef {{field?: string, description?: string}} Violation */
+/** @typedef {{field?: string, description?: string, line?: number}} Violation */
 /** @typedef {{reason?: string, fieldViolations?: Violation[]}} ErrorDetail */
 
 /** A refusal or failure, from a response or an operation. */
@@ -14,8 +14,12 @@ export class APIError extends Error {
     this.httpStatus = httpStatus;
     this.reason = details.find((detail) => detail.reason)?.reason ?? status;
     const atFields = details.flatMap((detail) => detail.fieldViolations ?? []);
-    const others = message.split("\n").filter((line) => line && !atFields.some(({ field }) => line.startsWith(`${field}: `)));
-    /** Every problem, with its field if it has one. @type {Violation[]} */
+    const isAtField = (/** @type {string} */ line) => atFields.some(({ field }) => line.startsWith(`${field}: `));
+    const others = message.split("\n").filter((line) => line && !isAtField(line));
+    /**
+     * Every problem, with its field if it has one.
+     * @type {Violation[]}
+     */
     this.violations = [...atFields, ...others.map((description) => ({ description }))];
   }
 }
@@ -49,7 +53,12 @@ export function whenSignedOut(ask) {
   signIn = ask;
 }
 
-/** @typedef {{query?: Record<string, string | number | boolean | undefined>, body?: object | string, signal?: AbortSignal}} Options */
+/**
+ * @typedef {object} Options
+ * @property {Record<string, string | number | boolean | undefined>} [query] in which empty values are left out
+ * @property {object | string} [body]
+ * @property {AbortSignal} [signal]
+ */
 
 /**
  * @param {string} method
@@ -64,13 +73,15 @@ export async function send(method, path, { query = {}, body, signal } = {}) {
   if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
 
   const url = `${path.replace(/[^\w/:.-]/gu, encodeURIComponent)}?${search}`;
-  const response = await fetch(url, { method, headers, signal, body: typeof body === "string" ? body : JSON.stringify(body) }).catch(() => {
+  const text = typeof body === "string" ? body : JSON.stringify(body);
+  const response = await fetch(url, { method, headers, signal, body: text }).catch(() => {
     throw new APIError(0, { status: "UNAVAILABLE", message: "The server did not answer. Check your connection." });
   });
   if (response.ok) return response;
   /** @type {API.ErrorResponse} */
   const envelope = await response.json().catch(() => ({}));
-  throw new APIError(response.status, envelope.error ?? { message: `The server answered ${response.status} ${response.statusText}.` });
+  const { status, statusText } = response;
+  throw new APIError(status, envelope.error ?? { message: `The server answered ${status} ${statusText}.` });
 }
 
 /**
@@ -89,8 +100,20 @@ export async function call(method, resource, options) {
     token.set(""); // or it would be sent in place of the cookie that signing in may bring
     await signIn();
     if (method === "GET") return call(method, resource, options);
-    throw new APIError(0, { status: "NOT_SENT", message: "Your sign-in had expired, so that was not sent. Try it again." });
+    const message = "Your sign-in had expired, so that was not sent. Try it again.";
+    throw new APIError(0, { status: "NOT_SENT", message });
   }
+}
+
+/**
+ * Loads a JSON file that the server publishes beside the API.
+ * @template T
+ * @param {string} name
+ * @param {AbortSignal} signal
+ * @returns {Promise<T>}
+ */
+export async function loadFile(name, signal) {
+  return (await send("GET", name, { signal })).json();
 }
 
 /**
@@ -119,8 +142,9 @@ export const allClusters = "projects/-/locations/-/clusters";
  * @param {...(string | false)} terms
  */
 export function allOf(...terms) {
-  const present = terms.filter((term) => term !== false && term !== "");
-  return present.map((term) => (present.length > 1 && / (OR|AND) /.test(String(term)) ? `(${term})` : term)).join(" AND ");
+  const present = terms.filter((term) => typeof term === "string").filter(Boolean);
+  if (present.length === 1) return present[0];
+  return present.map((term) => (/ (OR|AND) /.test(term) ? `(${term})` : term)).join(" AND ");
 }
 
 /** Quotes text for a filter. */

@@ -4,7 +4,7 @@ import { currentPath } from "./address.js";
 import { APIError, token } from "./api.js";
 import { waitingUpdate } from "./live.js";
 import { signInPage } from "./pages/signin.js";
-import { emptyState, errorNotice, heading } from "./parts.js";
+import { button, emptyState, errorNotice, heading, linkButton } from "./parts.js";
 import { loadSession, onlyApproves, session, signOut } from "./session.js";
 import { Task } from "./task.js";
 import { focusOn, h, mount, redraw } from "./view.js";
@@ -109,11 +109,11 @@ async function load({ path, end, queryListeners }) {
 /** @param {unknown} error */
 function failurePage(error) {
   if (error instanceof APIError && error.httpStatus === 404) {
-    const home = h("a", { class: "button", href: "#/clusters" }, "All clusters");
+    const home = linkButton("#/clusters", "All clusters");
     return () => [heading("Not found"), emptyState("It is not here", h("p", {}, error.message), home)];
   }
   // Only a reload makes the browser fetch a module again that has failed to load.
-  const retry = h("button", { click: () => location.reload() }, "Try again");
+  const retry = button("Try again", () => location.reload());
   return () => [heading("This page could not be loaded", { actions: retry }), errorNotice(error)];
 }
 

@@ -5,19 +5,33 @@ import { reasonOf } from "./api.js";
 import { field, options } from "./parts.js";
 import { h, holding } from "./view.js";
 
+/** @import {Choice} from "./parts.js" */
+/** @import {Child} from "./view.js" */
+
 /**
  * A menu whose choice is a parameter of the address.
  * @param {string} label
  * @param {string} name
- * @param {[value: string, text: string][]} choices
+ * @param {Choice[]} choices
  */
 export function menu(label, name, choices) {
   const chosen = param(name);
   const all = choices.some(([value]) => value === chosen) ? choices : choices.concat([[chosen, chosen]]);
-  return field(label, h("select", { name, ...holding(chosen, (value) => (location.hash = hrefWith({ [name]: value }))) }, options(all)));
+  const choose = (/** @type {string} */ value) => (location.hash = hrefWith({ [name]: value }));
+  return field(label, h("select", { name, ...holding(chosen, choose) }, options(all)));
 }
 
-/** @param {...import("./view.js").Child} controls */
+/**
+ * Returns the choices of a menu that may also be left open.
+ * @param {string[]} values
+ * @param {(value: string) => string} [textOf]
+ * @returns {Choice[]}
+ */
+export function anyOr(values, textOf = String) {
+  return ["", ...values].map((value) => [value, value ? textOf(value) : "Any"]);
+}
+
+/** @param {...Child} controls */
 export function filterBar(...controls) {
   return h("form", { class: "filters", role: "search", submit: () => undefined }, controls);
 }
@@ -34,12 +48,13 @@ export function searchBox(placeholder) {
     clearTimeout(typing);
     typing = setTimeout(() => dispatchEvent(new HashChangeEvent("hashchange")), 200);
   };
-  return field("Search", h("input", { type: "search", name: "q", autocomplete: "off", spellcheck: "false", placeholder, ...holding(param("q"), search) }));
+  const box = { type: "search", name: "q", autocomplete: "off", spellcheck: "false", placeholder };
+  return field("Search", h("input", { ...box, ...holding(param("q"), search) }));
 }
 
 /**
- * Returns the search as a term of a filter: as it is if it is one, and else as words matches it.
- * @param {(words: string) => string} matches
+ * Returns the search as a term of a filter. One with an operator in it is a filter already.
+ * @param {(words: string) => string} matches makes the term for plain words
  */
 export function searchTerm(matches) {
   const text = param("q").trim();

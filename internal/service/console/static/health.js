@@ -21,7 +21,14 @@ export const troubles = {
 };
 
 /** @type {Record<API.ClusterState, Tone>} */
-const stateTones = { ACTIVE: "good", CREATING: "busy", UPDATING: "busy", DELETING: "busy", FAILED: "bad", MISSING: "bad" };
+const stateTones = {
+  ACTIVE: "good",
+  CREATING: "busy",
+  UPDATING: "busy",
+  DELETING: "busy",
+  FAILED: "bad",
+  MISSING: "bad",
+};
 export const states = Object.keys(stateTones);
 
 /**
@@ -40,8 +47,9 @@ export function untrue(cluster, type) {
  */
 export function faultsOf(cluster) {
   if (cluster.state !== "ACTIVE" && cluster.state !== "UPDATING") return [];
-  const [ready, swept, applied] = [untrue(cluster, "Ready"), untrue(cluster, "Swept"), untrue(cluster, "Applied")];
-  const unreadable = ready?.status === "UNKNOWN" ? ready : swept;
+  const ready = untrue(cluster, "Ready");
+  const applied = untrue(cluster, "Applied");
+  const unreadable = ready?.status === "UNKNOWN" ? ready : untrue(cluster, "Swept");
   return [
     ready?.status === "FALSE" && { title: troubles.Ready, condition: ready },
     unreadable && { title: "Cannot be read", condition: unreadable },
@@ -51,7 +59,8 @@ export function faultsOf(cluster) {
 
 /** @param {API.Cluster} cluster */
 export function stateBadges(cluster) {
-  const [{ state, pause }, faults] = [cluster, faultsOf(cluster)];
+  const { state, pause } = cluster;
+  const faults = faultsOf(cluster);
   return h("span", { class: "badges" },
     state && !(state === "ACTIVE" && faults.length > 0) && badge(words(state), stateTones[state]),
     faults.map(({ title }) => badge(title, "bad")),
@@ -76,5 +85,6 @@ export function concernBadges(cluster) {
  */
 export function dataplaneText(cluster) {
   const text = words(cluster.status?.observed?.networking?.dataplane);
-  return untrue(cluster, "DataplaneSettled")?.reason === "Migrating" ? h("span", { class: "badges" }, text, badge("Migrating", "busy")) : text;
+  const migrating = untrue(cluster, "DataplaneSettled")?.reason === "Migrating";
+  return migrating ? h("span", { class: "badges" }, text, badge("Migrating", "busy")) : text;
 }

@@ -1,11 +1,11 @@
 // An operation that is held: what it asks for, and the verdict on it.
 
 import { call, metadataOf } from "./api.js";
-import { buttons, field } from "./parts.js";
+import { buttons, commentField } from "./parts.js";
 import { effectOf, planView } from "./plan.js";
 import { Task } from "./task.js";
 import { time } from "./text.js";
-import { h, holding } from "./view.js";
+import { h } from "./view.js";
 
 /**
  * Shows all that a held operation may do.
@@ -13,8 +13,11 @@ import { h, holding } from "./view.js";
  */
 export function heldRequest({ verb, hold = {}, plan = {} }) {
   const expires = hold.destroys && verb !== "DELETE" && verb !== "ABANDON" && hold.impact !== "REPLACE_CLUSTER";
+  const effect = expires
+    ? "has the cluster deleted when its time to live runs out"
+    : effectOf({ ...plan, impact: hold.impact, evictsPods: hold.evictsPods }, verb);
   return [
-    h("p", { class: "strong" }, `It ${expires ? "has the cluster deleted when its time to live runs out" : effectOf({ ...plan, impact: hold.impact, evictsPods: hold.evictsPods }, verb)}.`),
+    h("p", { class: "strong" }, `It ${effect}.`),
     planView(plan, verb),
     hold.acceptFindings && h("p", {}, "It goes ahead even if it breaks workloads."),
     hold.ignoreFreeze && h("p", {}, "It goes ahead even in a freeze."),
@@ -32,17 +35,22 @@ export class Verdict {
 
   /** @param {API.Operation} operation */
   view(operation) {
-    const give = async (/** @type {string} */ verb, /** @type {string} */ word, /** @type {object} */ terms) => {
-      await call("POST", `${operation.name}:${verb}`, { body: { comment: this.#comment, ...terms } });
-      this.given = word;
+    // The digest ties the approval to the plan that is shown.
+    const planDigest = metadataOf(operation).plan?.digest;
+    const approve = async () => {
+      await call("POST", `${operation.name}:approve`, { body: { comment: this.#comment, planDigest } });
+      this.given = "approved";
+    };
+    const reject = async () => {
+      await call("POST", `${operation.name}:reject`, { body: { comment: this.#comment } });
+      this.given = "rejected";
     };
     return [
-      field("Comment", h("input", { name: "comment", autocomplete: "off", ...holding(this.#comment, (text) => (this.#comment = text)) }), "For the requester, and the history."),
+      commentField(this.#comment, (text) => (this.#comment = text)),
       this.#task.notice(),
-      this.given ? h("p", { class: "toolbar strong", role: "status" }, `You have ${this.given} this.`) : buttons(
-        // The digest ties the approval to the plan that is shown.
-        this.#task.button("Approve", () => give("approve", "approved", { planDigest: metadataOf(operation).plan?.digest }), { class: "primary" }),
-        this.#task.button("Reject", () => give("reject", "rejected", {}))),
+      this.given
+        ? h("p", { class: "toolbar strong", role: "status" }, `You have ${this.given} this.`)
+        : buttons(this.#task.button("Approve", approve, { class: "primary" }), this.#task.button("Reject", reject)),
     ];
   }
 }

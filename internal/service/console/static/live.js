@@ -23,7 +23,8 @@ import { h, redraw, redrawNow } from "./view.js";
  * @returns {Promise<Live<T>>}
  */
 export async function live(visit, load, pause) {
-  let [round, timer] = [new AbortController(), 0];
+  let round = new AbortController();
+  let timer = 0;
   /** @type {Live<T>} */
   const state = { data: await load(visit.signal), gone: false, reload: () => refresh(false) };
 
@@ -53,9 +54,17 @@ export async function live(visit, load, pause) {
   return state;
 }
 
-/** Where the mouse is, while it is in the window. @type {{x: number, y: number} | undefined} */
+/** @typedef {{x: number, y: number}} Point */
+
+/**
+ * Where the mouse is, while it is in the window.
+ * @type {Point | undefined}
+ */
 let pointer;
-/** An update that waits for the pointer to leave a control. @type {{control: Element, retry: () => void, signal: AbortSignal} | undefined} */
+/**
+ * An update that waits for the pointer to leave a control.
+ * @type {{control: Element, retry: () => void, signal: AbortSignal} | undefined}
+ */
 let waiting;
 
 /** A pointer that has been still for this many milliseconds is not about to click, and holds nothing back. */
@@ -63,7 +72,9 @@ const restingAfter = 15_000;
 let resting = 0;
 
 function controlUnderPointer() {
-  return (pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest("a, button, input, select, label, summary")) ?? undefined;
+  if (!pointer) return undefined;
+  const element = document.elementFromPoint(pointer.x, pointer.y);
+  return element?.closest("a, button, input, select, label, summary") ?? undefined;
 }
 
 /**
@@ -74,7 +85,10 @@ function controlUnderPointer() {
  */
 function showUnlessItMoves(update, undo, signal) {
   const control = controlUnderPointer();
-  const place = () => `${control?.isConnected} ${control?.getBoundingClientRect().x} ${control?.getBoundingClientRect().y}`;
+  const place = () => {
+    const box = control?.getBoundingClientRect();
+    return `${control?.isConnected} ${box?.x} ${box?.y}`;
+  };
   const before = place();
   waiting = undefined;
   update();
@@ -82,11 +96,12 @@ function showUnlessItMoves(update, undo, signal) {
   if (place() === before) return;
   undo();
   redrawNow();
-  waiting = { control: controlUnderPointer() ?? document.body, retry: () => showUnlessItMoves(update, undo, signal), signal };
+  const retry = () => showUnlessItMoves(update, undo, signal);
+  waiting = { control: controlUnderPointer() ?? document.body, retry, signal };
   redraw();
 }
 
-/** @param {{x: number, y: number} | undefined} now */
+/** @param {Point | undefined} now */
 function pointerMoved(now) {
   pointer = now;
   clearTimeout(resting);
@@ -94,12 +109,16 @@ function pointerMoved(now) {
   if (waiting && !waiting.signal.aborted && controlUnderPointer() !== waiting.control) waiting.retry();
 }
 
-document.addEventListener("pointermove", ({ pointerType, clientX, clientY }) => pointerMoved(pointerType === "mouse" ? { x: clientX, y: clientY } : undefined));
+document.addEventListener("pointermove", ({ pointerType, clientX, clientY }) => {
+  pointerMoved(pointerType === "mouse" ? { x: clientX, y: clientY } : undefined);
+});
 document.documentElement.addEventListener("pointerleave", () => pointerMoved(undefined));
 // Someone who types, or has just come to another page, may have left the mouse anywhere.
 for (const type of ["keydown", "hashchange"]) addEventListener(type, () => pointerMoved(undefined));
 
 /** Says so while an update waits. It floats, and so moves nothing itself. */
 export function waitingUpdate() {
-  return h("div", { role: "status" }, waiting && !waiting.signal.aborted && h("p", { class: "toast" }, "There is news. It shows when you move the pointer away."));
+  const waits = waiting && !waiting.signal.aborted;
+  return h("div", { role: "status" },
+    waits && h("p", { class: "toast" }, "There is news. It shows when you move the pointer away."));
 }

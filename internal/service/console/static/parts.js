@@ -3,10 +3,38 @@
 import { hrefWith, param, parseName } from "./address.js";
 import { APIError } from "./api.js";
 import { prose, words } from "./text.js";
-import { h } from "./view.js";
+import { h, holding } from "./view.js";
 
 /** @import {Child, Props, Tag} from "./view.js" */
 /** @typedef {"good" | "busy" | "warn" | "bad" | "plain"} Tone */
+/** @typedef {[value: string, text: string]} Choice */
+
+/**
+ * @param {string} href
+ * @param {Child} text
+ */
+export function link(href, text) {
+  return h("a", { href }, text);
+}
+
+/**
+ * @param {string} href
+ * @param {string} text
+ * @param {{primary?: boolean}} [look]
+ */
+export function linkButton(href, text, { primary } = {}) {
+  return h("a", { class: primary ? "button primary" : "button", href }, text);
+}
+
+/**
+ * A button that acts at once, and does not submit the form that it is in.
+ * @param {string} text
+ * @param {() => unknown} click
+ * @param {Props} [props]
+ */
+export function button(text, click, props) {
+  return h("button", { type: "button", click, ...props }, text);
+}
 
 /**
  * @param {string} text
@@ -19,12 +47,14 @@ export function badge(text, tone) {
 /** @param {string} [name] */
 export function clusterLink(name) {
   const { project, location, id, path } = parseName(name);
-  return name && h("div", {}, h("a", { href: `#${path}`, class: "strong" }, id), h("small", {}, `${project} · ${location}`));
+  return name && h("div", {},
+    h("a", { href: `#${path}`, class: "strong" }, id),
+    h("small", {}, `${project} · ${location}`));
 }
 
 /** @param {string} [name] rollouts/ID */
 export function rolloutLink(name) {
-  return name && h("a", { href: `#/${name}` }, name.split("/")[1]);
+  return name && link(`#/${name}`, name.split("/")[1]);
 }
 
 /**
@@ -33,7 +63,9 @@ export function rolloutLink(name) {
  */
 export function heading(title, { above, beside, actions } = {}) {
   return h("div", { class: "heading" },
-    h("div", {}, above && h("div", { class: "crumbs" }, above), h("div", { class: "title" }, h("h1", {}, title), beside)),
+    h("div", {},
+      above && h("div", { class: "crumbs" }, above),
+      h("div", { class: "title" }, h("h1", {}, title), beside)),
     h("div", { class: "actions" }, actions));
 }
 
@@ -55,10 +87,12 @@ export function card(title, ...children) {
  * @param {string} [layout] a class that fixes the widths, so that they do not follow the content
  */
 export function table(columns, items, key, cells, layout) {
+  /** @type {(value: Child, column: number) => Tag} */
+  const cell = (value, column) => h("td", { "data-column": columns[column] },
+    h("div", {}, value || value === 0 ? value : h("span", { class: "faint" }, "–")));
   return h("div", { class: "table" }, h("table", { class: layout },
     h("thead", {}, h("tr", {}, columns.map((column) => h("th", { scope: "col" }, column)))),
-    h("tbody", {}, items.map((item, i) => h("tr", { key: key(item, i) }, cells(item, i).map((value, column) =>
-      h("td", { "data-column": columns[column] }, h("div", {}, value || value === 0 ? value : h("span", { class: "faint" }, "–")))))))));
+    h("tbody", {}, items.map((item, i) => h("tr", { key: key(item, i) }, cells(item, i).map(cell))))));
 }
 
 /**
@@ -67,7 +101,8 @@ export function table(columns, items, key, cells, layout) {
  */
 export function facts(values) {
   const known = Object.entries(values).filter(([, value]) => value);
-  return h("dl", { class: "facts" }, known.map(([label, value]) => h("div", { key: label }, h("dt", {}, label), h("dd", {}, value))));
+  return h("dl", { class: "facts" }, known.map(([label, value]) =>
+    h("div", { key: label }, h("dt", {}, label), h("dd", {}, value))));
 }
 
 /**
@@ -76,7 +111,8 @@ export function facts(values) {
  * @param {...Child} children
  */
 export function notice(tone, title, ...children) {
-  return h("div", { key: title, class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, h("strong", {}, title), children);
+  const role = tone === "bad" ? "alert" : "status";
+  return h("div", { key: title, class: `notice ${tone}`, role }, h("strong", {}, title), children);
 }
 
 /**
@@ -86,7 +122,15 @@ export function notice(tone, title, ...children) {
 export function errorNotice(error, ...waysOut) {
   if (!error) return undefined;
   const title = (error instanceof APIError && words(error.reason)) || "Something went wrong";
-  return notice("bad", title, h("p", { class: "lines" }, error instanceof Error ? error.message : String(error)), waysOut);
+  return notice("bad", title, lines(error instanceof Error ? error.message : String(error)), waysOut);
+}
+
+/**
+ * A paragraph that keeps its line breaks.
+ * @param {string} [text]
+ */
+export function lines(text) {
+  return h("p", { class: "lines" }, text);
 }
 
 /** @param {unknown} error why a page's last reload failed */
@@ -117,16 +161,27 @@ export function field(label, control, help) {
 }
 
 /**
+ * @param {string} comment
+ * @param {(comment: string) => unknown} change
+ */
+export function commentField(comment, change) {
+  const box = h("input", { name: "comment", autocomplete: "off", ...holding(comment, change) });
+  return field("Comment", box, "For the requester, and the history.");
+}
+
+/**
  * @param {Child} label
  * @param {boolean} checked
  * @param {(checked: boolean) => unknown} change
  * @param {Props} [props]
  */
 export function tick(label, checked, change, props) {
-  return h("label", { class: "tick" }, h("input", { type: "checkbox", checked, input: () => change(!checked), ...props }), h("span", {}, label));
+  return h("label", { class: "tick" },
+    h("input", { type: "checkbox", checked, input: () => change(!checked), ...props }),
+    h("span", {}, label));
 }
 
-/** @param {[value: string, text: string][]} choices */
+/** @param {Choice[]} choices */
 export function options(choices) {
   return choices.map(([value, text]) => h("option", { key: value, value }, text));
 }
@@ -138,17 +193,22 @@ export function options(choices) {
  */
 export function tabs(label, name, titles) {
   const shown = param(name) in titles ? param(name) : "";
-  return h("nav", { class: "tabs", "aria-label": label },
-    Object.entries(titles).map(([value, title]) => h("a", { href: hrefWith({ [name]: value }), "aria-current": value === shown && "page" }, title)));
+  return h("nav", { class: "tabs", "aria-label": label }, Object.entries(titles).map(([value, title]) =>
+    h("a", { href: hrefWith({ [name]: value }), "aria-current": value === shown && "page" }, title)));
 }
 
-/** The token of the page before each page that was reached by Next. @type {Map<string, string>} */
+/**
+ * The token of the page before each page that was reached by Next.
+ * @type {Map<string, string>}
+ */
 const earlierPages = new Map();
 
 /** @param {string} [next] the token of the page after the one in the address */
 export function pager(next) {
   const current = param("page");
+  const previous = earlierPages.get(current);
+  const remember = () => next && next !== current && earlierPages.set(next, current);
   return (current || next) && h("nav", { class: "pager", "aria-label": "Pages" },
-    current && h("a", { class: "button", href: hrefWith({ page: earlierPages.get(current) ?? "" }) }, earlierPages.has(current) ? "Previous" : "First page"),
-    next && h("a", { class: "button", href: hrefWith({ page: next }), click: () => next !== current && earlierPages.set(next, current) }, "Next"));
+    current && linkButton(hrefWith({ page: previous ?? "" }), previous === undefined ? "First page" : "Previous"),
+    next && h("a", { class: "button", href: hrefWith({ page: next }), click: remember }, "Next"));
 }

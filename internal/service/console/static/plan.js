@@ -6,7 +6,10 @@ import { h } from "./view.js";
 
 /** @import {Tone} from "./parts.js" */
 
-/** From least to most. @type {Record<API.PlanImpact, {tone: Tone, effect: string}>} */
+/**
+ * From least to most.
+ * @type {Record<API.PlanImpact, {tone: Tone, effect: string}>}
+ */
 export const impacts = {
   IN_PLACE: { tone: "plain", effect: "disturbs no workload" },
   RECREATE_NODES: { tone: "warn", effect: "recreates nodes, restarting their pods" },
@@ -33,8 +36,11 @@ const stepTones = { PENDING: "plain", RUNNING: "busy", DONE: "good", FAILED: "ba
 /** @param {API.FieldChange[]} [changes] */
 export function fieldChanges(changes = []) {
   return changes.length > 0 && h("ul", { class: "changes" }, changes.map(({ field, oldValue, newValue }) =>
-    h("li", {}, h("code", {}, field),
-      h("span", {}, oldValue && [h("del", {}, oldValue), " → "], newValue ? h("ins", {}, newValue) : h("span", { class: "faint" }, "unset")))));
+    h("li", {},
+      h("code", {}, field),
+      h("span", {},
+        oldValue && [h("del", {}, oldValue), " → "],
+        newValue ? h("ins", {}, newValue) : h("span", { class: "faint" }, "unset")))));
 }
 
 /**
@@ -42,19 +48,30 @@ export function fieldChanges(changes = []) {
  * @param {API.OperationMetadataVerb} [verb]
  */
 export function stepList(steps = [], verb) {
-  return steps.length > 0 && h("ol", { class: "steps" }, steps.map(({ description, impact = "IN_PLACE", evictsPods, state, fields, pendingEffect }) =>
-    h("li", { class: state && stepTones[state] },
-      h("div", { class: "title" }, h("strong", {}, description),
-        // To the API a deletion has the impact of a replacement.
-        verb !== "DELETE" && (!state || impact !== "IN_PLACE") && badge(words(impact), impacts[impact].tone),
-        evictsPods && badge("Evicts pods", "warn"), state && badge(words(state), stepTones[state])),
-      fieldChanges(fields), pendingEffect && !state && h("p", {}, `Then ${pendingEffect}.`))));
+  return steps.length > 0 && h("ol", { class: "steps" }, steps.map((step) => stepItem(step, verb)));
+}
+
+/**
+ * @param {API.Step} step which has a state only once it is part of an operation
+ * @param {API.OperationMetadataVerb} [verb]
+ */
+function stepItem({ description, impact = "IN_PLACE", evictsPods, state, fields, pendingEffect }, verb) {
+  // To the API a deletion has the impact of a replacement.
+  const showsImpact = verb !== "DELETE" && (!state || impact !== "IN_PLACE");
+  return h("li", { class: state && stepTones[state] },
+    h("div", { class: "title" },
+      h("strong", {}, description),
+      showsImpact && badge(words(impact), impacts[impact].tone),
+      evictsPods && badge("Evicts pods", "warn"),
+      state && badge(words(state), stepTones[state])),
+    fieldChanges(fields),
+    pendingEffect && !state && h("p", {}, `Then ${pendingEffect}.`));
 }
 
 /** @param {API.Warning[]} [warnings] */
 export function warningList(warnings = []) {
-  return warnings.length > 0 &&
-    notice("warn", "Worth knowing", warnings.map(({ field, message }) => h("p", {}, field && h("code", {}, field), " ", message)));
+  return warnings.length > 0 && notice("warn", "Worth knowing", warnings.map(({ field, message }) =>
+    h("p", {}, field && h("code", {}, field), " ", message)));
 }
 
 /** @typedef {{findings?: API.Finding[], inspection?: API.Inspection}} Inspected */
@@ -68,13 +85,19 @@ export function endangersWorkloads({ findings = [], inspection }) {
 export function findingList(inspected) {
   const { findings = [], inspection } = inspected;
   return [
-    inspection?.state === "FAILED" && notice("bad", "The workloads could not be inspected", h("p", {}, inspection.message)),
-    findings.length > 0 && notice(endangersWorkloads(inspected) ? "bad" : "warn", "Inside the cluster", findings.map(({ severity, message = "" }) => {
-      const [what, ...linesToAdd] = message.split("\n");
-      return h("div", { class: "finding" }, h("p", {}, severity === "BREAKS" ? badge("Breaks", "bad") : badge("Risk", "warn"), " ", what),
-        linesToAdd.length > 0 && h("pre", {}, linesToAdd.join("\n")));
-    })),
+    inspection?.state === "FAILED" &&
+      notice("bad", "The workloads could not be inspected", h("p", {}, inspection.message)),
+    findings.length > 0 &&
+      notice(endangersWorkloads(inspected) ? "bad" : "warn", "Inside the cluster", findings.map(findingItem)),
   ];
+}
+
+/** @param {API.Finding} finding */
+function findingItem({ severity, message = "" }) {
+  const [what, ...linesToAdd] = message.split("\n");
+  return h("div", { class: "finding" },
+    h("p", {}, severity === "BREAKS" ? badge("Breaks", "bad") : badge("Risk", "warn"), " ", what),
+    linesToAdd.length > 0 && h("pre", {}, linesToAdd.join("\n")));
 }
 
 /** @param {API.Plan} plan */
@@ -91,8 +114,8 @@ export function planView(plan, verb) {
     stepList(plan.steps, verb),
     plan.recordChanges && h("div", {}, h("h3", {}, "In Slipway's record"), fieldChanges(plan.recordChanges)),
     plan.repairs && h("div", { class: "stack" }, h("h3", {}, "Then, to repair drift"), stepList(plan.repairs)),
-    // Approvals and freezes have notices of their own, without the API's names.
-    warningList(plan.warnings?.filter(({ message = "" }) => !/^it needs approval|needs ignoreFreeze/.test(message))),
+    // A warning about the exclusions as a whole is about a freeze, which has a notice and a control of its own.
+    warningList(plan.warnings?.filter(({ field }) => field !== "spec.maintenance.exclusions")),
     findingList(plan),
   ];
 }
@@ -100,5 +123,6 @@ export function planView(plan, verb) {
 /** @param {API.Approval[]} [approvals] */
 export function approvalLines(approvals = []) {
   return approvals.map(({ rule, approvers = [], approvedBy, comment, reason }) => h("p", {},
-    approvedBy ? `Approved by ${approvedBy}${comment ? `: “${comment}”` : ""}` : `By ${approvers.join(" or ")}`, ` (rule ${rule}${reason ? `: ${reason}` : ""})`));
+    approvedBy ? [`Approved by ${approvedBy}`, comment && `: “${comment}”`] : `By ${approvers.join(" or ")}`,
+    reason ? ` (rule ${rule}: ${reason})` : ` (rule ${rule})`));
 }

@@ -18,15 +18,28 @@ export function outcomeBadge(operation) {
 }
 
 /** @type {Record<API.RolloutState, import("./parts.js").Tone>} */
-const tones = { RUNNING: "busy", WAITING: "warn", PAUSED: "warn", HALTED: "bad", SUCCEEDED: "good", CANCELLED: "plain" };
+const tones = {
+  RUNNING: "busy",
+  WAITING: "warn",
+  PAUSED: "warn",
+  HALTED: "bad",
+  SUCCEEDED: "good",
+  CANCELLED: "plain",
+};
 
 /** @param {API.Rollout} rollout */
 export function rolloutBadge({ state = "RUNNING" }) {
   return badge(words(state), tones[state]);
 }
 
-/** @param {API.TargetCounts} [counts] */
-export function progressText({ total = 0, succeeded = 0, unchanged = 0, running, soaking, failed, skipped } = {}) {
-  const others = Object.entries({ running, soaking, failed, skipped }).filter(([, n]) => n).map(([state, n]) => `${n} ${state}`);
+/**
+ * @param {API.TargetCounts} [counts]
+ * @param {number} [waiting] how many of those that the API counts as running only wait
+ */
+export function progressText(counts = {}, waiting = 0) {
+  const { total = 0, succeeded = 0, unchanged = 0, running = 0, soaking = 0, failed = 0, skipped = 0 } = counts;
+  const others = Object.entries({ running: running - waiting, waiting, soaking, failed, skipped })
+    .filter(([, n]) => n > 0)
+    .map(([state, n]) => `${n} ${state}`);
   return [`${succeeded + unchanged} of ${total} done`, ...others].join(", ");
 }

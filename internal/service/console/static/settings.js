@@ -32,17 +32,21 @@ export function flatten(message, prefix, into = /** @type {Map<string, string>} 
 
 /** @param {string | object} item */
 function itemText(item) {
-  return typeof item === "object" ? Object.entries(item).map(([name, value]) => `${name}: ${typeof value === "object" ? JSON.stringify(value) : value}`).join(", ") : item;
+  if (typeof item !== "object") return item;
+  return Object.entries(item)
+    .map(([name, value]) => `${name}: ${typeof value === "object" ? JSON.stringify(value) : value}`)
+    .join(", ");
 }
 
 /**
  * Reports whether one path is the other or lies inside it.
  * @param {string} a
  * @param {string} b
+ * @returns {boolean}
  */
 export function overlaps(a, b) {
-  const [outer, inner] = a.length < b.length ? [a, b] : [b, a];
-  return inner.startsWith(outer) && /^($|[.[])/.test(inner.slice(outer.length));
+  if (a.length > b.length) return overlaps(b, a);
+  return b.startsWith(a) && /^($|[.[])/.test(b.slice(a.length));
 }
 
 /**
@@ -52,17 +56,34 @@ export function overlaps(a, b) {
  * @returns {API.FieldChange[]}
  */
 export function changesBetween(older, newer) {
-  const [before, after] = [older, newer].map((cluster) => {
-    const { team, annotations = {}, ttl, deletionProtection, driftPolicy } = cluster;
-    const classDigest = older.class === newer.class ? cluster.classDigest : undefined;
-    const values = flatten({ team, class: cluster.class, classDigest, ttl: ttl && duration(ttl), deletionProtection, driftPolicy, spec: cluster.effectiveSpec, annotations }, "");
-    return { values, own: flatten(cluster.spec, "spec") };
-  });
+  const sameClass = older.class === newer.class;
+  const before = settingsOf(older, sameClass);
+  const after = settingsOf(newer, sameClass);
   return [...new Set([...before.values.keys(), ...after.values.keys()])].flatMap((field) => {
-    const [oldValue, newValue] = [before.values.get(field), after.values.get(field)];
+    const oldValue = before.values.get(field);
+    const newValue = after.values.get(field);
     if (oldValue !== newValue) return [{ field, oldValue, newValue }];
     if (before.own.has(field) === after.own.has(field)) return [];
     const inherited = `${oldValue} (inherited)`;
     return [{ field, oldValue: before.own.get(field) ?? inherited, newValue: after.own.get(field) ?? inherited }];
   });
+}
+
+/**
+ * Returns all of a revision's values, and those that its own spec sets.
+ * @param {API.Cluster} cluster
+ * @param {boolean} withDigest whether to include the class's version, which says nothing if the class is another
+ */
+function settingsOf(cluster, withDigest) {
+  const record = {
+    team: cluster.team,
+    class: cluster.class,
+    classDigest: withDigest ? cluster.classDigest : undefined,
+    ttl: cluster.ttl && duration(cluster.ttl),
+    deletionProtection: cluster.deletionProtection,
+    driftPolicy: cluster.driftPolicy,
+    spec: cluster.effectiveSpec,
+    annotations: cluster.annotations ?? {},
+  };
+  return { values: flatten(record, ""), own: flatten(cluster.spec, "spec") };
 }

@@ -1,6 +1,6 @@
 // What the user sets going: the work of a button or a form, and dialogs.
 
-import { errorNotice } from "./parts.js";
+import { button, errorNotice } from "./parts.js";
 import { h, redraw, redrawNow } from "./view.js";
 
 /** @import {Child, Props} from "./view.js" */
@@ -14,7 +14,8 @@ export class Task {
   /** @param {() => unknown} action */
   async run(action) {
     if (this.busy) return;
-    [this.busy, this.error] = [true, undefined];
+    this.busy = true;
+    this.error = undefined;
     redraw();
     try {
       await action();
@@ -32,7 +33,7 @@ export class Task {
    * @param {Props} [props]
    */
   button(text, action, props) {
-    return h("button", { key: text, type: "button", "aria-disabled": this.busy && "true", click: () => this.run(action), ...props }, text);
+    return button(text, () => this.run(action), { key: text, "aria-disabled": this.busy && "true", ...props });
   }
 
   /** @param {...Child} waysOut */
@@ -59,7 +60,8 @@ export class Dialog {
 
   /** @param {Question} question */
   open(question) {
-    [this.#question, this.#task] = [question, new Task()];
+    this.#question = question;
+    this.#task = new Task();
   }
 
   close() {
@@ -68,12 +70,14 @@ export class Dialog {
 
   view() {
     if (!this.#question) return undefined;
-    const [{ title, body, confirm, action, possible = () => true, danger }, task] = [this.#question, this.#task];
+    const { title, body, confirm, action, possible = () => true, danger } = this.#question;
+    const task = this.#task;
     const submit = () => possible() && task.run(() => action().then(() => this.close()));
     return h("dialog", { key: title, "aria-label": title, cancel: () => this.close() },
       h("form", { submit }, h("h2", {}, title), body(), task.notice(),
         h("div", { class: "actions" },
-          h("button", { type: "button", click: () => this.close() }, "Back"),
-          possible() && h("button", { class: danger ? "danger" : "primary", "aria-disabled": task.busy && "true" }, confirm))));
+          button("Back", () => this.close()),
+          possible() &&
+            h("button", { class: danger ? "danger" : "primary", "aria-disabled": task.busy && "true" }, confirm))));
   }
 }

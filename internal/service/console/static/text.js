@@ -2,13 +2,15 @@
 
 import { h } from "./view.js";
 
+const acronyms = /\b(api|cidr|cpu|csi|dns|fqdn|gb|gcs|gke|http|ilb|ip|kms|l4|ssd|tpu|ttl|v2)\b/g;
+
 /**
  * Turns RECREATE_NODES, nodePools or NetworkPolicyEnforced into words.
  * @param {string} [name]
  */
 export function words(name = "") {
   const spaced = name.replaceAll("_", " ").replace(/([a-z0-9])([A-Z])/g, "$1 $2").toLowerCase();
-  const cased = spaced.replace(/\b(api|cidr|cpu|csi|dns|fqdn|gb|gcs|gke|http|ilb|ip|kms|l4|ssd|tpu|ttl|v2)\b/g, (word) => word.toUpperCase());
+  const cased = spaced.replace(acronyms, (word) => word.toUpperCase());
   return cased.charAt(0).toUpperCase() + cased.slice(1);
 }
 
@@ -39,8 +41,11 @@ const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", tim
 /** @param {string} [timestamp] */
 export function age(timestamp = "") {
   const minutes = Math.floor((Date.now() - Date.parse(timestamp)) / 60_000);
+  const hours = Math.floor(minutes / 60);
   if (minutes < 1) return "just now";
-  return `${minutes < 60 ? count(minutes, "minute") : minutes < 48 * 60 ? count(Math.floor(minutes / 60), "hour") : count(Math.floor(minutes / 1440), "day")} ago`;
+  if (hours < 1) return `${count(minutes, "minute")} ago`;
+  if (hours < 48) return `${count(hours, "hour")} ago`;
+  return `${count(Math.floor(hours / 24), "day")} ago`;
 }
 
 /**

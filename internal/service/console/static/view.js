@@ -42,9 +42,10 @@ export function mount(root, describe) {
   draw = () => {
     const focused = document.activeElement;
     patchChildren(drawn, [describe()]);
-    for (const dialog of root.querySelectorAll("dialog:not([open])")) if (dialog instanceof HTMLDialogElement) dialog.showModal();
+    for (const dialog of root.querySelectorAll("dialog")) if (!dialog.open) dialog.showModal();
     // An element loses the focus when it is moved among its siblings.
-    if (focused instanceof HTMLElement && document.activeElement === document.body) focused.focus({ preventScroll: true });
+    const lostFocus = document.activeElement === document.body;
+    if (lostFocus && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
   };
   draw();
 }
@@ -80,9 +81,14 @@ export function focusOn(selector) {
  */
 function keyed(children, place, into) {
   children.forEach((child, i) => {
-    if (Array.isArray(child)) keyed(child, `${place}${i}.`, into);
-    else if (typeof child === "object" && child) into.set(`${place}${child.props.key === undefined ? i : `=${child.props.key}`} ${child.tag}`, child);
-    else if (child || child === 0) into.set(`${place}${i}`, String(child));
+    if (Array.isArray(child)) {
+      keyed(child, `${place}${i}.`, into);
+    } else if (typeof child === "object" && child) {
+      const { key } = child.props;
+      into.set(`${place}${key === undefined ? i : `=${key}`} ${child.tag}`, child);
+    } else if (child || child === 0) {
+      into.set(`${place}${i}`, String(child));
+    }
   });
   return into;
 }
@@ -92,17 +98,27 @@ function keyed(children, place, into) {
  * @param {Child[]} children
  */
 function patchChildren(parent, children) {
-  const [wanted, before] = [keyed(children, "", new Map()), parent.children];
+  const wanted = keyed(children, "", new Map());
+  const before = parent.children;
   for (const [key, { node }] of before) if (!wanted.has(key)) remove(node);
   parent.children = new Map();
   let next = parent.node.firstChild;
   for (const [key, child] of wanted) {
-    const drawn = before.get(key) ?? { node: typeof child === "string" ? new Text() : document.createElement(child.tag), props: {}, children: new Map() };
+    const drawn = before.get(key) ?? create(child);
     patch(drawn, child);
     if (drawn.node === next) next = next.nextSibling;
     else parent.node.insertBefore(drawn.node, next);
     parent.children.set(key, drawn);
   }
+}
+
+/**
+ * @param {Tag | string} child
+ * @returns {Drawn}
+ */
+function create(child) {
+  const node = typeof child === "string" ? new Text() : document.createElement(child.tag);
+  return { node, props: {}, children: new Map() };
 }
 
 /** @param {HTMLElement | Text} node */

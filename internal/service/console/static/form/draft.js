@@ -14,6 +14,7 @@ import { duration, words } from "../text.js";
  * @property {string[]} [propertyOrder]
  */
 /** @typedef {string | number | boolean | null | undefined | object} Value */
+/** @typedef {"added" | "stored" | "inherited" | "gone"} Origin a row is gone if someone else has removed it */
 
 /**
  * One place in a form: a field, a group of them, a list, or a row of a list.
@@ -25,7 +26,7 @@ import { duration, words } from "../text.js";
  * @property {Schema} schema
  * @property {Value} stored
  * @property {Value} inherited what it gets if it is not set, as from a class
- * @property {"added" | "stored" | "inherited" | "gone"} [row] where a row came from; gone if someone else has removed it
+ * @property {Origin} [row] where it came from, if it is a row
  */
 
 /**
@@ -40,11 +41,16 @@ export function kindOf({ name, schema, row }) {
 }
 
 /** @type {Schema} */
-const mapEntry = { type: "object", propertyOrder: ["key", "value"], properties: { key: { type: "string" }, value: { type: "string" } } };
+const mapEntry = {
+  type: "object",
+  propertyOrder: ["key", "value"],
+  properties: { key: { type: "string" }, value: { type: "string" } },
+};
 
 /** @param {Value} value */
 export function membersOf(value) {
-  return /** @type {Record<string, Value>} */ (typeof value === "object" && value && !Array.isArray(value) ? value : {});
+  const isObject = typeof value === "object" && value !== null && !Array.isArray(value);
+  return isObject ? /** @type {Record<string, Value>} */ (value) : {};
 }
 
 /**
@@ -63,11 +69,24 @@ export function rootOf(schema, stored, inherited) {
  * @returns {Spot}
  */
 export function child(spot, names) {
-  return names.split(".").reduce(({ key, path, trail, schema, stored, inherited }, name) => ({
-    key: `${key}/${name}`, name, path: path ? `${path}.${name}` : name, schema: schema.properties?.[name] ?? { type: "string" },
-    trail: name === "spec" || name === "change" ? trail : [...trail, name === "gke" ? "GKE's own fields" : words(name)],
-    stored: membersOf(stored)[name], inherited: membersOf(inherited)[name],
+  return names.split(".").reduce((parent, name) => ({
+    key: `${parent.key}/${name}`,
+    name,
+    path: parent.path ? `${parent.path}.${name}` : name,
+    trail: [...parent.trail, ...titlesOf(name)],
+    schema: parent.schema.properties?.[name] ?? { type: "string" },
+    stored: membersOf(parent.stored)[name],
+    inherited: membersOf(parent.inherited)[name],
   }), spot);
+}
+
+/**
+ * Returns what a field adds to the trail. The API's wrappers have no title in the form.
+ * @param {string} name
+ */
+function titlesOf(name) {
+  if (name === "spec" || name === "change") return [];
+  return [name === "gke" ? "GKE's own fields" : words(name)];
 }
 
 /** @param {Spot} spot */
@@ -92,17 +111,48 @@ export function textOf({ name }, value) {
  * @returns {Map<string, Value>}
  */
 function entriesOf(spot, value) {
-  if (kindOf(spot) === "map") return new Map(Object.entries(membersOf(value)).map(([key, text]) => [key, { key, value: text }]));
+  const kind = kindOf(spot);
+  if (kind === "map") {
+    return new Map(Object.entries(membersOf(value)).map(([key, text]) => [key, { key, value: text }]));
+  }
   const items = Array.isArray(value) ? value : [];
-  return new Map(items.map((item) => [kindOf(spot) === "named" ? String(membersOf(item).name) : JSON.stringify(item), item]));
+  return new Map(items.map((item) => [kind === "named" ? String(membersOf(item).name) : JSON.stringify(item), item]));
 }
 
-const [added, removed] = ["added", "removed"];
+const added = "added";
+const removed = "removed";
+
+/** @typedef {{stored: Map<string, Value>, inherited: Map<string, Value>}} Entries */
+/** @typedef {Pick<Spot, "name" | "row" | "stored" | "inherited">} RowContent */
+
+/**
+ * Describes a row that the user did not add.
+ * @param {Spot} list
+ * @param {string} entry what tells it from the others
+ * @param {Entries} entries
+ * @returns {RowContent}
+ */
+function existingRow(list, entry, { stored, inherited }) {
+  const kind = kindOf(list);
+  const name = kind === "list" ? "" : entry;
+  if (stored.has(entry)) return { name, row: "stored", stored: stored.get(entry), inherited: inherited.get(entry) };
+  // All that is known of a row that is not stored is what tells it from the others.
+  const known = kind === "list" ? JSON.parse(entry) : { [namingField(list)]: name };
+  return { name, row: inherited.has(entry) ? "inherited" : "gone", stored: known, inherited: inherited.get(entry) };
+}
+
+/** @param {Spot} list */
+function namingField(list) {
+  return kindOf(list) === "map" ? "key" : "name";
+}
 
 /** It lasts as long as the tab, so a reload or signing in again loses nothing. */
 export class Draft {
   #storageKey;
-  /** The text of each edited field, and whether a row was added or removed, by key. @type {Record<string, string>} */
+  /**
+   * The text of each edited field, and whether a row was added or removed, by key.
+   * @type {Record<string, string>}
+   */
   #edits;
 
   /** @param {string} name */
@@ -160,28 +210,61 @@ export class Draft {
 
   /**
    * Returns the rows of a list or a map, without those that were removed.
-   * @param {Spot} spot
+   * @param {Spot} list
    * @returns {Spot[]}
    */
-  rows(spot) {
-    const kind = kindOf(spot);
-    const [stored, inherited] = [entriesOf(spot, spot.stored), entriesOf(spot, kind === "named" ? spot.inherited : undefined)];
-    // An added row's id begins with a plus, which any other has encoded.
-    const edited = this.#keysIn(spot).map((key) => key.slice(spot.key.length + 1).split("/")[0]);
-    const ids = new Set([...[...stored.keys(), ...inherited.keys()].map(encodeURIComponent), ...edited]);
-    return [...ids].filter((id) => this.#edits[`${spot.key}/${id}`] !== removed).map((id, i) => {
-      const [key, isNew, entry] = [`${spot.key}/${id}`, id.startsWith("+"), decodeURIComponent(id)];
-      const typed = (/** @type {string} */ field) => this.#edits[`${key}/${field}`]?.trim() ?? "";
-      const name = kind === "list" ? "" : isNew ? typed(kind === "map" ? "key" : "name") : entry;
-      // An edited row that someone else has removed stays, with what is known of it.
-      const known = kind === "list" && !isNew ? JSON.parse(entry) : { [kind === "map" ? "key" : "name"]: name };
+  rows(list) {
+    const entries = {
+      stored: entriesOf(list, list.stored),
+      inherited: entriesOf(list, kindOf(list) === "named" ? list.inherited : undefined),
+    };
+    return this.#rowIds(list, entries).map((id, i) => {
+      const key = `${list.key}/${id}`;
+      const content = id.startsWith("+")
+        ? this.#addedRow(list, key, entries)
+        : existingRow(list, decodeURIComponent(id), entries);
       return {
-        key, name, path: `${spot.path}[${name || i}]`, trail: [...spot.trail, name || `No. ${i + 1}`], schema: spot.schema.items ?? mapEntry,
-        row: isNew ? "added" : stored.has(entry) ? "stored" : inherited.has(entry) ? "inherited" : "gone",
-        stored: isNew ? undefined : stored.get(entry) ?? known,
-        inherited: typed("replaces") ? { ...membersOf(inherited.get(typed("replaces"))), ...membersOf(stored.get(typed("replaces"))) } : inherited.get(name),
+        ...content,
+        key,
+        path: `${list.path}[${content.name || i}]`,
+        trail: [...list.trail, content.name || `No. ${i + 1}`],
+        schema: list.schema.items ?? mapEntry,
+        inherited: this.#replacedBy(key, entries) ?? content.inherited,
       };
     });
+  }
+
+  /**
+   * Returns the last part of each row's key: +1, +2 and so on if it was added, and else its entry, URI-encoded.
+   * An edited row stays even if someone else has removed it.
+   * @param {Spot} list
+   * @param {Entries} entries
+   */
+  #rowIds(list, { stored, inherited }) {
+    const existing = [...stored.keys(), ...inherited.keys()].map(encodeURIComponent);
+    const edited = this.#keysIn(list).map((key) => key.slice(list.key.length + 1).split("/")[0]);
+    return [...new Set([...existing, ...edited])].filter((id) => this.#edits[`${list.key}/${id}`] !== removed);
+  }
+
+  /**
+   * @param {Spot} list
+   * @param {string} key
+   * @param {Entries} entries
+   * @returns {RowContent}
+   */
+  #addedRow(list, key, { inherited }) {
+    const name = kindOf(list) === "list" ? "" : this.#edits[`${key}/${namingField(list)}`]?.trim() ?? "";
+    return { name, row: "added", stored: undefined, inherited: inherited.get(name) };
+  }
+
+  /**
+   * Returns the pool that a row replaces, if any, since the row starts as a copy of it.
+   * @param {string} key
+   * @param {Entries} entries
+   */
+  #replacedBy(key, { stored, inherited }) {
+    const name = this.#edits[`${key}/replaces`]?.trim();
+    return name ? { ...membersOf(inherited.get(name)), ...membersOf(stored.get(name)) } : undefined;
   }
 
   /**
@@ -189,7 +272,8 @@ export class Draft {
    * @param {Spot} spot
    */
   removedRows(spot) {
-    return [...entriesOf(spot, spot.stored).keys()].filter((name) => this.#edits[`${spot.key}/${encodeURIComponent(name)}`] === removed);
+    const names = [...entriesOf(spot, spot.stored).keys()];
+    return names.filter((name) => this.#edits[`${spot.key}/${encodeURIComponent(name)}`] === removed);
   }
 
   /**

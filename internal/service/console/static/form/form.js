@@ -1,37 +1,56 @@
 // Draws controls from the JSON Schema, so that every setting of the API has one.
 
 import { APIError } from "../api.js";
-import { badge, errorNotice, notice, options, tick } from "../parts.js";
+import { badge, button, errorNotice, notice } from "../parts.js";
 import { prose, words } from "../text.js";
 import { focusOn, h, holding } from "../view.js";
-import { child, children, Draft, kindOf, membersOf, textOf } from "./draft.js";
+import { controlFor, ticksFor } from "./controls.js";
+import { child, children, Draft, kindOf, membersOf } from "./draft.js";
 import { gkeText, typeGKE } from "./gke.js";
 import { Patch } from "./patch.js";
-import { inFormWords, locate } from "./problems.js";
+import { inFormWords, problemsOf } from "./problems.js";
 
 /** @import {Child, Props, Tag} from "../view.js" */
 /** @import {Spot} from "./draft.js" */
 /** @import {Problem} from "./problems.js" */
 
 /** A row with more fields than this shows only its first few, until it is unfolded. */
-const [manyFields, firstFields] = [8, 4];
+const manyFields = 8;
+const firstFields = 4;
 
 /** @param {string} key */
 const selectorOf = (key) => `[data-key="${CSS.escape(key)}"]`;
 
-/** Returns a path that is the same in every row, such as spec.nodePools[].spot. @param {Spot} spot */
+/**
+ * Returns a path that is the same in every row, such as spec.nodePools[].spot.
+ * @param {Spot} spot
+ */
 const nameOf = ({ path }) => path.replace(/\[[^\]]*\]/g, "[]");
 
 export class Form {
-  /** Help in place of the API's, by a control's name. @type {Record<string, string>} */
+  /**
+   * Help in place of the API's, by a control's name.
+   * @type {Record<string, string>}
+   */
   help = {};
-  /** Values to offer without restricting a field to them, by path. @type {Record<string, string[]>} */
+  /**
+   * Values to offer without restricting a field to them, by path.
+   * @type {Record<string, string[]>}
+   */
   suggestions = {};
+  /**
+   * The controls that make up one field of the API's, by its path.
+   * @type {Record<string, string[]>}
+   */
+  composites = {};
   /** @type {Problem[]} */
   #problems = [];
   /** @type {unknown} */
   #error;
-  /** Whether a section is open, by key. By default it is if it has an edit. @type {Map<string, boolean>} */
+  /**
+   * Whether a section is open, by key. By default it is if it has an edit.
+   * @type {Map<string, boolean>}
+   */
   #opened = new Map();
   #patch;
 
@@ -52,12 +71,18 @@ export class Form {
 
   discard() {
     this.draft.discard();
-    [this.#problems, this.#error] = [[], undefined];
+    this.#forgetError();
+  }
+
+  #forgetError() {
+    this.#problems = [];
+    this.#error = undefined;
   }
 
   /** Returns what was edited, and the mask that names it. */
   async read() {
-    [this.#problems, this.#error, this.#patch] = [[], undefined, new Patch(this.draft)];
+    this.#forgetError();
+    this.#patch = new Patch(this.draft);
     return { body: membersOf(await this.#patch.read(this.root())), mask: [...new Set(this.#patch.mask)] };
   }
 
@@ -67,10 +92,8 @@ export class Form {
    */
   refuse(error) {
     this.#error = error;
-    this.#problems = error instanceof APIError ? error.violations
-      // The mask is made from the fields, so a fault in it repeats one in them.
-      .filter(({ field }, _, all) => field !== "updateMask" || all.length === 1)
-      .map((violation) => locate(violation, this.root(), this.draft, this.#patch)) : [];
+    const sent = { root: this.root(), draft: this.draft, patch: this.#patch, composites: this.composites };
+    this.#problems = error instanceof APIError ? problemsOf(error, sent) : [];
     for (const { spots } of this.#problems) spots.forEach((spot) => this.#unfold(spot));
     const first = this.#problems.find(({ spots }) => spots.length > 0);
     if (first) this.#reveal(first.spots[0], first.line);
@@ -89,19 +112,20 @@ export class Form {
     this.#unfold(spot);
     const control = focusOn(selectorOf(spot.key));
     control?.scrollIntoView({ block: "center" });
-    if (line && control instanceof HTMLTextAreaElement) {
-      const before = (/** @type {number} */ n) => control.value.split("\n").slice(0, n).join("\n").length;
-      control.setSelectionRange(before(line - 1) + Math.min(1, line - 1), before(line));
-    }
+    if (line && control instanceof HTMLTextAreaElement) selectLine(control, line);
   }
 
   /** Lists the problems, each with a link to its field. */
   errors() {
     if (!(this.#error instanceof APIError) || this.#problems.length === 0) return errorNotice(this.#error);
-    const link = (/** @type {Spot} */ spot, /** @type {number | undefined} */ line) =>
-      h("button", { type: "button", class: "link", click: () => this.#reveal(spot, line) }, spot.trail.join(" › "));
-    return notice("bad", this.#error.reason.startsWith("INVALID") ? "This cannot be sent yet" : words(this.#error.reason),
-      this.#problems.map(({ spots, message, line }) => h("p", {}, spots.map((spot, i) => [link(spot, line), i + 1 < spots.length ? ", " : ": "]), prose(message))));
+    const { reason } = this.#error;
+    const title = reason.startsWith("INVALID") ? "This cannot be sent yet" : words(reason);
+    return notice("bad", title, this.#problems.map(({ spots, message, line }) => h("p", {},
+      spots.map((spot, i) => [
+        button(spot.trail.join(" › "), () => this.#reveal(spot, line), { class: "link" }),
+        i + 1 < spots.length ? ", " : ": ",
+      ]),
+      prose(message))));
   }
 
   /**
@@ -111,13 +135,16 @@ export class Form {
    * @returns {Tag}
    */
   fields(spots, ...more) {
-    const isSection = (/** @type {Spot} */ spot) => kindOf(spot) !== "field";
-    return h("div", { class: "fields" }, spots.filter((spot) => !isSection(spot)).map((spot) => this.#field(spot)), spots.filter(isSection).map((spot) => this.#section(spot)), more);
+    return h("div", { class: "fields" },
+      spots.filter((spot) => kindOf(spot) === "field").map((spot) => this.#field(spot)),
+      spots.filter((spot) => kindOf(spot) !== "field").map((spot) => this.#section(spot)),
+      more);
   }
 
   /** @param {Spot} spot */
   #helpFor(spot) {
-    return prose(this.help[nameOf(spot)] ?? inFormWords(spot.schema.description ?? "", this.root().schema));
+    const text = this.help[nameOf(spot)] ?? inFormWords(spot.schema.description ?? "", this.root().schema);
+    return h("small", {}, prose(text));
   }
 
   /**
@@ -133,28 +160,21 @@ export class Form {
 
   /** @param {Spot} spot */
   #field(spot) {
-    const { schema, name, path, key } = spot;
-    const [text, inherited, { props, problems }] = [this.draft.text(spot), textOf(spot, spot.inherited), this.#marks(spot)];
-    const type = (/** @type {string} */ value) => this.draft.type(spot, value);
+    const { key, name, path, schema } = spot;
+    const { props, problems } = this.#marks(spot);
+    const below = [problems, this.#helpFor(spot)];
     if (schema.items?.enum) {
-      const chosen = text.split(", ").filter(Boolean);
-      return h("fieldset", { key, class: "wide", tabindex: -1, ...props }, h("legend", {}, words(name)),
-        h("div", { class: "ticks" }, schema.items.enum.map((value) =>
-          tick(words(value), chosen.includes(value), (on) => type((on ? [...chosen, value] : chosen.filter((other) => other !== value)).join(", "))))),
-        problems, h("small", {}, this.#helpFor(spot)));
+      return h("fieldset", { key, class: "wide", tabindex: -1, ...props },
+        h("legend", {}, words(name)), ticksFor(spot, this.draft, schema.items.enum), below);
     }
-    /** @type {[string, string][] | undefined} */
-    const choices = schema.type === "boolean" ? [["true", "On"], ["false", "Off"]] : schema.enum?.map((value) => [value, words(value)]);
-    const unset = choices?.find(([value]) => value === inherited);
     const offered = this.suggestions[path];
-    const common = { ...props, ...holding(text, type), autocomplete: "off", spellcheck: "false" };
-    const control = choices ? h("select", { ...props, ...holding(text, type) }, options([["", unset ? `Inherited: ${unset[1]}` : "Not set"], ...choices]))
-      // A one-line box would drop the line breaks.
-      : name === "value" || name === "description" ? h("textarea", { ...common, rows: Math.min(6, text.split("\n").length), placeholder: inherited })
-      : h("input", { ...common, placeholder: inherited || (schema.items && "Separate with commas"), inputmode: schema.type === "integer" && "numeric", list: offered && `offered-${path}` });
-    return h("label", { key, class: "field" }, h("span", {}, words(name), this.draft.isEdited(spot) && spot.stored !== undefined && badge("Edited", "busy")),
-      control, problems, h("small", {}, this.#helpFor(spot)),
-      offered && h("datalist", { id: `offered-${path}` }, offered.map((value) => h("option", { value }))));
+    const list = offered && `offered-${path}`;
+    const overwrites = this.draft.isEdited(spot) && spot.stored !== undefined;
+    return h("label", { key, class: "field" },
+      h("span", {}, words(name), overwrites && badge("Edited", "busy")),
+      controlFor(spot, this.draft, { ...props, list }),
+      below,
+      offered && h("datalist", { id: list }, offered.map((value) => h("option", { value }))));
   }
 
   /**
@@ -169,7 +189,11 @@ export class Form {
       event.preventDefault();
       this.#opened.set(spot.key, !open);
     };
-    return h("details", { key: spot.key, open }, h("summary", { click: toggle, "data-key": !spot.row && kindOf(spot) !== "gke" && spot.key }, summary), open && h("div", { class: "stack" }, body()));
+    // An error's link leads to the element with its key, and a row and a YAML text have their own.
+    const isTarget = !spot.row && kindOf(spot) !== "gke";
+    return h("details", { key: spot.key, open },
+      h("summary", { click: toggle, "data-key": isTarget && spot.key }, summary),
+      open && h("div", { class: "stack" }, body()));
   }
 
   /**
@@ -177,12 +201,29 @@ export class Form {
    * @returns {Tag}
    */
   #section(spot) {
-    const [kind, { props, problems }] = [kindOf(spot), this.#marks(spot)];
-    const status = this.draft.isEdited(spot) ? badge("Edited", "busy") : spot.stored !== undefined ? badge("Set", "plain") : spot.inherited !== undefined && badge("Inherited", "plain");
-    return this.#folding(spot, [h("strong", {}, spot.trail.at(-1)), status], () => kind === "gke"
-      ? h("label", { class: "field" }, h("small", {}, "Any field of GKE's that has no control here, as YAML in GKE's own names."),
-        h("textarea", { ...props, class: "code", rows: 8, spellcheck: "false", ...holding(gkeText(this.draft, spot), (text) => typeGKE(this.draft, spot, text)) }), problems)
-      : [h("small", {}, this.#helpFor(spot)), problems, kind === "group" ? this.fields(children(spot)) : this.rows(spot)]);
+    const kind = kindOf(spot);
+    return this.#folding(spot, [h("strong", {}, spot.trail.at(-1)), this.#statusBadge(spot)], () => {
+      if (kind === "gke") return this.#yamlBox(spot);
+      const content = kind === "group" ? this.fields(children(spot)) : this.rows(spot);
+      return [this.#helpFor(spot), this.#marks(spot).problems, content];
+    });
+  }
+
+  /** @param {Spot} spot */
+  #statusBadge(spot) {
+    if (this.draft.isEdited(spot)) return badge("Edited", "busy");
+    if (spot.stored !== undefined) return badge("Set", "plain");
+    return spot.inherited !== undefined && badge("Inherited", "plain");
+  }
+
+  /** @param {Spot} spot */
+  #yamlBox(spot) {
+    const { props, problems } = this.#marks(spot);
+    const text = holding(gkeText(this.draft, spot), (typed) => typeGKE(this.draft, spot, typed));
+    return h("label", { class: "field" },
+      h("small", {}, "Any field of GKE's that has no control here, as YAML in GKE's own names."),
+      h("textarea", { ...props, ...text, class: "code", rows: 8, spellcheck: "false" }),
+      problems);
   }
 
   /**
@@ -190,19 +231,40 @@ export class Form {
    * @param {Spot} list
    */
   rows(list) {
-    const add = (/** @type {Record<string, string>} */ fields) => focusOn(`[data-key^="${CSS.escape(this.draft.add(list, fields))}/"]`);
     const inherited = kindOf(list) === "map" ? Object.entries(membersOf(list.inherited)) : [];
+    const addText = `Add to ${words(list.name).toLowerCase()}`;
     return [
-      inherited.length > 0 && h("small", {}, `Inherited: ${inherited.map(([key, value]) => `${key} = ${value}`).join(", ")}`),
-      this.draft.rows(list).map((row) => h("div", { key: row.key, class: "item", role: "group", "aria-label": row.trail.slice(-2).join(" "), tabindex: -1, "data-key": row.key },
-        h("div", { class: "stack" }, this.#marks(row).problems, this.#rowFields(row)),
-        h("div", { class: "buttons" },
-          list.path === "spec.nodePools" && row.row !== "added" && membersOf(this.root().stored).uid !== undefined &&
-            h("button", { type: "button", click: () => add({ name: `${row.name}-2`, replaces: row.name }) }, "Replace"),
-          row.row !== "inherited" && h("button", { type: "button", click: () => this.#remove(list, row) },
-            row.row === "stored" && row.inherited && !membersOf(row.stored).replaces ? "Remove my settings" : "Remove")))),
-      h("div", {}, h("button", { type: "button", "data-adds": list.key, click: () => add({}) }, `Add to ${words(list.name).toLowerCase()}`)),
+      inherited.length > 0 && h("small", {}, `Inherited: ${inherited.map((entry) => entry.join(" = ")).join(", ")}`),
+      this.draft.rows(list).map((row) => this.#row(list, row)),
+      h("div", {}, button(addText, () => this.#add(list), { "data-adds": list.key })),
     ];
+  }
+
+  /**
+   * @param {Spot} list
+   * @param {Spot} row
+   */
+  #row(list, row) {
+    const { key, name, trail } = row;
+    const clusterExists = membersOf(this.root().stored).uid !== undefined;
+    const replaceable = list.path === "spec.nodePools" && row.row !== "added" && clusterExists;
+    const overridesClass = row.row === "stored" && row.inherited && !membersOf(row.stored).replaces;
+    const label = trail.slice(-2).join(" ");
+    return h("div", { key, class: "item", role: "group", "aria-label": label, tabindex: -1, "data-key": key },
+      h("div", { class: "stack" }, this.#marks(row).problems, this.#rowFields(row)),
+      h("div", { class: "buttons" },
+        replaceable && button("Replace", () => this.#add(list, { name: `${name}-2`, replaces: name })),
+        row.row !== "inherited" &&
+          button(overridesClass ? "Remove my settings" : "Remove", () => this.#remove(list, row))));
+  }
+
+  /**
+   * @param {Spot} list
+   * @param {Record<string, string>} [fields]
+   */
+  #add(list, fields) {
+    const key = this.draft.add(list, fields);
+    focusOn(`[data-key^="${CSS.escape(key)}/"]`);
   }
 
   /**
@@ -219,14 +281,29 @@ export class Form {
    * @returns {Child}
    */
   #rowFields(row) {
-    // A row's name is what it is, so only a new one's can be typed.
-    const isFixed = row.row !== "added" && row.name !== "";
-    const spots = children(row).slice(isFixed ? 1 : 0);
-    const [replaces, split] = [this.draft.kept(`${row.key}/replaces`), spots.length > manyFields ? firstFields : spots.length];
+    // Another name would make it another row, so only a new one's can be typed.
+    const hasFixedName = row.row !== "added" && row.name !== "";
+    const spots = children(row).slice(hasFixedName ? 1 : 0);
+    const folded = spots.length > manyFields ? spots.splice(firstFields) : [];
+    const replaces = this.draft.kept(`${row.key}/replaces`);
     return [
-      isFixed && h("div", { class: "title" }, h("strong", { class: "value" }, row.name), row.row === "inherited" && badge("From the class", "plain")),
-      replaces && h("p", {}, `This pool starts as a copy of ${replaces}, with what you set here on top. Once it runs, ${replaces} is drained and deleted.`),
-      this.fields(spots.slice(0, split), split < spots.length && this.#folding(row, h("strong", {}, "More settings"), () => this.fields(spots.slice(split)))),
+      hasFixedName && h("div", { class: "title" },
+        h("strong", { class: "value" }, row.name),
+        row.row === "inherited" && badge("From the class", "plain")),
+      replaces && h("p", {},
+        `This pool starts as a copy of ${replaces}, with what you set here on top. `,
+        `Once it runs, ${replaces} is drained and deleted.`),
+      this.fields(spots,
+        folded.length > 0 && this.#folding(row, h("strong", {}, "More settings"), () => this.fields(folded))),
     ];
   }
+}
+
+/**
+ * @param {HTMLTextAreaElement} box
+ * @param {number} line counted from 1
+ */
+function selectLine(box, line) {
+  const upToIt = box.value.split("\n").slice(0, line).join("\n");
+  box.setSelectionRange(upToIt.lastIndexOf("\n") + 1, upToIt.length);
 }

@@ -29,7 +29,8 @@ export function gkeText(draft, spot) {
  */
 export function typeGKE(draft, spot, text) {
   const edited = text !== toYAML(spot.stored, "");
-  draft.keep(`before ${spot.key}`, edited ? draft.kept(`before ${spot.key}`) ?? JSON.stringify(spot.stored ?? {}) : undefined);
+  const before = draft.kept(`before ${spot.key}`) ?? JSON.stringify(spot.stored ?? {});
+  draft.keep(`before ${spot.key}`, edited ? before : undefined);
   draft.keep(spot.key, edited ? text : undefined);
 }
 
@@ -40,9 +41,11 @@ export function typeGKE(draft, spot, text) {
  * @returns {Promise<Reading>}
  */
 export async function readGKE(draft, spot) {
+  const response = await send("POST", "gke.yaml", { body: gkeText(draft, spot) });
   /** @type {Partial<Reading>} */
-  const { value, lines = {}, problems = [] } = await (await send("POST", "gke.yaml", { body: gkeText(draft, spot) })).json();
-  return { value, lines, problems, changed: differences(spot.path, JSON.parse(draft.kept(`before ${spot.key}`) ?? "{}"), value ?? {}) };
+  const { value, lines = {}, problems = [] } = await response.json();
+  const before = JSON.parse(draft.kept(`before ${spot.key}`) ?? "{}");
+  return { value, lines, problems, changed: differences(spot.path, before, value ?? {}) };
 }
 
 /**
@@ -52,10 +55,15 @@ export async function readGKE(draft, spot) {
  * @returns {string[]}
  */
 function differences(path, before, after) {
-  const [was, is] = [membersOf(before), membersOf(after)];
+  const was = membersOf(before);
+  const is = membersOf(after);
   const names = [...new Set([...Object.keys(was), ...Object.keys(is)])];
+  // A mask cannot spell a name with a comma or a bracket, so the object that has one is named whole.
   if (names.length > 0 && names.every((name) => !/[,[\]]/.test(name))) {
-    return names.flatMap((name) => differences(/^\w+$/.test(name) ? `${path}.${name}` : `${path}[${name}]`, was[name], is[name]));
+    return names.flatMap((name) => {
+      const inner = /^\w+$/.test(name) ? `${path}.${name}` : `${path}[${name}]`;
+      return differences(inner, was[name], is[name]);
+    });
   }
   return canonical(before) === canonical(after) ? [] : [path];
 }
@@ -65,8 +73,10 @@ function differences(path, before, after) {
  * @returns {string | undefined}
  */
 function canonical(value) {
-  return JSON.stringify(value, (_, /** @type {Value} */ part) =>
-    (part === membersOf(part) ? Object.fromEntries(Object.entries(membersOf(part)).sort(([a], [b]) => a.localeCompare(b))) : part));
+  return JSON.stringify(value, (_, /** @type {Value} */ part) => {
+    if (part !== membersOf(part)) return part;
+    return Object.fromEntries(Object.entries(membersOf(part)).sort(([a], [b]) => a.localeCompare(b)));
+  });
 }
 
 /**
@@ -76,8 +86,18 @@ function canonical(value) {
  * @returns {string}
  */
 function toYAML(object, indent) {
-  const word = (/** @type {Value} */ value) =>
-    (typeof value === "string" && /^[a-z][\w./-]*$/i.test(value) && !/^(true|false|null|yes|no|on|off|y|n)$/i.test(value) ? value : JSON.stringify(value));
-  return Object.entries(membersOf(object)).map(([name, value]) =>
-    `${indent}${word(name)}:${Object.keys(membersOf(value)).length > 0 ? `\n${toYAML(value, `${indent}  `)}` : ` ${word(value)}\n`}`).join("");
+  return Object.entries(membersOf(object)).map(([name, value]) => {
+    const isBlock = Object.keys(membersOf(value)).length > 0;
+    const rest = isBlock ? `\n${toYAML(value, `${indent}  `)}` : ` ${scalar(value)}\n`;
+    return `${indent}${scalar(name)}:${rest}`;
+  }).join("");
+}
+
+/**
+ * Leaves the quotes off a word that YAML would not read as something else.
+ * @param {Value} value
+ */
+function scalar(value) {
+  const isWord = typeof value === "string" && /^[a-z][\w./-]*$/i.test(value);
+  return isWord && !/^(true|false|null|yes|no|on|off|y|n)$/i.test(value) ? value : JSON.stringify(value);
 }

@@ -11,9 +11,15 @@ import { readGKE } from "./gke.js";
 export class Patch {
   /** @type {string[]} */
   mask = [];
-  /** The rows that were sent for each list, by its key, as an error may go by their number. @type {Map<string, Spot[]>} */
+  /**
+   * The rows that were sent for each list, by its key, as an error may go by their number.
+   * @type {Map<string, Spot[]>}
+   */
   sent = new Map();
-  /** What each edited YAML text says, by its key. @type {Map<string, Reading>} */
+  /**
+   * What each edited YAML text says, by its key.
+   * @type {Map<string, Reading>}
+   */
   readings = new Map();
   /** @type {Violation[]} */
   #mistakes = [];
@@ -43,26 +49,52 @@ export class Patch {
     if (!this.#draft.isEdited(spot)) return undefined;
     switch (kindOf(spot)) {
       case "group":
-        return Object.fromEntries(await Promise.all(children(spot).map(async (field) => [field.name, await this.#edits(field, mask)])));
+        return this.#group(spot, mask);
       case "named":
         return this.#namedRows(spot, mask);
       case "map":
         return this.#entries(spot, mask);
-      case "gke": {
-        const reading = await readGKE(this.#draft, spot);
-        this.readings.set(spot.key, reading);
-        this.#mistakes.push(...reading.problems.map(({ line, message }) => ({ field: spot.path, description: line ? `line ${line}: ${message}` : message })));
-        mask.push(...reading.changed);
-        return reading.value;
-      }
+      case "gke":
+        return this.#gke(spot, mask);
       case "list":
         mask.push(spot.path);
-        this.sent.set(spot.key, this.#draft.rows(spot));
-        return this.#draft.rows(spot).map((row) => Object.fromEntries(children(row).map((field) => [field.name, this.#value(field)])));
+        return this.#wholeList(spot);
       case "field":
         mask.push(spot.path);
         return this.#value(spot);
     }
+  }
+
+  /**
+   * @param {Spot} group
+   * @param {string[]} mask
+   */
+  async #group(group, mask) {
+    /** @type {Record<string, Value>} */
+    const values = {};
+    for (const field of children(group)) values[field.name] = await this.#edits(field, mask);
+    return values;
+  }
+
+  /**
+   * @param {Spot} spot
+   * @param {string[]} mask
+   */
+  async #gke(spot, mask) {
+    const reading = await readGKE(this.#draft, spot);
+    this.readings.set(spot.key, reading);
+    for (const { line, message } of reading.problems) {
+      this.#mistakes.push({ field: spot.path, description: message, line });
+    }
+    mask.push(...reading.changed);
+    return reading.value;
+  }
+
+  /** @param {Spot} list */
+  #wholeList(list) {
+    const rows = this.#draft.rows(list);
+    this.sent.set(list.key, rows);
+    return rows.map((row) => Object.fromEntries(children(row).map((field) => [field.name, this.#value(field)])));
   }
 
   /**
@@ -80,18 +112,25 @@ export class Patch {
    * @param {string[]} mask
    */
   async #namedRows(list, mask) {
-    const [rows, removed] = [this.#draft.rows(list), this.#draft.removedRows(list)];
+    const rows = this.#draft.rows(list);
     const edited = rows.filter((row) => this.#draft.isEdited(row));
     this.sent.set(list.key, edited);
     for (const { path } of edited.filter(({ row }) => row === "gone")) {
-      this.#mistakes.push({ field: path, description: "someone has removed this since you edited it; remove it here too" });
+      this.#refuse(path, "someone has removed this since you edited it; remove it here too");
     }
     if (list.name !== "waves") this.#checkNames(rows, "name");
     if (list.name === "nodePools" && rows.length === 0 && !list.inherited) {
-      this.#mistakes.push({ field: list.path, description: "a cluster needs a pool; add another before you remove the last" });
+      this.#refuse(list.path, "a cluster needs a pool; add another before you remove the last");
     }
-    mask.push(...removed.map((name) => `${list.path}[${name}]`), ...edited.filter(({ row }) => row === "added").map(({ path }) => path));
-    return Promise.all(edited.map(async (row) => ({ ...Object(await this.#edits(row, row.row === "added" ? [] : mask)), name: row.name })));
+    mask.push(...this.#draft.removedRows(list).map((name) => `${list.path}[${name}]`));
+    const values = [];
+    for (const row of edited) {
+      // An added row is named whole, and any other field by field.
+      const isAdded = row.row === "added";
+      if (isAdded) mask.push(row.path);
+      values.push({ ...await this.#group(row, isAdded ? [] : mask), name: row.name });
+    }
+    return values;
   }
 
   /**
@@ -101,7 +140,8 @@ export class Patch {
   #entries(map, mask) {
     const rows = this.#draft.rows(map).filter((row) => row.name || this.#draft.text(child(row, "value")));
     this.#checkNames(rows, "key");
-    const keys = [...this.#draft.removedRows(map), ...rows.filter((row) => this.#draft.isEdited(row)).map(({ name }) => name)];
+    const edited = rows.filter((row) => this.#draft.isEdited(row));
+    const keys = [...this.#draft.removedRows(map), ...edited.map(({ name }) => name)];
     // A mask has no way to spell some keys. All entries are sent, so naming the whole map changes no other.
     mask.push(...(keys.some((key) => /[,[\]]|^\*$/.test(key)) ? [map.path] : keys.map((key) => `${map.path}[${key}]`)));
     return Object.fromEntries(rows.map((row) => [row.name, this.#draft.text(child(row, "value"))]));
@@ -113,8 +153,17 @@ export class Patch {
    */
   #checkNames(rows, noun) {
     rows.forEach(({ name, path }, i) => {
-      if (!name) this.#mistakes.push({ field: `${path}.${noun}`, description: `give it a ${noun}, or remove the row` });
-      else if (rows.findIndex((row) => row.name === name) < i) this.#mistakes.push({ field: `${path}.${noun}`, description: `this ${noun} is used twice; keep one` });
+      const isRepeat = rows.findIndex((row) => row.name === name) < i;
+      if (!name) this.#refuse(`${path}.${noun}`, `give it a ${noun}, or remove the row`);
+      else if (isRepeat) this.#refuse(`${path}.${noun}`, `this ${noun} is used twice; keep one`);
     });
+  }
+
+  /**
+   * @param {string} field
+   * @param {string} description
+   */
+  #refuse(field, description) {
+    this.#mistakes.push({ field, description });
   }
 }

@@ -2,7 +2,7 @@
 
 import { goTo, hrefWith, param } from "../address.js";
 import { APIError, reasonOf } from "../api.js";
-import { card } from "../parts.js";
+import { button, card } from "../parts.js";
 import { Dialog, Task } from "../task.js";
 import { focusOn, h } from "../view.js";
 
@@ -37,8 +37,11 @@ export function twoSteps(visit, form, verb, propose) {
   let cameFromForm = false;
   const backToForm = () => (cameFromForm ? history.back() : location.replace(hrefWith({ step: "" })));
   const discard = () => discarding.open({
-    title: "Discard your edits", confirm: "Discard them", danger: true,
-    body: () => h("p", {}, "All that you have typed in this form is lost."), action: async () => form.discard(),
+    title: "Discard your edits",
+    body: () => h("p", {}, "All that you have typed in this form is lost."),
+    confirm: "Discard them",
+    danger: true,
+    action: async () => form.discard(),
   });
   const plan = () => planning.run(async () => {
     try {
@@ -56,7 +59,8 @@ export function twoSteps(visit, form, verb, propose) {
     }
   });
   const follow = () => {
-    [review, sending.error] = [undefined, undefined];
+    review = undefined;
+    sending.error = undefined;
     if (param("step")) plan();
   };
   visit.onQuery(follow);
@@ -72,22 +76,42 @@ export function twoSteps(visit, form, verb, propose) {
     } catch (error) {
       if (!["ETAG_MISMATCH", "PLAN_CHANGED"].includes(reasonOf(error))) throw error;
       await plan();
-      throw new APIError(0, { status: "PLAN_CHANGED", message: "Something changed while you were reading, so nothing was sent. This is the plan now." });
+      const message = "Something changed while you were reading, so nothing was sent. This is the plan now.";
+      throw new APIError(0, { status: "PLAN_CHANGED", message });
     }
   }
 
-  return (subject, ...fields) => {
-    const reviewed = review;
-    if (reviewed) {
-      return h("form", { key: "plan", id: "review", tabindex: -1, submit: () => reviewed.possible() && sending.run(() => apply(reviewed)) },
-        card("Plan", subject, reviewed.view(), sending.notice(),
-          h("div", { class: "actions" },
-            h("button", { type: "button", click: backToForm }, "Back to the form"),
-            reviewed.possible() && h("button", { class: "primary", "aria-disabled": sending.busy && "true" }, reviewed.buttonText(verb)))));
-    }
-    return [discarding.view(), h("form", { key: "form", class: "stack", submit: plan }, fields,
-      h("div", { class: "footer" }, form.errors(), h("div", { class: "actions" },
-        form.draft.isEdited(form.root()) && h("button", { type: "button", click: discard }, "Discard my edits"),
-        h("button", { class: "primary", "aria-disabled": planning.busy && "true" }, "Review plan"))))];
-  };
+  /**
+   * @param {Reviewed} reviewed
+   * @param {Child} subject
+   */
+  function planStep(reviewed, subject) {
+    const submit = () => reviewed.possible() && sending.run(() => apply(reviewed));
+    return h("form", { key: "plan", id: "review", tabindex: -1, submit },
+      card("Plan", subject, reviewed.view(), sending.notice(),
+        h("div", { class: "actions" },
+          button("Back to the form", backToForm),
+          reviewed.possible() && submitButton(reviewed.buttonText(verb), sending))));
+  }
+
+  /** @param {Child[]} fields */
+  function formStep(fields) {
+    return h("form", { key: "form", class: "stack", submit: plan },
+      fields,
+      h("div", { class: "footer" },
+        form.errors(),
+        h("div", { class: "actions" },
+          form.draft.isEdited(form.root()) && button("Discard my edits", discard),
+          submitButton("Review plan", planning))));
+  }
+
+  return (subject, ...fields) => (review ? planStep(review, subject) : [discarding.view(), formStep(fields)]);
+}
+
+/**
+ * @param {string} text
+ * @param {Task} task
+ */
+function submitButton(text, task) {
+  return h("button", { class: "primary", "aria-disabled": task.busy && "true" }, text);
 }

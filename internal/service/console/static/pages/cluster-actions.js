@@ -2,7 +2,7 @@
 
 import { goTo, parseName } from "../address.js";
 import { call, metadataOf, reasonOf, requestId, send } from "../api.js";
-import { buttons, field, notice } from "../parts.js";
+import { button, buttons, field, linkButton, notice } from "../parts.js";
 import { findingList } from "../plan.js";
 import { Review } from "../review.js";
 import { mayEdit } from "../session.js";
@@ -12,7 +12,10 @@ import { h, holding } from "../view.js";
 export class ClusterActions {
   #task = new Task();
   #dialog = new Dialog();
-  /** What the last inspection found. @type {API.InspectClusterResponse | undefined} */
+  /**
+   * What the last inspection found.
+   * @type {API.InspectClusterResponse | undefined}
+   */
   #inspected;
   /** The cluster's revision and state when it was last drawn. An error from before they changed no longer holds. */
   #seen = "";
@@ -43,10 +46,13 @@ export class ClusterActions {
       this.refresh("Refresh"),
       status?.caCertificate && task.button("Kubeconfig", () => this.#downloadKubeconfig()),
       this.#offered && [
-        pause ? task.button("Resume", () => call("POST", `${this.#name}:resume`).then(this.#reload), { key: "pause" }) : task.button("Pause", () => this.#pause(), { key: "pause" }),
+        // One key for both, so that the button keeps the focus when it turns into the other.
+        pause
+          ? task.button("Resume", () => call("POST", `${this.#name}:resume`).then(this.#reload), { key: "pause" })
+          : task.button("Pause", () => this.#pause(), { key: "pause" }),
         this.reconcile("Reconcile"),
         task.button("Delete", () => this.#delete()),
-        this.edit("Edit", "button primary"),
+        this.edit("Edit", { primary: true }),
       ],
     ];
   }
@@ -57,11 +63,9 @@ export class ClusterActions {
     if (now !== this.#seen) this.#task.error = undefined;
     this.#seen = now;
     if (!this.#offered) this.#dialog.close();
-    const found = this.#inspected;
     return [
-      this.#task.notice(buttons(h("button", { click: () => (this.#task.error = undefined) }, "Dismiss"))),
-      found && (found.findings || found.inspection?.state === "FAILED" ? findingList(found)
-        : notice("plain", found.inspection?.state === "OFF" ? "Not inspected" : "Nothing is amiss inside the cluster", h("p", {}, found.inspection?.message))),
+      this.#task.notice(buttons(button("Dismiss", () => (this.#task.error = undefined)))),
+      this.#inspected && inspectionResult(this.#inspected),
       this.#dialog.view(),
     ];
   }
@@ -72,15 +76,17 @@ export class ClusterActions {
   }
 
   inspect() {
-    return this.#task.button("Look for policies that nothing enforces", async () => (this.#inspected = await call("POST", `${this.#name}:inspect`)));
+    return this.#task.button("Look for policies that nothing enforces", async () => {
+      this.#inspected = await call("POST", `${this.#name}:inspect`);
+    });
   }
 
   /**
    * @param {string} text
-   * @param {string} [style]
+   * @param {{primary?: boolean}} [look]
    */
-  edit(text, style = "button") {
-    return this.#offered && h("a", { class: style, href: `#${parseName(this.#name).path}/edit` }, text);
+  edit(text, look) {
+    return this.#offered && linkButton(`#${parseName(this.#name).path}/edit`, text, look);
   }
 
   /** @param {string} text */
@@ -101,11 +107,17 @@ export class ClusterActions {
     // To the API a duration of zero is none, and so the default.
     const aboveZero = { required: true, pattern: ".*[1-9].*", title: "More than zero, such as 30m, 2h or 3d" };
     this.#dialog.open({
-      title: `Pause ${parseName(this.#name).id}`, confirm: "Pause", action: () => call("POST", `${this.#name}:pause`, { body }).then(this.#reload),
+      title: `Pause ${parseName(this.#name).id}`,
+      confirm: "Pause",
+      action: () => call("POST", `${this.#name}:pause`, { body }).then(this.#reload),
       body: () => [
         h("p", {}, "Slipway will write nothing to this cluster, so that you can work on it by hand."),
-        field("Duration", h("input", { name: "duration", ...aboveZero, ...holding(body.duration, (text) => (body.duration = text)) }), "Such as 30m, 2h or 3d."),
-        field("Reason", h("input", { name: "reason", ...holding(body.reason, (text) => (body.reason = text)) }), "For whoever meets the pause."),
+        field("Duration",
+          h("input", { name: "duration", ...aboveZero, ...holding(body.duration, (text) => (body.duration = text)) }),
+          "Such as 30m, 2h or 3d."),
+        field("Reason",
+          h("input", { name: "reason", ...holding(body.reason, (text) => (body.reason = text)) }),
+          "For whoever meets the pause."),
       ],
     });
   }
@@ -115,7 +127,8 @@ export class ClusterActions {
     const { id } = parseName(name);
     const review = new Review({
       verb: "DELETE",
-      send: ({ notBefore, inWindow, requestId, validateOnly }) => call("DELETE", name, { query: { etag, notBefore, inWindow, requestId, validateOnly } }),
+      send: ({ notBefore, inWindow, requestId, validateOnly }) =>
+        call("DELETE", name, { query: { etag, notBefore, inWindow, requestId, validateOnly } }),
     });
     try {
       await review.start();
@@ -124,10 +137,19 @@ export class ClusterActions {
       return this.#unprotect();
     }
     let typed = "";
+    const nameBox = { name: "name", required: true, pattern: id, title: id, autocomplete: "off" };
     this.#dialog.open({
-      title: `Delete ${id}`, confirm: "Delete the cluster", danger: true, possible: () => review.possible(), action: () => review.send().then(goTo),
-      body: () => [review.view(),
-        field("Name", h("input", { name: "name", required: true, pattern: id, title: id, autocomplete: "off", ...holding(typed, (text) => (typed = text)) }), `Type \`${id}\` to confirm.`)],
+      title: `Delete ${id}`,
+      confirm: "Delete the cluster",
+      danger: true,
+      possible: () => review.possible(),
+      action: () => review.send().then(goTo),
+      body: () => [
+        review.view(),
+        field("Name",
+          h("input", { ...nameBox, ...holding(typed, (text) => (typed = text)) }),
+          `Type \`${id}\` to confirm.`),
+      ],
     });
   }
 
@@ -135,8 +157,12 @@ export class ClusterActions {
     const { name = "", etag } = this.#cluster();
     const query = { updateMask: "deletionProtection", requestId: requestId() };
     this.#dialog.open({
-      title: `${parseName(name).id} is protected`, confirm: "Turn protection off", danger: true,
-      body: () => h("p", {}, "It cannot be deleted until its protection is off. Turning that off changes nothing else, and you are asked again before it is deleted."),
+      title: `${parseName(name).id} is protected`,
+      confirm: "Turn protection off",
+      danger: true,
+      body: () => h("p", {},
+        "It cannot be deleted until its protection is off. ",
+        "Turning that off changes nothing else, and you are asked again before it is deleted."),
       action: async () => {
         /** @type {API.Operation} */
         const operation = await call("PATCH", name, { query, body: { etag, deletionProtection: false } });
@@ -154,8 +180,21 @@ export class ClusterActions {
  */
 export async function askToReconcile(name, dialog) {
   await call("POST", `${name}:refresh`);
-  const review = await new Review({ verb: "RECONCILE", send: (body) => call("POST", `${name}:reconcile`, { body }) }).start();
+  const review = new Review({ verb: "RECONCILE", send: (body) => call("POST", `${name}:reconcile`, { body }) });
+  await review.start();
   dialog.open({
-    title: `Reconcile ${parseName(name).id}`, confirm: "Reconcile", possible: () => review.possible(), action: () => review.send().then(goTo), body: () => review.view(),
+    title: `Reconcile ${parseName(name).id}`,
+    confirm: "Reconcile",
+    possible: () => review.possible(),
+    action: () => review.send().then(goTo),
+    body: () => review.view(),
   });
+}
+
+/** @param {API.InspectClusterResponse} result */
+function inspectionResult(result) {
+  const { state, message } = result.inspection ?? {};
+  if (result.findings || state === "FAILED") return findingList(result);
+  const title = state === "OFF" ? "Not inspected" : "Nothing is amiss inside the cluster";
+  return notice("plain", title, h("p", {}, message));
 }

@@ -4,7 +4,9 @@ import { href, param, parseName } from "../address.js";
 import { call, metadataOf, quote } from "../api.js";
 import { dataplaneText, faultsOf, stateBadges, troubles, untrue } from "../health.js";
 import { live } from "../live.js";
-import { badge, buttons, card, emptyState, facts, heading, notice, outOfDate, pager, table, tabs } from "../parts.js";
+import {
+  badge, buttons, card, emptyState, facts, heading, lines, link, linkButton, notice, outOfDate, pager, table, tabs,
+} from "../parts.js";
 import { fieldChanges } from "../plan.js";
 import { changesBetween, flatten, overlaps } from "../settings.js";
 import { prose, time, words } from "../text.js";
@@ -13,6 +15,7 @@ import { ClusterActions } from "./cluster-actions.js";
 import { eventTable } from "./events.js";
 
 /** @import {Visit} from "../address.js" */
+/** @import {Child} from "../view.js" */
 
 const pageSize = 50;
 
@@ -20,22 +23,17 @@ const pageSize = 50;
 export async function clusterPage(visit) {
   const { name } = visit;
   const { project, location, id } = parseName(name);
-  const page = await live(visit, async (signal) => {
-    const tab = param("tab");
-    const [cluster, { operations: held = [] }, history] = await Promise.all([
-      /** @type {Promise<API.Cluster>} */ (call("GET", name, { signal })),
-      /** @type {Promise<API.ListOperationsResponse>} */ (call("GET", "operations", { signal, query: { filter: `held AND target = ${quote(name)}` } })),
-      tab === "revisions" || tab === "events" ? loadHistory(`${name}/${tab}`, signal) : undefined,
-    ]);
-    return { tab, cluster, held, history };
-  }, ({ cluster }) => (cluster.status?.operation ? 1500 : 5000));
+  const page = await live(visit,
+    (signal) => loadCluster(name, signal),
+    ({ cluster }) => (cluster.status?.operation ? 1500 : 5000));
   const actions = new ClusterActions(() => page.data.cluster, page.reload);
 
   return () => {
-    const { tab, cluster, held, history } = page.data;
-    const above = [h("a", { href: "#/clusters" }, "Clusters"), ` / ${project} / ${location}`];
+    const { cluster, held, history } = page.data;
+    const above = [link("#/clusters", "Clusters"), ` / ${project} / ${location}`];
     if (page.gone) {
-      return [heading(id, { above }), emptyState("This cluster is gone", h("a", { class: "button", href: href("/events", { q: `cluster = ${quote(name)}` }) }, "See what happened"))];
+      const events = linkButton(href("/events", { q: `cluster = ${quote(name)}` }), "See what happened");
+      return [heading(id, { above }), emptyState("This cluster is gone", events)];
     }
     return [
       heading(id, { above, beside: stateBadges(cluster), actions: actions.buttons() }),
@@ -44,13 +42,39 @@ export async function clusterPage(visit) {
       actions.view(),
       notices(cluster, held, actions),
       tabs("Sections", "tab", { "": "Overview", settings: "Settings", revisions: "Revisions", events: "Events" }),
-      tab === "settings" ? settings(cluster, true)
-        : tab === "revisions" ? revisionList(history?.revisions ?? [], history?.older)
-        : tab === "events" ? card("", eventTable(history?.events ?? [], false))
-        : overview(cluster),
+      tabContent(page.data),
       pager(history?.nextPageToken),
     ];
   };
+}
+
+/**
+ * @param {string} name
+ * @param {AbortSignal} signal
+ */
+async function loadCluster(name, signal) {
+  const tab = param("tab");
+  const query = { filter: `held AND target = ${quote(name)}` };
+  const [cluster, { operations: held = [] }, history] = await Promise.all([
+    /** @type {Promise<API.Cluster>} */ (call("GET", name, { signal })),
+    /** @type {Promise<API.ListOperationsResponse>} */ (call("GET", "operations", { signal, query })),
+    tab === "revisions" || tab === "events" ? loadHistory(`${name}/${tab}`, signal) : undefined,
+  ]);
+  return { tab, cluster, held, history };
+}
+
+/** @param {Awaited<ReturnType<typeof loadCluster>>} loaded */
+function tabContent({ tab, cluster, history }) {
+  switch (tab) {
+    case "settings":
+      return settings(cluster, true);
+    case "revisions":
+      return revisionList(history?.revisions ?? [], history?.older);
+    case "events":
+      return card("", eventTable(history?.events ?? [], false));
+    default:
+      return overview(cluster);
+  }
 }
 
 /**
@@ -61,8 +85,9 @@ export async function clusterPage(visit) {
 async function loadHistory(resource, signal) {
   /** @type {API.ListClusterRevisionsResponse & API.ListClusterEventsResponse} */
   const page = await call("GET", resource, { signal, query: { pageSize, pageToken: param("page") } });
+  if (!page.revisions || !page.nextPageToken) return { ...page, older: undefined };
   /** @type {API.ListClusterRevisionsResponse} */
-  const next = page.revisions && page.nextPageToken ? await call("GET", resource, { signal, query: { pageSize: 1, pageToken: page.nextPageToken } }) : {};
+  const next = await call("GET", resource, { signal, query: { pageSize: 1, pageToken: page.nextPageToken } });
   return { ...page, older: next.revisions?.[0] };
 }
 
@@ -72,42 +97,79 @@ async function loadHistory(resource, signal) {
  * @param {ClusterActions} actions
  */
 function notices(cluster, held, actions) {
-  const { name, status, pause, state } = cluster;
-  const operations = h("a", { class: "button", href: href("/operations", { q: `target = ${quote(name)}` }) }, "See its operations");
-  const concern = (/** @type {keyof typeof troubles} */ type, /** @type {import("../view.js").Child} */ wayOut) =>
-    untrue(cluster, type)?.status === "FALSE" && notice("warn", troubles[type], h("p", { class: "lines" }, untrue(cluster, type)?.message), wayOut && buttons(wayOut));
+  const { status, pause } = cluster;
+  /** @type {(type: keyof typeof troubles, wayOut: Child) => Child} */
+  const concern = (type, wayOut) => {
+    const condition = untrue(cluster, type);
+    return condition?.status === "FALSE" &&
+      notice("warn", troubles[type], lines(condition.message), wayOut && buttons(wayOut));
+  };
   return [
-    state === "MISSING" && notice("bad", "Deleted from outside", h("p", {}, "GKE no longer has this cluster. Create it again, empty, or delete its record."),
-      buttons(actions.reconcile("Create it again"))),
-    state === "FAILED" && notice("bad", "Failed", h("p", { class: "lines" }, (untrue(cluster, "Applied") ?? untrue(cluster, "Ready"))?.message), buttons(actions.reconcile("Try again"), operations)),
-    faultsOf(cluster).map(({ title, condition: { type, status: holds, message } }) => notice("bad", title, h("p", { class: "lines" }, message),
-      type === "Swept" || holds === "UNKNOWN"
-        ? [h("p", {}, "What this page shows may be old. Check Slipway's access to the project, for which an operator can run ", h("code", {}, "server doctor"), "."), buttons(actions.refresh("Read it again"))]
-        : buttons(actions.reconcile(type === "Applied" ? "Try again" : "Try to repair it"), operations))),
-    status?.operation && notice("busy", "An operation is under way", h("p", {}, h("a", { href: `#/${status.operation}` }, "Follow its steps"))),
-    held.length > 0 && notice("busy", "Changes are held", held.map((operation) => {
-      const { verb, actor, waitingFor } = metadataOf(operation);
-      return h("p", { key: operation.name }, h("a", { href: `#/${operation.name}` }, `${words(verb)} by ${actor}`), ` waits for ${waitingFor}.`);
-    })),
-    pause && notice("warn", "Paused", h("p", {}, "Slipway writes nothing to this cluster until ", time(pause.endTime), `. By ${pause.actor}`, pause.reason ? `: ${pause.reason}` : ".")),
+    faultNotices(cluster, actions),
+    status?.operation && notice("busy", "An operation is under way",
+      h("p", {}, link(`#/${status.operation}`, "Follow its steps"))),
+    held.length > 0 && notice("busy", "Changes are held", held.map(heldLine)),
+    pause && notice("warn", "Paused", h("p", {},
+      "Slipway writes nothing to this cluster until ", time(pause.endTime), ". ",
+      `By ${pause.actor}`, pause.reason ? `: ${pause.reason}` : ".")),
     status?.drift && notice("warn", "Changed from outside",
-      status.drift.map(({ field, desired, actual }) => h("p", {}, h("code", {}, field), ` is ${actual || "unset"}, not ${desired || "unset"}.`)), buttons(actions.reconcile("Put it back"))),
+      status.drift.map(({ field, desired, actual }) =>
+        h("p", {}, h("code", {}, field), ` is ${actual || "unset"}, not ${desired || "unset"}.`)),
+      buttons(actions.reconcile("Put it back"))),
     concern("Compliant", actions.edit("Edit the cluster")),
     concern("NetworkPolicyEnforced", actions.inspect()),
   ];
 }
 
+/**
+ * Says what is broken, each with its way out.
+ * @param {API.Cluster} cluster
+ * @param {ClusterActions} actions
+ */
+function faultNotices(cluster, actions) {
+  const operations = linkButton(href("/operations", { q: `target = ${quote(cluster.name)}` }), "See its operations");
+  if (cluster.state === "MISSING") {
+    return notice("bad", "Deleted from outside",
+      h("p", {}, "GKE no longer has this cluster. Create it again, empty, or delete its record."),
+      buttons(actions.reconcile("Create it again")));
+  }
+  if (cluster.state === "FAILED") {
+    const cause = untrue(cluster, "Applied") ?? untrue(cluster, "Ready");
+    return notice("bad", "Failed", lines(cause?.message), buttons(actions.reconcile("Try again"), operations));
+  }
+  return faultsOf(cluster).map(({ title, condition: { type, status, message } }) => {
+    if (type === "Swept" || status === "UNKNOWN") {
+      return notice("bad", title, lines(message),
+        h("p", {},
+          "What this page shows may be old. Check Slipway's access to the project, for which an operator can run ",
+          h("code", {}, "server doctor"), "."),
+        buttons(actions.refresh("Read it again")));
+    }
+    const repair = actions.reconcile(type === "Applied" ? "Try again" : "Try to repair it");
+    return notice("bad", title, lines(message), buttons(repair, operations));
+  });
+}
+
+/** @param {API.Operation} operation */
+function heldLine(operation) {
+  const { verb, actor, waitingFor } = metadataOf(operation);
+  return h("p", { key: operation.name },
+    link(`#/${operation.name}`, `${words(verb)} by ${actor}`), ` waits for ${waitingFor}.`);
+}
+
 /** @param {API.Cluster} cluster */
 function overview(cluster) {
   const { observed, nodePools, conditions, controlPlaneVersion, endpoint, dnsName, observeTime } = cluster.status ?? {};
-  const verdict = (/** @type {string} */ type, /** @type {string} */ yes, /** @type {string} */ no) => {
+  /** @type {(type: string, yes: string, no: string) => Child} */
+  const verdict = (type, yes, no) => {
     const status = conditions?.find((condition) => condition.type === type)?.status;
-    return status && (status === "TRUE" ? yes : status === "FALSE" ? badge(no, "warn") : "Unknown");
+    return status && { TRUE: yes, FALSE: badge(no, "warn"), UNKNOWN: "Unknown" }[status];
   };
   return [
     card("", facts({
       Team: cluster.team,
-      Class: cluster.class && [cluster.class, " ", untrue(cluster, "ClassCurrent") && badge("Has changed since", "plain")],
+      Class: cluster.class &&
+        [cluster.class, " ", untrue(cluster, "ClassCurrent") && badge("Has changed since", "plain")],
       Mode: words(observed?.mode),
       Version: controlPlaneVersion,
       Channel: words(observed?.releaseChannel),
@@ -123,16 +185,32 @@ function overview(cluster) {
       Expires: time(cluster.expireTime),
       "Last read from GKE": time(observeTime),
     })),
-    nodePools && card("Node pools", table(["Pool", "State", "Machine type", "Nodes", "Version", "Zones"], nodePools, ({ name }) => name, (pool) => [
-      [h("span", { class: "strong" }, pool.name), !pool.managed && h("small", {}, "Not managed by Slipway")],
-      [badge(words(pool.state), pool.state === "RUNNING" ? "good" : pool.state?.includes("ERROR") ? "bad" : "busy"), h("small", {}, pool.message)],
-      pool.machineType, pool.totalNodes ?? 0, pool.version, pool.zones?.join(", "),
-    ])),
+    nodePools && card("Node pools",
+      table(["Pool", "State", "Machine type", "Nodes", "Version", "Zones"], nodePools, ({ name }) => name, poolRow)),
     settings(cluster, false),
-    conditions && card("Conditions", table(["Condition", "Status", "Detail", "Since"], conditions, ({ type }) => type, ({ type, status, message, reason, transitionTime }) => [
-      words(type), badge(words(status), status === "TRUE" ? "good" : "warn"),
-      type === "ClassCurrent" && status === "FALSE" ? "The class has changed. A rollout brings the cluster to it." : prose(message || words(reason)), time(transitionTime),
-    ])),
+    conditions && card("Conditions",
+      table(["Condition", "Status", "Detail", "Since"], conditions, ({ type }) => type, conditionRow)),
+  ];
+}
+
+/** @param {API.NodePoolStatus} pool */
+function poolRow({ name, managed, state, message, machineType, totalNodes = 0, version, zones }) {
+  const unwell = state?.includes("ERROR") ? "bad" : "busy";
+  return [
+    [h("span", { class: "strong" }, name), !managed && h("small", {}, "Not managed by Slipway")],
+    [badge(words(state), state === "RUNNING" ? "good" : unwell), h("small", {}, message)],
+    machineType, totalNodes, version, zones?.join(", "),
+  ];
+}
+
+/** @param {API.Condition} condition */
+function conditionRow({ type, status, message, reason, transitionTime }) {
+  const behindClass = type === "ClassCurrent" && status === "FALSE";
+  return [
+    words(type),
+    badge(words(status), status === "TRUE" ? "good" : "warn"),
+    behindClass ? "The class has changed. A rollout brings the cluster to it." : prose(message || words(reason)),
+    time(transitionTime),
   ];
 }
 
@@ -142,17 +220,21 @@ function overview(cluster) {
  * @param {boolean} all whether to include the settings that are left to GKE
  */
 function settings({ effectiveSpec, status }, all) {
-  const [desired, actual] = [flatten(effectiveSpec, "spec"), flatten(status?.observed, "spec")];
-  const paths = [...new Set([...desired.keys(), ...(all ? actual.keys() : [])])].filter((path) => !path.endsWith("].name"));
+  const desired = flatten(effectiveSpec, "spec");
+  const actual = flatten(status?.observed, "spec");
+  const paths = (all ? [...new Set([...desired.keys(), ...actual.keys()])].sort() : [...desired.keys()])
+    .filter((path) => !path.endsWith("].name"));
   const value = (/** @type {string | undefined} */ text) => text && h("span", { class: "value" }, text);
-  return paths.length > 0 && card(all ? "" : "Managed settings", table(["Setting", "Desired", "Actual"], all ? paths.sort() : paths, (path) => path, (path) => [
+  const row = (/** @type {string} */ path) => [
     h("code", {}, path.slice("spec.".length)),
     value(desired.get(path)) ?? h("span", { class: "faint" }, "Left to GKE"),
     // Only the server knows whether a difference is drift, or just GKE's spelling.
     status?.drift?.some(({ field = "" }) => overlaps(field, path))
       ? h("span", { class: "badges" }, value(actual.get(path)), badge("Drifted", "warn"))
       : value(actual.get(path)),
-  ]));
+  ];
+  return paths.length > 0 &&
+    card(all ? "" : "Managed settings", table(["Setting", "Desired", "Actual"], paths, (path) => path, row));
 }
 
 /**
@@ -160,12 +242,15 @@ function settings({ effectiveSpec, status }, all) {
  * @param {API.ClusterRevision} [older] the one before the last
  */
 function revisionList(revisions, older) {
-  return card("", table(["Revision", "By", "Changes"], revisions, ({ revision }) => revision, ({ revision, cluster = {}, actor, operation, createTime }, i) => {
+  /** @type {(revision: API.ClusterRevision, i: number) => Child[]} */
+  const row = ({ revision, cluster = {}, actor, operation, createTime }, i) => {
     const before = revision === 1 ? {} : (revisions[i + 1] ?? older)?.cluster;
-    return [
-      [operation ? h("a", { class: "strong", href: `#/${operation}` }, `Revision ${revision}`) : `Revision ${revision}`, h("small", {}, time(createTime))],
-      actor,
-      before ? fieldChanges(changesBetween(before, cluster)) || "The time to live began again" : "The revision before it is no longer kept",
-    ];
-  }));
+    const title = `Revision ${revision}`;
+    const linked = operation ? h("a", { class: "strong", href: `#/${operation}` }, title) : title;
+    const changes = before
+      ? fieldChanges(changesBetween(before, cluster)) || "The time to live began again"
+      : "The revision before it is no longer kept";
+    return [[linked, h("small", {}, time(createTime))], actor, changes];
+  };
+  return card("", table(["Revision", "By", "Changes"], revisions, ({ revision }) => revision, row));
 }

@@ -2,9 +2,11 @@
 
 import { hrefWith, param } from "../address.js";
 import { allOf, call, quote } from "../api.js";
-import { filterBar, menu, orRefusal, searchBox, searchTerm } from "../filters.js";
+import { anyOr, filterBar, menu, orRefusal, searchBox, searchTerm } from "../filters.js";
 import { live } from "../live.js";
-import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, rolloutLink, table } from "../parts.js";
+import {
+  card, clusterLink, emptyState, errorNotice, heading, link, linkButton, outOfDate, rolloutLink, table,
+} from "../parts.js";
 import { time, words } from "../text.js";
 import { h } from "../view.js";
 
@@ -14,22 +16,21 @@ const pageSize = 100;
 
 /** @type {Record<string, {title: string, types: API.ClusterEventType[]}>} */
 const kinds = {
-  failures: { title: "Failures", types: ["OPERATION_FAILED", "WENT_MISSING", "ROLLOUT_HALTED", "ROLLOUT_TARGET_FAILED"] },
-  requests: { title: "Requests", types: ["OPERATION_ACCEPTED", "OPERATION_HELD", "CANCEL_REQUESTED", "PAUSED", "RESUMED", "ROLLOUT_STARTED"] },
+  failures: {
+    title: "Failures",
+    types: ["OPERATION_FAILED", "WENT_MISSING", "ROLLOUT_HALTED", "ROLLOUT_TARGET_FAILED"],
+  },
+  requests: {
+    title: "Requests",
+    types: ["OPERATION_ACCEPTED", "OPERATION_HELD", "CANCEL_REQUESTED", "PAUSED", "RESUMED", "ROLLOUT_STARTED"],
+  },
   approvals: { title: "Approvals", types: ["OPERATION_APPROVED", "OPERATION_REJECTED", "ROLLOUT_APPROVED"] },
   outside: { title: "Changes from outside", types: ["DRIFT_DETECTED", "CHANGED_OUTSIDE", "WENT_MISSING"] },
 };
 
 /** @param {Visit} visit */
 export async function eventsPage(visit) {
-  const page = await live(visit, (signal) => {
-    const filter = allOf(
-      searchTerm((text) => `cluster = ${quote(`*/clusters/*${text}*`)} OR actor:${quote(text)} OR rollout = ${quote(`rollouts/*${text}*`)}`),
-      kinds[param("kind")]?.types.map((type) => `type = ${type}`).join(" OR ") ?? "",
-      // Here a page is the time that it goes back from. Events of that very moment are on both pages, so none is missed.
-      param("page") && `createTime <= ${quote(param("page"))}`);
-    return orRefusal(/** @type {Promise<API.ListEventsResponse>} */ (call("GET", "events", { signal, query: { filter, pageSize, newestFirst: true } })));
-  }, () => 5000);
+  const page = await live(visit, (signal) => orRefusal(loadEvents(signal)), () => 5000);
 
   return () => {
     const { events = [], refusal } = page.data;
@@ -38,14 +39,33 @@ export async function eventsPage(visit) {
       outOfDate(page.error),
       filterBar(
         searchBox("A cluster, a person or a rollout"),
-        menu("Kind", "kind", [["", "Any"], ...Object.entries(kinds).map(([value, { title }]) => /** @type {[string, string]} */ ([value, title]))])),
+        menu("Kind", "kind", anyOr(Object.keys(kinds), (kind) => kinds[kind].title))),
       errorNotice(refusal),
-      events.length > 0 ? card("", eventTable(events, true)) : !refusal && emptyState("No events", h("p", {}, "Events are kept for 90 days, also when their cluster is gone.")),
+      events.length > 0 && card("", eventTable(events, true)),
+      events.length === 0 && !refusal &&
+        emptyState("No events", h("p", {}, "Events are kept for 90 days, also when their cluster is gone.")),
       h("nav", { class: "pager", "aria-label": "Pages" },
-        param("page") && h("a", { class: "button", href: hrefWith({}) }, "Newest"),
-        events.length === pageSize && h("a", { class: "button", href: hrefWith({ page: events.at(-1)?.createTime ?? "" }) }, "Older")),
+        param("page") && linkButton(hrefWith({}), "Newest"),
+        events.length === pageSize && linkButton(hrefWith({ page: events.at(-1)?.createTime ?? "" }), "Older")),
     ];
   };
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @returns {Promise<API.ListEventsResponse>}
+ */
+function loadEvents(signal) {
+  const filter = allOf(
+    searchTerm((text) => [
+      `cluster = ${quote(`*/clusters/*${text}*`)}`,
+      `actor:${quote(text)}`,
+      `rollout = ${quote(`rollouts/*${text}*`)}`,
+    ].join(" OR ")),
+    kinds[param("kind")]?.types.map((type) => `type = ${type}`).join(" OR ") ?? "",
+    // Here a page is the time that it goes back from. Events of that moment are on both pages, so none is missed.
+    param("page") && `createTime <= ${quote(param("page"))}`);
+  return call("GET", "events", { signal, query: { filter, pageSize, newestFirst: true } });
 }
 
 /**
@@ -53,8 +73,9 @@ export async function eventsPage(visit) {
  * @param {boolean} ofMany whether to say which cluster each is about
  */
 export function eventTable(events, ofMany) {
-  return table(["Event", ...(ofMany ? ["About"] : []), "By", "Detail"], events, ({ id }) => id, ({ type, message, actor, operation, createTime, cluster, rollout }) => [
-    [operation ? h("a", { href: `#/${operation}` }, words(type)) : words(type), h("small", {}, time(createTime))],
+  const columns = ["Event", ...(ofMany ? ["About"] : []), "By", "Detail"];
+  return table(columns, events, ({ id }) => id, ({ type, message, actor, operation, createTime, cluster, rollout }) => [
+    [operation ? link(`#/${operation}`, words(type)) : words(type), h("small", {}, time(createTime))],
     ...(ofMany ? [clusterLink(cluster) || rolloutLink(rollout)] : []),
     actor,
     h("span", { class: "lines" }, message),

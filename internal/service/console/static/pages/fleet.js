@@ -2,43 +2,55 @@
 
 import { href, param } from "../address.js";
 import { allClusters, allOf, call, quote } from "../api.js";
-import { filterBar, menu, orRefusal, searchBox, searchTerm } from "../filters.js";
+import { anyOr, filterBar, menu, orRefusal, searchBox, searchTerm } from "../filters.js";
 import { concernBadges, dataplaneText, stateBadges, states, troubles } from "../health.js";
 import { live } from "../live.js";
-import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, table } from "../parts.js";
+import {
+  button, card, clusterLink, emptyState, errorNotice, heading, link, linkButton, outOfDate, pager, table,
+} from "../parts.js";
+import { Selection } from "../selection.js";
 import { mayEdit, mayEditAny, session } from "../session.js";
 import { count, words } from "../text.js";
 import { h } from "../view.js";
 
 /** @import {Visit} from "../address.js" */
+/** @import {Choice, Tone} from "../parts.js" */
 
-/** The API's limit, which bounds how many clusters a filter can name. */
-const maxFilterLength = 2048;
+/** @type {Record<string, Tone>} */
+const troubleTones = {
+  Ready: "bad",
+  Swept: "bad",
+  Applied: "warn",
+  NetworkPolicyEnforced: "warn",
+  Compliant: "warn",
+  InSync: "warn",
+};
 
-/** @type {Record<string, import("../parts.js").Tone>} */
-const troubleTones = { Ready: "bad", Swept: "bad", Applied: "warn", NetworkPolicyEnforced: "warn", Compliant: "warn", InSync: "warn" };
-
-/** @type {[string, string][]} */
-const orders = [["", "Project"], ["team", "Team"], ["version", "Oldest version first"], ["version desc", "Newest version first"],
-  ["updateTime desc", "Last changed first"], ["createTime desc", "Newest first"]];
+/** @type {Choice[]} */
+const orders = [
+  ["", "Project"],
+  ["team", "Team"],
+  ["version", "Oldest version first"],
+  ["version desc", "Newest version first"],
+  ["updateTime desc", "Last changed first"],
+  ["createTime desc", "Newest first"],
+];
 
 /** @param {Visit} visit */
 export async function fleetPage(visit) {
-  /** @type {Set<string>} */
-  const selected = new Set();
-  const page = await live(visit, async (signal) => {
-    const query = { filter: filterOfAddress(), orderBy: param("order"), pageSize: 50, pageToken: param("page") };
-    const [summary, list] = await Promise.all([
-      /** @type {Promise<API.FleetSummary>} */ (call("GET", "fleet:summarize", { signal })),
-      orRefusal(/** @type {Promise<API.ListClustersResponse>} */ (call("GET", allClusters, { signal, query }))),
-    ]);
-    return { summary, list, filter: query.filter };
-  }, () => 5000);
+  const page = await live(visit, loadFleet, () => 5000);
+  const editable = () => (page.data.list.clusters ?? []).filter(mayEdit).map(({ name = "" }) => name);
+  const selection = new Selection(editable);
+  visit.onQuery(() => selection.clear());
 
   return () => {
-    const { summary, list: { clusters, totalSize = 0, nextPageToken, refusal }, filter } = page.data;
-    const title = heading("Clusters", { actions: mayEditAny() && h("a", { class: "button primary", href: "#/clusters/new" }, "New cluster") });
+    const { summary, list, filter } = page.data;
+    const { clusters, totalSize = 0, nextPageToken, refusal } = list;
+    const title = heading("Clusters", {
+      actions: mayEditAny() && linkButton("#/clusters/new", "New cluster", { primary: true }),
+    });
     if (!summary.totalSize) return [title, outOfDate(page.error), noClusters()];
+    const capacity = selection.capacity();
     return [
       title,
       outOfDate(page.error),
@@ -46,21 +58,33 @@ export async function fleetPage(visit) {
       filters(summary),
       errorNotice(refusal),
       !refusal && h("div", { class: "toolbar" },
-        h("span", { role: "status" }, filter ? `${totalSize.toLocaleString("en")} of ${count(summary.totalSize, "cluster")}` : count(totalSize, "cluster")),
-        filter && h("a", { href: "#/clusters" }, "Clear the filters"),
-        mayEditAny() && rolloutButton(selected, filter, totalSize)),
-      clusters && card("", table(["Cluster", "Team", "State", "Version", "Dataplane", "Concerns"], clusters, ({ name }) => name, (cluster) => [
-        h("div", { class: "selectable" }, mayEdit(cluster) && selectBox(selected, cluster), clusterLink(cluster.name)),
-        cluster.team, stateBadges(cluster), cluster.status?.controlPlaneVersion, dataplaneText(cluster), concernBadges(cluster),
-      ], "fleet")),
+        h("span", { role: "status" },
+          filter && `${totalSize.toLocaleString("en")} of `, count(summary.totalSize, "cluster")),
+        filter && link("#/clusters", "Clear the filters"),
+        capacity < editable().length &&
+          h("span", { class: "faint" }, `You can tick about ${capacity}. To roll out to more, use the filters.`),
+        mayEditAny() && rolloutButtons(selection, filter, totalSize)),
+      clusters && card("", clusterTable(clusters, selection)),
       !clusters && !refusal && emptyState("No cluster matches", h("p", {}, "Try a shorter search, or fewer filters.")),
       pager(nextPageToken),
     ];
   };
 }
 
+/** @param {AbortSignal} signal */
+async function loadFleet(signal) {
+  const filter = filterOfAddress();
+  const query = { filter, orderBy: param("order"), pageSize: 50, pageToken: param("page") };
+  const [summary, list] = await Promise.all([
+    /** @type {Promise<API.FleetSummary>} */ (call("GET", "fleet:summarize", { signal })),
+    orRefusal(/** @type {Promise<API.ListClustersResponse>} */ (call("GET", allClusters, { signal, query }))),
+  ]);
+  return { summary, list, filter };
+}
+
 function filterOfAddress() {
-  const term = (/** @type {string} */ name, /** @type {(value: string) => string} */ of) => param(name) && of(param(name));
+  /** @type {(name: string, termFor: (value: string) => string) => string} */
+  const term = (name, termFor) => param(name) && termFor(param(name));
   return allOf(
     searchTerm((text) => `name = ${quote(`*/clusters/*${text}*`)}`),
     term("trouble", (type) => `conditions.${type} != TRUE`),
@@ -74,28 +98,44 @@ function filterOfAddress() {
 function noClusters() {
   if (!mayEditAny()) return emptyState("Your teams have no clusters");
   return emptyState("No clusters yet",
-    h("p", {}, "Create one here, or from a file with ", h("code", {}, "slipway apply"), ". To take over one that exists, use ", h("code", {}, "slipway adopt"), "."),
-    h("a", { class: "button", href: "#/clusters/new" }, "Create a cluster"));
+    h("p", {},
+      "Create one here, or from a file with ", h("code", {}, "slipway apply"), ". ",
+      "To take over one that exists, use ", h("code", {}, "slipway adopt"), "."),
+    linkButton("#/clusters/new", "Create a cluster"));
 }
+
+/** @typedef {{n?: number, label: string, tone: Tone, name: string, value: string}} Tile */
 
 /** @param {API.FleetSummary} summary */
 function troubleCounts({ states: byState = {}, conditions = {}, violations = {} }) {
-  /**
-   * @param {number | undefined} n
-   * @param {string} label
-   * @param {string} name
-   * @param {string} value
-   * @param {import("../parts.js").Tone} tone
-   */
-  const tile = (n, label, name, value, tone) => n && h("a", { key: value, class: `tile ${tone}`, href: href("/clusters", { [name]: value }), "aria-current": param(name) === value && "true" },
-    h("strong", {}, n.toLocaleString("en")), " ", h("span", {}, label));
   const tiles = [
-    ...["FAILED", "MISSING"].map((state) => tile(byState[state], words(state), "state", state, "bad")),
-    ...Object.entries(troubles).map(([type, label]) => tile(conditions[type], label, "trouble", type, troubleTones[type] ?? "plain")),
+    ...["FAILED", "MISSING"].map((value) =>
+      tile({ n: byState[value], label: words(value), tone: "bad", name: "state", value })),
+    ...Object.entries(troubles).map(([value, label]) =>
+      tile({ n: conditions[value], label, tone: troubleTones[value] ?? "plain", name: "trouble", value })),
   ].filter(Boolean);
-  const policies = Object.entries(violations).sort().map(([policy, n], i) => [i > 0 && ", ", h("a", { href: href("/clusters", { violates: policy }) }, `${policy} (${n})`)]);
-  return card("Needs attention", tiles.length > 0 ? h("div", { class: "tiles" }, tiles) : h("p", { class: "faint" }, "Nothing. Every cluster is ready, and as declared."),
+  const policies = Object.entries(violations).sort().map(([policy, n], i) =>
+    [i > 0 && ", ", link(href("/clusters", { violates: policy }), `${policy} (${n})`)]);
+  return card("Needs attention",
+    tiles.length > 0
+      ? h("div", { class: "tiles" }, tiles)
+      : h("p", { class: "faint" }, "Nothing. Every cluster is ready, and as declared."),
     policies.length > 0 && h("p", { class: "faint" }, "Violated: ", policies));
+}
+
+/** @param {Tile} tile whose name and value are the filter that it leads to */
+function tile({ n, label, tone, name, value }) {
+  return n && h("a", { ...filterLink(name, value), class: `tile ${tone}` },
+    h("strong", {}, n.toLocaleString("en")), " ", h("span", {}, label));
+}
+
+/**
+ * Returns the props of a link to the list with just one filter.
+ * @param {string} name
+ * @param {string} value
+ */
+function filterLink(name, value) {
+  return { key: value, href: href("/clusters", { [name]: value }), "aria-current": param(name) === value && "true" };
 }
 
 /** @param {API.FleetSummary} summary */
@@ -107,14 +147,15 @@ function minors({ versions = {} }) {
 function versionChart(summary) {
   const most = Math.max(...minors(summary).map(([, n]) => n));
   return card("Versions", h("div", { class: "chart" }, minors(summary).map(([version, n]) =>
-    h("a", { key: version, href: href("/clusters", { version }), "aria-current": param("version") === version && "true" },
-      h("span", {}, version), h("progress", { max: most, value: n, "aria-hidden": "true" }), " ", h("span", {}, count(n, "cluster"))))));
+    h("a", filterLink("version", version),
+      h("span", {}, version),
+      h("progress", { max: most, value: n, "aria-hidden": "true" }),
+      " ",
+      h("span", {}, count(n, "cluster"))))));
 }
 
 /** @param {API.FleetSummary} summary */
 function filters(summary) {
-  /** @type {(values: string[], text?: (value: string) => string) => [string, string][]} */
-  const anyOr = (values, text = String) => [["", "Any"], ...values.map((value) => /** @type {[string, string]} */ ([value, text(value)]))];
   const teams = session.access.teams?.map(({ name = "" }) => name);
   return filterBar(
     searchBox('A name, or a filter: labels.env = "prod"'),
@@ -127,24 +168,34 @@ function filters(summary) {
 }
 
 /**
- * @param {Set<string>} selected
- * @param {API.Cluster} cluster
+ * @param {API.Cluster[]} clusters
+ * @param {Selection} selection
  */
-function selectBox(selected, { name = "" }) {
-  return h("input", { type: "checkbox", "aria-label": `Select ${name.split("/").at(-1)}`, checked: selected.has(name), input: () => selected.delete(name) || selected.add(name) });
+function clusterTable(clusters, selection) {
+  const columns = ["Cluster", "Team", "State", "Version", "Dataplane", "Concerns"];
+  return table(columns, clusters, ({ name }) => name, (cluster) => [
+    h("div", { class: "selectable" },
+      mayEdit(cluster) && selection.box(cluster.name ?? ""),
+      clusterLink(cluster.name)),
+    cluster.team,
+    stateBadges(cluster),
+    cluster.status?.controlPlaneVersion,
+    dataplaneText(cluster),
+    concernBadges(cluster),
+  ], "fleet");
 }
 
 /**
- * @param {Set<string>} selected
+ * Offers a rollout to the selected clusters, or else to all that match the filter.
+ * @param {Selection} selection
  * @param {string} filter
  * @param {number} matching
  */
-function rolloutButton(selected, filter, matching) {
-  const byName = [...selected].map((name) => `name=${quote(name)}`).join(" OR ");
-  const start = (/** @type {string} */ text) =>
-    h("a", { class: "button", href: href("/new-rollout", { filter: byName || filter, trouble: param("trouble") }) }, `Roll out a change to ${text}`);
+function rolloutButtons(selection, filter, matching) {
+  const selected = selection.names.length;
+  const address = href("/new-rollout", { filter: selection.filter || filter, trouble: param("trouble") });
+  const allMatching = matching > 1 ? `these ${matching.toLocaleString("en")}` : "this one";
   return h("div", { class: "actions" },
-    selected.size > 0 && h("button", { click: () => selected.clear() }, "Select none"),
-    byName.length > maxFilterLength ? h("span", { role: "status" }, `${selected.size} are too many to pick one by one. Select none, and use the filters.`)
-      : selected.size > 0 ? start(`the ${selected.size} selected`) : matching > 0 && start(matching > 1 ? `these ${matching.toLocaleString("en")}` : "this one"));
+    selected > 0 && button("Select none", () => selection.clear()),
+    matching > 0 && linkButton(address, `Roll out a change to ${selected ? `the ${selected} selected` : allMatching}`));
 }

@@ -4,7 +4,9 @@ import { param } from "../address.js";
 import { allOf, call, metadataOf, quote } from "../api.js";
 import { filterBar, orRefusal, searchBox, searchTerm } from "../filters.js";
 import { live } from "../live.js";
-import { card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, rolloutLink, table, tabs } from "../parts.js";
+import {
+  card, clusterLink, emptyState, errorNotice, heading, outOfDate, pager, rolloutLink, table, tabs,
+} from "../parts.js";
 import { outcomeBadge } from "../progress.js";
 import { time, words } from "../text.js";
 import { h } from "../view.js";
@@ -12,14 +14,18 @@ import { h } from "../view.js";
 /** @import {Visit} from "../address.js" */
 
 /** @type {Record<string, string>} */
-const filters = { running: "NOT done AND NOT held", held: "held", failed: "failed AND NOT cancelled", cancelled: "cancelled" };
+const filters = {
+  running: "NOT done AND NOT held",
+  held: "held",
+  failed: "failed AND NOT cancelled",
+  cancelled: "cancelled",
+};
+
+const columns = ["Operation", "Cluster", "State", "By", "Started"];
 
 /** @param {Visit} visit */
 export async function operationsPage(visit) {
-  const page = await live(visit, (signal) => {
-    const filter = allOf(filters[param("show")] ?? "", searchTerm((text) => `target = ${quote(`*/clusters/*${text}*`)} OR actor:${quote(text)}`));
-    return orRefusal(/** @type {Promise<API.ListOperationsResponse>} */ (call("GET", "operations", { signal, query: { filter, pageSize: 50, pageToken: param("page") } })));
-  }, () => 3000);
+  const page = await live(visit, (signal) => orRefusal(loadOperations(signal)), () => 3000);
 
   return () => {
     const { operations, nextPageToken, refusal } = page.data;
@@ -29,18 +35,33 @@ export async function operationsPage(visit) {
       tabs("Filters", "show", { "": "All", running: "Open", held: "Held", failed: "Failed", cancelled: "Cancelled" }),
       filterBar(searchBox("A cluster or a person, or a filter: verb = DELETE")),
       errorNotice(refusal),
-      operations ? card("", table(["Operation", "Cluster", "State", "By", "Started"], operations, ({ name }) => name, row, "operations"))
-        : !refusal && emptyState("No operations", h("p", {}, "Each change to a cluster shows here, with its steps.")),
+      operations && card("", table(columns, operations, ({ name }) => name, row, "operations")),
+      !operations && !refusal &&
+        emptyState("No operations", h("p", {}, "Each change to a cluster shows here, with its steps.")),
       pager(nextPageToken),
     ];
   };
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @returns {Promise<API.ListOperationsResponse>}
+ */
+function loadOperations(signal) {
+  const filter = allOf(
+    filters[param("show")] ?? "",
+    searchTerm((text) => `target = ${quote(`*/clusters/*${text}*`)} OR actor:${quote(text)}`));
+  return call("GET", "operations", { signal, query: { filter, pageSize: 50, pageToken: param("page") } });
 }
 
 /** @param {API.Operation} operation */
 function row(operation) {
   const { verb, target, actor, createTime, rollout } = metadataOf(operation);
   return [
-    [h("a", { class: "strong", href: `#/${operation.name}` }, words(verb)), rollout && h("small", {}, "In the rollout ", rolloutLink(rollout))],
+    [
+      h("a", { class: "strong", href: `#/${operation.name}` }, words(verb)),
+      rollout && h("small", {}, "In the rollout ", rolloutLink(rollout)),
+    ],
     clusterLink(target), outcomeBadge(operation), actor, time(createTime),
   ];
 }

@@ -2,10 +2,10 @@
 
 import { goTo } from "../address.js";
 import { call } from "../api.js";
-import { buttons, field, tick } from "../parts.js";
+import { buttons, commentField, tick } from "../parts.js";
 import { mayEditAny } from "../session.js";
 import { Dialog, Task } from "../task.js";
-import { h, holding } from "../view.js";
+import { h } from "../view.js";
 import { permissionNotice, Preview, previewView } from "./rollout-preview.js";
 
 /** What a revert may do beyond its impact. It takes no consent from the rollout that it reverts. */
@@ -18,7 +18,10 @@ const revertPermissions = {
 export class RolloutActions {
   #task = new Task();
   #dialog = new Dialog();
-  /** The state in which it was last drawn. An error from an earlier one no longer holds. @type {API.RolloutState | undefined} */
+  /**
+   * The state in which it was last drawn. An error from an earlier one no longer holds.
+   * @type {API.RolloutState | undefined}
+   */
   #seen;
   #rollout;
   #reload;
@@ -58,9 +61,13 @@ export class RolloutActions {
 
   /** @param {number} failed */
   afterHalt(failed) {
+    const those = failed === 1 ? "that cluster" : "those clusters";
     return mayEditAny() && [
-      h("p", {}, "Mend the cause and resume, or go on without ", failed === 1 ? "that cluster" : "those clusters", ", or put back what was changed."),
-      buttons(this.resume("Resume, and try again"), this.#task.button("Skip what failed, and go on", () => this.#post("resume", { skipFailed: true })), this.#revertButton()),
+      h("p", {}, `Mend the cause and resume, or go on without ${those}, or put back what was changed.`),
+      buttons(
+        this.resume("Resume, and try again"),
+        this.#task.button("Skip what failed, and go on", () => this.#post("resume", { skipFailed: true })),
+        this.#revertButton()),
     ];
   }
 
@@ -71,7 +78,8 @@ export class RolloutActions {
 
   /** @param {string} wave */
   advance(wave) {
-    return mayEditAny() && this.#task.button("Open the gate", () => this.#post("advance", { wave }), { class: "primary" });
+    const open = () => this.#post("advance", { wave });
+    return mayEditAny() && this.#task.button("Open the gate", open, { class: "primary" });
   }
 
   approve() {
@@ -80,12 +88,16 @@ export class RolloutActions {
       const { preview, actor } = await call("GET", this.#rollout().name ?? "");
       let comment = "";
       this.#dialog.open({
-        title: "Approve this rollout", confirm: "Approve", action: () => this.#post("approve", { comment }),
+        title: "Approve this rollout",
+        confirm: "Approve",
+        action: () => this.#post("approve", { comment }),
         body: () => [
-          h("p", {}, `${actor} asks for these plans. A cluster whose plan has grown by its turn, or whose workloads it would break, is asked about again.`),
+          h("p", {},
+            `${actor} asks for these plans. `,
+            "A cluster whose plan has grown by its turn, or whose workloads it would break, is asked about again."),
           previewView(preview),
           permissionNotice(this.#rollout()),
-          field("Comment", h("input", { name: "comment", autocomplete: "off", ...holding(comment, (text) => (comment = text)) })),
+          commentField(comment, (text) => (comment = text)),
         ],
       });
     }, { class: "primary" });
@@ -93,8 +105,13 @@ export class RolloutActions {
 
   #cancel() {
     this.#dialog.open({
-      title: "Cancel this rollout", confirm: "Cancel it", danger: true, possible: () => !this.#rollout().endTime, action: () => this.#post("cancel"),
-      body: () => h("p", {}, "It stops for good, and undoes nothing. A change that has reached GKE goes on to its end."),
+      title: "Cancel this rollout",
+      confirm: "Cancel it",
+      danger: true,
+      possible: () => !this.#rollout().endTime,
+      action: () => this.#post("cancel"),
+      body: () => h("p", {},
+        "It stops for good, and undoes nothing. A change that has reached GKE goes on to its end."),
     });
   }
 
@@ -106,18 +123,26 @@ export class RolloutActions {
   async #revert() {
     /** @type {Record<string, boolean>} */
     const given = {};
-    const previewAnew = () => Preview.of((terms) => call("POST", `${this.#rollout().name}:revert`, { body: { ...given, ...terms } }));
+    const revert = `${this.#rollout().name}:revert`;
+    const previewAnew = () => Preview.of((terms) => call("POST", revert, { body: { ...given, ...terms } }));
     let preview = await previewAnew();
     const permit = (/** @type {string} */ name, /** @type {boolean} */ on) => {
       given[name] = on;
       this.#task.run(async () => (preview = await previewAnew()));
     };
     this.#dialog.open({
-      title: "Revert this rollout", confirm: "Start the revert", danger: true, possible: () => preview.possible(), action: () => preview.send().then(goTo),
+      title: "Revert this rollout",
+      confirm: "Start the revert",
+      danger: true,
+      possible: () => preview.possible(),
+      action: () => preview.send().then(goTo),
       body: () => [
         h("p", {}, "This cancels the rollout, and starts another that puts back what it changed, last wave first."),
         preview.view(),
-        h("fieldset", {}, h("legend", {}, "It may also"), Object.entries(revertPermissions).map(([name, label]) => tick(label, Boolean(given[name]), (on) => permit(name, on), { name }))),
+        h("fieldset", {},
+          h("legend", {}, "It may also"),
+          Object.entries(revertPermissions).map(([name, label]) =>
+            tick(label, Boolean(given[name]), (on) => permit(name, on), { name }))),
       ],
     });
   }

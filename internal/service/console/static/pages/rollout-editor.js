@@ -1,28 +1,52 @@
 // Making a rollout: which clusters, what change, in which waves; and then its preview.
 
 import { href, param } from "../address.js";
-import { allClusters, call, refusal, send } from "../api.js";
+import { allClusters, call, loadFile, refusal } from "../api.js";
 import { orRefusal } from "../filters.js";
 import { children, membersOf, rootOf } from "../form/draft.js";
 import { Form } from "../form/form.js";
 import { twoSteps } from "../form/steps.js";
-import { buttons, card, heading, notice, tick } from "../parts.js";
+import { button, buttons, card, heading, link, notice, tick } from "../parts.js";
 import { count } from "../text.js";
 import { h, redraw } from "../view.js";
 import { permissions, Preview } from "./rollout-preview.js";
 
 /** @import {Visit} from "../address.js" */
 /** @import {Schema, Value} from "../form/draft.js" */
+/** @import {Child} from "../view.js" */
 
-/** The usual changes. Each gives the rollout's `change`, from the spec that was typed. @type {Record<string, {title: string, help: string, trouble?: string, change: (spec: Record<string, Value>) => object}>} */
-const changes = {
+/**
+ * @typedef {object} Kind
+ * @property {string} title
+ * @property {string} help
+ * @property {string} [trouble] the condition that it mends; it is chosen for whoever comes from that list
+ * @property {(spec: Record<string, Value>) => object} change returns the rollout's change, from what was typed
+ */
+
+/** @type {Record<string, Kind>} */
+const kinds = {
   policy: {
-    title: "Enforce network policy", help: "On the legacy dataplane this turns Calico on, which recreates the nodes.", trouble: "NetworkPolicyEnforced",
+    title: "Enforce network policy",
+    help: "On the legacy dataplane this turns Calico on, which recreates the nodes.",
+    trouble: "NetworkPolicyEnforced",
     change: () => ({ spec: { networking: { networkPolicy: true } } }),
   },
-  upgrade: { title: "Upgrade", help: "The control plane and the nodes, one minor version at a time.", change: ({ minVersion }) => ({ spec: { minVersion, minNodeVersion: minVersion } }) },
-  class: { title: "Take the class", help: "Gives each cluster its class as that is now.", trouble: "ClassCurrent", change: () => ({ takeClass: true }) },
-  other: { title: "Any settings", help: "What you set is merged into each cluster's own.", change: (spec) => ({ spec }) },
+  upgrade: {
+    title: "Upgrade",
+    help: "The control plane and the nodes, one minor version at a time.",
+    change: ({ minVersion }) => ({ spec: { minVersion, minNodeVersion: minVersion } }),
+  },
+  class: {
+    title: "Take the class",
+    help: "Gives each cluster its class as that is now.",
+    trouble: "ClassCurrent",
+    change: () => ({ takeClass: true }),
+  },
+  other: {
+    title: "Any settings",
+    help: "What you set is merged into each cluster's own.",
+    change: (spec) => ({ spec }),
+  },
 };
 
 /** @type {Record<string, string>[]} */
@@ -36,7 +60,7 @@ const byEnvironment = [
 export async function newRolloutPage(visit) {
   const { signal } = visit;
   /** @type {Schema} */
-  const schema = await (await send("GET", "rollout.schema.json", { signal })).json();
+  const schema = await loadFile("rollout.schema.json", signal);
   const form = new Form(`rollout ${param("filter")}`, () => rootOf(schema, { filter: param("filter") }));
   const { draft } = form;
   form.help = {
@@ -46,14 +70,16 @@ export async function newRolloutPage(visit) {
     "change.spec.nodePools": "Name a pool to change it in each cluster, or to add it where there is none.",
   };
   const isResumed = draft.isEdited(form.root()) && !param("step");
-  const kind = () => draft.kept("kind") ?? Object.keys(changes).find((name) => changes[name].trouble === param("trouble")) ?? "";
   const filter = () => draft.text(form.at("filter"));
 
   let matches = "";
   async function countMatches() {
     const asked = filter();
-    const { totalSize = 0, refusal: bad } = await orRefusal(/** @type {Promise<API.ListClustersResponse>} */ (call("GET", allClusters, { signal, query: { filter: asked, pageSize: 1 } })));
-    if (asked === filter()) matches = bad instanceof Error ? bad.message : `It matches ${count(totalSize, "cluster")}.`;
+    /** @type {Promise<API.ListClustersResponse>} */
+    const list = call("GET", allClusters, { signal, query: { filter: asked, pageSize: 1 } });
+    const { totalSize = 0, refusal: error } = await orRefusal(list);
+    if (asked !== filter()) return;
+    matches = error instanceof Error ? error.message : `It matches ${count(totalSize, "cluster")}.`;
     redraw();
   }
   await countMatches();
@@ -62,38 +88,84 @@ export async function newRolloutPage(visit) {
     return countMatches();
   };
 
-  const steps = twoSteps(visit, form, "Start the rollout", async () => {
-    const { body: { name, change, maxImpact, ...rest } } = await form.read();
-    const spec = membersOf(membersOf(change).spec);
-    if (!kind()) throw refusal([{ field: "change", description: "choose what to change" }]);
-    if (kind() === "upgrade" && !spec.minVersion) throw refusal([{ field: "change.spec.minVersion", description: "give the version, such as 1.35" }]);
-    const body = { ...rest, filter: filter(), change: changes[kind()].change(spec) };
-    return Preview.of(({ maxImpact, ...query }) => call("POST", "rollouts", { body: { ...body, maxImpact }, query: { rolloutId: String(name ?? ""), ...query } }),
-      maxImpact === "REPLACE_CLUSTER" ? maxImpact : undefined);
-  });
-  const permit = (/** @type {string} */ path, /** @type {string} */ label, value = "true") =>
-    tick(label, draft.text(form.at(path)) === value, (on) => draft.type(form.at(path), on ? value : ""), { name: path });
+  const steps = twoSteps(visit, form, "Start the rollout", () => propose(form));
 
   return () => [
-    heading("New rollout", { above: h("a", { href: "#/rollouts" }, "Rollouts") }),
+    heading("New rollout", { above: link("#/rollouts", "Rollouts") }),
     steps(undefined,
       isResumed && draft.isEdited(form.root()) && notice("warn", "This is a draft that you began earlier",
-        h("p", {}, "Its filter and its limits are as you left them."), buttons(h("button", { type: "button", click: startAfresh }, "Start afresh"))),
-      card("Clusters", h("div", { class: "roomy", change: () => countMatches().catch(() => undefined) }, form.fields([form.at("filter"), form.at("name")])),
-        h("p", { role: "status" }, matches, " ", h("a", { href: href("/clusters", { q: filter() }) }, "See them"))),
-      card("Change",
-        h("div", { class: "fields", role: "radiogroup", "aria-label": "Change", tabindex: -1, "data-key": form.at("change").key }, Object.entries(changes).map(([name, { title, help }]) =>
-          h("label", { class: "choice" }, h("input", { type: "radio", name: "kind", value: name, checked: name === kind(), input: () => draft.keep("kind", name) }),
-            h("div", {}, h("strong", {}, title), h("small", {}, help))))),
-        kind() === "upgrade" && form.fields([form.at("change.spec.minVersion")]),
-        kind() === "other" && form.fields(children(form.at("change.spec")))),
-      card("Waves", h("p", { class: "faint" }, "Each wave starts when the one before is over. With none, it is one cluster, then a tenth, then the rest."),
-        !draft.isEdited(form.at("waves")) && buttons(h("button", { type: "button", click: () => byEnvironment.forEach((wave) => draft.add(form.at("waves"), wave)) },
-          "Use a canary, then the others, then production")),
-        form.rows(form.at("waves"))),
-      card("Limits", form.fields([form.at("maxFailures")]),
-        h("fieldset", {}, h("legend", {}, "It may also"),
-          Object.entries(permissions).map(([path, label]) => permit(path, label)),
-          permit("maxImpact", "Replace clusters, losing everything in them, where there is no other way", "REPLACE_CLUSTER")))),
+        h("p", {}, "Its filter and its limits are as you left them."),
+        buttons(button("Start afresh", startAfresh))),
+      card("Clusters",
+        h("div", { class: "roomy", change: () => countMatches().catch(() => undefined) },
+          form.fields([form.at("filter"), form.at("name")])),
+        h("p", { role: "status" }, matches, " ", link(href("/clusters", { q: filter() }), "See them"))),
+      changeCard(form),
+      wavesCard(form),
+      limitsCard(form)),
   ];
+}
+
+/** @param {Form} form */
+function chosenKind({ draft }) {
+  return draft.kept("kind") ?? Object.keys(kinds).find((name) => kinds[name].trouble === param("trouble"));
+}
+
+/** @param {Form} form */
+async function propose(form) {
+  const { body: { name = "", change, maxImpact, ...rest } } = await form.read();
+  const spec = membersOf(membersOf(change).spec);
+  const kind = chosenKind(form);
+  if (!kind) throw refusal([{ field: "change", description: "choose what to change" }]);
+  if (kind === "upgrade" && !spec.minVersion) {
+    throw refusal([{ field: "change.spec.minVersion", description: "give the version, such as 1.35" }]);
+  }
+  const rollout = { ...rest, filter: form.draft.text(form.at("filter")), change: kinds[kind].change(spec) };
+  return Preview.of(
+    ({ maxImpact, ...terms }) =>
+      call("POST", "rollouts", { body: { ...rollout, maxImpact }, query: { rolloutId: String(name), ...terms } }),
+    maxImpact === "REPLACE_CLUSTER" ? maxImpact : undefined);
+}
+
+/** @param {Form} form */
+function changeCard(form) {
+  const kind = chosenKind(form);
+  const choices = Object.entries(kinds).map(([value, { title, help }]) => {
+    const input = () => form.draft.keep("kind", value);
+    return h("label", { class: "choice" },
+      h("input", { type: "radio", name: "kind", value, checked: value === kind, input }),
+      h("div", {}, h("strong", {}, title), h("small", {}, help)));
+  });
+  const group = { class: "fields", role: "radiogroup", "aria-label": "Change" };
+  return card("Change",
+    h("div", { ...group, tabindex: -1, "data-key": form.at("change").key }, choices),
+    kind === "upgrade" && form.fields([form.at("change.spec.minVersion")]),
+    kind === "other" && form.fields(children(form.at("change.spec"))));
+}
+
+/** @param {Form} form */
+function wavesCard(form) {
+  const waves = form.at("waves");
+  const addUsual = () => byEnvironment.forEach((wave) => form.draft.add(waves, wave));
+  return card("Waves",
+    h("p", { class: "faint" },
+      "Each wave starts when the one before is over. With none, it is one cluster, then a tenth, then the rest."),
+    !form.draft.isEdited(waves) && buttons(button("Use a canary, then the others, then production", addUsual)),
+    form.rows(waves));
+}
+
+/** @param {Form} form */
+function limitsCard(form) {
+  /** @type {(path: string, label: string, value: string) => Child} */
+  const permit = (path, label, value) => {
+    const spot = form.at(path);
+    return tick(label, form.draft.text(spot) === value, (on) => form.draft.type(spot, on ? value : ""), { name: path });
+  };
+  const replace = "Replace clusters, losing everything in them, where there is no other way";
+  return card("Limits",
+    form.fields([form.at("maxFailures")]),
+    h("fieldset", {},
+      h("legend", {}, "It may also"),
+      Object.entries(permissions).map(([path, label]) => permit(path, label, "true")),
+      permit("maxImpact", replace, "REPLACE_CLUSTER")));
 }

@@ -2,7 +2,7 @@
 
 import { parseName } from "../address.js";
 import { APIError, requestId } from "../api.js";
-import { notice, table, tick } from "../parts.js";
+import { lines, notice, table, tick } from "../parts.js";
 import { approvalLines, hasChanges, impacts, planView } from "../plan.js";
 import { count, duration } from "../text.js";
 import { h } from "../view.js";
@@ -50,7 +50,8 @@ export class Preview {
 
   get #impact() {
     const shown = this.#rollout.preview?.groups?.map(({ plan }) => plan?.impact) ?? [];
-    return /** @type {API.PlanImpact[]} */ (Object.keys(impacts)).findLast((impact) => shown.includes(impact)) ?? "IN_PLACE";
+    const ascending = /** @type {API.PlanImpact[]} */ (Object.keys(impacts));
+    return ascending.findLast((impact) => shown.includes(impact)) ?? "IN_PLACE";
   }
 
   possible() {
@@ -63,14 +64,15 @@ export class Preview {
     return usual;
   }
 
-  /** Previews again first, since the server takes the clusters that match when it starts, and those may be others by now. */
+  /** Previews again first: the server takes the clusters that match when it starts, which may be others by now. */
   async send() {
     const fresh = await this.#send({ maxImpact: this.#rollout.maxImpact ?? "IN_PLACE", validateOnly: true });
     const outline = (/** @type {API.Rollout} */ { preview }) => JSON.stringify(preview?.groups);
     if (outline(fresh) !== outline(this.#rollout)) {
       this.#rollout = fresh;
       this.#accepted = false;
-      throw new APIError(0, { status: "PLAN_CHANGED", message: "The clusters or their plans changed while you were reading, so nothing was started." });
+      const message = "The clusters or their plans changed while you were reading, so nothing was started.";
+      throw new APIError(0, { status: "PLAN_CHANGED", message });
     }
     return this.#send({ maxImpact: this.#impact, requestId: this.#id });
   }
@@ -78,36 +80,66 @@ export class Preview {
   view() {
     const { preview, waves = [], approvals } = this.#rollout;
     const { tone, effect } = impacts[this.#impact];
+    const accept = (/** @type {boolean} */ on) => (this.#accepted = on);
     return [
       previewView(preview),
-      !preview?.refusals && table(["Wave", "Clusters", "How"], waves.filter(({ counts }) => counts?.total), ({ name }) => name, (wave) => [wave.name, wave.counts?.total ?? 0, waveTerms(wave)]),
+      !preview?.refusals && waveTable(waves),
       permissionNotice(this.#rollout),
-      approvals && notice("warn", "Some clusters will need approval", approvalLines(approvals), h("p", {}, "The rollout waits when it comes to them.")),
-      this.possible() && this.#impact !== "IN_PLACE" &&
-        h("div", { class: `notice ${tone}` }, tick(`I accept that this ${effect}.`, this.#accepted, (on) => (this.#accepted = on), { name: "impact", required: true })),
+      approvals && notice("warn", "Some clusters will need approval",
+        approvalLines(approvals),
+        h("p", {}, "The rollout waits when it comes to them.")),
+      this.possible() && this.#impact !== "IN_PLACE" && h("div", { class: `notice ${tone}` },
+        tick(`I accept that this ${effect}.`, this.#accepted, accept, { name: "impact", required: true })),
     ];
   }
 }
 
+/** @param {API.Wave[]} waves */
+function waveTable(waves) {
+  const used = waves.filter(({ counts }) => counts?.total);
+  return table(["Wave", "Clusters", "How"], used, ({ name }) => name, (wave) =>
+    [wave.name, wave.counts?.total, waveTerms(wave)]);
+}
+
 /** @param {API.Wave} wave */
 export function waveTerms({ gate, inWindow, maxParallel, soak }) {
-  return [gate && "behind a gate", `${maxParallel} at a time`, inWindow && "in each one's window", soak && `each soaks for ${duration(soak)}`].filter(Boolean).join(", ");
+  return [
+    gate && "behind a gate",
+    `${maxParallel} at a time`,
+    inWindow && "in each one's window",
+    soak && `each soaks for ${duration(soak)}`,
+  ].filter(Boolean).join(", ");
 }
 
 /** @param {API.RolloutPreview} [preview] */
 export function previewView({ groups = [], refusals, warnings } = {}) {
-  const notes = (/** @type {API.RolloutPreviewNote[]} */ all) => all.map(({ clusters, message }) => h("div", { class: "finding" }, h("p", { class: "lines" }, message), names(clusters)));
   return [
-    refusals && notice("bad", "Some clusters would refuse this, so it cannot start", notes(refusals)),
-    groups.map(({ clusters = [], plan }) => h("section", { class: "group" },
-      h("h3", {}, count(clusters.length, "cluster"), plan && !hasChanges(plan) && " with nothing to change", plan?.approvals && ", with approval"), names(clusters),
-      plan ? planView(plan) : h("p", { class: "faint" }, "There are too many different plans to show them all."))),
-    warnings && notice("warn", "About some of the clusters", notes(warnings)),
+    refusals && notice("bad", "Some clusters would refuse this, so it cannot start", refusals.map(noteView)),
+    groups.map(groupView),
+    warnings && notice("warn", "About some of the clusters", warnings.map(noteView)),
   ];
+}
+
+/** @param {API.RolloutPreviewGroup} group */
+function groupView({ clusters = [], plan }) {
+  return h("section", { class: "group" },
+    h("h3", {},
+      count(clusters.length, "cluster"),
+      plan && !hasChanges(plan) && " with nothing to change",
+      plan?.approvals && ", with approval"),
+    names(clusters),
+    plan ? planView(plan) : h("p", { class: "faint" }, "There are too many different plans to show them all."));
+}
+
+/** @param {API.RolloutPreviewNote} note */
+function noteView({ clusters, message }) {
+  return h("div", { class: "finding" }, lines(message), names(clusters));
 }
 
 /** @param {string[]} [clusters] */
 function names(clusters = []) {
   const most = 24;
-  return h("small", {}, clusters.slice(0, most).map((name) => parseName(name).id).join(", "), clusters.length > most && ` and ${clusters.length - most} more`);
+  return h("small", {},
+    clusters.slice(0, most).map((name) => parseName(name).id).join(", "),
+    clusters.length > most && ` and ${clusters.length - most} more`);
 }

@@ -1,0 +1,185 @@
+// A rollout's clusters: how each stands, as cells in waves and as a table.
+
+import { parseName } from "../address.js";
+import { APIError, call, metadataOf, quote } from "../api.js";
+import { badge, card, clusterLink, link, table } from "../parts.js";
+import { progressText } from "../progress.js";
+import { count, words } from "../text.js";
+import { h } from "../view.js";
+import { waveTerms } from "./rollout-preview.js";
+
+/** @import {Tone} from "../parts.js" */
+
+/**
+ * The API calls a target running while its operation is held. heldFor says what that waits for.
+ * @typedef {API.RolloutTarget & {heldFor?: API.HoldWait}} Target
+ */
+
+/**
+ * Each has a sign of its own, so that it reads without colour.
+ * @type {Record<API.RolloutTargetState | "WAITING", {sign: string, tone: Tone}>}
+ */
+const looks = {
+  PENDING: { sign: "·", tone: "plain" },
+  WAITING: { sign: "…", tone: "warn" },
+  RUNNING: { sign: "▸", tone: "busy" },
+  SOAKING: { sign: "~", tone: "busy" },
+  SUCCEEDED: { sign: "✓", tone: "good" },
+  UNCHANGED: { sign: "=", tone: "good" },
+  FAILED: { sign: "✕", tone: "bad" },
+  SKIPPED: { sign: "–", tone: "warn" },
+};
+
+/** @type {Record<API.HoldWait, string>} */
+const waits = {
+  APPROVAL: "Waits for approval",
+  TIME: "Waits for its time",
+  WINDOW: "Waits for its window",
+  PAUSE: "Waits out a pause",
+  FREEZE: "Waits out a freeze",
+  QUEUE: "Waits for its turn",
+  RELEASE: "About to start",
+};
+
+const gravestFirst = ["FAILED", "RUNNING", "SOAKING", "SKIPPED", "PENDING", "SUCCEEDED", "UNCHANGED"];
+const mostListed = 50;
+const mostExplained = 5;
+
+/**
+ * @param {string} rollout
+ * @param {AbortSignal} signal
+ */
+export async function loadTargets(rollout, signal) {
+  /** @type {API.RolloutTarget[]} */
+  const all = [];
+  let pageToken = "";
+  do {
+    const query = { view: "BASIC", pageSize: 1000, pageToken };
+    /** @type {API.ListRolloutTargetsResponse} */
+    const { targets = [], nextPageToken = "" } = await call("GET", `${rollout}/targets`, { signal, query });
+    all.push(...targets);
+    pageToken = nextPageToken;
+  } while (pageToken);
+  return all;
+}
+
+/**
+ * Returns what each of a rollout's held operations waits for, by the operation's name.
+ * @param {API.Rollout} rollout
+ * @param {AbortSignal} signal
+ * @returns {Promise<Map<string | undefined, API.HoldWait | undefined>>}
+ */
+export async function loadHolds({ name, counts }, signal) {
+  if (!counts?.running) return new Map();
+  const query = { filter: `held AND rollout = ${quote(name)}`, pageSize: counts.running };
+  /** @type {API.ListOperationsResponse} */
+  const { operations = [] } = await call("GET", "operations", { signal, query });
+  return new Map(operations.map((operation) => [operation.name, metadataOf(operation).hold?.waitingFor]));
+}
+
+/**
+ * Returns the first few failed targets, each with a message that is meant for a rollout.
+ * @param {API.RolloutTarget[]} targets
+ * @param {AbortSignal} signal
+ */
+export function loadFailures(targets, signal) {
+  const failed = targets.filter(({ state }) => state === "FAILED").slice(0, mostExplained);
+  return Promise.all(failed.map(async (target) => ({ ...target, message: await whyFailed(target, signal) })));
+}
+
+/**
+ * An operation that findings have stopped advises sending it again with acceptFindings, which a rollout cannot do.
+ * @param {API.RolloutTarget} target
+ * @param {AbortSignal} signal
+ */
+async function whyFailed({ operation, message }, signal) {
+  if (!operation) return message;
+  // An approver may see a target and not its operation.
+  const { error } = await /** @type {Promise<API.Operation>} */ (call("GET", operation, { signal }))
+    .catch(() => ({ error: undefined }));
+  if (!error || error.message !== message) return message;
+  const { reason, violations } = new APIError(0, error);
+  if (reason !== "WORKLOADS_AT_RISK") return message;
+  const findings = violations.filter(({ field }) => field !== "acceptFindings").map(({ description }) => description);
+  return [...findings, "Nothing was written to this cluster."].join("\n");
+}
+
+/** @param {Target} target */
+function lookOf({ state = "PENDING", heldFor }) {
+  if (state === "RUNNING" && heldFor) return { ...looks.WAITING, text: waits[heldFor] };
+  return { ...looks[state], text: words(state) };
+}
+
+/** @param {Target[]} targets */
+export function countHeld(targets) {
+  return targets.filter(({ state, heldFor }) => state === "RUNNING" && heldFor).length;
+}
+
+/**
+ * @param {API.Wave} wave
+ * @param {Target[]} targets
+ */
+export function waveView(wave, targets) {
+  const label = `The clusters of wave ${wave.name}`;
+  return h("section", { key: wave.name, class: "wave" },
+    h("div", {},
+      h("h2", {}, wave.name),
+      h("p", {}, progressText(wave.counts, countHeld(targets))),
+      h("small", {}, waveTerms(wave))),
+    h("div", { class: "cells", role: "group", "aria-label": label, keydown: moveAmongCells }, targets.map(cell)));
+}
+
+/**
+ * @param {Target} target
+ * @param {number} i
+ */
+function cell(target, i) {
+  const { id, path } = parseName(target.cluster);
+  const { sign, tone, text } = lookOf(target);
+  return h("a", {
+    key: target.cluster,
+    class: `cell ${tone}`,
+    href: target.operation ? `#/${target.operation}` : `#${path}`,
+    title: `${id}: ${text}`,
+    "aria-label": `${id}: ${text}`,
+    tabindex: i > 0 && -1, // Tab stops at a wave's first cell, and the arrows go on from there
+  }, sign);
+}
+
+/** @param {Event} event */
+function moveAmongCells(event) {
+  if (!(event instanceof KeyboardEvent && event.target instanceof Element)) return;
+  const { nextElementSibling, previousElementSibling } = event.target;
+  const next = { ArrowRight: nextElementSibling, ArrowLeft: previousElementSibling }[event.key];
+  if (next instanceof HTMLElement) next.focus();
+}
+
+export function legend() {
+  return h("p", { class: "legend" }, Object.entries(looks).map(([state, { sign, tone }]) =>
+    h("span", {}, h("span", { class: `cell ${tone}`, "aria-hidden": "true" }, sign), words(state))));
+}
+
+/**
+ * Lists all of a small rollout's targets, and of a large one's those about which there is something to say.
+ * @param {Target[]} targets
+ */
+export function targetTable(targets) {
+  const hasNews = (/** @type {Target} */ { state, message }) => message || state === "RUNNING" || state === "SOAKING";
+  const rank = (/** @type {Target} */ { state = "PENDING" }) => gravestFirst.indexOf(state);
+  const all = (targets.length > mostListed ? targets.filter(hasNews) : targets).toSorted((a, b) => rank(a) - rank(b));
+  const title = all.length > mostListed ? `The first ${mostListed} of ${count(all.length, "cluster")} with news` : "";
+  const columns = ["Cluster", "Wave", "State", "Detail"];
+  return all.length > 0 &&
+    card(title, table(columns, all.slice(0, mostListed), ({ cluster }) => cluster, targetRow, "targets"));
+}
+
+/** @param {Target} target */
+function targetRow(target) {
+  const { cluster, wave, message, operation } = target;
+  const { text, tone } = lookOf(target);
+  const detail = (message || operation) && [
+    h("span", {}, message?.split("\n")[0]),
+    operation && h("small", {}, link(`#/${operation}`, "Its operation")),
+  ];
+  return [clusterLink(cluster), wave, badge(text, tone), detail];
+}
