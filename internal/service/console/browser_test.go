@@ -60,13 +60,24 @@ func newBrowser(t testing.TB) *browser {
 	return b
 }
 
+// A step fails after stepTimeout. None should come near that: one that takes slowStep is logged, as
+// it may be waiting for a timer of the server's, such as the sweep, and not for what the test did.
+const (
+	stepTimeout = 2 * time.Minute
+	slowStep    = 15 * time.Second
+)
+
 func (b *browser) do(what string, steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(b.ctx, stepTimeout)
 	defer cancel()
+	start := time.Now()
 	if err := chromedp.Do(ctx, steps...); err != nil {
 		b.shoot("failure " + strings.ReplaceAll(b.t.Name(), "/", " "))
 		b.t.Fatalf("%s: %v\nThe page says:\n%s", what, err, evaluate[string](b, "document.body.innerText"))
+	}
+	if took := time.Since(start); took > slowStep {
+		b.t.Logf("slow: %s took %s", what, took.Round(time.Second))
 	}
 }
 

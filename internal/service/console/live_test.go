@@ -22,6 +22,39 @@ func (b *browser) point(x, y float64) {
 	}))
 }
 
+// hover puts the mouse on an element, and notes in each frame whether that is still there.
+// The mouse keeps stirring, since one that rests holds updates back for only 15 s.
+func (b *browser) hover(element string) {
+	b.t.Helper()
+	at := evaluate[[]float64](b, fmt.Sprintf(`{
+		const control = %s;
+		control.scrollIntoView({block: "center"});
+		const {x, y} = control.getBoundingClientRect();
+		const hover = window.hover = {frames: 0, moved: false, over: false};
+		const eachFrame = () => {
+			if (hover.over) return;
+			document.dispatchEvent(new PointerEvent("pointermove", {pointerType: "mouse", clientX: x + 4, clientY: y + 4}));
+			const now = control.getBoundingClientRect();
+			hover.moved ||= now.x !== x || now.y !== y || document.elementFromPoint(x + 4, y + 4) !== control;
+			hover.frames++;
+			requestAnimationFrame(eachFrame);
+		};
+		eachFrame();
+		[x + 4, y + 4];
+	}`, element))
+	b.point(at[0], at[1])
+}
+
+// leave moves the mouse away, and fails the test if what it was on has moved.
+func (b *browser) leave() {
+	b.t.Helper()
+	b.until("hover.frames > 1")
+	if evaluate[bool](b, "hover.over = true; hover.moved") {
+		b.t.Error("a control moved under the pointer")
+	}
+	b.point(1, 1)
+}
+
 func TestLiveUpdatesKeepTheUsersPlace(t *testing.T) {
 	s := newSite(t, "")
 	var many strings.Builder
@@ -54,14 +87,11 @@ func TestLiveUpdatesKeepTheUsersPlace(t *testing.T) {
 		document.querySelector('[aria-label="Select m20"]').checked && document.querySelector("[name=q]").value === "m"`)
 
 	// What would move the row under the pointer waits until the pointer has left.
-	s.run(`scrollTo(0, 0); window.link = [...document.links].find((a) => a.innerText === "m01")`)
-	at := evaluate[[]float64](s.browser, `(({x, y}) => [x + 4, y + 4])(link.getBoundingClientRect())`)
-	s.point(at[0], at[1])
+	s.hover(`[...document.links].find((a) => a.innerText === "m01")`)
 	s.apply("m00-newer", "")
 	s.see("There is news")
 	s.miss("m00-newer")
-	s.until(fmt.Sprintf(`document.elementFromPoint(%v, %v) === link`, at[0], at[1]))
-	s.point(1, 1)
+	s.leave()
 	s.see("m00-newer")
 	s.miss("There is news")
 

@@ -16,6 +16,7 @@ import (
 
 // BenchmarkPages times each page from an empty tab until it shows its content, with 10,000
 // clusters and a rollout of 2,000 that waits at a gate. Making those takes some minutes.
+// It then opens the gate, and checks that the updates move nothing under the pointer.
 func BenchmarkPages(b *testing.B) {
 	dev := devtest.Start(b, programs.Bin(b), "--op-time", "0s")
 	operation := fillFleet(b, dev)
@@ -47,6 +48,39 @@ func BenchmarkPages(b *testing.B) {
 			b.ReportMetric(slowest.Seconds(), "slowest-s")
 		})
 	}
+
+	checkLiveUpdates(tab, dev)
+}
+
+// checkLiveUpdates lets the rollout run, and holds the mouse over each page that it keeps changing.
+func checkLiveUpdates(tab *browser, dev *devtest.Dev) {
+	const (
+		firstRow = `document.querySelector("tbody a")`
+		heldBack = `document.querySelector(".toast")`
+		shown    = `main.innerText !== before`
+	)
+	tab.open(dev.URL + "/#/rollouts/large")
+	tab.press("Open the gate")
+	tab.miss("waits at its gate")
+	for _, page := range []struct{ path, control, update string }{
+		{"/rollouts/large", `document.querySelector(".cell:nth-child(1000)")`, shown},
+		{"/rollouts/large", firstRow, heldBack},
+		{"/clusters?order=updateTime+desc", firstRow, heldBack},
+		{"/operations", firstRow, heldBack},
+		{"/events", firstRow, heldBack},
+	} {
+		tab.open(dev.URL + "/#" + page.path)
+		tab.until(page.control)
+		tab.hover(page.control)
+		tab.run(`window.main = document.querySelector("main"); window.before = main.innerText`)
+		tab.until(page.update)
+		tab.leave()
+		tab.until(shown)
+		tab.t.Logf("%s: watched for %d frames", page.path, evaluate[int](tab, "hover.frames"))
+	}
+	tab.open(dev.URL + "/#/rollouts")
+	tab.see("Running")
+	tab.t.Log(evaluate[string](tab, `document.querySelector("tbody tr").cells[2].innerText`))
 }
 
 // fillFleet returns the name of one of the operations.
@@ -79,7 +113,7 @@ func fillFleet(b *testing.B, dev *devtest.Dev) (operation string) {
 	}
 	if _, err := c.Rollouts.CreateRollout(b.Context(), &slipwayv1.CreateRolloutRequest{RolloutId: "large", Rollout: &slipwayv1.Rollout{
 		Filter: `team = "team-0"`, Change: &slipwayv1.RolloutChange{Spec: &slipwayv1.ClusterSpec{Labels: map[string]string{"tier": "gold"}}},
-		Waves: []*slipwayv1.Wave{{Count: new(int32(50))}, {Gate: true}},
+		Waves: []*slipwayv1.Wave{{Count: new(int32(50))}, {Gate: true, MaxParallel: 1}},
 	}}); err != nil {
 		b.Fatal(err)
 	}

@@ -22,6 +22,7 @@ type site struct {
 	config string // the file
 }
 
+// newSite leaves the sweep off unless flags turn it on, so that no test passes only because one came by.
 func newSite(t *testing.T, config string, flags ...string) *site {
 	t.Parallel()
 	s := &site{browser: &browser{t: t}, config: filepath.Join(t.TempDir(), "config.yaml")}
@@ -29,7 +30,8 @@ func newSite(t *testing.T, config string, flags ...string) *site {
 		s.configure(config)
 		flags = append(flags, "--config", s.config)
 	}
-	s.dev = devtest.Start(t, programs.Bin(t), append(flags, "--op-time", "200ms")...)
+	flags = append([]string{"--op-time", "200ms", "--sweep-interval", "1h"}, flags...)
+	s.dev = devtest.Start(t, programs.Bin(t), flags...)
 	s.browser = newBrowser(t)
 	return s
 }
