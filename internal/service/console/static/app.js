@@ -110,7 +110,8 @@ async function load({ path, end, queryListeners }) {
 function failurePage(error) {
   if (error instanceof APIError && error.httpStatus === 404) {
     const home = linkButton("#/clusters", "All clusters");
-    return () => [heading("Not found"), emptyState("It is not here", h("p", {}, error.message), home)];
+    const why = error.violations.map(({ description }) => h("p", {}, description));
+    return () => [heading("Not found"), emptyState("It is not here", why, home)];
   }
   // Only a reload makes the browser fetch a module again that has failed to load.
   const retry = button("Try again", () => location.reload());
@@ -140,10 +141,16 @@ function frame() {
 }
 
 function navigation() {
-  const current = visit.path === "/new-rollout" ? "rollouts" : visit.path.split("/")[1] || "clusters";
+  const current = currentSection();
   const offered = sections.filter(({ needsTeam }) => !(needsTeam && onlyApproves()));
   return h("nav", { "aria-label": "Main" }, offered.map(({ path, title }) =>
     h("a", { key: path, href: `#/${path}`, "aria-current": path === current && "page" }, title)));
+}
+
+function currentSection() {
+  if (visit.path === "/new-rollout") return "rollouts";
+  const section = visit.path.split("/")[1] || "clusters";
+  return section === "clusters" && onlyApproves() ? "approvals" : section;
 }
 
 function account() {

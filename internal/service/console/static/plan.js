@@ -71,7 +71,7 @@ function stepItem({ description, impact = "IN_PLACE", evictsPods, state, fields,
 /** @param {API.Warning[]} [warnings] */
 export function warningList(warnings = []) {
   return warnings.length > 0 && notice("warn", "Worth knowing", warnings.map(({ field, message }) =>
-    h("p", {}, field && h("code", {}, field), " ", message)));
+    h("p", {}, field && [h("code", {}, field), ": "], message)));
 }
 
 /** @typedef {{findings?: API.Finding[], inspection?: API.Inspection}} Inspected */

@@ -31,12 +31,13 @@ export class Selection {
     this.#ticked.clear();
   }
 
-  /** Returns how many of the listed clusters one filter can name, counting from the first. */
-  capacity() {
+  /** Says from the first tick on how many will fit, unless the whole list does. */
+  limitNote() {
     const listed = this.#listed();
-    let n = listed.length;
-    while (!fits(listed.slice(0, n))) n--;
-    return n;
+    if (this.names.length === 0 || fits(listed)) return undefined;
+    const capacity = listed.findIndex((_, i) => !fits(listed.slice(0, i + 1)));
+    return h("span", { class: "faint", role: "status" },
+      `You can tick about ${capacity}. To roll out to more, use the filters.`);
   }
 
   /** @param {string} name */

@@ -39,8 +39,7 @@ const orders = [
 /** @param {Visit} visit */
 export async function fleetPage(visit) {
   const page = await live(visit, loadFleet, () => 5000);
-  const editable = () => (page.data.list.clusters ?? []).filter(mayEdit).map(({ name = "" }) => name);
-  const selection = new Selection(editable);
+  const selection = new Selection(() => (page.data.list.clusters ?? []).filter(mayEdit).map(({ name = "" }) => name));
   visit.onQuery(() => selection.clear());
 
   return () => {
@@ -50,7 +49,6 @@ export async function fleetPage(visit) {
       actions: mayEditAny() && linkButton("#/clusters/new", "New cluster", { primary: true }),
     });
     if (!summary.totalSize) return [title, outOfDate(page.error), noClusters()];
-    const capacity = selection.capacity();
     return [
       title,
       outOfDate(page.error),
@@ -61,8 +59,7 @@ export async function fleetPage(visit) {
         h("span", { role: "status" },
           filter && `${totalSize.toLocaleString("en")} of `, count(summary.totalSize, "cluster")),
         filter && link("#/clusters", "Clear the filters"),
-        capacity < editable().length &&
-          h("span", { class: "faint" }, `You can tick about ${capacity}. To roll out to more, use the filters.`),
+        selection.limitNote(),
         mayEditAny() && rolloutButtons(selection, filter, totalSize)),
       clusters && card("", clusterTable(clusters, selection)),
       !clusters && !refusal && emptyState("No cluster matches", h("p", {}, "Try a shorter search, or fewer filters.")),

@@ -33,7 +33,7 @@ export async function operationsPage(visit) {
       heading("Operations"),
       outOfDate(page.error),
       tabs("Filters", "show", { "": "All", running: "Open", held: "Held", failed: "Failed", cancelled: "Cancelled" }),
-      filterBar(searchBox("A cluster or a person, or a filter: verb = DELETE")),
+      filterBar(searchBox("A cluster, a person, or verb = DELETE")),
       errorNotice(refusal),
       operations && card("", table(columns, operations, ({ name }) => name, row, "operations")),
       !operations && !refusal &&

@@ -17,11 +17,11 @@ import { waveTerms } from "./rollout-preview.js";
 
 /**
  * Each has a sign of its own, so that it reads without colour.
- * @type {Record<API.RolloutTargetState | "WAITING", {sign: string, tone: Tone}>}
+ * @type {Record<API.RolloutTargetState | "WAITING", {sign: string, tone: Tone, hollow?: boolean}>}
  */
 const looks = {
   PENDING: { sign: "·", tone: "plain" },
-  WAITING: { sign: "…", tone: "warn" },
+  WAITING: { sign: "…", tone: "warn", hollow: true },
   RUNNING: { sign: "▸", tone: "busy" },
   SOAKING: { sign: "~", tone: "busy" },
   SUCCEEDED: { sign: "✓", tone: "good" },
@@ -101,7 +101,7 @@ async function whyFailed({ operation, message }, signal) {
   const { reason, violations } = new APIError(0, error);
   if (reason !== "WORKLOADS_AT_RISK") return message;
   const findings = violations.filter(({ field }) => field !== "acceptFindings").map(({ description }) => description);
-  return [...findings, "Nothing was written to this cluster."].join("\n");
+  return [...findings, "Nothing was written to this cluster."].join("\n\n");
 }
 
 /** @param {Target} target */
@@ -135,15 +135,20 @@ export function waveView(wave, targets) {
  */
 function cell(target, i) {
   const { id, path } = parseName(target.cluster);
-  const { sign, tone, text } = lookOf(target);
+  const look = lookOf(target);
   return h("a", {
     key: target.cluster,
-    class: `cell ${tone}`,
+    class: cellClass(look),
     href: target.operation ? `#/${target.operation}` : `#${path}`,
-    title: `${id}: ${text}`,
-    "aria-label": `${id}: ${text}`,
+    title: `${id}: ${look.text}`,
+    "aria-label": `${id}: ${look.text}`,
     tabindex: i > 0 && -1, // Tab stops at a wave's first cell, and the arrows go on from there
-  }, sign);
+  }, look.sign);
+}
+
+/** @param {{tone: Tone, hollow?: boolean}} look */
+function cellClass({ tone, hollow }) {
+  return hollow ? `cell ${tone} hollow` : `cell ${tone}`;
 }
 
 /** @param {Event} event */
@@ -155,8 +160,8 @@ function moveAmongCells(event) {
 }
 
 export function legend() {
-  return h("p", { class: "legend" }, Object.entries(looks).map(([state, { sign, tone }]) =>
-    h("span", {}, h("span", { class: `cell ${tone}`, "aria-hidden": "true" }, sign), words(state))));
+  return h("p", { class: "legend" }, Object.entries(looks).map(([state, look]) =>
+    h("span", {}, h("span", { class: cellClass(look), "aria-hidden": "true" }, look.sign), words(state))));
 }
 
 /**
