@@ -95,6 +95,15 @@ func TestLiveUpdatesKeepTheUsersPlace(t *testing.T) {
 	s.see("m00-newer")
 	s.miss("There is news")
 
+	// That holds too if the row would go, and the page become too short for its scroll position.
+	s.fill("q", "m1")
+	rows(10)
+	s.hover(`[...document.links].find((a) => a.innerText === "m19")`)
+	s.slipway("", "delete", "m19", "--yes")
+	s.see("There is news")
+	s.leave()
+	rows(9)
+
 	// An error goes with what it was about, and a dialog and the buttons with their cluster.
 	s.slipway("", "pause", "m01")
 	s.visit(pathOf("m01"))

@@ -117,5 +117,14 @@ func fillFleet(b *testing.B, dev *devtest.Dev) (operation string) {
 	}}); err != nil {
 		b.Fatal(err)
 	}
-	return operation
+	for {
+		r, err := c.Rollouts.GetRollout(b.Context(), &slipwayv1.GetRolloutRequest{Name: "rollouts/large", View: slipwayv1.GetRolloutRequest_BASIC})
+		if err != nil {
+			b.Fatal(err)
+		}
+		if r.GetWaves()[1].GetGateState() == slipwayv1.Wave_REACHED {
+			return operation
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
 }

@@ -1,7 +1,7 @@
 // Keeps what a page shows of the server up to date.
 
 import { APIError } from "./api.js";
-import { h, redraw, redrawNow } from "./view.js";
+import { drawOnTrial, h, redraw } from "./view.js";
 
 /** @import {Visit} from "./address.js" */
 
@@ -91,11 +91,7 @@ function showUnlessItMoves(update, undo, signal) {
   };
   const before = place();
   waiting = undefined;
-  update();
-  redrawNow();
-  if (place() === before) return;
-  undo();
-  redrawNow();
+  if (drawOnTrial(update, undo, () => place() === before)) return;
   const retry = () => showUnlessItMoves(update, undo, signal);
   waiting = { control: controlUnderPointer() ?? document.body, retry, signal };
   redraw();

@@ -29,6 +29,11 @@ export function h(tag, props = {}, ...children) {
 /** @type {() => void} */
 let draw = () => undefined;
 let due = false;
+/**
+ * During a trial, the children that each element had before it.
+ * @type {Map<Drawn, Map<string, Drawn>> | undefined}
+ */
+let beforeTrial;
 
 /**
  * Shows what describe returns inside root, now and at each redraw.
@@ -60,6 +65,30 @@ export function redraw() {
 export function redrawNow() {
   due = false;
   draw();
+}
+
+/**
+ * Draws a change of state, and takes it back before it is painted unless it passes a check.
+ * The page then has the same elements, focus and scroll position as before.
+ * @param {() => void} change
+ * @param {() => void} undo
+ * @param {() => boolean} passes
+ */
+export function drawOnTrial(change, undo, passes) {
+  const focused = document.activeElement;
+  const scroll = { left: scrollX, top: scrollY };
+  beforeTrial = new Map();
+  change();
+  redrawNow();
+  const passed = passes();
+  if (!passed) {
+    undo();
+    redrawNow();
+    if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+    scrollTo(scroll);
+  }
+  beforeTrial = undefined;
+  return passed;
 }
 
 /**
@@ -100,11 +129,12 @@ function keyed(children, place, into) {
 function patchChildren(parent, children) {
   const wanted = keyed(children, "", new Map());
   const before = parent.children;
+  if (beforeTrial && !beforeTrial.has(parent)) beforeTrial.set(parent, before);
   for (const [key, { node }] of before) if (!wanted.has(key)) remove(node);
   parent.children = new Map();
   let next = parent.node.firstChild;
   for (const [key, child] of wanted) {
-    const drawn = before.get(key) ?? create(child);
+    const drawn = before.get(key) ?? beforeTrial?.get(parent)?.get(key) ?? create(child);
     patch(drawn, child);
     if (drawn.node === next) next = next.nextSibling;
     else parent.node.insertBefore(drawn.node, next);
