@@ -43,9 +43,9 @@ func TestFilesAreServedUnderAStrictPolicy(t *testing.T) {
 	}
 }
 
-func TestThePagePreloadsExactlyWhatItsScriptImports(t *testing.T) {
+func TestExactlyTheModulesOfTheFleetPageArePreloaded(t *testing.T) {
 	imports := regexp.MustCompile(`(?m)^import .* from "(.+)";$`)
-	needed := []string{"app.js"}
+	needed := []string{"app.js", "pages/fleet.js"}
 	for i := 0; i < len(needed); i++ {
 		for _, match := range imports.FindAllStringSubmatch(get("/"+needed[i], "").Body.String(), -1) {
 			if module := path.Join(path.Dir(needed[i]), match[1]); !slices.Contains(needed, module) {
