@@ -48,7 +48,7 @@ func TestWhatIsTooLargeIsRefused(t *testing.T) {
 		{"POST", create, `{"spec": {"nodePools": [` + repeated(101, `{"name": "p%d"}`) + `]}}`, 400, "100"},
 		{"POST", create, `{"annotations": {` + repeated(65, `"a%d": "x"`) + `}}`, 400, "64"},
 		{"POST", create + "&requestId=" + strings.Repeat("x", 129), `{}`, 400, "128 bytes"},
-		{"GET", list + "filter=" + url.QueryEscape(`team = "`+strings.Repeat("x", 2048)+`"`), ``, 400, "2048"},
+		{"GET", list + "filter=" + url.QueryEscape(`team = "`+strings.Repeat("x", 16384)+`"`), ``, 400, "16384"},
 		{"GET", list + "filter=" + strings.Repeat("(", 11) + "drifted" + strings.Repeat(")", 11), ``, 400, "10"},
 		{"GET", list + strings.Repeat("a&", 101), ``, 400, "100 parameters"},
 		{"GET", list + "filter=" + strings.Repeat("x", 70<<10), ``, 431, "Too Large"},

@@ -124,18 +124,14 @@ func TestOnlyWhatIsListedCanBeSelected(t *testing.T) {
 	s.visit("/clusters?q=storefront")
 	s.see("51 of 101 clusters")
 	tickAll()
-	s.miss("You can tick")
 	s.press("Roll out a change to the 50 selected")
 	s.see("It matches 50 clusters.")
 
-	// A page whose names are too long for that says so at the first tick, and takes no more than fit.
 	s.visit("/clusters?q=scattered")
 	s.tick(`[aria-label="Select scattered-00"]`)
-	s.see("You can tick about 28.")
 	s.press("Select none")
 	tickAll()
-	s.see("Roll out a change to the 28 selected")
-	s.until(`document.querySelectorAll("tbody input:disabled").length === 22`)
+	s.see("Roll out a change to the 50 selected")
 	s.audit("fleet selected")
 
 	s.fill("q", "storefront")

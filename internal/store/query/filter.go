@@ -14,7 +14,7 @@ import (
 // The limits on a filter. The parser backtracks inside brackets, so depth is
 // limited apart from length.
 const (
-	MaxFilterBytes = 2048
+	MaxFilterBytes = 16 << 10
 	MaxFilterDepth = 10
 )
 

@@ -59,7 +59,6 @@ export async function fleetPage(visit) {
         h("span", { role: "status" },
           filter && `${totalSize.toLocaleString("en")} of `, count(summary.totalSize, "cluster")),
         filter && link("#/clusters", "Clear the filters"),
-        selection.limitNote(),
         mayEditAny() && rolloutButtons(selection, filter, totalSize)),
       clusters && card("", clusterTable(clusters, selection)),
       !clusters && !refusal && emptyState("No cluster matches", h("p", {}, "Try a shorter search, or fewer filters.")),
