@@ -47,13 +47,23 @@ func (r *rig) fleet(ctx context.Context) error {
 		if err := r.startServer(ctx, "--sweep-interval", "24h", unlimited); err != nil {
 			return err
 		}
-		if err := r.create(ctx, have, size); err != nil {
+		create := r.create
+		if size > mediumFleet {
+			r.stopServer()
+			create = r.fill
+		}
+		if err := create(ctx, have, size); err != nil {
 			return err
 		}
 		fmt.Printf("      created and verified %d clusters in %v\n", size-have, time.Since(start).Round(time.Second))
 		have = size
 		if _, err := r.db.Exec(ctx, "VACUUM ANALYZE"); err != nil { // or autovacuum would be timed
 			return err
+		}
+		if size == min(*fleetSize, mediumFleet) { // fill would flatter it, as it writes each row once
+			if err := r.storage(ctx, size); err != nil {
+				return err
+			}
 		}
 		// A new process, so that its peak memory is the sweeps'.
 		err := r.startServer(ctx, "--sweep-interval", "24h", unlimited)
@@ -76,9 +86,6 @@ func (r *rig) fleet(ctx context.Context) error {
 	growth := float64(large.cpu) / float64(small.cpu) / 10
 	report(growth <= 1.2, work+": CPU a cluster at most 1.2 times a tenth's", "%.2f times: %v against %v",
 		growth, large.cpu.Round(time.Millisecond), small.cpu.Round(time.Millisecond))
-	if err := r.storage(ctx, *fleetSize); err != nil {
-		return err
-	}
 	if err := r.living(ctx); err != nil {
 		return err
 	}

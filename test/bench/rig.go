@@ -125,6 +125,8 @@ func (r *rig) stopServer() {
 	}
 }
 
+const perProject = 100
+
 func clusterName(i int) string {
 	request := createRequest(i)
 	return request.GetParent() + "/clusters/" + request.GetClusterId()
@@ -132,7 +134,7 @@ func clusterName(i int) string {
 
 func createRequest(i int) *slipwayv1.CreateClusterRequest {
 	return &slipwayv1.CreateClusterRequest{
-		Parent: fmt.Sprintf("projects/bench-%d/locations/europe-west1", i/100), ClusterId: fmt.Sprint("c", i),
+		Parent: fmt.Sprintf("projects/bench-%d/locations/europe-west1", i/perProject), ClusterId: fmt.Sprint("c", i),
 		Cluster: &slipwayv1.Cluster{Team: fmt.Sprint("team-", i%10), Spec: &slipwayv1.ClusterSpec{
 			Labels: map[string]string{"env": []string{"dev", "test", "prod"}[i%3]},
 			NodePools: []*slipwayv1.NodePool{
