@@ -63,7 +63,7 @@ func (s *Service) Intercept(ctx context.Context, request any, info *grpc.UnarySe
 		}
 		cause := err
 		err = translate(ctx, err)
-		s.Log.Log(ctx, levelOf(status.Code(err)), "request", "method", info.FullMethod, "caller", c.Caller, "resource", resourceOf(message),
+		s.Log.Log(ctx, levelOf(status.Code(err), message), "request", "method", info.FullMethod, "caller", c.Caller, "resource", resourceOf(message),
 			"code", status.Code(err).String(), "duration", time.Since(start), "error", cause)
 	}()
 	if c, err = s.admit(ctx, info.FullMethod, message); err != nil {
@@ -87,7 +87,11 @@ func (c call) timeout(method string, request proto.Message) time.Duration {
 	return limit
 }
 
-func levelOf(code codes.Code) slog.Level {
+func levelOf(code codes.Code, request proto.Message) slog.Level {
+	// That is how the console asks which buttons to show, and must not read as an attempt.
+	if dry, ok := request.(interface{ GetValidateOnly() bool }); ok && dry.GetValidateOnly() && code == codes.PermissionDenied {
+		return slog.LevelInfo
+	}
 	switch code {
 	case codes.OK:
 		return slog.LevelDebug
