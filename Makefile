@@ -54,10 +54,11 @@ test-kubernetes:
 test-backstage:
 	cd integrations/backstage && npm ci && npm run lint && npm run typecheck && npm test
 
-# Real processes under random requests and faults, for about four minutes.
-# CHAOS=-broken runs it on a server that is broken on purpose, and must fail.
+# Real processes under random requests and faults, and an upgrade. A fault comes every
+# 1.25 s, and the rest takes a few minutes. CHAOS=-broken=NAME checks the checks.
+FAULTS ?= 120
 chaos:
-	go test -tags chaos -count=1 -timeout 15m -v ./test/chaos -args $(CHAOS)
+	go test -tags chaos -count=1 -timeout $$((1800 + 2 * $(FAULTS)))s -v ./test/chaos -args -faults $(FAULTS) $(CHAOS)
 
 # Searches random histories for broken promises, in memory, for about 20 minutes.
 # EXPLORE=-rapid.seed=N tries others, and EXPLORE=-broken checks the search itself.

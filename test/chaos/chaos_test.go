@@ -1,7 +1,7 @@
 //go:build chaos
 
 // Package chaos runs real server processes under random requests and faults,
-// and then compares the simulator with what the callers were told.
+// and then compares what the callers were told with the simulator and a webhook's receiver.
 package chaos
 
 import (
@@ -21,70 +21,158 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "chooses the requests and the faults; timing still varies")
-	clusters = flag.Int("clusters", 200, "how many clusters to drive")
-	faults   = flag.Int("faults", 120, "how many faults to cause")
-	broken   = flag.Bool("broken", false, "build a server that reports ignored changes as done, to see the checker catch it")
+	clusters = flag.Int("clusters", 200, "how many clusters to drive, beside those of the rollouts")
+	faults   = flag.Int("faults", 120, "how many faults to cause, which sets the length of the run")
+	calm     = flag.Duration("calm", 5*time.Minute, "how long open work may take after the last fault; it must cover a takeover and the work behind it")
 )
 
 const (
 	replicas = 3
 	projects = 4
-	// Requests and faults are spread over stormTime. Whatever is open then has
-	// calmTime to finish, which covers a takeover and the work behind it.
-	stormTime = 150 * time.Second
-	calmTime  = 5 * time.Minute
 )
 
-func TestChaos(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), stormTime+calmTime)
-	defer cancel()
-	start := time.Now()
+// A world is what everyone who makes requests shares.
+type world struct {
+	api    caller
+	sim    *gkesim.Sim
+	report *report
+	// upgraded is closed when the last old replica has gone, and every new one has the full configuration.
+	upgraded chan struct{}
+	// storming ends after the last fault. Nothing new is asked for from then on.
+	storming context.Context
+}
 
+func (w *world) isUpgraded() bool {
+	select {
+	case <-w.upgraded:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestChaos(t *testing.T) {
+	mistakes := chosenMistakes(t)
+	oldBin, newBin := lastRelease.Bin(t), buildServer(t, mistakes)
+
+	start, report := time.Now(), &report{counts: map[string]int{}}
+	sim, simAddr := startSimulator(t)
+	bystanders := putBystanders(t, sim)
+	receiver := startReceiver(t, report)
+	fleet := startFleet(t, oldBin, simAddr)
+
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	storming, endStorm := context.WithCancel(ctx)
+	w := &world{api: fleet.caller(), sim: sim, report: report, upgraded: make(chan struct{}), storming: storming}
+
+	var callers, watcher sync.WaitGroup
+	drivers := make([]*driver, *clusters)
+	for i := range drivers {
+		drivers[i] = w.newDriver(drivenCluster(i), random(i))
+		callers.Go(func() { drivers[i].run(ctx) })
+	}
+	campaigns := w.newCampaigns()
+	for _, c := range campaigns {
+		callers.Go(func() { c.run(ctx) })
+	}
+	var takeover time.Duration
+	watcher.Go(func() { takeover = fleet.longestJob(ctx) })
+
+	storm := &storm{world: w, t: t, fleet: fleet, receiver: receiver, random: random(-1), caused: map[string]int{}}
+	before, after := *faults/5, *faults/2
+	storm.blow(before)
+	var configured time.Time
+	go func() {
+		defer close(w.upgraded)
+		fleet.upgrade(t, sim, newBin)
+		fleet.configureNewFeatures(t, receiver)
+		configured = time.Now()
+	}()
+	storm.blow(*faults - before - after)
+	<-w.upgraded // so that even a short run has faults left for the new features
+	storm.blow(after)
+	endStorm()
+	storm.mend()
+
+	defer time.AfterFunc(*calm, giveUp).Stop()
+	callers.Wait()
+	giveUp()
+	watcher.Wait()
+
+	ctx, cancel := context.WithTimeout(t.Context(), *calm)
+	defer cancel()
+	for _, c := range campaigns {
+		drivers = append(drivers, c.drivers()...)
+		c.check(sim.Operations())
+	}
+	w.checkRequests(drivers)
+	w.checkClusters(ctx, drivers, bystanders)
+	feed := w.readFeed(ctx)
+	w.checkHistory(feed, drivers)
+	receiver.check(ctx, feed, configured)
+	if takeover > 2*time.Minute {
+		report.violate("a dead worker's job was taken over only after %v", takeover)
+	}
+
+	t.Logf("%d clusters, %d replicas, %v", len(drivers), replicas, time.Since(start).Round(time.Second))
+	t.Logf("faults: %v", storm.caused)
+	t.Logf("what happened:\n%s", report.tally())
+	t.Logf("GKE operations: %d; events: %d; longest takeover: %v; violations: %d", len(sim.Operations()), len(feed), takeover.Round(time.Second), len(report.violations))
+	conclude(t, report.violations, mistakes)
+}
+
+func startSimulator(t *testing.T) (_ *gkesim.Sim, addr string) {
+	t.Helper()
 	sim := gkesim.New(gkesim.Options{OpTime: time.Second})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	go func() { _ = sim.Serve(t.Context(), listener) }()
+	return sim, listener.Addr().String()
+}
+
+// putBystanders gives each project a cluster that is not Slipway's, and returns them by name.
+func putBystanders(t *testing.T, sim *gkesim.Sim) map[string]*containerpb.Cluster {
+	t.Helper()
 	bystanders := map[string]*containerpb.Cluster{}
 	for p := range projects {
-		name := clusterName(p, "bystander")
+		name := clusterName(p, homeZone, "bystander")
 		if err := sim.PutCluster(name, &containerpb.Cluster{Name: "bystander", Status: containerpb.Cluster_RUNNING}); err != nil {
 			t.Fatal(err)
 		}
 		bystanders[name] = sim.Cluster(name)
 	}
-	fleet := startFleet(t, listener.Addr().String())
-	api := newCaller(t, fleet)
+	return bystanders
+}
 
-	var running sync.WaitGroup
-	drivers := make([]*driver, *clusters)
-	for i := range drivers {
-		drivers[i] = &driver{api: api, sim: sim, name: clusterName(i%projects, fmt.Sprint("c", i)), random: rand.New(rand.NewPCG(*seed, uint64(i)))}
-		running.Go(func() { drivers[i].run(ctx, start.Add(stormTime)) })
-	}
-	takeovers := make(chan time.Duration)
-	watch, stopWatching := context.WithCancel(ctx)
-	go func() { takeovers <- fleet.longestJob(watch) }()
+const homeZone = "europe-west1-b"
 
-	caused := (&storm{t: t, fleet: fleet, sim: sim, random: rand.New(rand.NewPCG(*seed, 1<<32))}).blow(*faults, stormTime)
-	running.Wait()
-	stopWatching()
-	takeover := <-takeovers
+func clusterName(project int, zone, id string) string {
+	return fmt.Sprintf("projects/chaos-%d/locations/%s/clusters/%s", project, zone, id)
+}
 
-	report := check(ctx, api, sim, drivers, bystanders)
-	if takeover > 2*time.Minute {
-		report.violate("a dead worker's job was taken over only after %v", takeover)
-	}
-	t.Logf("%d clusters, %d replicas, %v", *clusters, replicas, time.Since(start).Round(time.Second))
-	t.Logf("faults: %v", caused)
-	t.Logf("acknowledged requests: %v", report.outcomes)
-	t.Logf("GKE operations: %d; longest takeover: %v; violations: %d", len(sim.Operations()), takeover.Round(time.Second), len(report.violations))
-	for _, violation := range report.violations {
-		t.Error(violation)
+func drivenCluster(i int) string { return clusterName(i%projects, homeZone, fmt.Sprint("c", i)) }
+
+func random(stream int) *rand.Rand { return rand.New(rand.NewPCG(*seed, uint64(stream))) }
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
-func clusterName(project int, id string) string {
-	return fmt.Sprintf("projects/chaos-%d/locations/europe-west1-b/clusters/%s", project, id)
+// poll waits for what gives no signal, and reports whether that came before ctx ended.
+func poll(ctx context.Context, done func() bool) bool {
+	for !done() {
+		if !pause(ctx, 200*time.Millisecond) {
+			return false
+		}
+	}
+	return true
 }

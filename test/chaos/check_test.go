@@ -6,9 +6,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -17,78 +18,82 @@ import (
 	"github.com/slipway/slipway/internal/gkesim"
 )
 
-type report struct {
-	outcomes   map[string]int
-	violations []string
-}
+// The checks judge by the callers' accounts, the receiver and the simulator.
+// They share no code with the planner or the worker.
 
-func (r *report) violate(format string, args ...any) {
-	r.violations = append(r.violations, fmt.Sprintf(format, args...))
-}
-
-// check judges by the callers' accounts and the simulator alone. It shares no
-// code with the planner or the worker.
-func check(ctx context.Context, api caller, sim *gkesim.Sim, drivers []*driver, bystanders map[string]*containerpb.Cluster) *report {
-	r := &report{outcomes: map[string]int{}}
-	type disruption struct {
-		cluster string
-		kind    containerpb.Operation_Type
+// checkRequests compares each acknowledged request with its outcome, and with the writes that GKE took.
+func (w *world) checkRequests(drivers []*driver) {
+	writes := map[string][]gkesim.Operation{}
+	for _, op := range w.sim.Operations() {
+		if !op.ByGKE {
+			writes[op.Cluster] = append(writes[op.Cluster], op)
+		}
 	}
-	allowed, inGKE := map[disruption]int{}, sim.Clusters()
-
 	for _, d := range drivers {
-		r.violations = append(r.violations, d.violations...)
-		for _, request := range d.ended {
-			allowed[disruption{d.name, request.allows}]++
-			reason := reasonOf(status.FromProto(request.op.GetError()))
-			r.outcomes[cmp.Or(reason, "succeeded")]++
-			// Every fault passes, so only labels, which GKE was told to ignore, may fail.
-			if reason != "" && (request.what != "label" || (reason != "NOT_APPLIED" && reason != "EARLIER_OPERATION_FAILED")) {
-				r.violate("%s: lost: %s (%s) failed: %s", d.name, request.what, request.op.GetName(), request.op.GetError().GetMessage())
+		for _, r := range d.ended {
+			d.checkOutcome(r)
+			if r.hold != nil {
+				d.checkHold(r, writes[d.name])
+			}
+			if r.succession != nil {
+				d.checkSuccession(r, writes[d.name])
 			}
 		}
+		d.checkConsent(writes[d.name])
+	}
+}
 
-		record, err := slipwayv1.NewClusterServiceClient(api).GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: d.name})
+// checkOutcome relies on every fault passing, so that a request fails only where the run has arranged that.
+func (d *driver) checkOutcome(r *request) {
+	reason := reasonOf(r.op)
+	if r.op.GetDone() {
+		d.report.count(fmt.Sprintf("request: %s: %s", r.what, cmp.Or(reason, "succeeded")))
+	}
+	if reason != "" && !slices.Contains(r.mayFail, reason) {
+		d.violate("lost: %s failed: %s: %s", r, reason, r.op.GetError().GetMessage())
+	}
+}
+
+func (d *driver) checkConsent(writes []gkesim.Operation) {
+	allowed := map[containerpb.Operation_Type]int{}
+	for _, r := range d.ended {
+		allowed[r.allows]++
+	}
+	for _, write := range writes {
+		if write.RecreatesNodes || write.Type == containerpb.Operation_DELETE_NODE_POOL || write.Type == containerpb.Operation_DELETE_CLUSTER {
+			if allowed[write.Type]--; allowed[write.Type] < 0 {
+				d.violate("disruption without consent: %s %s", write.Type, write.Name)
+			}
+		}
+	}
+}
+
+// checkClusters looks for a record without its cluster, a cluster without its record, and harm to a bystander.
+func (w *world) checkClusters(ctx context.Context, drivers []*driver, bystanders map[string]*containerpb.Cluster) {
+	inGKE := w.sim.Clusters()
+	for _, d := range drivers {
+		record, err := w.api.clusters().GetCluster(ctx, &slipwayv1.GetClusterRequest{Name: d.name})
 		live := inGKE[d.name]
 		delete(inGKE, d.name)
 		switch {
 		case !d.exists && (live != nil || status.Code(err) != codes.NotFound):
-			r.violate("%s: orphan: it was deleted, but GKE or Slipway still has it", d.name)
+			d.violate("orphan: it was deleted, but GKE or Slipway still has it")
 		case d.exists && (record.GetState() != slipwayv1.Cluster_ACTIVE || live.GetResourceLabels()["slipway-uid"] != record.GetUid()):
-			r.violate("%s: the record is %s and the cluster %s: %v", d.name, record.GetState(), live.GetStatus(), err)
+			d.violate("the record is %s and the cluster %s: %v", record.GetState(), live.GetStatus(), err)
 		}
 	}
-
 	for name, before := range bystanders {
 		if !proto.Equal(before, inGKE[name]) {
-			r.violate("%s: someone else's cluster was changed", name)
+			w.report.violate("%s: someone else's cluster was changed", name)
 		}
 		delete(inGKE, name)
 	}
 	for name := range inGKE {
-		r.violate("%s: orphan: nobody asked for it", name)
+		w.report.violate("%s: orphan: nobody asked for it", name)
 	}
-
-	for _, op := range sim.Operations() {
-		if op.ByGKE || (!op.RecreatesNodes && op.Type != containerpb.Operation_DELETE_NODE_POOL && op.Type != containerpb.Operation_DELETE_CLUSTER) {
-			continue
-		}
-		key := disruption{op.Cluster, op.Type}
-		if allowed[key]--; allowed[key] < 0 {
-			r.violate("%s: disruption without consent: %s %s", op.Cluster, op.Type, op.Name)
-		}
-	}
-	return r
 }
 
-func reasonOf(s *status.Status) string {
-	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.ErrorInfo); ok {
-			return info.GetReason()
-		}
-	}
-	if s.Code() != codes.OK {
-		return s.Code().String()
-	}
-	return ""
+// between returns the operations that began at from or later, and before to.
+func between(log []gkesim.Operation, from, to time.Time) []gkesim.Operation {
+	return slices.DeleteFunc(slices.Clone(log), func(op gkesim.Operation) bool { return op.Start.Before(from) || !op.Start.Before(to) })
 }

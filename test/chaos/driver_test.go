@@ -3,94 +3,69 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"testing"
+	"slices"
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
-	"github.com/slipway/slipway/internal/gkesim"
 )
 
-// A caller tries replica after replica until one gives a definite answer.
-type caller []*grpc.ClientConn
-
-func newCaller(t *testing.T, f *fleet) (c caller) {
-	t.Helper()
-	reconnect := backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5, MaxDelay: time.Second}
-	for _, addr := range f.grpcAddrs {
-		conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect}))
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = conn.Close() })
-		c = append(c, conn)
-	}
-	return c
-}
-
-func (c caller) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
-	for {
-		try, cancel := context.WithTimeout(ctx, 4*time.Second)
-		err := c[rand.N(len(c))].Invoke(try, method, request, reply)
-		cancel()
-		// A replica that is shutting down cancels its calls.
-		if code := status.Code(err); (code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.Canceled) || !pause(ctx, 200*time.Millisecond) {
-			return err
-		}
-	}
-}
-
-func (c caller) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	return c[0].NewStream(ctx, desc, method, options...)
-}
-
-// await returns an operation once it has ended.
-func (c caller) await(ctx context.Context, op *longrunningpb.Operation) (_ *longrunningpb.Operation, err error) {
-	for err == nil && !op.GetDone() {
-		op, err = longrunningpb.NewOperationsClient(c).WaitOperation(ctx, &longrunningpb.WaitOperationRequest{Name: op.GetName(), Timeout: durationpb.New(2 * time.Second)})
-	}
-	return op, err
-}
-
-// A request is one that was acknowledged, with what its success would mean.
+// A request is what a caller asks for, with what its answer would mean.
 type request struct {
 	what string
-	op   *longrunningpb.Operation
-	// allows is the kind of GKE operation that it consented to, once.
+	// by is who asks; portal by default.
+	by        actor
+	notBefore time.Time
+	// allows is the kind of GKE operation that it consents to, once.
 	allows containerpb.Operation_Type
-	// holds must be true of the cluster once it has succeeded.
-	holds func(*containerpb.Cluster) bool
+	// shows must be true of the cluster once the request has succeeded.
+	shows func(*containerpb.Cluster) bool
+	// refused says that it must be refused, and mayFail has the reasons for which its operation may fail.
+	refused bool
+	mayFail []string
+
+	op *longrunningpb.Operation
+	// A request has these if it was held, or made a successor.
+	hold       *hold
+	succession *succession
 }
 
-// A driver makes random requests for one cluster, and keeps its own account of them.
+func (r *request) String() string { return fmt.Sprintf("%s (%s)", r.what, r.op.GetName()) }
+
+// A driver makes requests for one cluster, and keeps its own account of those that were acknowledged.
 type driver struct {
-	api    caller
-	sim    *gkesim.Sim
+	*world
 	name   string
 	random *rand.Rand
 
-	sent int
 	// What the driver believes of the spec.
-	exists, legacy bool
-	extraPool      string
-	open, ended    []request
-	violations     []string
+	exists, legacy      bool
+	mainPool, extraPool string
+	mainSize            int32
+
+	serial      int
+	open, ended []*request
+	// forgotten is how many of the first requests need have no history: the last release dropped that with the record.
+	forgotten int
 }
 
-func (d *driver) run(ctx context.Context, until time.Time) {
-	for pause(ctx, time.Duration(d.random.IntN(25_000))*time.Millisecond) && time.Now().Before(until) {
+func (w *world) newDriver(name string, random *rand.Rand) *driver {
+	return &driver{world: w, name: name, random: random}
+}
+
+// run makes random requests until the storm is over.
+func (d *driver) run(ctx context.Context) {
+	for pause(d.storming, time.Duration(d.random.IntN(25_000))*time.Millisecond) {
 		d.act(ctx)
 		// Labels are never taken back, so more of them can queue behind anything.
 		for d.exists && d.random.IntN(3) == 0 {
@@ -101,92 +76,147 @@ func (d *driver) run(ctx context.Context, until time.Time) {
 }
 
 func (d *driver) act(ctx context.Context) {
-	client := slipwayv1.NewClusterServiceClient(d.api)
-	switch choice := d.random.IntN(12); {
-	case !d.exists:
-		d.exists, d.legacy, d.extraPool = true, true, ""
-		d.update(ctx, request{what: "create", holds: func(c *containerpb.Cluster) bool { return c != nil }}, 0, &slipwayv1.ClusterSpec{
-			Networking: &slipwayv1.Networking{Dataplane: slipwayv1.Networking_LEGACY},
-			NodePools:  []*slipwayv1.NodePool{{Name: "main", NodeCount: new(int32(1))}},
-		})
-	case choice < 3:
-		machine := []string{"e2-standard-2", "e2-standard-4", "e2-standard-8", "n2-standard-2"}[d.random.IntN(4)]
-		d.update(ctx, request{what: "machine type", allows: containerpb.Operation_UPGRADE_NODES, holds: func(c *containerpb.Cluster) bool {
-			return pool(c, "main").GetConfig().GetMachineType() == machine
-		}}, slipwayv1.Plan_RECREATE_NODES, &slipwayv1.ClusterSpec{NodePools: []*slipwayv1.NodePool{{Name: "main", MachineType: machine}}})
-	case choice < 4:
-		d.update(ctx, request{what: "disruption without consent", holds: func(*containerpb.Cluster) bool { return false }},
-			0, &slipwayv1.ClusterSpec{NodePools: []*slipwayv1.NodePool{{Name: "main", DiskSizeGb: new(int32(333))}}})
-	case choice < 7 && d.extraPool == "":
-		name := fmt.Sprint("extra", d.sent)
-		d.extraPool = name
-		d.update(ctx, request{what: "add a pool", holds: func(c *containerpb.Cluster) bool { return pool(c, name) != nil }},
-			0, &slipwayv1.ClusterSpec{NodePools: []*slipwayv1.NodePool{{Name: name, NodeCount: new(int32(1))}}})
-	case choice < 7:
-		name := d.extraPool
+	if !d.exists {
+		d.create(ctx, nil)
+		return
+	}
+	actions := []func(context.Context){
+		d.changeMachines, d.changeMachines, d.changeMachines, d.addOrRemovePool, d.addOrRemovePool, d.addOrRemovePool,
+		d.disruptWithoutConsent, d.replace, d.replace, d.delete, d.addLabel, d.addLabel,
+	}
+	if d.isUpgraded() {
+		actions = append(actions, d.holdPool, d.holdPool, d.holdPool, d.holdPool, d.holdPool, d.succeedPool, d.succeedPool)
+	}
+	actions[d.random.IntN(len(actions))](ctx)
+}
+
+func (d *driver) create(ctx context.Context, labels map[string]string) {
+	d.exists, d.legacy, d.mainPool, d.extraPool, d.mainSize = true, true, "main", "", 1
+	d.update(ctx, &request{what: "create", shows: func(c *containerpb.Cluster) bool { return c != nil }}, 0, &slipwayv1.ClusterSpec{
+		Labels:     labels,
+		Networking: &slipwayv1.Networking{Dataplane: slipwayv1.Networking_LEGACY},
+		NodePools:  []*slipwayv1.NodePool{{Name: d.mainPool, NodeCount: new(d.mainSize)}},
+	})
+}
+
+func (d *driver) changeMachines(ctx context.Context) {
+	name, machine := d.mainPool, []string{"e2-standard-2", "e2-standard-4", "e2-standard-8", "n2-standard-2"}[d.random.IntN(4)]
+	d.update(ctx, &request{what: "machine type", allows: containerpb.Operation_UPGRADE_NODES, shows: func(c *containerpb.Cluster) bool {
+		return pool(c, name).GetConfig().GetMachineType() == machine
+	}}, slipwayv1.Plan_RECREATE_NODES, withPool(&slipwayv1.NodePool{Name: name, MachineType: machine}))
+}
+
+func (d *driver) disruptWithoutConsent(ctx context.Context) {
+	d.update(ctx, &request{what: "disruption without consent", refused: true, shows: func(*containerpb.Cluster) bool { return false }},
+		0, withPool(&slipwayv1.NodePool{Name: d.mainPool, DiskSizeGb: new(int32(333))}))
+}
+
+func (d *driver) addOrRemovePool(ctx context.Context) {
+	if name := d.extraPool; name != "" {
 		d.extraPool = ""
-		d.update(ctx, request{what: "remove a pool", allows: containerpb.Operation_DELETE_NODE_POOL, holds: func(c *containerpb.Cluster) bool {
+		d.update(ctx, &request{what: "remove a pool", allows: containerpb.Operation_DELETE_NODE_POOL, shows: func(c *containerpb.Cluster) bool {
 			return c != nil && pool(c, name) == nil
 		}}, slipwayv1.Plan_DELETE_NODE_POOL, nil, "spec.nodePools."+name)
-	case choice < 9 && d.legacy:
-		d.legacy = false
-		d.update(ctx, request{what: "replace", allows: containerpb.Operation_DELETE_CLUSTER, holds: func(c *containerpb.Cluster) bool {
-			return c.GetNetworkConfig().GetDatapathProvider() == containerpb.DatapathProvider_ADVANCED_DATAPATH
-		}}, slipwayv1.Plan_REPLACE_CLUSTER, &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{Dataplane: slipwayv1.Networking_V2}})
-	case choice < 10:
-		d.exists = false
-		op, err := client.DeleteCluster(ctx, &slipwayv1.DeleteClusterRequest{Name: d.name, RequestId: d.requestID()})
-		d.note(request{what: "delete", op: op, allows: containerpb.Operation_DELETE_CLUSTER, holds: func(c *containerpb.Cluster) bool { return c == nil }}, err)
-	default:
-		d.addLabel(ctx)
+		return
 	}
+	d.extraPool = d.unique("extra")
+	d.addPool(ctx, &request{what: "add a pool"}, d.extraPool)
+}
+
+func (d *driver) addPool(ctx context.Context, r *request, name string) (acknowledged bool) {
+	r.shows = func(c *containerpb.Cluster) bool { return pool(c, name) != nil }
+	return d.update(ctx, r, 0, withPool(&slipwayv1.NodePool{Name: name, NodeCount: new(int32(1))}))
+}
+
+// replace moves to Dataplane V2, which takes a new cluster. One that has it gets a label instead.
+func (d *driver) replace(ctx context.Context) {
+	if !d.legacy {
+		d.addLabel(ctx)
+		return
+	}
+	d.legacy = false
+	d.update(ctx, &request{what: "replace", allows: containerpb.Operation_DELETE_CLUSTER, shows: func(c *containerpb.Cluster) bool {
+		return c.GetNetworkConfig().GetDatapathProvider() == containerpb.DatapathProvider_ADVANCED_DATAPATH
+	}}, slipwayv1.Plan_REPLACE_CLUSTER, &slipwayv1.ClusterSpec{Networking: &slipwayv1.Networking{Dataplane: slipwayv1.Networking_V2}})
+}
+
+func (d *driver) delete(ctx context.Context) {
+	if d.exists = false; !d.isUpgraded() {
+		d.forgotten = len(d.ended) + 1
+	}
+	op, err := d.api.clusters().DeleteCluster(ctx, &slipwayv1.DeleteClusterRequest{Name: d.name, RequestId: d.unique("request")})
+	d.note(&request{what: "delete", by: portal, op: op, allows: containerpb.Operation_DELETE_CLUSTER, shows: func(c *containerpb.Cluster) bool { return c == nil }}, err)
 }
 
 func (d *driver) addLabel(ctx context.Context) {
-	key := fmt.Sprint("k", d.sent)
-	d.update(ctx, request{what: "label", holds: func(c *containerpb.Cluster) bool { return c.GetResourceLabels()[key] == "set" }},
-		0, &slipwayv1.ClusterSpec{Labels: map[string]string{key: "set"}})
+	key := d.unique("k")
+	d.update(ctx, &request{
+		what: "label", shows: func(c *containerpb.Cluster) bool { return c.GetResourceLabels()[key] == "set" },
+		mayFail: []string{"NOT_APPLIED", "EARLIER_OPERATION_FAILED"}, // the storm tells GKE to ignore some
+	}, 0, &slipwayv1.ClusterSpec{Labels: map[string]string{key: "set"}})
 }
 
-func (d *driver) requestID() string {
-	d.sent++
-	return fmt.Sprint("request-", d.sent)
+// unique returns a name that this driver has not used.
+func (d *driver) unique(prefix string) string {
+	d.serial++
+	return fmt.Sprint(prefix, "-", d.serial)
 }
 
-func (d *driver) update(ctx context.Context, r request, consent slipwayv1.Plan_Impact, spec *slipwayv1.ClusterSpec, mask ...string) {
-	var err error
-	r.op, err = slipwayv1.NewClusterServiceClient(d.api).UpdateCluster(ctx, &slipwayv1.UpdateClusterRequest{
+func (d *driver) update(ctx context.Context, r *request, consent slipwayv1.Plan_Impact, spec *slipwayv1.ClusterSpec, mask ...string) (acknowledged bool) {
+	update := &slipwayv1.UpdateClusterRequest{
 		Cluster:    &slipwayv1.Cluster{Name: d.name, DeletionProtection: new(false), Spec: spec},
-		UpdateMask: &fieldmaskpb.FieldMask{Paths: mask}, AllowMissing: r.what == "create", MaxImpact: consent, RequestId: d.requestID(),
-	})
+		UpdateMask: &fieldmaskpb.FieldMask{Paths: mask}, AllowMissing: r.what == "create", MaxImpact: consent, RequestId: d.unique("request"),
+	}
+	if !r.notBefore.IsZero() {
+		update.NotBefore = timestamppb.New(r.notBefore)
+	}
+	var err error
+	r.by = cmp.Or(r.by, portal)
+	r.op, err = d.api.as(r.by).clusters().UpdateCluster(ctx, update)
 	d.note(r, err)
+	return err == nil
 }
 
-func (d *driver) note(r request, err error) {
+func (d *driver) note(r *request, err error) {
 	switch {
 	case err == nil:
 		d.open = append(d.open, r)
-	case r.what != "disruption without consent" || status.Code(err) != codes.FailedPrecondition:
+	case !r.refused || status.Code(err) != codes.FailedPrecondition:
 		d.violate("%s was refused: %v", r.what, err)
 	}
 }
 
-// collect awaits the open requests, and looks in GKE the moment that one succeeds.
+// collect awaits the open requests.
 func (d *driver) collect(ctx context.Context) {
-	for _, r := range d.open {
-		ended, err := d.api.await(ctx, r.op)
-		if err != nil {
-			d.violate("lost: %s (%s) never ended: %v", r.what, r.op.GetName(), err)
-		} else if r.op = ended; ended.GetError() == nil && !r.holds(d.sim.Cluster(d.name)) {
-			d.violate("false success: %s (%s)", r.what, r.op.GetName())
-		}
-		d.ended = append(d.ended, r)
+	for len(d.open) > 0 {
+		d.await(ctx, d.open[0])
 	}
-	d.open = nil
+}
+
+// await waits for an open request, and looks in GKE the moment that it succeeds.
+func (d *driver) await(ctx context.Context, r *request) {
+	ended, err := d.api.await(ctx, r.op)
+	if err != nil {
+		d.violate("lost: %s never ended: %v", r, err)
+	} else if r.op = ended; ended.GetError() == nil && !r.shows(d.sim.Cluster(d.name)) {
+		d.violate("false success: %s", r)
+	}
+	d.open = slices.DeleteFunc(d.open, func(open *request) bool { return open == r })
+	d.ended = append(d.ended, r)
 }
 
 func (d *driver) violate(format string, args ...any) {
-	d.violations = append(d.violations, d.name+": "+fmt.Sprintf(format, args...))
+	d.report.violate("%s: %s", d.name, fmt.Sprintf(format, args...))
+}
+
+// mainPoolHas reports whether GKE has that many nodes in the main pool.
+func (d *driver) mainPoolHas(nodes int32) bool {
+	size, err := d.sim.PoolSize(d.name, d.mainPool)
+	return err == nil && size == nodes
+}
+
+func withPool(p *slipwayv1.NodePool) *slipwayv1.ClusterSpec {
+	return &slipwayv1.ClusterSpec{NodePools: []*slipwayv1.NodePool{p}}
 }
 
 func pool(c *containerpb.Cluster, name string) *containerpb.NodePool {

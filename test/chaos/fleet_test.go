@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"os"
@@ -14,7 +15,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/tools/devtest"
 )
 
@@ -38,18 +41,48 @@ func (p *process) end(signal syscall.Signal) {
 	_ = p.running.Wait()
 }
 
-// A fleet is the replicas and their database.
+// A replica is one server, with a connection that outlasts its restarts.
+type replica struct {
+	process
+	bin  string // the folder of its program, which the upgrade changes
+	conn *grpc.ClientConn
+}
+
+// A fleet is the replicas, their database and their configuration.
 type fleet struct {
 	postgres    *process
 	databaseURL string
-	servers     []*process
-	grpcAddrs   []string
+	configFile  string
+	replicas    []*replica
 }
 
-func startFleet(t *testing.T, simulator string) *fleet {
+func startFleet(t *testing.T, bin, simulator string) *fleet {
 	t.Helper()
-	f, binary := &fleet{}, buildServer(t)
+	f, log := &fleet{configFile: filepath.Join(t.TempDir(), "config.yaml")}, openLog(t)
+	writeFile(t, f.configFile, authConfig())
 	f.startPostgres(t)
+	for range replicas {
+		addr := freeAddr(t)
+		r := &replica{bin: bin, conn: dial(t, addr)}
+		r.command = func() *exec.Cmd {
+			cmd := devtest.Command(r.bin, "server", "serve", "--database-url", f.databaseURL, "--simulator", simulator, "--config", f.configFile,
+				"--grpc-addr", addr, "--http-addr", "127.0.0.1:0", "--sweep-interval", "5s")
+			cmd.Stderr = log
+			return cmd
+		}
+		f.startReplica(t, r)
+		t.Cleanup(func() { r.end(syscall.SIGKILL) })
+		f.replicas = append(f.replicas, r)
+	}
+	if t.Failed() {
+		t.FailNow()
+	}
+	return f
+}
+
+// openLog returns a file for the servers' log, which is kept if the test fails.
+func openLog(t *testing.T) *os.File {
+	t.Helper()
 	log, err := os.CreateTemp("", "slipway-chaos-*.log") //nolint:usetesting // kept after a failure
 	if err != nil {
 		t.Fatal(err)
@@ -61,36 +94,21 @@ func startFleet(t *testing.T, simulator string) *fleet {
 			_ = os.Remove(log.Name())
 		}
 	})
-	if out, err := exec.Command(binary, "migrate", "--database-url", f.databaseURL).CombinedOutput(); err != nil {
-		t.Fatalf("migrate: %v: %s", err, out)
-	}
-	for range replicas {
-		addr := freeAddr(t)
-		server := &process{command: func() *exec.Cmd {
-			cmd := exec.Command(binary, "serve", "--database-url", f.databaseURL, "--simulator", simulator, "--insecure-no-auth",
-				"--grpc-addr", addr, "--http-addr", "127.0.0.1:0", "--sweep-interval", "5s")
-			cmd.Stderr = log
-			return cmd
-		}}
-		server.start(t)
-		t.Cleanup(func() { server.end(syscall.SIGKILL) })
-		f.servers, f.grpcAddrs = append(f.servers, server), append(f.grpcAddrs, addr)
-	}
-	return f
+	return log
 }
 
-func buildServer(t *testing.T) string {
+// startReplica returns once the replica serves. PostgreSQL is spared until then:
+// a server that loses it while starting exits, and nothing here would start it again.
+func (f *fleet) startReplica(t *testing.T, r *replica) {
 	t.Helper()
-	dir := t.TempDir()
-	args := []string{"build", "-o", filepath.Join(dir, "server")}
-	if *broken {
-		ignoredSucceeds := devtest.Edit{File: "internal/cluster/finish.go", Old: "return notApplied(ignored)", New: "return nil"}
-		args = append(args, "-overlay", devtest.Overlay(t, ignoredSucceeds))
+	f.postgres.Lock()
+	defer f.postgres.Unlock()
+	r.start(t)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, err := r.caller().clusters().ListClasses(ctx, &slipwayv1.ListClassesRequest{}); err != nil {
+		t.Errorf("%s does not serve: %v", r.running.Path, err)
 	}
-	if out, err := exec.Command("go", append(args, "../../cmd/server")...).CombinedOutput(); err != nil {
-		t.Fatalf("build: %v: %s", err, out)
-	}
-	return args[2]
 }
 
 // startPostgres runs installed binaries itself, as it must crash them and keep the data.
@@ -173,12 +191,10 @@ func freeAddr(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+func writeFile(t *testing.T, name, content string) {
+	t.Helper()
+	// A replica may start at any moment, and must not read half of it.
+	if err := cmp.Or(os.WriteFile(name+".new", []byte(content), 0o600), os.Rename(name+".new", name)); err != nil {
+		t.Error(err)
 	}
 }

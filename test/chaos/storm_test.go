@@ -3,8 +3,8 @@
 package chaos
 
 import (
-	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -15,101 +15,120 @@ import (
 	"github.com/slipway/slipway/internal/gkesim"
 )
 
+// faultInterval is the time from one fault to the next, however many there are.
+const faultInterval = 1250 * time.Millisecond
+
 // A storm causes faults.
 type storm struct {
-	t      *testing.T
-	fleet  *fleet
-	sim    *gkesim.Sim
-	random *rand.Rand
+	*world
+	t        *testing.T
+	fleet    *fleet
+	receiver *receiver
+	random   *rand.Rand
+
+	// deck is the faults that come next. Dealing them keeps a short run's mix close to a long one's.
+	deck   []faultKind
+	caused map[string]int
 	// mending is the faults that are still in force.
 	mending sync.WaitGroup
 }
 
-// blow causes n faults over about the given time, mends them, and counts them by kind.
-func (s *storm) blow(n int, over time.Duration) map[string]int {
-	kinds := []struct {
-		name   string
-		weight int
-		cause  func() bool
-	}{
-		{"kill -9", 4, func() bool { return s.restart(s.server(), syscall.SIGKILL) }},
-		{"SIGTERM", 1, func() bool { return s.restart(s.server(), syscall.SIGTERM) }},
+type faultKind struct {
+	name   string
+	weight int
+	// cause reports false if the fault cannot happen now.
+	cause func() bool
+}
+
+func (s *storm) shuffle() {
+	for _, kind := range []faultKind{
+		{"kill -9", 4, func() bool { return s.restart(syscall.SIGKILL) }},
+		{"SIGTERM", 1, func() bool { return s.restart(syscall.SIGTERM) }},
 		{"SIGSTOP", 1, s.freeze},
-		{"PostgreSQL crash", 1, func() bool { return s.restart(s.fleet.postgres, syscall.SIGQUIT) }},
+		{"PostgreSQL crash", 1, s.crashPostgres},
 		{"lost replies", 3, s.spoil(gkesim.Fault{Effect: gkesim.EffectLoseReply, Times: 5})},
 		{"429 burst", 2, s.spoil(gkesim.Fault{Effect: gkesim.EffectError, Code: codes.ResourceExhausted, Message: "Quota exceeded for quota metric", Times: 40})},
 		{"503 burst", 2, s.spoil(gkesim.Fault{Effect: gkesim.EffectError, Code: codes.Unavailable, Times: 40})},
 		{"ignored update", 2, s.ignoreLabels},
 		{"GKE's own operations", 3, s.occupy},
+		{"receiver down", 2, func() bool { return s.isUpgraded() && s.receiver.goDown() }},
+	} {
+		s.deck = append(s.deck, slices.Repeat([]faultKind{kind}, kind.weight)...)
 	}
-	var deck []int
-	for i, kind := range kinds {
-		for range kind.weight {
-			deck = append(deck, i)
+	s.random.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
+}
+
+// blow causes n faults.
+func (s *storm) blow(n int) {
+	for n > 0 {
+		if len(s.deck) == 0 {
+			s.shuffle()
+		}
+		kind := s.deck[0]
+		if s.deck = s.deck[1:]; kind.cause() {
+			n--
+			s.caused[kind.name]++
+			pause(s.t.Context(), faultInterval)
 		}
 	}
-	counts := map[string]int{}
-	for caused := 0; caused < n; {
-		s.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-		for _, i := range deck {
-			if caused < n && kinds[i].cause() {
-				caused++
-				counts[kinds[i].name]++
-				pause(s.t.Context(), over/time.Duration(n))
-			}
-		}
-	}
+}
+
+// mend returns when no fault is in force.
+func (s *storm) mend() {
 	s.mending.Wait()
 	s.sim.ClearFaults()
-	return counts
 }
 
-func (s *storm) server() *process { return s.fleet.servers[s.random.IntN(replicas)] }
+func (s *storm) cluster() string { return drivenCluster(s.random.IntN(*clusters)) }
 
-func (s *storm) cluster() string {
-	i := s.random.IntN(*clusters)
-	return clusterName(i%projects, fmt.Sprint("c", i))
+func (s *storm) downtime() time.Duration {
+	return time.Duration(s.random.IntN(2000)) * time.Millisecond
 }
 
-func (s *storm) restart(p *process, signal syscall.Signal) bool {
+// strike runs a fault in the background, unless the process suffers one already.
+func (s *storm) strike(p *process, fault func()) bool {
 	if !p.TryLock() {
 		return false
 	}
-	down := time.Duration(s.random.IntN(2000)) * time.Millisecond
 	s.mending.Go(func() {
 		defer p.Unlock()
-		p.end(signal)
-		pause(s.t.Context(), down)
-		if p == s.fleet.postgres {
-			p.start(s.t)
-			s.fleet.awaitPostgres(s.t)
-			return
-		}
-		// A server that finds no database at its start exits, as it would in Kubernetes.
-		s.fleet.postgres.Lock()
-		defer s.fleet.postgres.Unlock()
-		p.start(s.t)
-		pause(s.t.Context(), time.Second)
+		fault()
 	})
 	return true
 }
 
-// freeze stops the first replica, sometimes for long enough that its jobs are
-// taken over before it carries on with them.
+func (s *storm) restart(signal syscall.Signal) bool {
+	r, down := s.fleet.replicas[s.random.IntN(replicas)], s.downtime()
+	return s.strike(&r.process, func() {
+		r.end(signal)
+		pause(s.t.Context(), down)
+		s.fleet.startReplica(s.t, r)
+	})
+}
+
+func (s *storm) crashPostgres() bool {
+	p, down := s.fleet.postgres, s.downtime()
+	return s.strike(p, func() {
+		p.end(syscall.SIGQUIT)
+		pause(s.t.Context(), down)
+		p.start(s.t)
+		s.fleet.awaitPostgres(s.t)
+	})
+}
+
+// freeze stops the first replica, sometimes for long enough that its jobs are taken
+// over before it carries on with them. The upgrade is spared that, as it would have to wait.
 func (s *storm) freeze() bool {
-	p := s.fleet.servers[0]
-	if !p.TryLock() {
-		return false
+	p, frozen := &s.fleet.replicas[0].process, 3*time.Second
+	if s.random.IntN(2) == 0 && s.isUpgraded() {
+		frozen = 90 * time.Second
 	}
-	frozen := []time.Duration{3 * time.Second, 90 * time.Second}[s.random.IntN(2)]
-	s.mending.Go(func() {
-		defer p.Unlock()
+	return s.strike(p, func() {
 		_ = p.running.Process.Signal(syscall.SIGSTOP)
 		pause(s.t.Context(), frozen)
 		_ = p.running.Process.Signal(syscall.SIGCONT)
 		pause(s.t.Context(), 3*time.Second)
 	})
-	return true
 }
 
 func (s *storm) spoil(fault gkesim.Fault) func() bool {
