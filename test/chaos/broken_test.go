@@ -28,6 +28,10 @@ func in(file, old, replacement string) devtest.Edit {
 
 var knownMistakes = map[string]mistake{
 	"ignored-succeeds": {in("cluster/finish.go", "return notApplied(ignored)", "return nil"), "false success: label"},
+	"upgrade-drops-work": {
+		devtest.Edit{File: "migrations/00003_formats.sql", Old: "-- +goose Up", New: "-- +goose Up\nUPDATE operations SET end_time = now() WHERE end_time IS NULL;"},
+		"lost: create|false success: create",
+	},
 
 	"no-approval":   {in("admission/hold.go", "len(missing) > 0 {", "len(missing) < 0 {"), "before its approval"},
 	"no-rejection":  {in("admission/release.go", "return d.reject(op)", "return d.approve(op)"), `rejected .* was written all the same`},
@@ -35,7 +39,7 @@ var knownMistakes = map[string]mistake{
 	"too-soon":      {in("admission/hold.go", "case notBefore.After(d.now):", "case notBefore.After(d.now.Add(time.Minute)):"), "before its time"},
 	"released-twice": {
 		in("admission/release.go", "again.takeOver(op)", "again.takeOver(op); again.Events = append(again.Events, again.Events...)"),
-		`OPERATION_ACCEPTED by \[\S+ \S+\]`,
+		`(approved|later) .* OPERATION_ACCEPTED by \[\S+ \S+\]`,
 	},
 	"hold-blocks": {
 		in("change/save.go", "r := d.Record\n\tif err :=", `r := d.Record

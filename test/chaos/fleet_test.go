@@ -5,6 +5,8 @@ package chaos
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -26,19 +28,23 @@ type process struct {
 	sync.Mutex // held while a fault is in force
 	command    func() *exec.Cmd
 	running    *exec.Cmd
+	alive      context.Context // ends when running has exited
 }
 
 func (p *process) start(t *testing.T) {
 	t.Helper()
-	p.running = p.command()
-	if err := p.running.Start(); err != nil {
+	cmd := p.command()
+	if err := cmd.Start(); err != nil {
 		t.Error(err)
 	}
+	alive, exited := context.WithCancelCause(context.Background())
+	go func() { exited(cmd.Wait()) }()
+	p.running, p.alive = cmd, alive
 }
 
 func (p *process) end(signal syscall.Signal) {
 	_ = p.running.Process.Signal(signal)
-	_ = p.running.Wait()
+	<-p.alive.Done()
 }
 
 // A replica is one server, with a connection that outlasts its restarts.
@@ -60,13 +66,13 @@ func startFleet(t *testing.T, bin, simulator string) *fleet {
 	t.Helper()
 	f, log := &fleet{configFile: filepath.Join(t.TempDir(), "config.yaml")}, openLog(t)
 	writeFile(t, f.configFile, authConfig())
-	f.startPostgres(t)
+	f.startPostgres(t, log)
 	for range replicas {
-		addr := freeAddr(t)
-		r := &replica{bin: bin, conn: dial(t, addr)}
+		grpcAddr, httpAddr := freeAddr(), freeAddr()
+		r := &replica{bin: bin, conn: dial(t, grpcAddr)}
 		r.command = func() *exec.Cmd {
 			cmd := devtest.Command(r.bin, "server", "serve", "--database-url", f.databaseURL, "--simulator", simulator, "--config", f.configFile,
-				"--grpc-addr", addr, "--http-addr", "127.0.0.1:0", "--sweep-interval", "5s")
+				"--grpc-addr", grpcAddr, "--http-addr", httpAddr, "--sweep-interval", "5s")
 			cmd.Stderr = log
 			return cmd
 		}
@@ -80,7 +86,7 @@ func startFleet(t *testing.T, bin, simulator string) *fleet {
 	return f
 }
 
-// openLog returns a file for the servers' log, which is kept if the test fails.
+// openLog returns a file for the log of the servers and PostgreSQL, which is kept if the test fails.
 func openLog(t *testing.T) *os.File {
 	t.Helper()
 	log, err := os.CreateTemp("", "slipway-chaos-*.log") //nolint:usetesting // kept after a failure
@@ -97,22 +103,27 @@ func openLog(t *testing.T) *os.File {
 	return log
 }
 
-// startReplica returns once the replica serves. PostgreSQL is spared until then:
-// a server that loses it while starting exits, and nothing here would start it again.
+// startReplica returns once the replica serves. PostgreSQL is spared until then, so a server
+// has no excuse to exit. One that does fails the test, and is started again for the rest of the run.
 func (f *fleet) startReplica(t *testing.T, r *replica) {
 	t.Helper()
 	f.postgres.Lock()
 	defer f.postgres.Unlock()
-	r.start(t)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	if _, err := r.caller().clusters().ListClasses(ctx, &slipwayv1.ListClassesRequest{}); err != nil {
-		t.Errorf("%s does not serve: %v", r.running.Path, err)
+	for range 5 {
+		r.start(t)
+		ctx, cancel := context.WithTimeout(r.alive, time.Minute)
+		_, err := r.caller().clusters().ListClasses(ctx, &slipwayv1.ListClassesRequest{})
+		cause := context.Cause(ctx)
+		if cancel(); err == nil {
+			return
+		}
+		t.Errorf("%s does not serve: %v", r.running.Path, cmp.Or(cause, err))
+		r.end(syscall.SIGKILL)
 	}
 }
 
 // startPostgres runs installed binaries itself, as it must crash them and keep the data.
-func (f *fleet) startPostgres(t *testing.T) {
+func (f *fleet) startPostgres(t *testing.T, log *os.File) {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if onPath, err := exec.LookPath("initdb"); err == nil {
@@ -142,11 +153,15 @@ func (f *fleet) startPostgres(t *testing.T) {
 	if out, err := command("initdb", "-U", "slipway", "-A", "trust", "-E", "UTF8", "--no-sync").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v: %s", err, out)
 	}
-	addr := freeAddr(t)
+	addr := freeAddr()
 	_, port, _ := net.SplitHostPort(addr)
 	f.databaseURL = "postgres://slipway@" + addr + "/postgres?sslmode=disable"
 	// Processes crash here, never the machine, so fsync would add nothing.
-	f.postgres = &process{command: func() *exec.Cmd { return command("postgres", "-h", "127.0.0.1", "-p", port, "-k", data, "-F") }}
+	f.postgres = &process{command: func() *exec.Cmd {
+		cmd := command("postgres", "-h", "127.0.0.1", "-p", port, "-k", data, "-F")
+		cmd.Stderr = log
+		return cmd
+	}}
 	f.postgres.start(t)
 	t.Cleanup(func() { f.postgres.end(syscall.SIGQUIT) })
 	f.awaitPostgres(t)
@@ -181,14 +196,15 @@ func (f *fleet) longestJob(ctx context.Context) (longest time.Duration) {
 	return longest
 }
 
-func freeAddr(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+// freeAddr returns a port below those that the kernel gives out, as one of those could go to someone else while its process is down.
+func freeAddr() string {
+	for {
+		addr := fmt.Sprint("127.0.0.1:", 10_000+rand.N(20_000))
+		if listener, err := net.Listen("tcp", addr); err == nil {
+			_ = listener.Close()
+			return addr
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func writeFile(t *testing.T, name, content string) {
