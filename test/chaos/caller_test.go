@@ -51,9 +51,11 @@ func (c caller) as(a actor) caller { return caller{a, c.replicas} }
 func (c caller) clusters() slipwayv1.ClusterServiceClient {
 	return slipwayv1.NewClusterServiceClient(c)
 }
+
 func (c caller) rollouts() slipwayv1.RolloutServiceClient {
 	return slipwayv1.NewRolloutServiceClient(c)
 }
+
 func (c caller) operations() longrunningpb.OperationsClient {
 	return longrunningpb.NewOperationsClient(c)
 }

@@ -67,10 +67,11 @@ func TestChaos(t *testing.T) {
 	w := &world{api: fleet.caller(), sim: sim, report: report, upgraded: make(chan struct{}), storming: storming}
 
 	var callers, watcher sync.WaitGroup
-	drivers := make([]*driver, *clusters)
-	for i := range drivers {
-		drivers[i] = w.newDriver(drivenCluster(i), random(i))
-		callers.Go(func() { drivers[i].run(ctx) })
+	var drivers []*driver
+	for i := range *clusters {
+		d := w.newDriver(drivenCluster(i), random(i))
+		drivers = append(drivers, d)
+		callers.Go(func() { d.run(ctx) })
 	}
 	campaigns := w.newCampaigns()
 	for _, c := range campaigns {
@@ -80,18 +81,12 @@ func TestChaos(t *testing.T) {
 	watcher.Go(func() { takeover = fleet.longestJob(ctx) })
 
 	storm := &storm{world: w, t: t, fleet: fleet, receiver: receiver, random: random(-1), caused: map[string]int{}}
-	before, after := *faults/5, *faults/2
-	storm.blow(before)
 	var configured time.Time
-	go func() {
-		defer close(w.upgraded)
+	storm.run(*faults, func() {
 		fleet.upgrade(t, sim, newBin)
 		fleet.configureNewFeatures(t, receiver)
 		configured = time.Now()
-	}()
-	storm.blow(*faults - before - after)
-	<-w.upgraded // so that even a short run has faults left for the new features
-	storm.blow(after)
+	})
 	endStorm()
 	storm.mend()
 

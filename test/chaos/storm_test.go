@@ -58,6 +58,20 @@ func (s *storm) shuffle() {
 	s.random.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
 }
 
+// run causes n faults, and begins the upgrade after a fifth of them. The second half
+// waits for that to end, so that even a short run has faults left for the new features.
+func (s *storm) run(n int, upgrade func()) {
+	before, after := n/5, n/2
+	s.blow(before)
+	go func() {
+		defer close(s.upgraded)
+		upgrade()
+	}()
+	s.blow(n - before - after)
+	<-s.upgraded
+	s.blow(after)
+}
+
 // blow causes n faults.
 func (s *storm) blow(n int) {
 	for n > 0 {
