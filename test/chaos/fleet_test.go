@@ -109,7 +109,7 @@ func (f *fleet) startReplica(t *testing.T, r *replica) {
 	t.Helper()
 	f.postgres.Lock()
 	defer f.postgres.Unlock()
-	for range 5 {
+	for range 20 {
 		r.start(t)
 		ctx, cancel := context.WithTimeout(r.alive, time.Minute)
 		_, err := r.caller().clusters().ListClasses(ctx, &slipwayv1.ListClassesRequest{})
