@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -27,8 +28,13 @@ var files embed.FS
 func Up(ctx context.Context, url string) error {
 	return withProvider(ctx, url, func(p *goose.Provider, pool *pgxpool.Pool) error {
 		return underLock(ctx, pool, func() error {
-			_, err := p.Up(ctx)
-			return err
+			const deadlockDetected, attempts = "40P01", 5
+			for attempt := 1; ; attempt++ {
+				_, err := p.Up(ctx)
+				if pgErr, ok := errors.AsType[*pgconn.PgError](err); !ok || pgErr.Code != deadlockDetected || attempt == attempts {
+					return err
+				}
+			}
 		})
 	})
 }
@@ -87,11 +93,46 @@ func withProvider(ctx context.Context, url string, use func(*goose.Provider, *pg
 		return err
 	}
 	defer pool.Close()
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithGoMigrations(river(1, 8, pool)))
+	ours, err := fromFiles()
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), nil, goose.WithGoMigrations(append(ours, river(1, 8, pool))...))
 	if err != nil {
 		return err
 	}
 	return errors.Join(use(provider, pool), provider.Close())
+}
+
+// lockFirst begins each migration. Running servers lock these two tables in this order, and
+// others after them. A migration that took its locks as it came to them would deadlock with those.
+const lockFirst = `DO $$ BEGIN
+	IF to_regclass('clusters') IS NOT NULL THEN
+		LOCK TABLE clusters, operations IN ACCESS EXCLUSIVE MODE;
+	END IF;
+END $$;
+`
+
+// fromFiles returns a migration for each file, which runs in one transaction.
+func fromFiles() (all []*goose.Migration, err error) {
+	entries, err := files.ReadDir(".")
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		version, err := goose.NumericComponent(entry.Name())
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+			script, err := files.ReadFile(entry.Name())
+			if err == nil {
+				_, err = tx.ExecContext(ctx, lockFirst+string(script))
+			}
+			return err
+		}}, nil))
+	}
+	return all, nil
 }
 
 // river is the migration that takes River's tables to its version target.

@@ -14,6 +14,7 @@ import (
 
 	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/gkesim"
+	"github.com/slipway/slipway/migrations"
 	"github.com/slipway/slipway/tools/devtest"
 )
 
@@ -389,4 +390,23 @@ func TestAClusterThatTheLastReleaseNeverReadBackMayHaveRun(t *testing.T) {
 	w.refresh("shop")
 	w.outcome(w.reconcile("shop", 0))
 	equal(w, "disruptions", w.disruptions("shop"), "")
+}
+
+func TestAMigrationWaitsForRunningRequestsWithoutHoldingWhatTheyNeed(t *testing.T) {
+	w := newWorld(t)
+	w.stop()
+	w.exec(`DELETE FROM goose_db_version WHERE version_id = 9; DROP INDEX operations_by_end_time, requests_orphaned, revisions_beyond_those_kept`)
+	conn := w.connect()
+	defer conn.Close(w.Context())
+	_, err := conn.Exec(w.Context(), "BEGIN; LOCK TABLE clusters IN ROW EXCLUSIVE MODE")
+	w.must(err)
+
+	migrated := make(chan error, 1)
+	go func() { migrated <- migrations.Up(w.Context(), w.config.DatabaseURL) }()
+	w.until("the migration waits", func() bool {
+		return w.queryText("SELECT count(*)::text FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'") != "0"
+	})
+	_, err = conn.Exec(w.Context(), "LOCK TABLE revisions, operations, requests IN ROW EXCLUSIVE MODE NOWAIT; COMMIT")
+	w.must(err)
+	w.must(<-migrated)
 }
