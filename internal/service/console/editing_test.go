@@ -275,6 +275,25 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 	s.tick("[name=acceptFindings]")
 	s.run(`document.querySelector("[name=impact]")?.click()`)
 	s.carryOut()
+
+	s.visit(pathOf("dns") + "/edit")
+	s.fill("deletionProtection", "Off")
+	s.fill("ttl", "8h")
+	s.press("Review plan")
+	s.see("This plan has the cluster deleted when its time to live runs out.", "Slipway deletes the cluster on")
+	s.miss("disturbs no workload", "8h0m0s")
+	s.until(`Math.round((Date.parse(document.querySelector(".notice time").dateTime) - Date.now()) / 3600e3) === 8`)
+	s.press("Apply")
+	s.until(`document.activeElement.matches("[name=expiry]:invalid")`)
+	s.tick("[name=expiry]")
+	s.carryOut()
+
+	s.visit("/clusters/new")
+	for name, text := range map[string]string{"name": "brief", "project": "shop", "location": "europe-west1", "ttl": "8h"} {
+		s.fill(name, text)
+	}
+	s.press("Review plan")
+	s.see("This plan has the cluster deleted", "Slipway deletes the cluster on")
 }
 
 func TestTheExamplesOpenAsTheyAre(t *testing.T) {

@@ -12,10 +12,7 @@ import { h } from "./view.js";
  * @param {API.OperationMetadata} meta
  */
 export function heldRequest({ verb, hold = {}, plan = {} }) {
-  const expires = hold.destroys && verb !== "DELETE" && verb !== "ABANDON" && hold.impact !== "REPLACE_CLUSTER";
-  const effect = expires
-    ? "has the cluster deleted when its time to live runs out"
-    : effectOf({ ...plan, impact: hold.impact, evictsPods: hold.evictsPods }, verb);
+  const effect = effectOf({ ...plan, impact: hold.impact, evictsPods: hold.evictsPods }, verb);
   return [
     h("p", { class: "strong" }, `It ${effect}.`),
     planView(plan, verb),

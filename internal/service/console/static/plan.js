@@ -1,7 +1,7 @@
 // Shows plans, the steps of operations, and what an inspection has found.
 
 import { badge, notice } from "./parts.js";
-import { words } from "./text.js";
+import { duration, words } from "./text.js";
 import { h } from "./view.js";
 
 /** @import {Tone} from "./parts.js" */
@@ -19,15 +19,30 @@ export const impacts = {
 
 /**
  * Completes "This plan".
- * @param {{impact?: API.PlanImpact, evictsPods?: boolean} & Inspected} plan
+ * @param {API.Plan} plan
  * @param {API.OperationMetadataVerb} [verb]
  */
 export function effectOf(plan, verb) {
-  const { impact = "IN_PLACE", evictsPods } = plan;
   if (verb === "DELETE") return "deletes the cluster and everything in it";
   if (verb === "ABANDON") return "leaves the cluster running, outside Slipway and its rules";
-  if (impact === "IN_PLACE" && endangersWorkloads(plan)) return "may break workloads";
-  return impact === "IN_PLACE" && evictsPods ? "evicts pods" : impacts[impact].effect;
+  const expiry = expiryOf(plan) && "has the cluster deleted when its time to live runs out";
+  return [disturbanceOf(plan), expiry].filter(Boolean).join(", and ") || impacts.IN_PLACE.effect;
+}
+
+/** @param {API.Plan} plan */
+function disturbanceOf(plan) {
+  const { impact = "IN_PLACE", evictsPods } = plan;
+  if (impact !== "IN_PLACE") return impacts[impact].effect;
+  if (endangersWorkloads(plan)) return "may break workloads";
+  return evictsPods && "evicts pods";
+}
+
+/**
+ * Returns when the cluster is deleted, if the plan sets a time to live and is carried out now.
+ * @param {API.Plan} plan
+ */
+export function expiryOf({ recordChanges = [] }) {
+  return recordChanges.find(({ field }) => field === "expireTime")?.newValue;
 }
 
 /** @type {Record<API.StepState, Tone>} */
@@ -35,12 +50,17 @@ const stepTones = { PENDING: "plain", RUNNING: "busy", DONE: "good", FAILED: "ba
 
 /** @param {API.FieldChange[]} [changes] */
 export function fieldChanges(changes = []) {
-  return changes.length > 0 && h("ul", { class: "changes" }, changes.map(({ field, oldValue, newValue }) =>
-    h("li", {},
-      h("code", {}, field),
-      h("span", {},
-        oldValue && [h("del", {}, oldValue), " → "],
-        newValue ? h("ins", {}, newValue) : h("span", { class: "faint" }, "unset")))));
+  return changes.length > 0 && h("ul", { class: "changes" }, changes.map(fieldChange));
+}
+
+/** @param {API.FieldChange} change */
+function fieldChange({ field, oldValue, newValue }) {
+  const shown = field === "ttl" ? duration : String;
+  return h("li", {},
+    h("code", {}, field),
+    h("span", {},
+      oldValue && [h("del", {}, shown(oldValue)), " → "],
+      newValue ? h("ins", {}, shown(newValue)) : h("span", { class: "faint" }, "unset")));
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { metadataOf, reasonOf, requestId } from "./api.js";
 import { errorNotice, field, lines, notice, options, tick } from "./parts.js";
-import { effectOf, endangersWorkloads, hasChanges, impacts, planView } from "./plan.js";
+import { effectOf, endangersWorkloads, expiryOf, hasChanges, impacts, planView } from "./plan.js";
 import { Task } from "./task.js";
 import { time } from "./text.js";
 import { h, holding } from "./view.js";
@@ -42,7 +42,10 @@ export class Review {
   #task = new Task();
   #id = "";
   /** What the user has ticked. */
-  #given = { impact: false, allowPreview: false, allowPolicyGap: false, ignoreFreeze: false, acceptFindings: false };
+  #given = {
+    impact: false, expiry: false, acceptFindings: false,
+    allowPreview: false, allowPolicyGap: false, ignoreFreeze: false,
+  };
   #memory;
   /**
    * What came of a dry run of exactly what would be sent.
@@ -77,7 +80,7 @@ export class Review {
     // Whoever asks for the migration is told what the cluster lacks for it, and is not shown the replacement again.
     const maxImpact = allowPreview ? "DELETE_NODE_POOL" : "REPLACE_CLUSTER";
     this.plan = await this.#makePlan({ allowPreview, allowPolicyGap, maxImpact });
-    this.#given.impact = this.#given.acceptFindings = false; // those were for another plan
+    this.#given.impact = this.#given.expiry = this.#given.acceptFindings = false; // those were for another plan
     await this.#check();
     return this;
   }
@@ -152,7 +155,13 @@ export class Review {
   #requiredConsent() {
     const { impact = "IN_PLACE" } = this.plan;
     const { tone, effect } = impacts[impact];
+    const expiry = expiryOf(this.plan);
     return [
+      expiry && h("div", { class: "notice bad" },
+        h("p", {},
+          "If this is applied now, Slipway deletes the cluster on ", time(expiry), ", without asking again. ",
+          "If it is held, the time to live counts from when it takes effect."),
+        this.#tick("expiry", "I accept that the cluster and everything in it will be deleted.")),
       endangersWorkloads(this.plan) && h("div", { class: "notice bad" },
         this.#tick("acceptFindings", "I accept that this may break these workloads.")),
       impact !== "IN_PLACE" && h("div", { class: `notice ${tone}` },
@@ -161,7 +170,7 @@ export class Review {
   }
 
   /**
-   * @param {"impact" | "allowPreview" | "allowPolicyGap" | "ignoreFreeze" | "acceptFindings"} consent
+   * @param {"impact" | "expiry" | "allowPreview" | "allowPolicyGap" | "ignoreFreeze" | "acceptFindings"} consent
    * @param {string} label
    * @param {() => Promise<unknown>} [replan] for a consent that changes the plan; any other must be given
    */

@@ -49,11 +49,12 @@ export function age(timestamp = "") {
 }
 
 /**
- * Turns the API's 28800s into 8h. Anything else stays as it is.
+ * Turns the API's 28800s, or 8h0m0s, into 8h. Anything else stays as it is.
  * @param {string} text
  */
 export function duration(text) {
-  let seconds = /^\d+s$/.test(text) ? parseInt(text) : 0;
+  const [, hours = 0, minutes = 0, rest = 0] = /^(?:(\d+)h)?(?:(\d+)m)?(\d+)s$/.exec(text) ?? [];
+  let seconds = Number(hours) * 3600 + Number(minutes) * 60 + Number(rest);
   const parts = Object.entries({ d: 86400, h: 3600, m: 60, s: 1 }).map(([unit, size]) => {
     const n = Math.floor(seconds / size);
     seconds -= n * size;
