@@ -43,5 +43,5 @@ policies:
 #   admins: ["token:operator"]
 # approvals:
 #   - name: production
-#     when: cluster.name.contains('-prod/') && request.impact != 'IN_PLACE'
+#     when: cluster.name.contains('-prod/') && (request.impact != 'IN_PLACE' || request.destroys)
 #     approvers: ["token:lead"]
