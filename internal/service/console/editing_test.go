@@ -243,11 +243,20 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 	s.see("The cluster is paused")
 	s.miss("Apply")
 	s.fill("when", "At a time")
-	s.run(fmt.Sprintf(`{
-		const box = document.querySelector("[name=notBefore]");
-		box.value = %q;
-		for (const type of ["input", "change"]) box.dispatchEvent(new Event(type));
-	}`, now.Add(72*time.Hour).Format("2006-01-02T15:04")))
+	schedule := func(at time.Time) {
+		t.Helper()
+		s.run(fmt.Sprintf(`{
+			const box = document.querySelector("[name=notBefore]");
+			box.value = %q;
+			for (const type of ["input", "change"]) box.dispatchEvent(new Event(type));
+		}`, at.Format("2006-01-02T15:04")))
+	}
+	schedule(now.Add(72 * time.Hour))
+	s.see("Schedule it")
+	schedule(now.Add(-72 * time.Hour))
+	s.until(`document.querySelector("[name=notBefore][aria-invalid] + .problem")?.innerText.includes("has passed")`)
+	s.miss("Schedule it")
+	schedule(now.Add(72 * time.Hour))
 	s.see("It will wait until")
 	s.do("reload", chromedp.Reload())
 	s.see("It will wait until")

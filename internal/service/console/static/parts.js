@@ -153,7 +153,7 @@ export function buttons(...children) {
 
 /**
  * @param {string} label
- * @param {Tag} control
+ * @param {Child} control
  * @param {string} [help]
  */
 export function field(label, control, help) {

@@ -5,7 +5,7 @@ import { errorNotice, field, lines, notice, options, tick } from "./parts.js";
 import { effectOf, endangersWorkloads, expiryOf, hasChanges, impacts, planView } from "./plan.js";
 import { Task } from "./task.js";
 import { time } from "./text.js";
-import { h, holding } from "./view.js";
+import { h, holding, redraw } from "./view.js";
 
 /** @import {Draft} from "./form/draft.js" */
 /** @import {Choice} from "./parts.js" */
@@ -46,7 +46,10 @@ export class Review {
     impact: false, expiry: false, acceptFindings: false,
     allowPreview: false, allowPolicyGap: false, ignoreFreeze: false,
   };
-  #memory;
+  #draft;
+  /** One of now, later and window. */
+  #when;
+  #localTime;
   /**
    * What came of a dry run of exactly what would be sent.
    * @type {{refusal?: unknown, hold?: API.Hold}}
@@ -59,19 +62,15 @@ export class Review {
    * @param {Draft} [draft] keeps the schedule, so that a change that is planned again stays scheduled
    */
   constructor(request, draft) {
-    /** @type {Map<string, string>} */
-    const own = new Map();
     this.#request = request;
-    this.#memory = draft ?? { kept: own.get.bind(own), keep: own.set.bind(own) };
+    this.#draft = draft;
+    this.#when = draft?.kept("when") ?? "now";
+    this.#localTime = draft?.kept("not before") ?? "";
   }
 
-  /** One of now, later and window. */
-  get #when() {
-    return this.#memory.kept("when") ?? "now";
-  }
-
-  get #localTime() {
-    return this.#memory.kept("not before") ?? "";
+  /** The API takes a time in the past to mean now, which is not what someone who schedules a change wants. */
+  get #timeHasPassed() {
+    return this.#when === "later" && Date.parse(this.#localTime) <= Date.now();
   }
 
   /** Plans, and fails if that is refused. */
@@ -111,11 +110,13 @@ export class Review {
     if (check !== this.#checks) return; // a later check has overtaken this one
     this.#outlook = outlook;
     this.#id = requestId();
+    redraw();
   }
 
   /** Whether there is something to send, and nothing known to stand in its way. */
   possible() {
-    return !this.#changesNothing && !this.#outlook.refusal && !this.#task.busy && !this.#task.error;
+    const refused = this.#outlook.refusal || this.#task.error || this.#timeHasPassed;
+    return !this.#changesNothing && !refused && !this.#task.busy;
   }
 
   get #changesNothing() {
@@ -199,20 +200,27 @@ export class Review {
   }
 
   #timing() {
-    const recheck = () => new Task().run(() => this.#check());
     const { waitingFor, dueTime } = this.#outlook.hold ?? {};
     const choose = (/** @type {string} */ when) => {
-      this.#memory.keep("when", when);
-      recheck();
+      this.#when = when;
+      this.#draft?.keep("when", when);
+      this.#check();
     };
+    const type = (/** @type {string} */ localTime) => {
+      this.#localTime = localTime;
+      this.#draft?.keep("not before", localTime);
+    };
+    const passed = this.#timeHasPassed;
     const timeBox = h("input", {
-      type: "datetime-local", name: "notBefore", required: true, change: recheck,
-      ...holding(this.#localTime, (value) => this.#memory.keep("not before", value)),
+      type: "datetime-local", name: "notBefore", required: true, "aria-invalid": passed && "true",
+      change: () => this.#check(), ...holding(this.#localTime, type),
     });
+    const problem = passed &&
+      h("small", { class: "problem", role: "alert" }, "That time has passed. Choose a later one, or “Now”.");
+    const zone = `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
     return h("div", { class: "fields" },
       field("When", h("select", { name: "when", ...holding(this.#when, choose) }, options(timings))),
-      this.#when === "later" &&
-        field("Not before", timeBox, `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`),
+      this.#when === "later" && field("Not before", [timeBox, problem], zone),
       dueTime && waitingFor !== "APPROVAL" &&
         h("p", { class: "wide", role: "status" }, "It will wait until ", time(dueTime), "."));
   }
