@@ -4,6 +4,7 @@ package console_test
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -137,6 +138,16 @@ func TestOnlyWhatIsListedCanBeSelected(t *testing.T) {
 	s.fill("q", "storefront")
 	s.see("Roll out a change to these 51")
 	s.miss("selected")
+
+	// A selection whose clusters have left the list does not become all the others.
+	s.visit("/clusters?q=" + url.QueryEscape("NOT labels:done"))
+	s.tick(`[aria-label="Select scattered-00"]`)
+	s.see("Roll out a change to the 1 selected")
+	s.slipway("{name: shop-00/europe-west1/scattered-00, spec: {labels: {done: x}}}", "apply", "-f", "-", "--yes")
+	s.see("No longer listed: 1 selected cluster")
+	s.miss("Roll out a change")
+	s.press("Select none")
+	s.see("Roll out a change to these 100")
 }
 
 func TestSelectedClustersAreChangedAndReverted(t *testing.T) {

@@ -19,6 +19,11 @@ export class Selection {
     return this.#listed().filter((name) => this.#ticked.has(name));
   }
 
+  /** How many are ticked, including those that have left the list since. */
+  get size() {
+    return this.#ticked.size;
+  }
+
   /** The filter that matches exactly the selected clusters. The API's limit has room for a whole page. */
   get filter() {
     return this.names.map((name) => `name=${quote(name)}`).join(" OR ");

@@ -15,6 +15,7 @@ import { h } from "../view.js";
 
 /** @import {Visit} from "../address.js" */
 /** @import {Choice, Tone} from "../parts.js" */
+/** @import {Child} from "../view.js" */
 
 /** @type {Record<string, Tone>} */
 const troubleTones = {
@@ -182,16 +183,21 @@ function clusterTable(clusters, selection) {
 }
 
 /**
- * Offers a rollout to the selected clusters, or else to all that match the filter.
+ * Offers a rollout to the selected clusters, or, only if nothing is ticked, to all that match the filter.
  * @param {Selection} selection
  * @param {string} filter
  * @param {number} matching
  */
 function rolloutButtons(selection, filter, matching) {
   const selected = selection.names.length;
-  const address = href("/new-rollout", { filter: selection.filter || filter, trouble: param("trouble") });
+  const unlisted = selection.size - selected;
+  /** @type {(filter: string, which: string) => Child} */
+  const offer = (filter, which) =>
+    linkButton(href("/new-rollout", { filter, trouble: param("trouble") }), `Roll out a change to ${which}`);
   const allMatching = matching > 1 ? `these ${matching.toLocaleString("en")}` : "this one";
   return h("div", { class: "actions" },
-    selected > 0 && button("Select none", () => selection.clear()),
-    matching > 0 && linkButton(address, `Roll out a change to ${selected ? `the ${selected} selected` : allMatching}`));
+    unlisted > 0 && h("span", { role: "status" }, `No longer listed: ${count(unlisted, "selected cluster")}`),
+    selection.size > 0 && button("Select none", () => selection.clear()),
+    selected > 0 && offer(selection.filter, `the ${selected} selected`),
+    selection.size === 0 && matching > 0 && offer(filter, allMatching));
 }
