@@ -104,6 +104,18 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	lead.fill("comment", "too large")
 	lead.press("Reject")
 	s.see("Rejected", "too large")
+
+	// The rule holds a time to live too, and a deletion says that it only asks.
+	s.visit("/clusters/storefront-prod/europe-west1/cart-prod/edit")
+	s.fill("deletionProtection", "Off")
+	s.fill("ttl", "8h")
+	s.press("Review plan")
+	s.see("This plan has the cluster deleted", "Ask for approval")
+	s.visit("/clusters/storefront-prod/europe-west1/cart-prod")
+	s.press("Delete")
+	s.press("Turn protection off")
+	s.see("This plan deletes the cluster", "Ask for approval")
+	s.miss("Delete the cluster")
 }
 
 func TestOnlyWhatIsListedCanBeSelected(t *testing.T) {

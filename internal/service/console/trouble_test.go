@@ -57,6 +57,10 @@ func TestAProtectedClusterInTroubleCanBeDeleted(t *testing.T) {
 		s.see(trouble)
 		s.press("Delete")
 		s.press("Turn protection off")
+		if id == "missing" {
+			s.see("only deletes Slipway's record", "Delete its record")
+			s.miss("everything in it", "Evicts pods")
+		}
 		s.fill("name", id+"\r")
 		s.see("Delete "+id, "Succeeded")
 	}

@@ -38,6 +38,23 @@ export function reasonOf(error) {
   return error instanceof APIError ? error.reason : "";
 }
 
+/**
+ * Waits for a change to be accepted. If its plan is out of date, this plans again and fails, so that the user reads it.
+ * @template T
+ * @param {Promise<T>} sending
+ * @param {() => Promise<unknown>} planAgain
+ */
+export async function orPlanAgain(sending, planAgain) {
+  try {
+    return await sending;
+  } catch (error) {
+    if (!["ETAG_MISMATCH", "PLAN_CHANGED"].includes(reasonOf(error))) throw error;
+    await planAgain();
+    const message = "Something changed while you were reading, so nothing was sent. This is the plan now.";
+    throw new APIError(0, { status: "PLAN_CHANGED", message });
+  }
+}
+
 /** A pasted token lasts as long as the tab. With a cookie, or behind an identity-aware proxy, there is none. */
 export const token = {
   get: () => sessionStorage.getItem("token") ?? "",

@@ -30,6 +30,7 @@ import { h, holding, redraw } from "./view.js";
  * @property {API.OperationMetadataVerb} verb
  * @property {(terms: Terms) => Promise<API.Operation>} send
  * @property {(terms: Terms) => Promise<API.Plan>} [plan] by default, a dry run of send
+ * @property {() => boolean} [onlyForgets] whether it deletes a cluster that GKE no longer has
  */
 
 /** @type {Choice[]} */
@@ -136,21 +137,25 @@ export class Review {
   /** Shows it all, inside a form, which cannot be submitted without the consent that the plan needs. */
   view() {
     const { plan } = this;
-    const { verb } = this.#request;
+    const { verb, onlyForgets } = this.#request;
     if (this.#changesNothing) return [h("p", {}, "There is nothing to change."), planView(plan)];
-    const summary = hasChanges(plan)
-      ? `This plan ${effectOf(plan, verb)}.`
-      : "GKE needs no change. This only verifies the cluster.";
     return [
       this.#migration(),
-      h("p", { class: "strong" }, summary),
-      planView(plan, verb), // whose warnings name the approvers
+      h("p", { class: "strong" }, this.#summary()),
+      planView(onlyForgets?.() ? { ...plan, steps: [] } : plan, verb), // whose warnings name the approvers
       plan.approvals && notice("warn", "This will need approval",
         h("p", {}, "Nothing changes until then. You cannot approve it yourself.")),
       this.#timing(),
       this.#obstacle(),
       verb !== "DELETE" && this.#requiredConsent(),
     ];
+  }
+
+  #summary() {
+    const { verb, onlyForgets } = this.#request;
+    if (onlyForgets?.()) return "GKE no longer has this cluster, so this only deletes Slipway's record of it.";
+    if (!hasChanges(this.plan)) return "GKE needs no change. This only verifies the cluster.";
+    return `This plan ${effectOf(this.plan, verb)}.`;
   }
 
   #requiredConsent() {

@@ -1,7 +1,7 @@
 // The two steps of every form that changes something: fill it in, then review the plan.
 
 import { goTo, hrefWith, param } from "../address.js";
-import { APIError, reasonOf } from "../api.js";
+import { orPlanAgain } from "../api.js";
 import { button, card } from "../parts.js";
 import { Dialog, Task } from "../task.js";
 import { focusOn, h } from "../view.js";
@@ -68,17 +68,10 @@ export function twoSteps(visit, form, verb, propose) {
 
   /** @param {Reviewed} reviewed */
   async function apply(reviewed) {
-    try {
-      const started = await reviewed.send();
-      form.draft.discard();
-      history.replaceState(null, "", hrefWith({ step: "" }));
-      goTo(started);
-    } catch (error) {
-      if (!["ETAG_MISMATCH", "PLAN_CHANGED"].includes(reasonOf(error))) throw error;
-      await plan();
-      const message = "Something changed while you were reading, so nothing was sent. This is the plan now.";
-      throw new APIError(0, { status: "PLAN_CHANGED", message });
-    }
+    const started = await orPlanAgain(reviewed.send(), plan);
+    form.draft.discard();
+    history.replaceState(null, "", hrefWith({ step: "" }));
+    goTo(started);
   }
 
   /**

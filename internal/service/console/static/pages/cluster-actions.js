@@ -1,7 +1,7 @@
 // What can be done to a cluster from its page. A viewer is offered only what reads.
 
 import { goTo, parseName } from "../address.js";
-import { call, metadataOf, reasonOf, requestId, send } from "../api.js";
+import { APIError, call, metadataOf, orPlanAgain, reasonOf, requestId, send } from "../api.js";
 import { button, buttons, field, linkButton, notice } from "../parts.js";
 import { findingList } from "../plan.js";
 import { Review } from "../review.js";
@@ -122,16 +122,39 @@ export class ClusterActions {
     });
   }
 
+  /**
+   * Reads the cluster again, and fails if it is not the one that the user meant.
+   * @param {string | undefined} uid
+   */
+  async #reread(uid) {
+    /** @type {API.Cluster} */
+    const cluster = await call("GET", this.#name);
+    if (cluster.uid === uid) return cluster;
+    const message = "This cluster has been deleted, and another has its name.";
+    throw new APIError(0, { status: "WRONG_STATE", message });
+  }
+
   async #delete() {
-    const { name = "", etag } = this.#cluster();
+    let planned = this.#cluster();
+    const { name = "", uid } = planned;
     const { id } = parseName(name);
+    const missing = () => planned.state === "MISSING";
     const review = new Review({
       verb: "DELETE",
-      send: ({ notBefore, inWindow, requestId, validateOnly }) =>
-        call("DELETE", name, { query: { etag, notBefore, inWindow, requestId, validateOnly } }),
+      onlyForgets: missing,
+      send: ({ notBefore, inWindow, requestId, validateOnly }) => {
+        // A dry run takes no etag, since its refusal would hide the button that leads to a new plan.
+        const etag = validateOnly ? undefined : planned.etag;
+        return call("DELETE", name, { query: { etag, notBefore, inWindow, requestId, validateOnly } });
+      },
     });
-    try {
+    const plan = async () => {
+      const cluster = await this.#reread(uid);
       await review.start();
+      planned = cluster;
+    };
+    try {
+      await plan();
     } catch (error) {
       if (reasonOf(error) !== "DELETION_PROTECTED") throw error;
       return this.#unprotect();
@@ -140,10 +163,12 @@ export class ClusterActions {
     const nameBox = { name: "name", required: true, pattern: id, title: id, autocomplete: "off" };
     this.#dialog.open({
       title: `Delete ${id}`,
-      confirm: "Delete the cluster",
+      get confirm() {
+        return review.buttonText(missing() ? "Delete its record" : "Delete the cluster");
+      },
       danger: true,
       possible: () => review.possible(),
-      action: () => review.send().then(goTo),
+      action: () => orPlanAgain(review.send(), plan).then(goTo),
       body: () => [
         review.view(),
         field("Name",
@@ -154,7 +179,7 @@ export class ClusterActions {
   }
 
   #unprotect() {
-    const { name = "", etag } = this.#cluster();
+    const { name = "", uid } = this.#cluster();
     const query = { updateMask: "deletionProtection", requestId: requestId() };
     this.#dialog.open({
       title: `${parseName(name).id} is protected`,
@@ -164,6 +189,7 @@ export class ClusterActions {
         "It cannot be deleted until its protection is off. ",
         "Turning that off changes nothing else, and you are asked again before it is deleted."),
       action: async () => {
+        const { etag } = await this.#reread(uid);
         /** @type {API.Operation} */
         const operation = await call("PATCH", name, { query, body: { etag, deletionProtection: false } });
         if (metadataOf(operation).hold?.waitingFor) return goTo(operation);
@@ -184,9 +210,11 @@ export async function askToReconcile(name, dialog) {
   await review.start();
   dialog.open({
     title: `Reconcile ${parseName(name).id}`,
-    confirm: "Reconcile",
+    get confirm() {
+      return review.buttonText("Reconcile");
+    },
     possible: () => review.possible(),
-    action: () => review.send().then(goTo),
+    action: () => orPlanAgain(review.send(), () => review.start()).then(goTo),
     body: () => review.view(),
   });
 }
