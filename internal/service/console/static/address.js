@@ -44,6 +44,14 @@ export function parseName(name = "") {
   return { project, location, id, path: `/clusters/${project}/${location}/${id}` };
 }
 
+/**
+ * Leaves only the last part of each cluster's name in a message.
+ * @param {string} message
+ */
+export function withShortNames(message) {
+  return message.replace(/projects\/\S+\/clusters\//g, "");
+}
+
 /** @param {{name?: string}} resource an operation or a rollout */
 export function goTo({ name }) {
   location.hash = `#/${name}`;

@@ -122,7 +122,7 @@ export class Form {
     const title = reason.startsWith("INVALID") ? "This cannot be sent yet" : words(reason);
     return notice("bad", title, this.#problems.map(({ spots, message, line }) => h("p", {},
       spots.map((spot, i) => [
-        button(spot.trail.join(" › "), () => this.#reveal(spot, line), { class: "link" }),
+        button(spot.trail.join(" › ") || words(spot.name), () => this.#reveal(spot, line), { class: "link" }),
         i + 1 < spots.length ? ", " : ": ",
       ]),
       prose(message))));
@@ -139,6 +139,15 @@ export class Form {
       spots.filter((spot) => kindOf(spot) === "field").map((spot) => this.#field(spot)),
       spots.filter((spot) => kindOf(spot) !== "field").map((spot) => this.#section(spot)),
       more);
+  }
+
+  /**
+   * Wraps controls that a page lays out itself, so that an error about their spot shows there and leads there.
+   * @param {Spot} spot
+   * @param {...Child} controls
+   */
+  region(spot, ...controls) {
+    return h("div", { class: "stack", tabindex: -1, "data-key": spot.key }, this.#marks(spot).problems, controls);
   }
 
   /** @param {Spot} spot */
@@ -229,10 +238,10 @@ export class Form {
   /**
    * Draws the rows of a list or a map, and a button that adds one.
    * @param {Spot} list
+   * @param {string} [addText]
    */
-  rows(list) {
+  rows(list, addText = `Add to ${words(list.name).toLowerCase()}`) {
     const inherited = kindOf(list) === "map" ? Object.entries(membersOf(list.inherited)) : [];
-    const addText = `Add to ${words(list.name).toLowerCase()}`;
     return [
       inherited.length > 0 && h("small", {}, `Inherited: ${inherited.map((entry) => entry.join(" = ")).join(", ")}`),
       this.draft.rows(list).map((row) => this.#row(list, row)),

@@ -1,5 +1,6 @@
 // Finds the control that each of the server's objections is about, and puts it in the form's words.
 
+import { withShortNames } from "../address.js";
 import { words } from "../text.js";
 import { child, children, kindOf } from "./draft.js";
 
@@ -42,11 +43,11 @@ function locate({ field = "", description = "", line }, reason, sent) {
     return { spots: [spot], message: at ? `line ${at}: ${description}` : description, line: at };
   }
 
-  const message = inFormWords(description, root.schema);
+  const message = inFormWords(field === "waves" ? withShortNames(description) : description, root.schema);
   if (Object.hasOwn(composites, field)) {
     const parts = composites[field].map((path) => child(root, path));
-    const quoted = parts.filter((part) => quotes(description, part, draft));
-    if (quoted.length > 0) return { spots: quoted, message };
+    const atFault = parts.filter((part) => parts.length === 1 || quotes(description, part, draft));
+    if (atFault.length > 0) return { spots: atFault, message };
   }
   if (spot !== root) return { spots: [narrow(spot, description, draft)], message };
 
@@ -131,6 +132,8 @@ function quotes(message, field, draft) {
  */
 function narrow(spot, message, draft) {
   const isQuoted = (/** @type {Spot} */ field) => quotes(message, field, draft);
+  // The server names the row if one is at fault, unless what is wrong is the row's name.
+  if (kindOf(spot) === "named") return fieldsIn(spot, draft).find(isQuoted) ?? spot;
   const isWanted = (/** @type {Spot} */ field) =>
     draft.text(field) === "" && new RegExp(`\\b(an?|no) ${field.name}\\b`).test(message);
   const row = kindOf(spot) === "list" ? draft.rows(spot).find((item) => children(item).some(isQuoted)) : undefined;

@@ -69,6 +69,7 @@ export async function newRolloutPage(visit) {
     "waves[].gate": "Whether it waits, before it starts, for someone to open its gate.",
     "change.spec.nodePools": "Name a pool to change it in each cluster, or to add it where there is none.",
   };
+  form.composites.rolloutId = ["name"];
   const isResumed = draft.isEdited(form.root()) && !param("step");
   const filter = () => draft.text(form.at("filter"));
 
@@ -120,6 +121,9 @@ async function propose(form) {
   if (kind === "upgrade" && !spec.minVersion) {
     throw refusal([{ field: "change.spec.minVersion", description: "give the version, such as 1.35" }]);
   }
+  if (kind === "other" && Object.keys(spec).length === 0) {
+    throw refusal([{ field: "change", description: "set at least one of the settings" }]);
+  }
   const rollout = { ...rest, filter: form.draft.text(form.at("filter")), change: kinds[kind].change(spec) };
   return Preview.of(
     ({ maxImpact, ...terms }) =>
@@ -138,7 +142,7 @@ function changeCard(form) {
   });
   const group = { class: "fields", role: "radiogroup", "aria-label": "Change" };
   return card("Change",
-    h("div", { ...group, tabindex: -1, "data-key": form.at("change").key }, choices),
+    form.region(form.at("change"), h("div", group, choices)),
     kind === "upgrade" && form.fields([form.at("change.spec.minVersion")]),
     kind === "other" && form.fields(children(form.at("change.spec"))));
 }
@@ -151,7 +155,7 @@ function wavesCard(form) {
     h("p", { class: "faint" },
       "Each wave starts when the one before is over. With none, it is one cluster, then a tenth, then the rest."),
     !form.draft.isEdited(waves) && buttons(button("Use a canary, then the others, then production", addUsual)),
-    form.rows(waves));
+    form.region(waves, form.rows(waves, "Add a wave")));
 }
 
 /** @param {Form} form */

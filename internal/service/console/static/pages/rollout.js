@@ -1,6 +1,6 @@
 // One rollout: why it stands still, if it does, and then its waves with a cell for each cluster.
 
-import { href, param, parseName } from "../address.js";
+import { href, param, parseName, withShortNames } from "../address.js";
 import { call, mayPost, quote } from "../api.js";
 import { live } from "../live.js";
 import { buttons, card, facts, heading, lines, link, notice, outOfDate, rolloutLink, tabs } from "../parts.js";
@@ -128,7 +128,7 @@ function failureView({ cluster, wave, message, operation }) {
  */
 function waitNotice({ waves = [], waitingFor = "" }, actions) {
   const gated = waves.find(({ gateState }) => gateState === "REACHED")?.name;
-  if (!gated) return notice("warn", "Waiting for", h("p", {}, waitingFor.replace(/projects\/\S+\/clusters\//g, "")));
+  if (!gated) return notice("warn", "Waiting for", h("p", {}, withShortNames(waitingFor)));
   return notice("warn", `Wave ${gated} waits at its gate`,
     h("p", {}, "Open it once you are content with the waves before."),
     buttons(actions.advance(gated)));
