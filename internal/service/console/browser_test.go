@@ -167,6 +167,12 @@ func (b *browser) holds(name, value string) {
 	b.until(fmt.Sprintf(`[...document.getElementsByName(%q)].at(-1)?.value === %q`, name, value))
 }
 
+// keptFocus checks that the keyboard is still in the page, after its control has gone.
+func (b *browser) keptFocus() {
+	b.t.Helper()
+	b.until(`document.activeElement.closest("main")`)
+}
+
 func (b *browser) run(script string) {
 	b.t.Helper()
 	b.do(script, chromedp.Evaluate[chromedp.Void](script))

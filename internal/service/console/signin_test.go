@@ -41,6 +41,7 @@ func TestAPastedTokenAndAProxy(t *testing.T) {
 
 	// The page that was asked for opens after signing in.
 	s.visit("/clusters/new")
+	s.until(`document.activeElement.name === "token"`)
 	s.fill("token", "wrong\r")
 	s.see("Unauthenticated")
 	s.audit("sign in")
@@ -59,6 +60,7 @@ func TestAPastedTokenAndAProxy(t *testing.T) {
 	s.see("Your sign-in has expired")
 	s.fill("token", "the-second-token\r")
 	s.holds("name", "blog")
+	s.keptFocus()
 	s.press("Review plan")
 	s.see("STABLE", "spec.networking.privateNodes")
 	s.press("Create cluster")

@@ -2,7 +2,7 @@
 
 import { parseName } from "./address.js";
 import { call, send, token, whenSignedOut } from "./api.js";
-import { redraw } from "./view.js";
+import { focusOn } from "./view.js";
 
 export const session = {
   /** @type {API.ListTeamsResponse} */
@@ -22,9 +22,10 @@ let signedIn;
 whenSignedOut(() => signedIn ??= new Promise((resolve) => {
   session.resume = () => {
     session.resume = signedIn = undefined;
+    focusOn("main");
     resolve();
   };
-  redraw();
+  focusOn("main :is(a, input)"); // the first way to sign in
 }));
 
 export async function loadSession() {

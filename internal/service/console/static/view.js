@@ -46,13 +46,38 @@ export function mount(root, describe) {
   root.replaceChildren();
   draw = () => {
     const focused = document.activeElement;
+    const refuges = surroundings(focused);
     patchChildren(drawn, [describe()]);
     for (const dialog of root.querySelectorAll("dialog")) if (!dialog.open) dialog.showModal();
-    // An element loses the focus when it is moved among its siblings.
-    const lostFocus = document.activeElement === document.body;
-    if (lostFocus && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+    if (document.activeElement !== document.body) return;
+    // An element loses the focus when it is moved among its siblings, as well as when it is removed.
+    if (focused instanceof HTMLElement && focused.isConnected) focused.focus({ preventScroll: true });
+    else refuges.some(takesFocus);
   };
   draw();
+}
+
+/**
+ * Returns what comes before an element and what is around it, nearest first: where the focus goes if it is removed.
+ * Controls are left out, or a second press of Enter would set off something else.
+ * @param {Element | null} element
+ * @returns {HTMLElement[]}
+ */
+function surroundings(element) {
+  if (!element?.closest("main")) return [];
+  const { previousElementSibling, parentElement } = element;
+  const near = [previousElementSibling, parentElement]
+    .filter((other) => other instanceof HTMLElement)
+    .filter((other) => other.matches("main, main :not(a, button, input, select, textarea, label, summary)"));
+  return [...near, ...surroundings(parentElement)];
+}
+
+/** @param {HTMLElement} element */
+function takesFocus(element) {
+  if (!element.isConnected) return false;
+  element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+  return element === document.activeElement;
 }
 
 /** Redraws before the browser next paints. */
