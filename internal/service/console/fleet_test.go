@@ -56,7 +56,8 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	s.press("Start the rollout")
 
 	s.see("Halted: 1 cluster failed", "etl-staging in wave others", "DNS", "Resume, and try again", "Revert")
-	s.see("Nothing was written to this cluster.")
+	s.see("Nothing was written to this cluster.", "To accept a finding")
+	s.until(`/spec.egress:\n.+\n.+/.test(document.querySelector(".finding pre").innerText)`)
 	s.miss("Review and approve", "acceptFindings")
 	s.audit("rollout halted")
 	s.press("Skip what failed")
@@ -89,7 +90,11 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	lead.fill("comment", "and the rest\r")
 	lead.see("Approved by token:lead: “and the rest”")
 
-	s.see("6 of 7 done, 1 skipped")
+	s.see("6 of 7 done, 1 skipped", "It ended with 1 cluster skipped")
+	s.miss("Add under its spec.egress:")
+	s.press("The whole message")
+	s.see("Add under its spec.egress:")
+	s.miss("acceptFindings")
 	s.until(`document.querySelector(".heading .badge").innerText === "Succeeded"`)
 	s.press("Rollouts")
 	s.see("enforce")

@@ -30,6 +30,9 @@ export function prose(text = "") {
   return text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part));
 }
 
+/** The API's advice on a change that findings have stopped. */
+export const findingsAdvice = /\bacceptFindings: .*/;
+
 /** @param {string} [timestamp] */
 export function time(timestamp) {
   if (!timestamp) return undefined;

@@ -137,7 +137,7 @@ function noteView({ clusters, message }) {
 }
 
 /** @param {string[]} [clusters] */
-function names(clusters = []) {
+export function names(clusters = []) {
   const most = 24;
   return h("small", {},
     clusters.slice(0, most).map((name) => parseName(name).id).join(", "),

@@ -1,12 +1,12 @@
 // A rollout's clusters: how each stands, as cells in waves and as a table.
 
 import { parseName } from "../address.js";
-import { APIError, call, metadataOf, quote } from "../api.js";
+import { call, metadataOf, quote } from "../api.js";
 import { badge, card, clusterLink, link, table } from "../parts.js";
 import { progressText } from "../progress.js";
-import { count, words } from "../text.js";
+import { count, findingsAdvice, words } from "../text.js";
 import { h } from "../view.js";
-import { waveTerms } from "./rollout-preview.js";
+import { permissions, waveTerms } from "./rollout-preview.js";
 
 /** @import {Tone} from "../parts.js" */
 
@@ -78,30 +78,46 @@ export async function loadHolds({ name, counts }, signal) {
 }
 
 /**
- * Returns the first few failed targets, each with a message that is meant for a rollout.
- * @param {API.RolloutTarget[]} targets
- * @param {AbortSignal} signal
+ * Explains the first few failures.
+ * @param {Target[]} targets
  */
-export function loadFailures(targets, signal) {
+export function failureList(targets) {
   const failed = targets.filter(({ state }) => state === "FAILED").slice(0, mostExplained);
-  return Promise.all(failed.map(async (target) => ({ ...target, message: await whyFailed(target, signal) })));
+  return failed.length > 0 && [
+    failed.map(failureView),
+    failed.some(({ message = "" }) => findingsAdvice.test(message)) && h("p", {},
+      "To accept a finding, skip its cluster and make the change on the cluster's own page, where the plan asks you. ",
+      `Or start another rollout, and tick “${permissions.acceptFindings}”.`),
+  ];
+}
+
+/** @param {Target} target */
+function failureView(target) {
+  const { cluster, wave, operation } = target;
+  const { id, path } = parseName(cluster);
+  return h("div", { key: cluster, class: "finding" },
+    h("p", {},
+      link(`#${path}`, id), ` in wave ${wave}`,
+      operation && [" (", link(`#/${operation}`, "its operation"), ")"]),
+    h("pre", {}, messageOf(target)));
 }
 
 /**
- * An operation that findings have stopped advises sending it again with acceptFindings, which a rollout cannot do.
- * @param {API.RolloutTarget} target
- * @param {AbortSignal} signal
+ * Returns a target's message without the advice to send the request again, which a rollout cannot do.
+ * @param {Target} target
  */
-async function whyFailed({ operation, message }, signal) {
-  if (!operation) return message;
-  // An approver may see a target and not its operation.
-  const { error } = await /** @type {Promise<API.Operation>} */ (call("GET", operation, { signal }))
-    .catch(() => ({ error: undefined }));
-  if (!error || error.message !== message) return message;
-  const { reason, violations } = new APIError(0, error);
-  if (reason !== "WORKLOADS_AT_RISK") return message;
-  const findings = violations.filter(({ field }) => field !== "acceptFindings").map(({ description }) => description);
-  return [...findings, "Nothing was written to this cluster."].join("\n\n");
+function messageOf({ message = "" }) {
+  return message.replace(findingsAdvice, "Nothing was written to this cluster.");
+}
+
+/** @param {Target} target */
+function messageView(target) {
+  const message = messageOf(target);
+  const [first, ...more] = message.split("\n");
+  if (more.length === 0) return h("span", {}, first);
+  // A last sentence that ends in a colon only introduces the lines below.
+  const gist = first.endsWith(":") ? first.slice(0, first.lastIndexOf(". ") + 1) : first;
+  return [h("span", {}, gist), h("details", {}, h("summary", {}, "The whole message"), h("pre", {}, message))];
 }
 
 /** @param {Target} target */
@@ -183,7 +199,7 @@ function targetRow(target) {
   const { cluster, wave, message, operation } = target;
   const { text, tone } = lookOf(target);
   const detail = (message || operation) && [
-    h("span", {}, message?.split("\n")[0]),
+    messageView(target),
     operation && h("small", {}, link(`#/${operation}`, "Its operation")),
   ];
   return [clusterLink(cluster), wave, badge(text, tone), detail];

@@ -1,6 +1,6 @@
 // One rollout: why it stands still, if it does, and then its waves with a cell for each cluster.
 
-import { href, param, parseName, withShortNames } from "../address.js";
+import { href, param, withShortNames } from "../address.js";
 import { call, mayPost, quote } from "../api.js";
 import { live } from "../live.js";
 import { buttons, card, facts, heading, lines, link, notice, outOfDate, rolloutLink, tabs } from "../parts.js";
@@ -10,8 +10,8 @@ import { onlyApproves } from "../session.js";
 import { count, time, words } from "../text.js";
 import { h } from "../view.js";
 import { RolloutActions } from "./rollout-actions.js";
-import { permissionNotice, previewView } from "./rollout-preview.js";
-import { countHeld, legend, loadFailures, loadHolds, loadTargets, targetTable, waveView } from "./rollout-targets.js";
+import { names, permissionNotice, previewView } from "./rollout-preview.js";
+import { countHeld, failureList, legend, loadHolds, loadTargets, targetTable, waveView } from "./rollout-targets.js";
 
 /** @import {Visit} from "../address.js" */
 /** @import {Target} from "./rollout-targets.js" */
@@ -21,7 +21,6 @@ import { countHeld, legend, loadFailures, loadHolds, loadTargets, targetTable, w
  * @property {API.Rollout} rollout
  * @property {API.RolloutPreview} [preview] once its tab has been opened
  * @property {Target[]} targets
- * @property {Target[]} failures the first few of them that have failed
  * @property {boolean} approvable whether the user can give an approval that it lacks
  */
 
@@ -78,7 +77,6 @@ async function loadRollout(name, last, signal) {
     rollout,
     preview,
     targets: targets.map((target) => ({ ...target, heldFor: holds.get(target.operation) })),
-    failures: rollout.state === "HALTED" ? kept?.failures ?? await loadFailures(targets, signal) : [],
     approvable,
   };
 }
@@ -93,33 +91,27 @@ function lacksApproval({ approvals = [], endTime }) {
  * @param {Loaded} loaded
  * @param {RolloutActions} actions
  */
-function standstill({ rollout, failures }, actions) {
-  const { state, message, counts: { failed = 0 } = {} } = rollout;
+function standstill({ rollout, targets }, actions) {
+  const { state, message, counts: { failed = 0, skipped = 0 } = {} } = rollout;
   switch (state) {
     case "HALTED":
       return notice("bad",
         failed > 0 ? `Halted: ${count(failed, "cluster")} failed, so nothing more is started` : "Halted",
-        failures.length > 0 ? failures.map(failureView) : lines(message),
+        failureList(targets) || lines(message),
         actions.afterHalt(failed));
     case "PAUSED":
       return notice("warn", "Paused", h("p", {}, message), buttons(actions.resume("Resume")));
     case "CANCELLED":
       return notice("plain", "Cancelled", h("p", {}, message));
+    case "SUCCEEDED":
+      return skipped > 0 && notice("warn", `It ended with ${count(skipped, "cluster")} skipped`,
+        h("p", {}, "A skipped cluster may lack the change. Its row below says why."),
+        names(targets.filter((target) => target.state === "SKIPPED").map(({ cluster = "" }) => cluster)));
     case "WAITING":
       return waitNotice(rollout, actions);
     default:
       return undefined;
   }
-}
-
-/** @param {Target} target */
-function failureView({ cluster, wave, message, operation }) {
-  const { id, path } = parseName(cluster);
-  return h("div", { key: cluster, class: "finding" },
-    h("p", {},
-      link(`#${path}`, id), ` in wave ${wave}`,
-      operation && [" (", link(`#/${operation}`, "its operation"), ")"]),
-    h("pre", {}, message));
 }
 
 /**
