@@ -78,12 +78,16 @@ export class Preview {
   }
 
   view() {
-    const { preview, waves = [], approvals } = this.#rollout;
+    const { preview, waves = [], approvals, acceptFindings } = this.#rollout;
     const { tone, effect } = impacts[this.#impact];
     const accept = (/** @type {boolean} */ on) => (this.#accepted = on);
     return [
       previewView(preview),
       !preview?.refusals && waveTable(waves),
+      this.possible() && notice("plain", "The workloads have not been inspected",
+        h("p", {},
+          "A cluster is inspected only when its turn comes, so this preview shows no findings. ",
+          !acceptFindings && "One whose workloads the change would break then fails, which can halt the rollout.")),
       permissionNotice(this.#rollout),
       approvals && notice("warn", "Some clusters will need approval",
         approvalLines(approvals),
@@ -102,10 +106,10 @@ function waveTable(waves) {
 }
 
 /** @param {API.Wave} wave */
-export function waveTerms({ gate, inWindow, maxParallel, soak }) {
+export function waveTerms({ gate, inWindow, maxParallel = 1, soak, counts: { total = 0 } = {} }) {
   return [
     gate && "behind a gate",
-    `${maxParallel} at a time`,
+    total > 1 && (maxParallel < total ? `${maxParallel} at a time` : "all at once"),
     inWindow && "in each one's window",
     soak && `each soaks for ${duration(soak)}`,
   ].filter(Boolean).join(", ");

@@ -6,7 +6,7 @@ import { badge, card, clusterLink, link, table } from "../parts.js";
 import { progressText } from "../progress.js";
 import { count, findingsAdvice, words } from "../text.js";
 import { h } from "../view.js";
-import { permissions, waveTerms } from "./rollout-preview.js";
+import { names, permissions, waveTerms } from "./rollout-preview.js";
 
 /** @import {Tone} from "../parts.js" */
 
@@ -44,6 +44,7 @@ const waits = {
 const gravestFirst = ["FAILED", "RUNNING", "SOAKING", "SKIPPED", "PENDING", "SUCCEEDED", "UNCHANGED"];
 const mostListed = 50;
 const mostExplained = 5;
+const mostNamed = 5;
 
 /**
  * @param {string} rollout
@@ -141,6 +142,7 @@ export function waveView(wave, targets) {
     h("div", {},
       h("h2", {}, wave.name),
       h("p", {}, progressText(wave.counts, countHeld(targets))),
+      targets.length <= mostNamed && names(targets.map(({ cluster = "" }) => cluster)),
       h("small", {}, waveTerms(wave))),
     h("div", { class: "cells", role: "group", "aria-label": label, keydown: moveAmongCells }, targets.map(cell)));
 }
