@@ -231,6 +231,10 @@ func TestSelectedClustersAreChangedAndReverted(t *testing.T) {
 	s.press("Revert")
 	s.see("prod → dev", "prod → test")
 	s.audit("revert")
+	s.run(`(async () => {
+		for (const name of ["ignoreFreeze", "acceptFindings"]) await document.getElementsByName(name)[0].click();
+	})(); true`)
+	s.see("Disrupt clusters that are in a freeze, and do not wait", "Change a cluster even if that breaks its workloads")
 	s.press("Start the revert")
 	s.see("Reverts", "2 of 2 done")
 	s.contains("the first", s.inGKE("one"), `"dev"`)

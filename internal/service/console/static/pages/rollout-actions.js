@@ -2,10 +2,10 @@
 
 import { goTo } from "../address.js";
 import { call } from "../api.js";
-import { buttons, commentField, tick } from "../parts.js";
+import { buttons, commentField, errorNotice, tick } from "../parts.js";
 import { mayEditAny } from "../session.js";
 import { Dialog, Task } from "../task.js";
-import { h } from "../view.js";
+import { h, redraw } from "../view.js";
 import { permissionNotice, Preview, previewView } from "./rollout-preview.js";
 
 /** What a revert may do beyond its impact. It takes no consent from the rollout that it reverts. */
@@ -121,20 +121,32 @@ export class RolloutActions {
   }
 
   async #revert() {
-    /** @type {Record<string, boolean>} */
-    const given = {};
     const revert = `${this.#rollout().name}:revert`;
-    const previewAnew = () => Preview.of((terms) => call("POST", revert, { body: { ...given, ...terms } }));
-    let preview = await previewAnew();
-    const permit = (/** @type {string} */ name, /** @type {boolean} */ on) => {
-      given[name] = on;
-      this.#task.run(async () => (preview = await previewAnew()));
+    const previewWith = (/** @type {Record<string, boolean>} */ permitted) =>
+      Preview.of((terms) => call("POST", revert, { body: { ...permitted, ...terms } }));
+    /** @type {Record<string, boolean>} */
+    let given = {};
+    let preview = await previewWith(given);
+    /** Whether the preview is of what is ticked now. */
+    let current = true;
+    /** @type {unknown} */
+    let failure;
+    const permit = async (/** @type {string} */ name, /** @type {boolean} */ on) => {
+      const asked = (given = { ...given, [name]: on });
+      current = false;
+      failure = undefined;
+      const [outcome] = await Promise.allSettled([previewWith(asked)]);
+      if (asked !== given) return; // a later tick has overtaken this one
+      current = outcome.status === "fulfilled";
+      if (outcome.status === "fulfilled") preview = outcome.value;
+      else failure = outcome.reason;
+      redraw();
     };
     this.#dialog.open({
       title: "Revert this rollout",
       confirm: "Start the revert",
       danger: true,
-      possible: () => preview.possible(),
+      possible: () => current && preview.possible(),
       action: () => preview.send().then(goTo),
       body: () => [
         h("p", {}, "This cancels the rollout, and starts another that puts back what it changed, last wave first."),
@@ -143,6 +155,7 @@ export class RolloutActions {
           h("legend", {}, "It may also"),
           Object.entries(revertPermissions).map(([name, label]) =>
             tick(label, Boolean(given[name]), (on) => permit(name, on), { name }))),
+        errorNotice(failure),
       ],
     });
   }
