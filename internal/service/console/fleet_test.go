@@ -33,6 +33,16 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	s.see("6 of 60 clusters")
 	s.fill("order", "Team")
 	s.until(`location.hash === "#/clusters?version=1.33&order=team"`)
+
+	// An earlier choice of change is announced, and can be dropped.
+	s.visit("/new-rollout?trouble=ClassCurrent")
+	s.tick("[name=kind][value=upgrade]")
+	s.visit("/new-rollout?trouble=ClassCurrent")
+	s.see("This is a draft that you began earlier")
+	s.press("Start afresh")
+	s.until(`document.querySelector("[name=kind]:checked").value === "class"`)
+
+	s.press("Clusters")
 	s.press("7 No network policy")
 	s.see("7 of 60 clusters")
 	s.holds("trouble", "NetworkPolicyEnforced")

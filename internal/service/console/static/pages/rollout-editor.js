@@ -49,6 +49,9 @@ const kinds = {
   },
 };
 
+/** The choice is kept as an edit inside the change, so that a draft with nothing else is still announced. */
+const kindKey = "/change/kind";
+
 /** @type {Record<string, string>[]} */
 const byEnvironment = [
   { name: "canary", filter: 'labels.env != "prod"', count: "1" },
@@ -95,7 +98,7 @@ export async function newRolloutPage(visit) {
     heading("New rollout", { above: link("#/rollouts", "Rollouts") }),
     steps(undefined,
       isResumed && draft.isEdited(form.root()) && notice("warn", "This is a draft that you began earlier",
-        h("p", {}, "Its filter and its limits are as you left them."),
+        h("p", {}, "Its filter, change, waves and limits are as you left them."),
         buttons(button("Start afresh", startAfresh))),
       card("Clusters",
         h("div", { class: "roomy", change: () => countMatches().catch(() => undefined) },
@@ -109,7 +112,7 @@ export async function newRolloutPage(visit) {
 
 /** @param {Form} form */
 function chosenKind({ draft }) {
-  return draft.kept("kind") ?? Object.keys(kinds).find((name) => kinds[name].trouble === param("trouble"));
+  return draft.kept(kindKey) ?? Object.keys(kinds).find((name) => kinds[name].trouble === param("trouble"));
 }
 
 /** @param {Form} form */
@@ -135,7 +138,7 @@ async function propose(form) {
 function changeCard(form) {
   const kind = chosenKind(form);
   const choices = Object.entries(kinds).map(([value, { title, help }]) => {
-    const input = () => form.draft.keep("kind", value);
+    const input = () => form.draft.keep(kindKey, value);
     return h("label", { class: "choice" },
       h("input", { type: "radio", name: "kind", value, checked: value === kind, input }),
       h("div", {}, h("strong", {}, title), h("small", {}, help)));
