@@ -302,7 +302,7 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 		s.fill(name, text)
 	}
 	s.press("Review plan")
-	s.see("This plan has the cluster deleted", "Slipway deletes the cluster on")
+	s.see("This plan has the cluster deleted", "Slipway deletes the cluster 8h from now")
 }
 
 func TestTheExamplesOpenAsTheyAre(t *testing.T) {

@@ -12,7 +12,8 @@ import { h } from "./view.js";
  * @param {API.OperationMetadata} meta
  */
 export function heldRequest({ verb, hold = {}, plan = {} }) {
-  const effect = effectOf({ ...plan, impact: hold.impact, evictsPods: hold.evictsPods }, verb);
+  const expires = hold.destroys && hold.impact !== "REPLACE_CLUSTER";
+  const effect = effectOf({ ...plan, impact: hold.impact, evictsPods: hold.evictsPods }, verb, expires);
   return [
     h("p", { class: "strong" }, `It ${effect}.`),
     planView(plan, verb),

@@ -21,11 +21,12 @@ export const impacts = {
  * Completes "This plan".
  * @param {API.Plan} plan
  * @param {API.OperationMetadataVerb} [verb]
+ * @param {boolean} [expires] whether it sets a time to live
  */
-export function effectOf(plan, verb) {
+export function effectOf(plan, verb, expires) {
   if (verb === "DELETE") return "deletes the cluster and everything in it";
   if (verb === "ABANDON") return "leaves the cluster running, outside Slipway and its rules";
-  const expiry = expiryOf(plan) && "has the cluster deleted when its time to live runs out";
+  const expiry = expires && "has the cluster deleted when its time to live runs out";
   return [disturbanceOf(plan), expiry].filter(Boolean).join(", and ") || impacts.IN_PLACE.effect;
 }
 
@@ -35,14 +36,6 @@ function disturbanceOf(plan) {
   if (impact !== "IN_PLACE") return impacts[impact].effect;
   if (endangersWorkloads(plan)) return "may break workloads";
   return evictsPods && "evicts pods";
-}
-
-/**
- * Returns when the cluster is deleted, if the plan sets a time to live and is carried out now.
- * @param {API.Plan} plan
- */
-export function expiryOf({ recordChanges = [] }) {
-  return recordChanges.find(({ field }) => field === "expireTime")?.newValue;
 }
 
 /** @type {Record<API.StepState, Tone>} */

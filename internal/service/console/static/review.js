@@ -2,9 +2,9 @@
 
 import { metadataOf, reasonOf, requestId } from "./api.js";
 import { errorNotice, field, lines, notice, options, tick } from "./parts.js";
-import { effectOf, endangersWorkloads, expiryOf, hasChanges, impacts, planView } from "./plan.js";
+import { effectOf, endangersWorkloads, hasChanges, impacts, planView } from "./plan.js";
 import { Task } from "./task.js";
-import { time } from "./text.js";
+import { duration, time } from "./text.js";
 import { h, holding, redraw } from "./view.js";
 
 /** @import {Draft} from "./form/draft.js" */
@@ -30,6 +30,7 @@ import { h, holding, redraw } from "./view.js";
  * @property {API.OperationMetadataVerb} verb
  * @property {(terms: Terms) => Promise<API.Operation>} send
  * @property {(terms: Terms) => Promise<API.Plan>} [plan] by default, a dry run of send
+ * @property {string} [ttl] that of a new cluster, whose plan does not show it
  * @property {() => boolean} [onlyForgets] whether it deletes a cluster that GKE no longer has
  */
 
@@ -155,18 +156,26 @@ export class Review {
     const { verb, onlyForgets } = this.#request;
     if (onlyForgets?.()) return "GKE no longer has this cluster, so this only deletes Slipway's record of it.";
     if (!hasChanges(this.plan)) return "GKE needs no change. This only verifies the cluster.";
-    return `This plan ${effectOf(this.plan, verb)}.`;
+    return `This plan ${effectOf(this.plan, verb, Boolean(this.#expiry()))}.`;
+  }
+
+  /** Says when the cluster is deleted, if the change sets a time to live. */
+  #expiry() {
+    const { ttl } = this.#request;
+    if (ttl) return `${duration(ttl)} from now`;
+    const expireTime = this.plan.recordChanges?.find(({ field }) => field === "expireTime")?.newValue;
+    return expireTime && ["on ", time(expireTime)];
   }
 
   #requiredConsent() {
     const { impact = "IN_PLACE" } = this.plan;
     const { tone, effect } = impacts[impact];
-    const expiry = expiryOf(this.plan);
+    const expiry = this.#expiry();
     return [
       expiry && h("div", { class: "notice bad" },
         h("p", {},
-          "If this is applied now, Slipway deletes the cluster on ", time(expiry), ", without asking again. ",
-          "If it is held, the time to live counts from when it takes effect."),
+          "Slipway deletes the cluster ", expiry, ", without asking again. ",
+          "If this change has to wait, the time to live counts from when it takes effect."),
         this.#tick("expiry", "I accept that the cluster and everything in it will be deleted.")),
       endangersWorkloads(this.plan) && h("div", { class: "notice bad" },
         this.#tick("acceptFindings", "I accept that this may break these workloads.")),

@@ -44,6 +44,7 @@ export async function createPage(visit) {
     if (missing.length > 0) throw refusal(missing);
     return new Review({
       verb: "CREATE",
+      ttl: typed("ttl"),
       send: ({ notBefore, inWindow, planDigest, requestId, validateOnly }) => {
         const query = { clusterId: String(name), notBefore, inWindow, planDigest, requestId, validateOnly };
         return call("POST", `${parent()}/clusters`, { body, query });
