@@ -76,8 +76,15 @@ func TestLiveUpdatesKeepTheUsersPlace(t *testing.T) {
 	s.see("Invalid request")
 	s.fill("q", "pro") // which is in "projects", and in no cluster's own name
 	s.see("No cluster matches")
+	s.fill("q", "shop")
+	s.see("55 of 55 clusters")
 	s.fill("q", "m")
 	rows(50)
+	s.press("m40")
+	s.see("Conditions")
+	s.run("history.back()")
+	rows(50)
+	s.until("scrollY > 0")
 
 	s.tick(`[aria-label="Select m20"]`)
 	s.run(`window.link = [...document.links].find((a) => a.innerText === "m30"); link.focus(); getSelection().selectAllChildren(link.nextSibling); window.top0 = link.getBoundingClientRect().top`)

@@ -89,7 +89,7 @@ async function open() {
   shown = { of: opened, view };
   visits++;
   if (!focusOn("main [autofocus]")) focusOn("main");
-  scrollTo(0, 0);
+  scrollTo(0, history.state?.scrollY ?? 0);
   if (location.hash !== asked) follow();
 }
 
@@ -166,5 +166,9 @@ function importAllPages() {
 }
 
 addEventListener("hashchange", follow);
+// After Back, the browser would restore the scroll position too early, before the page has loaded.
+addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest("a")) history.replaceState({ scrollY }, "");
+}, { capture: true });
 mount(document.body, frame);
 open().then(() => setTimeout(importAllPages, 1000));

@@ -83,7 +83,7 @@ function filterOfAddress() {
   /** @type {(name: string, termFor: (value: string) => string) => string} */
   const term = (name, termFor) => param(name) && termFor(param(name));
   return allOf(
-    searchTerm((text) => `name = ${quote(`*/clusters/*${text}*`)}`),
+    searchTerm((text) => `name = ${quote(`*/clusters/*${text}*`)} OR project = ${quote(`*${text}*`)}`),
     term("trouble", (type) => `conditions.${type} != TRUE`),
     term("violates", (policy) => `violates = ${quote(policy)}`),
     term("state", (state) => `state = ${state}`),
@@ -155,7 +155,7 @@ function versionChart(summary) {
 function filters(summary) {
   const teams = session.access.teams?.map(({ name = "" }) => name);
   return filterBar(
-    searchBox('A name, or a filter: labels.env = "prod"'),
+    searchBox('A name, a project, or labels.env = "prod"'),
     menu("Trouble", "trouble", [["", "Any"], ...Object.entries(troubles)]),
     menu("State", "state", anyOr(states, words)),
     teams && menu("Team", "team", anyOr(teams)),
