@@ -98,6 +98,8 @@ func TestRollingOutNetworkPolicyOnTheDemoFleet(t *testing.T) {
 	lead.see("You have approved this.", "Update etl-prod", "Update images-prod")
 	lead.press("enforce")
 	lead.miss("Cancel", "Revert")
+	lead.see("You see only the clusters")
+	lead.until(`!document.querySelector("main a[href^='#/clusters/']")`)
 	lead.press("Review and approve")
 	lead.fill("comment", "and the rest\r")
 	lead.see("Approved by token:lead: “and the rest”")

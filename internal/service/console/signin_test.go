@@ -83,6 +83,10 @@ func TestAPastedTokenAndAProxy(t *testing.T) {
 	s.press("blog")
 	s.see("Refresh", "Kubeconfig")
 	s.miss("Pause", "Reconcile", "Delete", "Edit")
+	s.open(proxy.URL + "/#/clusters/new")
+	s.see("You cannot create clusters")
+	s.open(proxy.URL + "/#/new-rollout")
+	s.see("You cannot start rollouts")
 }
 
 func TestSigningInThroughAProvider(t *testing.T) {

@@ -44,11 +44,14 @@ export function badge(text, tone) {
   return h("span", { class: `badge ${tone}` }, text);
 }
 
-/** @param {string} [name] */
-export function clusterLink(name) {
+/**
+ * @param {string} [name]
+ * @param {{plain?: boolean}} [look] plain is for a user who cannot open the cluster
+ */
+export function clusterLink(name, { plain } = {}) {
   const { project, location, id, path } = parseName(name);
   return name && h("div", {},
-    h("a", { href: `#${path}`, class: "strong" }, id),
+    plain ? h("strong", {}, id) : h("a", { href: `#${path}`, class: "strong" }, id),
     h("small", {}, `${project} · ${location}`));
 }
 

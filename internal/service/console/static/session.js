@@ -67,6 +67,15 @@ export function mayEditAny() {
   return Boolean(session.access.admin) || editableTeams().length > 0;
 }
 
+/**
+ * Reports whether a cluster is in a project of the user's teams. An approver also sees the names of others.
+ * @param {string} [name]
+ */
+export function mayView(name) {
+  const { admin, teams = [] } = session.access;
+  return admin || teams.some(({ projects }) => projects?.includes(parseName(name).project));
+}
+
 /** @param {{name?: string, team?: string}} cluster */
 export function mayEdit({ name, team }) {
   if (session.access.admin) return true;

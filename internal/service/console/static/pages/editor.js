@@ -8,7 +8,7 @@ import { twoSteps } from "../form/steps.js";
 import { card, emptyState, heading, link, notice } from "../parts.js";
 import { fieldChanges } from "../plan.js";
 import { Review } from "../review.js";
-import { editableTeams, mayEdit, session } from "../session.js";
+import { editableTeams, mayEdit, mayEditAny, session } from "../session.js";
 import { changesBetween, flatten } from "../settings.js";
 import { h, redraw } from "../view.js";
 
@@ -25,6 +25,10 @@ const help = {
 
 /** @param {Visit} visit */
 export async function createPage(visit) {
+  const title = heading("New cluster", { above: link("#/clusters", "Clusters") });
+  if (!mayEditAny()) {
+    return () => [title, emptyState("You cannot create clusters", h("p", {}, "That takes an editor of a team."))];
+  }
   const { schema, classes } = await loadMenus(visit.signal);
   const teams = editableTeams();
   const team = teams.length === 1 ? teams[0].name : "";
@@ -54,7 +58,7 @@ export async function createPage(visit) {
   const suggest = () => typed("project") && typed("location") && suggestVersions(form, parent());
   const strong = (/** @type {string} */ path) => h("strong", {}, typed(path));
   return () => [
-    heading("New cluster", { above: link("#/clusters", "Clusters") }),
+    title,
     steps(
       h("p", {}, "Create ", strong("name"), " in the project ", strong("project"), ", in ", strong("location"), "."),
       card("", h("div", { focusout: suggest },

@@ -6,7 +6,8 @@ import { orRefusal } from "../filters.js";
 import { children, membersOf, rootOf } from "../form/draft.js";
 import { Form } from "../form/form.js";
 import { twoSteps } from "../form/steps.js";
-import { button, buttons, card, heading, link, notice, tick } from "../parts.js";
+import { button, buttons, card, emptyState, heading, link, notice, tick } from "../parts.js";
+import { mayEditAny } from "../session.js";
 import { count } from "../text.js";
 import { h, redraw } from "../view.js";
 import { permissions, Preview } from "./rollout-preview.js";
@@ -61,6 +62,10 @@ const byEnvironment = [
 
 /** @param {Visit} visit */
 export async function newRolloutPage(visit) {
+  const title = heading("New rollout", { above: link("#/rollouts", "Rollouts") });
+  if (!mayEditAny()) {
+    return () => [title, emptyState("You cannot start rollouts", h("p", {}, "That takes an editor of a team."))];
+  }
   const { signal } = visit;
   /** @type {Schema} */
   const schema = await loadFile("rollout.schema.json", signal);
@@ -95,7 +100,7 @@ export async function newRolloutPage(visit) {
   const steps = twoSteps(visit, form, "Start the rollout", () => propose(form));
 
   return () => [
-    heading("New rollout", { above: link("#/rollouts", "Rollouts") }),
+    title,
     steps(undefined,
       isResumed && draft.isEdited(form.root()) && notice("warn", "This is a draft that you began earlier",
         h("p", {}, "Its filter, change, waves and limits are as you left them."),

@@ -4,6 +4,7 @@ import { parseName } from "../address.js";
 import { call, metadataOf, quote } from "../api.js";
 import { badge, card, clusterLink, link, table } from "../parts.js";
 import { progressText } from "../progress.js";
+import { mayView } from "../session.js";
 import { count, findingsAdvice, words } from "../text.js";
 import { h } from "../view.js";
 import { names, permissions, waveTerms } from "./rollout-preview.js";
@@ -92,13 +93,22 @@ export function failureList(targets) {
   ];
 }
 
+/**
+ * Returns a target's operation if the user can open it. Outside their teams, that is one that is listed as held.
+ * @param {Target} target
+ */
+function visibleOperation({ cluster, operation, heldFor }) {
+  return (mayView(cluster) || heldFor) && operation;
+}
+
 /** @param {Target} target */
 function failureView(target) {
-  const { cluster, wave, operation } = target;
+  const { cluster, wave } = target;
+  const operation = visibleOperation(target);
   const { id, path } = parseName(cluster);
   return h("div", { key: cluster, class: "finding" },
     h("p", {},
-      link(`#${path}`, id), ` in wave ${wave}`,
+      mayView(cluster) ? link(`#${path}`, id) : id, ` in wave ${wave}`,
       operation && [" (", link(`#/${operation}`, "its operation"), ")"]),
     h("pre", {}, messageOf(target)));
 }
@@ -154,13 +164,16 @@ export function waveView(wave, targets) {
 function cell(target, i) {
   const { id, path } = parseName(target.cluster);
   const look = lookOf(target);
+  const operation = visibleOperation(target);
+  const href = operation ? `#/${operation}` : mayView(target.cluster) && `#${path}`;
   return h("a", {
     key: target.cluster,
     class: cellClass(look),
-    href: target.operation ? `#/${target.operation}` : `#${path}`,
+    href,
+    role: !href && "img",
     title: `${id}: ${look.text}`,
     "aria-label": `${id}: ${look.text}`,
-    tabindex: i > 0 && -1, // Tab stops at a wave's first cell, and the arrows go on from there
+    tabindex: i > 0 ? -1 : 0, // Tab stops at a wave's first cell, and the arrows go on from there
   }, look.sign);
 }
 
@@ -198,11 +211,12 @@ export function targetTable(targets) {
 
 /** @param {Target} target */
 function targetRow(target) {
-  const { cluster, wave, message, operation } = target;
+  const { cluster, wave, message } = target;
+  const operation = visibleOperation(target);
   const { text, tone } = lookOf(target);
   const detail = (message || operation) && [
     messageView(target),
     operation && h("small", {}, link(`#/${operation}`, "Its operation")),
   ];
-  return [clusterLink(cluster), wave, badge(text, tone), detail];
+  return [clusterLink(cluster, { plain: !mayView(cluster) }), wave, badge(text, tone), detail];
 }
