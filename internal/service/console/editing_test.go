@@ -99,6 +99,9 @@ func TestEachErrorLeadsToItsField(t *testing.T) {
 	s.fill("project", "shop")
 	s.fill("location", "Europe")
 	leads("Location", "location", "is not a location")
+	s.fill("location", "europe-west1")
+	s.miss("is not a location")
+	s.until(`!document.querySelector("[aria-invalid]")`)
 
 	anew("Control plane", "Authorized networks", "Ranges", "Add to ranges")
 	s.fill("spec.controlPlane.authorizedNetworks.ranges[].cidr", "192.0.2.0/24")

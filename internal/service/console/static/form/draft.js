@@ -195,6 +195,14 @@ export class Draft {
     return this.#keysIn(spot).length > 0;
   }
 
+  /**
+   * Returns a text that changes whenever something in the spots is edited.
+   * @param {Spot[]} spots
+   */
+  fingerprint(spots) {
+    return JSON.stringify(spots.flatMap((spot) => this.#keysIn(spot)).map((key) => [key, this.#edits[key]]));
+  }
+
   /** @param {Spot} spot */
   text(spot) {
     return this.#edits[spot.key] ?? textOf(spot, spot.stored);

@@ -43,7 +43,10 @@ export class Form {
    * @type {Record<string, string[]>}
    */
   composites = {};
-  /** @type {Problem[]} */
+  /**
+   * Each with the fingerprint of its spots when it was reported.
+   * @type {(Problem & {typed: string})[]}
+   */
   #problems = [];
   /** @type {unknown} */
   #error;
@@ -93,7 +96,8 @@ export class Form {
   refuse(error) {
     this.#error = error;
     const sent = { root: this.root(), draft: this.draft, patch: this.#patch, composites: this.composites };
-    this.#problems = error instanceof APIError ? problemsOf(error, sent) : [];
+    const problems = error instanceof APIError ? problemsOf(error, sent) : [];
+    this.#problems = problems.map((problem) => ({ ...problem, typed: this.draft.fingerprint(problem.spots) }));
     for (const { spots } of this.#problems) spots.forEach((spot) => this.#unfold(spot));
     const first = this.#problems.find(({ spots }) => spots.length > 0);
     if (first) this.#reveal(first.spots[0], first.line);
@@ -115,12 +119,18 @@ export class Form {
     if (line && control instanceof HTMLTextAreaElement) selectLine(control, line);
   }
 
+  /** The problems whose fields have not been edited since. */
+  get #standing() {
+    return this.#problems.filter(({ spots, typed }) => this.draft.fingerprint(spots) === typed);
+  }
+
   /** Lists the problems, each with a link to its field. */
   errors() {
     if (!(this.#error instanceof APIError) || this.#problems.length === 0) return errorNotice(this.#error);
     const { reason } = this.#error;
     const title = reason.startsWith("INVALID") ? "This cannot be sent yet" : words(reason);
-    return notice("bad", title, this.#problems.map(({ spots, message, line }) => h("p", {},
+    const standing = this.#standing;
+    return standing.length > 0 && notice("bad", title, standing.map(({ spots, message, line }) => h("p", {},
       spots.map((spot, i) => [
         button(spot.trail.join(" › ") || words(spot.name), () => this.#reveal(spot, line), { class: "link" }),
         i + 1 < spots.length ? ", " : ": ",
@@ -161,7 +171,7 @@ export class Form {
    * @param {Spot} spot
    */
   #marks(spot) {
-    const own = this.#problems.filter(({ spots }) => spots.some(({ key }) => key === spot.key));
+    const own = this.#standing.filter(({ spots }) => spots.some(({ key }) => key === spot.key));
     /** @type {Props} */
     const props = { "data-key": spot.key, name: nameOf(spot), "aria-invalid": own.length > 0 && "true" };
     return { props, problems: own.map(({ message }) => h("small", { class: "problem" }, prose(message))) };
