@@ -297,8 +297,9 @@ func TestEveryConsentHasAControlWhenItMatters(t *testing.T) {
 	s.until(`Math.round((Date.parse(document.querySelector(".notice time").dateTime) - Date.now()) / 3600e3) === 8`)
 	s.press("Apply")
 	s.until(`document.activeElement.matches("[name=expiry]:invalid")`)
-	s.tick("[name=expiry]")
-	s.carryOut()
+	s.fill("when", "In the")
+	s.see("no maintenance window", "or choose a time")
+	s.miss("inWindow", "notBefore")
 
 	s.visit("/clusters/new")
 	for name, text := range map[string]string{"name": "brief", "project": "shop", "location": "europe-west1", "ttl": "8h"} {

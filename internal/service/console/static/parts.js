@@ -2,7 +2,7 @@
 
 import { hrefWith, param, parseName } from "./address.js";
 import { APIError } from "./api.js";
-import { prose, words } from "./text.js";
+import { inConsoleWords, prose, words } from "./text.js";
 import { h, holding } from "./view.js";
 
 /** @import {Child, Props, Tag} from "./view.js" */
@@ -129,11 +129,11 @@ export function errorNotice(error, ...waysOut) {
 }
 
 /**
- * A paragraph that keeps its line breaks.
+ * Shows a message of the server's, with its line breaks.
  * @param {string} [text]
  */
 export function lines(text) {
-  return h("p", { class: "lines" }, text);
+  return h("p", { class: "lines" }, inConsoleWords(text));
 }
 
 /** @param {unknown} error why a page's last reload failed */

@@ -1,7 +1,7 @@
 // Shows plans, the steps of operations, and what an inspection has found.
 
 import { badge, notice } from "./parts.js";
-import { duration, words } from "./text.js";
+import { duration, inConsoleWords, words } from "./text.js";
 import { h } from "./view.js";
 
 /** @import {Tone} from "./parts.js" */
@@ -84,7 +84,7 @@ function stepItem({ description, impact = "IN_PLACE", evictsPods, state, fields,
 /** @param {API.Warning[]} [warnings] */
 export function warningList(warnings = []) {
   return warnings.length > 0 && notice("warn", "Worth knowing", warnings.map(({ field, message }) =>
-    h("p", {}, field && [h("code", {}, field), ": "], message)));
+    h("p", {}, field && [h("code", {}, field), ": "], inConsoleWords(message))));
 }
 
 /** @typedef {{findings?: API.Finding[], inspection?: API.Inspection}} Inspected */

@@ -33,6 +33,17 @@ export function prose(text = "") {
 /** The API's advice on a change that findings have stopped. */
 export const findingsAdvice = /\bacceptFindings: .*/;
 
+/**
+ * Rewords a message of the server's where it advises a parameter that the console has a control for.
+ * @param {string} [message]
+ */
+export function inConsoleWords(message = "") {
+  return message
+    .replace(findingsAdvice, "Nothing was written to GKE. Mend that and try again, or accept it in the new plan.")
+    .replace(/\binWindow: (.*), or use notBefore/, "It cannot wait for a window: $1, or choose a time.")
+    .replace(/\b\d+h\d+m\d+s\b/g, duration);
+}
+
 /** @param {string} [timestamp] */
 export function time(timestamp) {
   if (!timestamp) return undefined;

@@ -9,7 +9,7 @@ import {
 } from "../parts.js";
 import { fieldChanges } from "../plan.js";
 import { changesBetween, flatten, overlaps } from "../settings.js";
-import { prose, time, words } from "../text.js";
+import { inConsoleWords, prose, time, words } from "../text.js";
 import { h } from "../view.js";
 import { ClusterActions } from "./cluster-actions.js";
 import { eventTable } from "./events.js";
@@ -205,11 +205,12 @@ function poolRow({ name, managed, state, message, machineType, totalNodes = 0, v
 
 /** @param {API.Condition} condition */
 function conditionRow({ type, status, message, reason, transitionTime }) {
+  const detail = inConsoleWords(message) || words(reason);
   const behindClass = type === "ClassCurrent" && status === "FALSE";
   return [
     words(type),
     badge(words(status), status === "TRUE" ? "good" : "warn"),
-    behindClass ? "The class has changed. A rollout brings the cluster to it." : prose(message || words(reason)),
+    behindClass ? "The class has changed. A rollout brings the cluster to it." : prose(detail),
     time(transitionTime),
   ];
 }

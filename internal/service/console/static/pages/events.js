@@ -7,7 +7,7 @@ import { live } from "../live.js";
 import {
   card, clusterLink, emptyState, errorNotice, heading, link, linkButton, outOfDate, rolloutLink, table,
 } from "../parts.js";
-import { time, words } from "../text.js";
+import { inConsoleWords, time, words } from "../text.js";
 import { h } from "../view.js";
 
 /** @import {Visit} from "../address.js" */
@@ -78,6 +78,6 @@ export function eventTable(events, ofMany) {
     [operation ? link(`#/${operation}`, words(type)) : words(type), h("small", {}, time(createTime))],
     ...(ofMany ? [clusterLink(cluster) || rolloutLink(rollout)] : []),
     actor,
-    h("span", { class: "lines" }, message),
+    h("span", { class: "lines" }, inConsoleWords(message)),
   ], ofMany ? "events" : undefined);
 }
