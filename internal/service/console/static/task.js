@@ -10,6 +10,13 @@ export class Task {
   busy = false;
   /** @type {unknown} */
   error;
+  #situation;
+  #failedIn = "";
+
+  /** @param {() => string} [situation] describes what the actions work on; an error shows only while that holds */
+  constructor(situation = () => "") {
+    this.#situation = situation;
+  }
 
   /** @param {() => unknown} action */
   async run(action) {
@@ -21,6 +28,7 @@ export class Task {
       await action();
     } catch (error) {
       this.error = error;
+      this.#failedIn = this.#situation();
     }
     this.busy = false;
     redrawNow();
@@ -38,7 +46,7 @@ export class Task {
 
   /** @param {...Child} waysOut */
   notice(...waysOut) {
-    return errorNotice(this.error, waysOut);
+    return this.#failedIn === this.#situation() && errorNotice(this.error, waysOut);
   }
 }
 

@@ -43,6 +43,8 @@ export class Form {
    * @type {Record<string, string[]>}
    */
   composites = {};
+  /** @type {(() => void) | undefined} */
+  afterDiscard;
   /**
    * Each with the fingerprint of its spots when it was reported.
    * @type {(Problem & {typed: string})[]}
@@ -75,6 +77,7 @@ export class Form {
   discard() {
     this.draft.discard();
     this.#forgetError();
+    this.afterDiscard?.();
   }
 
   #forgetError() {

@@ -10,49 +10,27 @@ import { h } from "../view.js";
 
 /** @import {Visit} from "../address.js" */
 
+/** @typedef {{operation: API.Operation, verdict: Verdict}} Request */
+
 /** @param {Visit} visit */
 export async function approvalsPage(visit) {
-  const page = await live(visit, loadRequests, () => 5000);
-  /** @type {Map<string, Verdict>} */
-  const verdicts = new Map();
-  /**
-   * The requests as last shown. One that was decided here stays, so that no other slides under the pointer.
-   * @type {API.Operation[]}
-   */
-  let listed = [];
-
-  /** @param {API.Operation} operation */
-  function request(operation) {
-    const { name = "" } = operation;
-    const meta = metadataOf(operation);
-    const { project, location, id } = parseName(meta.target);
-    const title = `${words(meta.verb)} ${id}`;
-    const verdict = verdicts.get(name) ?? new Verdict();
-    verdicts.set(name, verdict);
-    return h("div", { key: name }, card("",
-      h("h2", {}, link(`#/${name}`, title)),
-      facts({
-        "Asked by": meta.actor,
-        Asked: age(meta.createTime),
-        Where: `${project} · ${location}`,
-        Expires: time(meta.hold?.expireTime),
-        "Part of the rollout": meta.rollout &&
-          [rolloutLink(meta.rollout), h("small", {}, "There you can approve all its clusters at once.")],
-      }),
-      heldRequest(meta),
-      verdict.view(operation)));
-  }
+  /** @type {Request[]} */
+  let last = [];
+  const page = await live(visit, async (signal) => {
+    const query = { filter: "approvable", pageSize: 20, pageToken: param("page") };
+    /** @type {API.ListOperationsResponse} */
+    const { operations = [], nextPageToken } = await call("GET", "operations", { signal, query });
+    last = merge(last, operations);
+    return { requests: last, nextPageToken };
+  }, () => 5000);
 
   return () => {
-    const { operations = [], nextPageToken } = page.data;
-    const waiting = new Map(operations.map((operation) => [operation.name, operation]));
-    const kept = listed.filter(({ name = "" }) => waiting.has(name) || verdicts.get(name)?.given);
-    listed = [...new Map([...kept, ...operations].map((operation) => [operation.name, operation])).values()];
+    const { requests, nextPageToken } = page.data;
     return [
       heading("Approvals"),
       outOfDate(page.error),
-      listed.map(request),
-      listed.length === 0 && emptyState("Nothing waits for you",
+      requests.map(requestView),
+      requests.length === 0 && emptyState("Nothing waits for you",
         h("p", {}, "A change shows here when a rule names you as one who must approve it.")),
       pager(nextPageToken),
     ];
@@ -60,9 +38,35 @@ export async function approvalsPage(visit) {
 }
 
 /**
- * @param {AbortSignal} signal
- * @returns {Promise<API.ListOperationsResponse>}
+ * Puts new requests last. One that was decided here stays, so that no other slides under the pointer.
+ * @param {Request[]} before
+ * @param {API.Operation[]} waiting
  */
-function loadRequests(signal) {
-  return call("GET", "operations", { signal, query: { filter: "approvable", pageSize: 20, pageToken: param("page") } });
+function merge(before, waiting) {
+  const kept = before.filter(({ operation, verdict }) =>
+    verdict.given || waiting.some(({ name }) => name === operation.name));
+  const byName = new Map(kept.map((request) => [request.operation.name, request]));
+  for (const operation of waiting) {
+    byName.set(operation.name, { operation, verdict: byName.get(operation.name)?.verdict ?? new Verdict() });
+  }
+  return [...byName.values()];
+}
+
+/** @param {Request} request */
+function requestView({ operation, verdict }) {
+  const { name } = operation;
+  const meta = metadataOf(operation);
+  const { project, location, id } = parseName(meta.target);
+  return h("div", { key: name }, card("",
+    h("h2", {}, link(`#/${name}`, `${words(meta.verb)} ${id}`)),
+    facts({
+      "Asked by": meta.actor,
+      Asked: age(meta.createTime),
+      Where: `${project} · ${location}`,
+      Expires: time(meta.hold?.expireTime),
+      "Part of the rollout": meta.rollout &&
+        [rolloutLink(meta.rollout), h("small", {}, "There you can approve all its clusters at once.")],
+    }),
+    heldRequest(meta),
+    verdict.view(operation)));
 }

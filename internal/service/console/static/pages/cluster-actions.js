@@ -10,15 +10,16 @@ import { Dialog, Task } from "../task.js";
 import { h, holding } from "../view.js";
 
 export class ClusterActions {
-  #task = new Task();
+  #task = new Task(() => {
+    const { etag, state, pause } = this.#cluster();
+    return `${etag} ${state} ${pause?.endTime}`;
+  });
   #dialog = new Dialog();
   /**
    * What the last inspection found.
    * @type {API.InspectClusterResponse | undefined}
    */
   #inspected;
-  /** The cluster's revision and state when it was last drawn. An error from before they changed no longer holds. */
-  #seen = "";
   #cluster;
   #reload;
 
@@ -58,15 +59,10 @@ export class ClusterActions {
   }
 
   view() {
-    const { etag, state, pause } = this.#cluster();
-    const now = `${etag} ${state} ${pause?.endTime}`;
-    if (now !== this.#seen) this.#task.error = undefined;
-    this.#seen = now;
-    if (!this.#offered) this.#dialog.close();
     return [
       this.#task.notice(buttons(button("Dismiss", () => (this.#task.error = undefined)))),
       this.#inspected && inspectionResult(this.#inspected),
-      this.#dialog.view(),
+      this.#offered && this.#dialog.view(),
     ];
   }
 

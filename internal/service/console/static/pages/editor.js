@@ -35,6 +35,7 @@ export async function createPage(visit) {
   const formSchema = withTextFields(schema, ["project", "location"]);
   /** @type {Form} */
   const form = new Form("new cluster", () => rootOf(formSchema, {}, { team, spec: classSpec(form, classes) }));
+  addHints(form);
   form.composites.name = ["name", "project", "location"];
   form.suggestions.project = [...new Set(teams.flatMap(({ projects = [] }) => projects))];
   const typed = (/** @type {string} */ path) => form.draft.text(form.at(path)).trim();
@@ -101,9 +102,11 @@ export async function editPage(visit) {
     return rootOf(schema, cluster, { spec: keepsClass ? inheritedBy(cluster) : classSpec(form, classes) });
   });
   // The cluster as it was when the typing began, to show what others have changed since.
-  const begun = () => /** @type {API.Cluster} */ (JSON.parse(form.draft.kept("begun") ?? "{}"));
+  const begun = () => /** @type {API.Cluster} */ (JSON.parse(form.draft.kept("begun") ?? "null") ?? cluster);
   const begin = () => form.draft.keep("begun", JSON.stringify({ ...cluster, status: undefined }));
   if (!form.draft.isEdited(form.root())) begin();
+  form.afterDiscard = begin;
+  addHints(form);
   suggestVersions(form, `projects/${project}/locations/${location}`);
 
   const steps = twoSteps(visit, form, "Apply", async () => {
@@ -123,7 +126,6 @@ export async function editPage(visit) {
     }, form.draft).start();
   });
   return () => {
-    if (form.draft.kept("begun") === undefined) begin();
     const meanwhile = changesBetween(begun(), cluster);
     return [
       title,
@@ -182,6 +184,12 @@ async function loadMenus(signal) {
   return { schema, classes };
 }
 
+/** @param {Form} form */
+function addHints(form) {
+  form.help = help;
+  form.suggestions.team = editableTeams().map(({ name = "" }) => name);
+}
+
 /**
  * @param {Form} form
  * @param {string} parent
@@ -202,8 +210,6 @@ async function suggestVersions(form, parent) {
  * @param {API.ClusterClass[]} classes
  */
 function settingsCards(form, classes) {
-  form.help = help;
-  form.suggestions.team = editableTeams().map(({ name = "" }) => name);
   return [
     classPicker(form, classes),
     card("Settings",

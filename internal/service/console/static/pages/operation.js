@@ -60,7 +60,6 @@ export async function operationPage(visit) {
     const neverRan = Boolean(meta.hold) && !meta.hold?.releaseTime;
     const hasCluster = meta.verb === "CREATE" ? !neverRan : !(removes && done && !error);
     const mayRetry = mayEditAny() && !removes && !neverRan && !meta.rollout;
-    if (done) cancelling.close();
     return [
       heading(`${words(meta.verb)} ${id}`, {
         above: [link("#/operations", "Operations"), ` / ${project} / ${location}`],
@@ -77,7 +76,7 @@ export async function operationPage(visit) {
       notices(operation),
       neverRan ? card("Plan", heldRequest(meta), approvable && verdict.view(operation)) : work(operation),
       particulars(operation),
-      cancelling.view(),
+      !done && cancelling.view(),
       retrying.view(),
     ];
   };

@@ -16,13 +16,8 @@ const revertPermissions = {
 };
 
 export class RolloutActions {
-  #task = new Task();
+  #task = new Task(() => this.#rollout().state ?? "");
   #dialog = new Dialog();
-  /**
-   * The state in which it was last drawn. An error from an earlier one no longer holds.
-   * @type {API.RolloutState | undefined}
-   */
-  #seen;
   #rollout;
   #reload;
 
@@ -53,9 +48,6 @@ export class RolloutActions {
   }
 
   view() {
-    const { state } = this.#rollout();
-    if (state !== this.#seen) this.#task.error = undefined;
-    this.#seen = state;
     return [this.#task.notice(), this.#dialog.view()];
   }
 
