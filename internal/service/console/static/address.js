@@ -38,6 +38,29 @@ export function hrefWith(changes) {
   return href(currentPath(), { ...Object.fromEntries(currentQuery()), page: "", ...changes });
 }
 
+/** @type {() => void} */
+let follow = () => undefined;
+let typing = 0;
+
+/** @param {() => void} listener is called whenever the address has changed */
+export function followAddress(listener) {
+  follow = listener;
+  addEventListener("hashchange", () => {
+    clearTimeout(typing);
+    listener();
+  });
+}
+
+/**
+ * Changes the query with no new entry in the history. The page follows once the typing pauses.
+ * @param {Record<string, string>} changes
+ */
+export function typeIntoQuery(changes) {
+  history.replaceState(null, "", hrefWith(changes));
+  clearTimeout(typing);
+  typing = setTimeout(follow, 200);
+}
+
 /** @param {string} [name] projects/P/locations/L/clusters/NAME */
 export function parseName(name = "") {
   const [, project = "", , location = "", , id = ""] = name.split("/");

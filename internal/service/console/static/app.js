@@ -1,6 +1,6 @@
 // The frame around every page, and the way from the address to a page.
 
-import { currentPath } from "./address.js";
+import { currentPath, followAddress } from "./address.js";
 import { APIError, token } from "./api.js";
 import { waitingUpdate } from "./live.js";
 import { signInPage } from "./pages/signin.js";
@@ -165,7 +165,7 @@ function importAllPages() {
   return Promise.allSettled(Object.values(pages).map((importPage) => importPage()));
 }
 
-addEventListener("hashchange", follow);
+followAddress(follow);
 // After Back, the browser would restore the scroll position too early, before the page has loaded.
 addEventListener("click", ({ target }) => {
   if (target instanceof Element && target.closest("a")) history.replaceState({ scrollY }, "");

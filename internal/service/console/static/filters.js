@@ -1,6 +1,6 @@
 // Controls that write the address, so that a view can be shared, and the lists that follow it.
 
-import { hrefWith, param } from "./address.js";
+import { hrefWith, param, typeIntoQuery } from "./address.js";
 import { reasonOf } from "./api.js";
 import { field, options } from "./parts.js";
 import { h, holding } from "./view.js";
@@ -36,20 +36,13 @@ export function filterBar(...controls) {
   return h("form", { class: "filters", role: "search", submit: () => undefined }, controls);
 }
 
-let typing = 0;
-
 /**
  * A box whose text is the parameter `q`. The list follows once the typing pauses.
  * @param {string} placeholder
  */
 export function searchBox(placeholder) {
-  const search = (/** @type {string} */ q) => {
-    history.replaceState(null, "", hrefWith({ q }));
-    clearTimeout(typing);
-    typing = setTimeout(() => dispatchEvent(new HashChangeEvent("hashchange")), 200);
-  };
   const box = { type: "search", name: "q", autocomplete: "off", spellcheck: "false", placeholder };
-  return field("Search", h("input", { ...box, ...holding(param("q"), search) }));
+  return field("Search", h("input", { ...box, ...holding(param("q"), (q) => typeIntoQuery({ q })) }));
 }
 
 /**
