@@ -92,9 +92,11 @@ export async function newRolloutPage(visit) {
     redraw();
   }
   await countMatches();
+  // The count is only a hint, and leaving the page aborts it.
+  const recount = () => countMatches().catch(() => undefined);
   const startAfresh = () => {
     form.discard();
-    return countMatches();
+    recount();
   };
 
   const steps = twoSteps(visit, form, "Start the rollout", () => propose(form));
@@ -106,7 +108,7 @@ export async function newRolloutPage(visit) {
         h("p", {}, "Its filter, change, waves and limits are as you left them."),
         buttons(button("Start afresh", startAfresh))),
       card("Clusters",
-        h("div", { class: "roomy", change: () => countMatches().catch(() => undefined) },
+        h("div", { class: "roomy", change: recount },
           form.fields([form.at("filter"), form.at("name")])),
         h("p", { role: "status" }, matches, " ", link(href("/clusters", { q: filter() }), "See them"))),
       changeCard(form),
