@@ -118,7 +118,7 @@ function failureView(target) {
  * @param {Target} target
  */
 function messageOf({ message = "" }) {
-  return message.replace(findingsAdvice, "Nothing was written to this cluster.");
+  return message.replace(findingsAdvice, "\nNothing was written to this cluster.");
 }
 
 /** @param {Target} target */
