@@ -128,7 +128,7 @@ compat: .protodeps
 record-schema:
 	$(WITH_POSTGRES) go test -count=1 ./test/e2e -run '^TestRecordSchema$$' -args -record-schema
 
-# Measures against the targets in docs/performance.md, for about twelve minutes.
+# Measures against the targets in docs/performance.md, for about a quarter of an hour.
 bench: build
 	go run ./test/bench $(BENCH)
 
