@@ -42,18 +42,30 @@ func (s *Store) Purge(ctx context.Context) error {
 	for _, batch := range []func() (int64, error){
 		func() (int64, error) { return s.q.PurgeRequests(ctx, requestRetention) },
 		func() (int64, error) { return s.q.PurgeOperations(ctx, historyRetention) },
-		func() (int64, error) { return s.q.PurgeEvents(ctx, historyRetention) },
-		func() (int64, error) { return s.q.PurgeRollouts(ctx, historyRetention) },
-		func() (int64, error) { return s.q.PurgeEventOwners(ctx) },
+		func() (int64, error) { return s.purgeWithOwners(ctx, (*db.Queries).PurgeEvents) },
+		func() (int64, error) { return s.purgeWithOwners(ctx, (*db.Queries).PurgeRollout) },
 		func() (int64, error) { return s.q.PurgeSessions(ctx) },
 		func() (int64, error) { return s.q.PurgeRevisions(ctx, historyRetention) },
 	} {
-		for deleted := int64(1); deleted > 0; {
+		for found := int64(1); found > 0; {
 			var err error
-			if deleted, err = batch(); err != nil {
+			if found, err = batch(); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// purgeWithOwners runs one batch, which returns the event_owners that its rows referred to.
+// It deletes those that nothing refers to any more.
+func (s *Store) purgeWithOwners(ctx context.Context, batch func(*db.Queries, context.Context, time.Duration) ([]string, error)) (found int64, err error) {
+	err = s.Update(ctx, func(tx *Tx) error {
+		owners, err := batch(tx.q, ctx, historyRetention)
+		if found = int64(len(owners)); err != nil || found == 0 {
+			return err
+		}
+		return tx.later.PurgeEventOwners(ctx, owners)
+	})
+	return found, err
 }

@@ -204,6 +204,10 @@ func TestOldHistoryIsPurged(t *testing.T) {
 	after(31, "111 events, 106 revisions, 108 operations, 1 requests")
 	after(91, "0 events, 100 revisions, 1 operations, 1 requests")
 	equal(w, "clusters that events may belong to", w.queryText("SELECT count(*)::text FROM event_owners"), "1")
+
+	w.succeeds(w.api.DeleteCluster(w.Context(), &slipwayv1.DeleteClusterRequest{Name: named("shop"), Abandon: true}))
+	after(91, "0 events, 0 revisions, 0 operations, 0 requests")
+	equal(w, "clusters that events may belong to, after the last", w.queryText("SELECT count(*)::text FROM event_owners"), "0")
 }
 
 func TestNoKeyMaterialIsKept(t *testing.T) {

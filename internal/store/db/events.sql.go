@@ -100,37 +100,47 @@ func (q *Queries) PublishEvents(ctx context.Context, most int64) (int64, error) 
 	return result.RowsAffected(), nil
 }
 
-const purgeEventOwners = `-- name: PurgeEventOwners :execrows
-DELETE FROM event_owners WHERE cluster_uid IN (
-    SELECT o.cluster_uid FROM event_owners o
-    WHERE NOT EXISTS (SELECT FROM clusters c WHERE c.uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM events e WHERE e.cluster_uid = o.cluster_uid)
-      AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.cluster_uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM rollouts r WHERE r.uid = o.cluster_uid)
-    LIMIT 5000
-)
+const purgeEventOwners = `-- name: PurgeEventOwners :exec
+DELETE FROM event_owners o WHERE o.cluster_uid = ANY ($1::uuid[])
+    AND NOT EXISTS (SELECT FROM clusters c WHERE c.uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM events e WHERE e.cluster_uid = o.cluster_uid)
+    AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.cluster_uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM rollouts r WHERE r.uid = o.cluster_uid)
 `
 
-func (q *Queries) PurgeEventOwners(ctx context.Context) (int64, error) {
-	result, err := q.db.Exec(ctx, purgeEventOwners)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) PurgeEventOwners(ctx context.Context, uids []string) error {
+	_, err := q.db.Exec(ctx, purgeEventOwners, uids)
+	return err
 }
 
-const purgeEvents = `-- name: PurgeEvents :execrows
+const purgeEvents = `-- name: PurgeEvents :many
 WITH gone AS (
     DELETE FROM events WHERE (cluster_uid, position) IN (
-        SELECT e.cluster_uid, e.position FROM events e WHERE e.create_time < now() - $1::interval AND e.sequence IS NOT NULL LIMIT 5000
+        SELECT e.cluster_uid, e.position FROM events e
+        WHERE e.create_time < now() - $1::interval AND e.sequence IS NOT NULL ORDER BY e.create_time LIMIT 5000
     )
-    RETURNING sequence
+    RETURNING cluster_uid, sequence
+), noted AS (
+    UPDATE feed SET purged = greatest(purged, (SELECT max(sequence) FROM gone)) WHERE EXISTS (SELECT FROM gone)
 )
-UPDATE feed SET purged = greatest(purged, (SELECT max(sequence) FROM gone)) WHERE EXISTS (SELECT FROM gone)
+SELECT DISTINCT cluster_uid FROM gone
 `
 
-func (q *Queries) PurgeEvents(ctx context.Context, age time.Duration) (int64, error) {
-	result, err := q.db.Exec(ctx, purgeEvents, age)
+// It returns whose the events were.
+func (q *Queries) PurgeEvents(ctx context.Context, age time.Duration) ([]string, error) {
+	rows, err := q.db.Query(ctx, purgeEvents, age)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected(), nil
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var cluster_uid string
+		if err := rows.Scan(&cluster_uid); err != nil {
+			return nil, err
+		}
+		items = append(items, cluster_uid)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

@@ -110,7 +110,7 @@ func (q *Queries) EnsureEventOwner(ctx context.Context, arg EnsureEventOwnerPara
 }
 
 const operationWithHold = `-- name: OperationWithHold :one
-SELECT o.id, o.position, o.cluster_uid, o.cluster_name, o.team, o.verb, o.actor, o.create_time, o.end_time, o.cancel_requested, o.metadata, o.want, o.work, o.error, o.response, o.release_time, o.release_position, o.rollout, h.cluster_uid AS bound_uid, h.change, coalesce(h.people::text, '')::text AS people,
+SELECT o.id, o.position, o.cluster_uid, o.cluster_name, o.team, o.verb, o.actor, o.create_time, o.end_time, o.cancel_requested, o.metadata, o.want, o.work, o.error, o.response, o.release_time, o.release_position, o.rollout, o.kept_for_request, h.cluster_uid AS bound_uid, h.change, coalesce(h.people::text, '')::text AS people,
     coalesce(h.moved, false)::boolean AS moved
 FROM operations o LEFT JOIN holds h ON h.operation_id = o.id WHERE o.id = $1
 `
@@ -145,6 +145,7 @@ func (q *Queries) OperationWithHold(ctx context.Context, id string) (OperationWi
 		&i.Operation.ReleaseTime,
 		&i.Operation.ReleasePosition,
 		&i.Operation.Rollout,
+		&i.Operation.KeptForRequest,
 		&i.BoundUID,
 		&i.Change,
 		&i.People,

@@ -76,6 +76,7 @@ type Operation struct {
 	ReleaseTime     *time.Time
 	ReleasePosition *int64
 	Rollout         string
+	KeptForRequest  bool
 }
 
 type RolloutTarget struct {

@@ -88,7 +88,7 @@ func (q *Queries) InsertRequest(ctx context.Context, arg InsertRequestParams) er
 }
 
 const openOperations = `-- name: OpenOperations :many
-SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY coalesce(release_position, position)
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout, kept_for_request FROM operations WHERE cluster_uid = $1 AND end_time IS NULL ORDER BY coalesce(release_position, position)
 `
 
 func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Operation, error) {
@@ -119,6 +119,7 @@ func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Oper
 			&i.ReleaseTime,
 			&i.ReleasePosition,
 			&i.Rollout,
+			&i.KeptForRequest,
 		); err != nil {
 			return nil, err
 		}
@@ -131,7 +132,7 @@ func (q *Queries) OpenOperations(ctx context.Context, clusterUid string) ([]Oper
 }
 
 const openOperationsOfClusters = `-- name: OpenOperationsOfClusters :many
-SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout FROM operations WHERE cluster_uid = ANY($1::uuid[]) AND end_time IS NULL ORDER BY coalesce(release_position, position)
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout, kept_for_request FROM operations WHERE cluster_uid = ANY($1::uuid[]) AND end_time IS NULL ORDER BY coalesce(release_position, position)
 `
 
 func (q *Queries) OpenOperationsOfClusters(ctx context.Context, uids []string) ([]Operation, error) {
@@ -162,6 +163,7 @@ func (q *Queries) OpenOperationsOfClusters(ctx context.Context, uids []string) (
 			&i.ReleaseTime,
 			&i.ReleasePosition,
 			&i.Rollout,
+			&i.KeptForRequest,
 		); err != nil {
 			return nil, err
 		}
@@ -174,7 +176,7 @@ func (q *Queries) OpenOperationsOfClusters(ctx context.Context, uids []string) (
 }
 
 const operation = `-- name: Operation :one
-SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout FROM operations WHERE id = $1
+SELECT id, position, cluster_uid, cluster_name, team, verb, actor, create_time, end_time, cancel_requested, metadata, want, work, error, response, release_time, release_position, rollout, kept_for_request FROM operations WHERE id = $1
 `
 
 func (q *Queries) Operation(ctx context.Context, id string) (Operation, error) {
@@ -199,6 +201,7 @@ func (q *Queries) Operation(ctx context.Context, id string) (Operation, error) {
 		&i.ReleaseTime,
 		&i.ReleasePosition,
 		&i.Rollout,
+		&i.KeptForRequest,
 	)
 	return i, err
 }

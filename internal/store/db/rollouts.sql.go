@@ -189,20 +189,37 @@ func (q *Queries) ProgressOfOpenRollouts(ctx context.Context) ([]string, error) 
 	return items, nil
 }
 
-const purgeRollouts = `-- name: PurgeRollouts :execrows
-DELETE FROM rollouts WHERE uid IN (
-    SELECT r.uid FROM rollouts r
-    WHERE r.end_time < now() - $1::interval AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.rollout_uid = r.uid AND t.state = 'RUNNING')
-    LIMIT 1
+const purgeRollout = `-- name: PurgeRollout :many
+WITH gone AS (
+    DELETE FROM rollouts WHERE uid IN (
+        SELECT r.uid FROM rollouts r
+        WHERE r.end_time < now() - $1::interval AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.rollout_uid = r.uid AND t.state = 'RUNNING')
+        LIMIT 1
+    )
+    RETURNING uid
 )
+SELECT uid FROM gone UNION ALL SELECT t.cluster_uid FROM rollout_targets t WHERE t.rollout_uid = (SELECT uid FROM gone)
 `
 
-func (q *Queries) PurgeRollouts(ctx context.Context, age time.Duration) (int64, error) {
-	result, err := q.db.Exec(ctx, purgeRollouts, age)
+// It deletes one, and returns its uid and those of its targets' clusters.
+func (q *Queries) PurgeRollout(ctx context.Context, age time.Duration) ([]string, error) {
+	rows, err := q.db.Query(ctx, purgeRollout, age)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected(), nil
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var uid string
+		if err := rows.Scan(&uid); err != nil {
+			return nil, err
+		}
+		items = append(items, uid)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const rollout = `-- name: Rollout :one

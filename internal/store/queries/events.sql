@@ -28,19 +28,20 @@ WITH batch AS (
 UPDATE events e SET sequence = moved.start + batch.n
 FROM batch, moved WHERE e.cluster_uid = batch.cluster_uid AND e.position = batch.position;
 
--- name: PurgeEvents :execrows
+-- It returns whose the events were.
+-- name: PurgeEvents :many
 WITH gone AS (
     DELETE FROM events WHERE (cluster_uid, position) IN (
-        SELECT e.cluster_uid, e.position FROM events e WHERE e.create_time < now() - @age::interval AND e.sequence IS NOT NULL LIMIT 5000
+        SELECT e.cluster_uid, e.position FROM events e
+        WHERE e.create_time < now() - @age::interval AND e.sequence IS NOT NULL ORDER BY e.create_time LIMIT 5000
     )
-    RETURNING sequence
+    RETURNING cluster_uid, sequence
+), noted AS (
+    UPDATE feed SET purged = greatest(purged, (SELECT max(sequence) FROM gone)) WHERE EXISTS (SELECT FROM gone)
 )
-UPDATE feed SET purged = greatest(purged, (SELECT max(sequence) FROM gone)) WHERE EXISTS (SELECT FROM gone);
+SELECT DISTINCT cluster_uid FROM gone;
 
--- name: PurgeEventOwners :execrows
-DELETE FROM event_owners WHERE cluster_uid IN (
-    SELECT o.cluster_uid FROM event_owners o
-    WHERE NOT EXISTS (SELECT FROM clusters c WHERE c.uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM events e WHERE e.cluster_uid = o.cluster_uid)
-      AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.cluster_uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM rollouts r WHERE r.uid = o.cluster_uid)
-    LIMIT 5000
-);
+-- name: PurgeEventOwners :exec
+DELETE FROM event_owners o WHERE o.cluster_uid = ANY (@uids::uuid[])
+    AND NOT EXISTS (SELECT FROM clusters c WHERE c.uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM events e WHERE e.cluster_uid = o.cluster_uid)
+    AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.cluster_uid = o.cluster_uid) AND NOT EXISTS (SELECT FROM rollouts r WHERE r.uid = o.cluster_uid);

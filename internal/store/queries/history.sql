@@ -6,16 +6,26 @@ VALUES ($1, $2, (SELECT c.resource FROM clusters c WHERE c.uid = $1), $3, $4);
 SELECT resource FROM revisions WHERE cluster_uid = $1 AND revision = $2;
 
 -- name: PurgeRequests :execrows
-DELETE FROM requests WHERE ctid IN (
-    SELECT r.ctid FROM requests r WHERE r.orphan_time < now() - @age::interval LIMIT 5000
-);
+WITH gone AS (
+    DELETE FROM requests WHERE ctid IN (
+        SELECT r.ctid FROM requests r WHERE r.orphan_time < now() - @age::interval ORDER BY r.orphan_time LIMIT 5000
+    )
+    RETURNING operation_id
+), freed AS (
+    UPDATE operations SET kept_for_request = false WHERE kept_for_request AND id IN (SELECT operation_id FROM gone)
+)
+SELECT operation_id FROM gone;
 
 -- name: PurgeOperations :execrows
-DELETE FROM operations WHERE id IN (
-    SELECT o.id FROM operations o
-    WHERE o.end_time < now() - @age::interval AND NOT EXISTS (SELECT FROM requests r WHERE r.operation_id = o.id)
-    LIMIT 5000
-);
+WITH old AS (
+    SELECT o.id, (SELECT true FROM requests r WHERE r.operation_id = o.id LIMIT 1) IS NOT NULL AS has_request
+    FROM operations o WHERE o.end_time < now() - @age::interval AND NOT o.kept_for_request ORDER BY o.end_time LIMIT 5000
+), kept AS (
+    UPDATE operations SET kept_for_request = true WHERE id = ANY (ARRAY(SELECT id FROM old WHERE has_request))
+), gone AS (
+    DELETE FROM operations WHERE id = ANY (ARRAY(SELECT id FROM old WHERE NOT has_request))
+)
+SELECT id FROM old;
 
 -- A cluster keeps its latest 100 however old they are, so one can go only if there is another 100 after it.
 -- name: PurgeRevisions :execrows

@@ -42,9 +42,14 @@ SELECT digest FROM rollout_requests q JOIN rollouts r ON r.uid = q.rollout_uid W
 -- name: InsertRolloutRequest :exec
 INSERT INTO rollout_requests (rollout_uid, actor, request_id, digest) VALUES ($1, $2, $3, $4);
 
--- name: PurgeRollouts :execrows
-DELETE FROM rollouts WHERE uid IN (
-    SELECT r.uid FROM rollouts r
-    WHERE r.end_time < now() - @age::interval AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.rollout_uid = r.uid AND t.state = 'RUNNING')
-    LIMIT 1
-);
+-- It deletes one, and returns its uid and those of its targets' clusters.
+-- name: PurgeRollout :many
+WITH gone AS (
+    DELETE FROM rollouts WHERE uid IN (
+        SELECT r.uid FROM rollouts r
+        WHERE r.end_time < now() - @age::interval AND NOT EXISTS (SELECT FROM rollout_targets t WHERE t.rollout_uid = r.uid AND t.state = 'RUNNING')
+        LIMIT 1
+    )
+    RETURNING uid
+)
+SELECT uid FROM gone UNION ALL SELECT t.cluster_uid FROM rollout_targets t WHERE t.rollout_uid = (SELECT uid FROM gone);
