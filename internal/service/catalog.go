@@ -40,18 +40,14 @@ type entity struct {
 func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest) (*httpbody.HttpBody, error) {
 	c := callOf(ctx)
 	request := store.ClusterList{Request: query.Request{Filter: r.GetFilter(), PageSize: query.MaxPageSize}, Reach: c.reach(), Rules: RulesOf(c.rules), NoTotal: true}
-	tag, err := s.catalogTag(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	if err := grpc.SetHeader(ctx, metadata.Pairs(gateway.ETagKey, tag)); err != nil {
-		return nil, err
-	}
-	if slices.Contains(metadata.ValueFromIncomingContext(ctx, gateway.IfNoneMatchKey), tag) {
-		return &httpbody.HttpBody{}, nil
+	part := metadata.ValueFromIncomingContext(ctx, gateway.PartKey)
+	if request.PageToken = cmp.Or(part...); request.PageToken == "" {
+		if current, err := s.tagCatalog(ctx, request); current || err != nil {
+			return &httpbody.HttpBody{}, err
+		}
 	}
 	var out bytes.Buffer
-	for more := true; more; more = request.PageToken != "" {
+	for more := true; more; more = request.PageToken != "" && part == nil {
 		page, err := s.Store.ListClusters(ctx, request)
 		if err != nil {
 			return nil, err
@@ -68,17 +64,26 @@ func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest
 		}
 		request.PageToken = page.NextToken
 	}
-	return &httpbody.HttpBody{ContentType: "application/yaml", Data: out.Bytes()}, nil
+	file := &httpbody.HttpBody{ContentType: "application/yaml", Data: out.Bytes()}
+	if request.PageToken == "" {
+		return file, nil
+	}
+	return file, grpc.SetHeader(ctx, metadata.Pairs(gateway.PartKey, request.PageToken))
 }
 
 // catalogTagLifetime bounds how long a change that makes no event, such as a new certificate, can stay out of a reader's copy.
 const catalogTagLifetime = 30 * time.Minute
 
-// catalogTag returns an ETag that holds until the fleet has another event. It reads no cluster.
-func (s *Service) catalogTag(ctx context.Context, request store.ClusterList) (string, error) {
+// tagCatalog sends an ETag that holds until the fleet has another event, and reports
+// whether the caller's copy has it. It reads no cluster.
+func (s *Service) tagCatalog(ctx context.Context, request store.ClusterList) (current bool, err error) {
 	feed, err := s.Store.Publish(ctx)
+	if err != nil {
+		return false, err
+	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %#v", feed.ID, feed.Head, time.Now().Truncate(catalogTagLifetime).Unix(), request))
-	return fmt.Sprintf(`W/"%x"`, sum[:12]), err
+	tag := fmt.Sprintf(`W/"%x"`, sum[:12])
+	return slices.Contains(metadata.ValueFromIncomingContext(ctx, gateway.IfNoneMatchKey), tag), grpc.SetHeader(ctx, metadata.Pairs(gateway.ETagKey, tag))
 }
 
 func (s *Service) entityOf(c *slipwayv1.Cluster) entity {

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,7 +13,9 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/store/query"
 )
 
 const autoscaledAndFixed = `spec: {nodePools: [{name: web, autoscaling: {minNodes: 1, maxNodes: 5}}, {name: jobs, nodeCount: 1}]}`
@@ -175,4 +180,37 @@ func TestAnUnchangedCatalogIsNotReadAgain(t *testing.T) {
 	w.succeeds(w.update("shop", "team: data"))
 	status, _ = fetch("", tag)
 	equal(w, "after a change", status, http.StatusOK)
+}
+
+func TestALargeCatalogComesWholeOrNotAtAll(t *testing.T) {
+	const clusters = 2*query.MaxPageSize + 1
+	w := newWorld(t)
+	w.create("shop", twoPools)
+	w.stop()
+	w.exec(fmt.Sprintf(`INSERT INTO clusters (uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations,
+			deletion_protection, drift_policy, create_time, update_time, status)
+		SELECT gen_random_uuid(), name || n, project, location, state, max_nodes, resource, team, class, labels, annotations,
+			deletion_protection, drift_policy, create_time, update_time, status
+		FROM clusters, generate_series(2, %d) n`, clusters))
+	w = w.beside(withoutWorker)
+	fetch := func() ([]byte, error) {
+		request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://"+w.server.HTTPAddr()+"/v1/catalog-info.yaml", nil)
+		w.must(err)
+		reply, err := http.DefaultClient.Do(request)
+		w.must(err)
+		defer reply.Body.Close()
+		equal(w, "the status", reply.StatusCode, http.StatusOK)
+		return io.ReadAll(reply.Body)
+	}
+	inParts, err := fetch()
+	w.must(err)
+	equal(w, "entities", bytes.Count(inParts, []byte("kind: Resource")), clusters)
+	whole, err := w.api.GetCatalog(w.Context(), &slipwayv1.GetCatalogRequest{})
+	w.must(err)
+	equal(w, "the same over gRPC", bytes.Equal(whole.GetData(), inParts), true)
+
+	w.exec(`UPDATE clusters SET resource = '\xff' WHERE name = (SELECT max(name) FROM clusters)`)
+	if _, err := fetch(); !errors.Is(err, io.ErrUnexpectedEOF) {
+		w.Errorf("reading a catalog whose last part fails: %v", err)
+	}
 }

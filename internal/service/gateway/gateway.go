@@ -10,13 +10,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
 	operationsgw "github.com/slipway/slipway/gen/google/longrunning"
@@ -29,13 +27,6 @@ import (
 // arrives as "authorization". No other header of the caller's becomes a credential.
 const ProxyJWTKey = "x-goog-iap-jwt-assertion"
 
-// A method that serves a file may send an ETagKey in its header. If the request's IfNoneMatchKey
-// has the same value, it need not send the file: the caller is told that its copy is current.
-const (
-	ETagKey        = "etag"
-	IfNoneMatchKey = "if-none-match"
-)
-
 // New returns a handler for /v1/ and the OpenAPI documents that calls the services on conn.
 func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 	routes, err := routesOf(
@@ -46,6 +37,7 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	conn = requestConn{conn}
 	mux := runtime.NewServeMux(
 		runtime.WithMiddlewares(routes.readRequests),
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.HTTPBodyMarshaler{Marshaler: &runtime.JSONPb{}}),
@@ -56,11 +48,12 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 			return key, key == ProxyJWTKey || key == IfNoneMatchKey
 		}),
 		runtime.WithOutgoingHeaderMatcher(func(key string) (string, bool) { return key, key == ETagKey }),
+		runtime.WithMetadata(askForParts),
 		runtime.WithForwardResponseOption(noteUnmodified),
+		runtime.WithForwardResponseOption(sendParts(conn)),
 		// Or a POST from `curl -d` could be served as another method.
 		runtime.WithDisablePathLengthFallback(),
 	)
-	conn = requestConn{conn}
 	err = errors.Join(
 		slipwayv1.RegisterClusterServiceHandlerClient(context.Background(), mux, slipwayv1.NewClusterServiceClient(conn)),
 		slipwayv1.RegisterRolloutServiceHandlerClient(context.Background(), mux, slipwayv1.NewRolloutServiceClient(conn)),
@@ -76,14 +69,6 @@ func New(conn grpc.ClientConnInterface) (http.Handler, error) {
 		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, r)
 	}), nil
-}
-
-func noteUnmodified(ctx context.Context, w http.ResponseWriter, _ proto.Message) error {
-	sent, _ := metadata.FromOutgoingContext(ctx)
-	if tag := w.Header().Get(ETagKey); tag != "" && slices.Contains(sent.Get(IfNoneMatchKey), tag) {
-		w.WriteHeader(http.StatusNotModified)
-	}
-	return nil
 }
 
 func serveJSON(document string) runtime.HandlerFunc {
