@@ -60,8 +60,8 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 		return
 	}
 	missed := slices.DeleteFunc(slices.Clone(tableMoves), func(move string) bool { return total.moves[move] > 0 })
-	t.Logf("%d histories, with %d accepted requests, %d passes and %d writes, made %d of the %d moves in the tables",
-		total.histories, total.requests, total.passes, total.writes, len(tableMoves)-len(missed), len(tableMoves))
+	t.Logf("%d histories, with %d accepted requests, %d faults, %d passes and %d writes, made %d of the %d moves in the tables",
+		total.histories, total.requests, total.faults, total.passes, total.writes, len(tableMoves)-len(missed), len(tableMoves))
 	if *allMoves && len(missed) > 0 {
 		t.Errorf("no history made these moves: %s", strings.Join(missed, ", "))
 	}
@@ -136,9 +136,9 @@ func movesIn[P ~string](table cluster.Table[P]) (moves []string) {
 
 // A tally adds up what the histories did.
 type tally struct {
-	mu                                  sync.Mutex
-	histories, requests, passes, writes int
-	moves                               map[string]int
+	mu                                          sync.Mutex
+	histories, requests, faults, passes, writes int
+	moves                                       map[string]int
 }
 
 func (t *tally) add(w *world) {
@@ -148,6 +148,7 @@ func (t *tally) add(w *world) {
 		t.moves = map[string]int{}
 	}
 	t.histories, t.requests, t.passes, t.writes = t.histories+1, t.requests+len(w.requests), t.passes+w.passes, t.writes+w.writes
+	t.faults += w.faults
 	for _, move := range w.moves {
 		t.moves[move]++
 	}

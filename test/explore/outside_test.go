@@ -172,13 +172,16 @@ var faultEvents = []event[world]{
 	{7, (*world).spoilWrites},
 	{3, func(w *world, d *dice) {
 		w.denials = oneOf(d, 2, 1, 3, 4)
-		w.tell("%d reads will deny that the cluster exists, and so will the lists after them", w.denials)
+		w.tellFault("%d reads will deny that the cluster exists, and so will the lists after them", w.denials)
 	}},
 	{2, func(w *world, _ *dice) { w.lagging = !w.lagging; w.tell("reads lag: %t", w.lagging) }},
-	{2, func(w *world, _ *dice) { w.delayNext = true; w.tell("the next write will time out, and land later") }},
+	{2, func(w *world, _ *dice) {
+		w.delayNext = true
+		w.tellFault("the next write will time out, and land later")
+	}},
 	{1, func(w *world, d *dice) {
 		w.sim.SetStockouts(zoneB, zoneC)
-		w.tell("the zones run out of machines")
+		w.tellFault("the zones run out of machines")
 		w.runToWrite()
 		if w.run(opTime, never); !d.oneIn(3) {
 			w.run(time.Minute, w.idle)
@@ -189,7 +192,7 @@ var faultEvents = []event[world]{
 	}},
 	{1, func(w *world, d *dice) {
 		w.sim.SetMissingZones(zoneB)
-		w.tell("lists leave out the region, for up to 30s")
+		w.tellFault("lists leave out the region, for up to 30s")
 		oneOf(d, (*world).spoilReads, (*world).spoilWrites)(w, d)
 		w.run(30*time.Second, w.idle)
 		w.sim.SetMissingZones()
@@ -220,7 +223,7 @@ func (w *world) spoilWrites(d *dice) {
 			panic(err)
 		}
 	}
-	w.tell("fault: %s %s for the next %d of %s and its like", f.Effect, f.Code, f.Times, f.Method)
+	w.tellFault("fault: %s %s for the next %d of %s and its like", f.Effect, f.Code, f.Times, f.Method)
 }
 
 var (
@@ -240,5 +243,5 @@ func (w *world) addFault(f gkesim.Fault) {
 	if err := w.sim.AddFault(f); err != nil {
 		panic(err)
 	}
-	w.tell("fault: %s for the next %d of %s", f.Code, f.Times, f.Method)
+	w.tellFault("fault: %s for the next %d of %s", f.Code, f.Times, f.Method)
 }

@@ -48,9 +48,9 @@ type world struct {
 	// outageAtRelease makes the next operation that is released miss its window.
 	outageAtRelease bool
 
-	moves          []string
-	passes, writes int
-	lastWrite      time.Time
+	moves                  []string
+	faults, passes, writes int
+	lastWrite              time.Time
 }
 
 func newWorld(ctx context.Context) *world {
@@ -73,6 +73,12 @@ func (w *world) close() {
 	if err := w.Close(); err != nil {
 		panic(err)
 	}
+}
+
+// tellFault is tell, for a fault that is put in.
+func (w *world) tellFault(format string, args ...any) {
+	w.faults++
+	w.tell(format, args...)
 }
 
 // tell adds a line to the story, and has a sweep follow.
@@ -210,7 +216,7 @@ func (w *world) loseWorker() {
 
 func (w *world) crash(*dice) {
 	if k := w.worker; k != nil {
-		w.tell("the worker dies")
+		w.tellFault("the worker dies")
 		k.kill()
 		w.loseWorker()
 	}
@@ -218,7 +224,7 @@ func (w *world) crash(*dice) {
 
 func (w *world) freeze(*dice) {
 	if k := w.worker; k != nil {
-		w.tell("the worker freezes")
+		w.tellFault("the worker freezes")
 		w.frozen = append(w.frozen, k)
 		w.loseWorker()
 	}
