@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -28,19 +29,31 @@ func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 		return err
 	}
 	var (
-		unlisted []string // stays empty unless the zones that GKE could not list hide a cluster of ours
-		changed  []store.Fingerprint
+		unlisted         []string // stays empty unless the zones that GKE could not list hide a cluster of ours
+		resized, changed []string
 	)
 	for _, record := range records {
-		seen, listed := found[record.Name]
-		if !listed && (spec.Name{Location: record.Location}).LiesIn(unreachable) {
+		switch seen, listed := found[record.Name]; {
+		case !listed && (spec.Name{Location: record.Location}).LiesIn(unreachable):
 			unlisted = unreachable
-		} else if seen.Fingerprint != record.Fingerprint {
-			changed = append(changed, record)
+		case seen.Fingerprint == record.Fingerprint:
+		case seen.OnlyResizes(record.Fingerprint):
+			resized = append(resized, record.UID)
+		default:
+			changed = append(changed, record.UID)
 		}
 	}
-	if err := r.followChanges(ctx, changed, found); err != nil {
-		return err
+	for batch := range slices.Chunk(resized, resizedBatch) {
+		others, err := r.saveAutoscaled(ctx, batch, found)
+		if err != nil {
+			return err
+		}
+		changed = append(changed, others...)
+	}
+	for _, uid := range changed {
+		if _, err := r.store.Wake(ctx, uid); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
 	}
 	for _, holder := range abandoned {
 		name, err := spec.ParseName(holder)
@@ -54,36 +67,26 @@ func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 	return r.store.NoteSweep(ctx, project, start, unlisted)
 }
 
-// followChanges stores the sizes of the clusters that were only autoscaled, and wakes the others.
-func (r *Reconciler) followChanges(ctx context.Context, changed []store.Fingerprint, found map[string]cluster.Sighting) error {
-	for _, c := range changed {
-		scaled, err := r.autoscaled(ctx, c, found[c.Name])
-		switch {
-		case err != nil:
-		case scaled != nil:
-			err = r.store.SaveSizes(ctx, scaled)
-		default:
-			_, err = r.store.Wake(ctx, c.UID)
-		}
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-	}
-	return nil
-}
+// resizedBatch is how many records a sweep has in memory at once.
+const resizedBatch = 50
 
-// autoscaled is cluster.Record.Autoscaled. It loads the record only if that may hold.
-func (r *Reconciler) autoscaled(ctx context.Context, c store.Fingerprint, seen cluster.Sighting) (*cluster.Record, error) {
-	if !seen.OnlyResizes(c.Fingerprint) {
-		return nil, nil
-	}
-	records, err := r.store.Records(ctx, []string{c.UID})
+// saveAutoscaled stores the new sizes of the clusters that were only autoscaled, and returns the others.
+func (r *Reconciler) saveAutoscaled(ctx context.Context, resized []string, found map[string]cluster.Sighting) (others []string, err error) {
+	records, err := r.store.Records(ctx, resized)
 	if errors.Is(err, store.ErrNewerFormat) { // a newer worker can read it
-		return nil, nil
-	} else if records[c.UID] == nil {
+		return resized, nil
+	} else if err != nil {
 		return nil, err
 	}
-	return records[c.UID].Autoscaled(seen), nil
+	var scaled []*cluster.Record
+	for uid, record := range records {
+		if record = record.Autoscaled(found[record.Name.String()]); record != nil {
+			scaled = append(scaled, record)
+		} else {
+			others = append(others, uid)
+		}
+	}
+	return others, r.store.SaveSizes(ctx, scaled)
 }
 
 // releaseAbandoned gives back the addresses of an abandoned cluster that is gone.

@@ -204,8 +204,17 @@ func (t *Tx) SaveActual(ctx context.Context, r *cluster.Record, verdict cluster.
 	return t.later.SaveActual(ctx, p)
 }
 
-// SaveSizes stores a record that cluster.Record.Autoscaled has returned, in one small write.
-func (s *Store) SaveSizes(ctx context.Context, r *cluster.Record) error {
+// SaveSizes stores records that cluster.Record.Autoscaled has returned, each in one small write.
+func (s *Store) SaveSizes(ctx context.Context, records []*cluster.Record) error {
+	return s.Update(ctx, func(tx *Tx) (err error) {
+		for _, r := range records {
+			err = errors.Join(err, tx.saveSizes(ctx, r))
+		}
+		return err
+	})
+}
+
+func (t *Tx) saveSizes(ctx context.Context, r *cluster.Record) error {
 	memory := storedMemory{Memory: r.Memory, Format2Memory: r.Format2()}
 	for _, group := range slices.Sorted(maps.Keys(r.Live.GroupSizes)) {
 		memory.GroupSizes = append(memory.GroupSizes, r.Live.GroupSizes[group])
@@ -218,7 +227,7 @@ func (s *Store) SaveSizes(ctx context.Context, r *cluster.Record) error {
 	if x.err != nil {
 		return x.err
 	}
-	return s.q.SaveSizes(ctx, p)
+	return t.later.SaveSizes(ctx, p)
 }
 
 // Drop removes a record and its revisions. Its operations, events and request ids stay.

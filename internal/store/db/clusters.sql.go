@@ -608,7 +608,7 @@ func (q *Queries) SaveResource(ctx context.Context, arg SaveResourceParams) erro
 
 const saveSizes = `-- name: SaveSizes :exec
 UPDATE clusters SET status = $3, memory = $4, fingerprint = $5, max_nodes = $6, saves = saves + 1
-WHERE uid = $1 AND saves = $2 AND wake = observed_wake
+WHERE uid = (SELECT c.uid FROM clusters c WHERE c.uid = $1 AND c.saves = $2 AND c.wake = c.observed_wake FOR NO KEY UPDATE SKIP LOCKED)
 `
 
 type SaveSizesParams struct {
@@ -620,7 +620,7 @@ type SaveSizesParams struct {
 	MaxNodes    int64
 }
 
-// A record that has been saved or woken since it was loaded is left to its job, or to the next sweep.
+// A record that is locked, or has been saved or woken since it was loaded, is left to its job or to the next sweep.
 func (q *Queries) SaveSizes(ctx context.Context, arg SaveSizesParams) error {
 	_, err := q.db.Exec(ctx, saveSizes,
 		arg.UID,

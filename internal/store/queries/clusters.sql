@@ -51,10 +51,10 @@ UPDATE clusters SET
     saves = saves + 1, due_time = now() + sqlc.narg(due_in)::interval
 WHERE uid = $1;
 
--- A record that has been saved or woken since it was loaded is left to its job, or to the next sweep.
+-- A record that is locked, or has been saved or woken since it was loaded, is left to its job or to the next sweep.
 -- name: SaveSizes :exec
 UPDATE clusters SET status = $3, memory = $4, fingerprint = $5, max_nodes = $6, saves = saves + 1
-WHERE uid = $1 AND saves = $2 AND wake = observed_wake;
+WHERE uid = (SELECT c.uid FROM clusters c WHERE c.uid = $1 AND c.saves = $2 AND c.wake = c.observed_wake FOR NO KEY UPDATE SKIP LOCKED);
 
 -- name: WakeCluster :one
 UPDATE clusters SET wake = wake + 1, due_time = now() + @due_in::interval WHERE uid = $1 RETURNING wake;
