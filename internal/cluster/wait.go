@@ -13,8 +13,8 @@ import (
 
 const (
 	minDelay = 150 * time.Millisecond
-	// maxPollDelay is the longest between two polls of a write of our own.
-	maxPollDelay = time.Second
+	// MaxPollDelay is the longest between two polls of a write of our own.
+	MaxPollDelay = time.Second
 	// maxBackoff is the longest between two reads in any other wait.
 	maxBackoff = time.Minute
 )
@@ -109,7 +109,7 @@ func (a *advance) afterBackoff(op *Operation) time.Time {
 }
 
 // PollDelay is how long to wait before asking again about a write of the given age.
-func PollDelay(age time.Duration) time.Duration { return min(max(age/2, minDelay), maxPollDelay) }
+func PollDelay(age time.Duration) time.Duration { return min(max(age/2, minDelay), MaxPollDelay) }
 
 // lookAgain brings the due time forward to t.
 func (a *advance) lookAgain(t time.Time) {

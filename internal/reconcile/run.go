@@ -44,7 +44,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 		Workers: workers,
 		Queues: map[string]river.QueueConfig{
 			store.ClusterQueue: {MaxWorkers: maxPasses},
-			store.ProjectQueue: {MaxWorkers: 8},
+			store.ProjectQueue: {MaxWorkers: maxSweeps},
 		},
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(time.Hour), func() (river.JobArgs, *river.InsertOpts) {
 			return purgeJob{}, &river.InsertOpts{Queue: store.ProjectQueue, MaxAttempts: 3}
@@ -57,7 +57,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	if err != nil {
 		return fmt.Errorf("set up the workers: %w", err)
 	}
-	r.watcher = newWatcher(r.gke)
+	r.watcher = newWatcher(r.gke, r.log)
 	snoozed, unsubscribe := client.Subscribe(river.EventKindJobSnoozed)
 	defer unsubscribe()
 	if err := client.Start(ctx); err != nil {
@@ -70,6 +70,8 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	r.rewatch(ctx)
 	defer r.rewatch(ctx)
 
+	// It goes on watching while it drains, for the other workers.
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	var loops sync.WaitGroup
 	loops.Go(func() {
 		for event := range snoozed { // until the client has stopped
@@ -77,15 +79,16 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 		}
 	})
 	loops.Go(func() {
-		r.watcher.run(ctx, func(uids []string) {
-			if err := r.store.StartJobs(ctx, uids); err != nil && ctx.Err() == nil {
+		r.watcher.run(watching, func(uids []string) {
+			if err := r.store.StartJobs(watching, uids); err != nil && watching.Err() == nil {
 				r.log.ErrorContext(ctx, "cannot start the jobs whose operations have ended", "error", err)
 			}
 		})
 	})
 	r.followDueTimes(ctx)
-	loops.Wait()
 	<-client.Stopped()
+	stopWatching()
+	loops.Wait()
 	return nil
 }
 
