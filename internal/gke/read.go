@@ -3,11 +3,7 @@ package gke
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"strconv"
-	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
@@ -27,7 +23,7 @@ func (c *Client) Read(ctx context.Context, name spec.Name, ask cluster.Read) clu
 		return cluster.Reading{Read: ask, Err: asCallError(err)}
 	}
 	if live := reading.Live; live.Cluster != nil {
-		reading.Fingerprint = fingerprint(proto.CloneOf(live.Cluster), live.GroupSizes)
+		reading.Fingerprint = outlineOf(proto.CloneOf(live.Cluster)).fingerprint(live.GroupSizes)
 	}
 	return reading
 }
@@ -140,57 +136,4 @@ func (c *connection) list(ctx context.Context, project, location string) (Listin
 		listing.Clusters[spec.Name{Project: project, Location: location, Cluster: g.GetName()}.String()] = g
 	}
 	return listing, nil
-}
-
-// Survey returns a sighting of every cluster in a project, by full name, at the
-// cost of two list calls; and the zones that GKE could not read.
-func (c *Client) Survey(ctx context.Context, project string) (found map[string]cluster.Sighting, unreachable []string, err error) {
-	start := time.Now()
-	conn, err := c.in(ctx, project)
-	if err != nil {
-		return nil, nil, err
-	}
-	listing, err := c.List(ctx, project)
-	if err != nil {
-		return nil, nil, err
-	}
-	sizesByPath, err := conn.projectGroupSizes(ctx, project)
-	if err != nil {
-		return nil, nil, fmt.Errorf("list the sizes of the pools: %w", err)
-	}
-	found = make(map[string]cluster.Sighting, len(listing.Clusters))
-	for name, g := range listing.Clusters {
-		sizes := map[string]int32{}
-		for _, link := range groupLinks(g) {
-			if size, listed := sizesByPath[groupPath(link)]; listed {
-				sizes[link] = size
-			}
-		}
-		// Nothing else uses the listing, so it need not be copied.
-		found[name] = cluster.Sighting{Fingerprint: fingerprint(g, sizes), GroupSizes: sizes, At: start}
-	}
-	return found, listing.Unreachable, nil
-}
-
-// fingerprint changes when anything about a cluster does that could matter; see cluster.Sighting.
-// It clears the fields that move by themselves, and hashes the rest.
-func fingerprint(g *containerpb.Cluster, sizes map[string]int32) string {
-	g.Etag, g.CurrentNodeCount = "", 0 //nolint:staticcheck // deprecated, but GKE fills it in
-	if policy := g.GetIpAllocationPolicy(); policy != nil {
-		policy.DefaultPodIpv4RangeUtilization = 0
-	}
-	for _, pool := range g.GetNodePools() {
-		pool.Etag = ""
-		if network := pool.GetNetworkConfig(); network != nil {
-			network.PodIpv4RangeUtilization = 0
-		}
-	}
-	// What was just decoded can be encoded.
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(g)
-	var counts []byte
-	for _, link := range groupLinks(g) {
-		counts = strconv.AppendInt(append(counts, ' '), int64(sizes[link]), 10)
-	}
-	ofCluster, ofSizes := sha256.Sum256(encoded), sha256.Sum256(counts)
-	return hex.EncodeToString(ofCluster[:16]) + "/" + hex.EncodeToString(ofSizes[:8])
 }

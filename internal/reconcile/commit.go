@@ -23,15 +23,6 @@ type storedRecords struct {
 	complete Completer
 }
 
-// withConnection runs fn, which uses one connection, within the passes' share.
-func (s storedRecords) withConnection(ctx context.Context, fn func() error) error {
-	if err := s.connections.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.connections.Release(1)
-	return fn()
-}
-
 func (s storedRecords) Begin(ctx context.Context, uid string) (record *cluster.Record, err error) {
 	err = s.withConnection(ctx, func() error {
 		record, err = s.store.BeginPass(ctx, uid)

@@ -8,6 +8,7 @@ package reconcile
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"math/rand/v2"
 	"runtime"
@@ -51,13 +52,22 @@ const (
 type Reconciler struct {
 	*Runner
 	store *store.Store
-	// connections is the passes' share of the store's. The rest are the API's.
+	// connections is the share of the store's that passes and sweeps have. The rest are the API's.
 	connections *semaphore.Weighted
 }
 
 // New returns a Reconciler. Run starts it.
 func New(s *store.Store, client *gke.Client, log *slog.Logger, o Options) *Reconciler {
 	return &Reconciler{Runner: NewRunner(client, log, o), store: s, connections: semaphore.NewWeighted(int64(max(s.MaxConnections()/2, 1)))}
+}
+
+// withConnection runs fn, which uses one connection at a time, within the workers' share.
+func (r *Reconciler) withConnection(ctx context.Context, fn func() error) error {
+	if err := r.connections.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.connections.Release(1)
+	return fn()
 }
 
 // A Runner runs passes, over any Records.

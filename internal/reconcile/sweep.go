@@ -11,20 +11,44 @@ import (
 	"github.com/slipway/slipway/internal/store"
 )
 
+const (
+	// maxSweeps is how many projects a process sweeps at once. A sweep mostly waits for Google.
+	maxSweeps = 32
+	// resizedBatch is how many records a sweep has in memory at once.
+	resizedBatch = 50
+)
+
+// A survey is what a sweep has learnt of a project.
+type survey struct {
+	project string
+	start   time.Time
+	// abandoned names the abandoned clusters that hold addresses.
+	abandoned []string
+	// found is keyed by full name. It may lack a cluster in one of the unreachable zones.
+	found       map[string]cluster.Sighting
+	unreachable []string
+}
+
 // Sweep reads a whole project, and wakes the clusters that have changed since their
 // job last read them. It judges nothing, and itself stores only the autoscaler's moves.
 func (r *Reconciler) Sweep(ctx context.Context, project string) error {
-	start := time.Now()
-	// Before the listing, which says nothing of a cluster abandoned after it.
-	abandoned, err := r.store.AbandonedHolders(ctx, project)
+	s := survey{project: project, start: time.Now()}
+	err := r.withConnection(ctx, func() (err error) {
+		// Before the listing, which says nothing of a cluster abandoned after it.
+		s.abandoned, err = r.store.AbandonedHolders(ctx, project)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	found, unreachable, err := r.gke.Survey(ctx, project)
-	if err != nil {
+	if s.found, s.unreachable, err = r.gke.Survey(ctx, project); err != nil {
 		return errors.Join(err, r.store.NoteFailedSweep(context.WithoutCancel(ctx), project, err.Error()))
 	}
-	records, err := r.store.Fingerprints(ctx, project)
+	return r.withConnection(ctx, func() error { return r.followSurvey(ctx, s) })
+}
+
+func (r *Reconciler) followSurvey(ctx context.Context, s survey) error {
+	records, err := r.store.Fingerprints(ctx, s.project)
 	if err != nil {
 		return err
 	}
@@ -33,9 +57,9 @@ func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 		resized, changed []string
 	)
 	for _, record := range records {
-		switch seen, listed := found[record.Name]; {
-		case !listed && (spec.Name{Location: record.Location}).LiesIn(unreachable):
-			unlisted = unreachable
+		switch seen, listed := s.found[record.Name]; {
+		case !listed && (spec.Name{Location: record.Location}).LiesIn(s.unreachable):
+			unlisted = s.unreachable
 		case seen.Fingerprint == record.Fingerprint:
 		case seen.OnlyResizes(record.Fingerprint):
 			resized = append(resized, record.UID)
@@ -44,8 +68,8 @@ func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 		}
 	}
 	for batch := range slices.Chunk(resized, resizedBatch) {
-		others, err := r.saveAutoscaled(ctx, batch, found)
-		if err != nil {
+		scaled, others := r.autoscaled(ctx, batch, s.found)
+		if err := r.store.SaveSizes(ctx, scaled); err != nil {
 			return err
 		}
 		changed = append(changed, others...)
@@ -55,30 +79,24 @@ func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 			return err
 		}
 	}
-	for _, holder := range abandoned {
+	for _, holder := range s.abandoned {
 		name, err := spec.ParseName(holder)
-		if _, listed := found[holder]; err == nil && !listed && !name.LiesIn(unreachable) {
+		if _, listed := s.found[holder]; err == nil && !listed && !name.LiesIn(s.unreachable) {
 			err = r.releaseAbandoned(ctx, name)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return r.store.NoteSweep(ctx, project, start, unlisted)
+	return r.store.NoteSweep(ctx, s.project, s.start, unlisted)
 }
 
-// resizedBatch is how many records a sweep has in memory at once.
-const resizedBatch = 50
-
-// saveAutoscaled stores the new sizes of the clusters that were only autoscaled, and returns the others.
-func (r *Reconciler) saveAutoscaled(ctx context.Context, resized []string, found map[string]cluster.Sighting) (others []string, err error) {
+// autoscaled returns the records of the clusters that were only autoscaled, with their new sizes, and the ids of the others.
+func (r *Reconciler) autoscaled(ctx context.Context, resized []string, found map[string]cluster.Sighting) (scaled []*cluster.Record, others []string) {
 	records, err := r.store.Records(ctx, resized)
-	if errors.Is(err, store.ErrNewerFormat) { // a newer worker can read it
-		return resized, nil
-	} else if err != nil {
-		return nil, err
+	if err != nil { // their jobs report it, or are run by a newer worker that can read them
+		return nil, resized
 	}
-	var scaled []*cluster.Record
 	for uid, record := range records {
 		if record = record.Autoscaled(found[record.Name.String()]); record != nil {
 			scaled = append(scaled, record)
@@ -86,7 +104,7 @@ func (r *Reconciler) saveAutoscaled(ctx context.Context, resized []string, found
 			others = append(others, uid)
 		}
 	}
-	return others, r.store.SaveSizes(ctx, scaled)
+	return scaled, others
 }
 
 // releaseAbandoned gives back the addresses of an abandoned cluster that is gone.

@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/genproto/googleapis/api/httpbody"
@@ -71,17 +70,13 @@ func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest
 	return file, grpc.SetHeader(ctx, metadata.Pairs(gateway.PartKey, request.PageToken))
 }
 
-// catalogTagLifetime bounds how long a change that makes no event, such as a new certificate, can stay out of a reader's copy.
-const catalogTagLifetime = 30 * time.Minute
-
-// tagCatalog sends an ETag that holds until the fleet has another event, and reports
-// whether the caller's copy has it. It reads no cluster.
-func (s *Service) tagCatalog(ctx context.Context, request store.ClusterList) (current bool, err error) {
-	feed, err := s.Store.Publish(ctx)
+// tagCatalog sends an ETag that holds until one of the catalog's clusters changes, and reports whether the caller's copy has it.
+func (s *Service) tagCatalog(ctx context.Context, list store.ClusterList) (current bool, err error) {
+	digest, err := s.Store.DigestOf(ctx, store.Selection{Reach: list.Reach, Rules: list.Rules, Filter: list.Filter})
 	if err != nil {
 		return false, err
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %#v", feed.ID, feed.Head, time.Now().Truncate(catalogTagLifetime).Unix(), request))
+	sum := sha256.Sum256([]byte(digest + " " + s.PublicURL))
 	tag := fmt.Sprintf(`W/"%x"`, sum[:12])
 	return slices.Contains(metadata.ValueFromIncomingContext(ctx, gateway.IfNoneMatchKey), tag), grpc.SetHeader(ctx, metadata.Pairs(gateway.ETagKey, tag))
 }

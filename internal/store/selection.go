@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/store/db"
 	"github.com/slipway/slipway/internal/store/query"
@@ -40,6 +42,21 @@ func (s *Store) Select(ctx context.Context, selection Selection) (all []Selected
 	err = s.count(ctx, clusterTable(selection.Rules), selection.request(), []string{"c.uid", "c.name", "c.class"}, []any{&row.UID, &row.Name, &row.Class},
 		func(int32) { all = append(all, row) })
 	return all, err
+}
+
+// DigestOf changes when a cluster enters or leaves a selection, gets a revision, or is read from GKE with a change
+// other than the size of a pool. The database works it out from plain columns, and sends no record.
+func (s *Store) DigestOf(ctx context.Context, selection Selection) (string, error) {
+	const digest = "coalesce(sum(hashtextextended(concat(c.uid, extract(epoch FROM c.update_time), split_part(c.fingerprint, '/', 1)), 0)), 0)::text"
+	statement, err := clusterTable(selection.Rules).Aggregate(selection.request(), digest)
+	if err != nil {
+		return "", err
+	}
+	rows, err := s.run(ctx, statement)
+	if err != nil {
+		return "", err
+	}
+	return pgx.CollectExactlyOneRow(rows, pgx.RowTo[string])
 }
 
 // Records returns those with the ids that there are, by id. A record's queue may be from a

@@ -17,6 +17,15 @@ func (w *world) exec(statement string) {
 	w.must(err)
 }
 
+// lock runs a statement in a transaction, which stays open until unlock.
+func (w *world) lock(statement string) (unlock func()) {
+	w.Helper()
+	conn := w.connect()
+	_, err := conn.Exec(w.Context(), "BEGIN; "+statement)
+	w.must(err)
+	return func() { _ = conn.Close(w.Context()) }
+}
+
 // postponeFirstSweeps makes a new project's sweep due in an hour, not at once, when it would
 // race with what a test changes in GKE. A shorter interval still takes effect at once.
 func (w *world) postponeFirstSweeps() {

@@ -1,21 +1,17 @@
 package e2e
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
+	"net"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc/codes"
 
-	slipwayv1 "github.com/slipway/slipway/gen/slipway/v1"
 	"github.com/slipway/slipway/internal/store"
-	"github.com/slipway/slipway/internal/store/query"
 )
 
 const autoscaledAndFixed = `spec: {nodePools: [{name: web, autoscaling: {minNodes: 1, maxNodes: 5}}, {name: jobs, nodeCount: 1}]}`
@@ -81,6 +77,29 @@ func TestSweepsAreSpreadOverTheirInterval(t *testing.T) {
 	equal(w, "minutes with far more than their ten", w.queryText(crowded), "0")
 	const strays = "SELECT count(*)::text FROM projects WHERE sweep_due_time - now() NOT BETWEEN '28 minutes' AND '90 minutes'"
 	equal(w, "projects that are due too soon or too late", w.queryText(strays), "0")
+
+	w.exec("UPDATE projects SET sweep_due_time = now()")
+	w.must(db.StartDueJobs(w.Context(), store.Due{Sweeps: true}, 30*24*time.Hour))
+	const farStrays = "SELECT count(*)::text FROM projects WHERE sweep_due_time - now() NOT BETWEEN '14 days' AND '45 days'"
+	equal(w, "the same with an interval of a month", w.queryText(farStrays), "0")
+}
+
+func TestASweepThatFallsDueWhileOneRunsIsNotLost(t *testing.T) {
+	w := newWorld(t, withoutWorker)
+	w.accepted(w.tryCreate("shop", "{}"))
+	db, err := store.Open(w.Context(), w.config.DatabaseURL, store.Options{})
+	w.must(err)
+	defer db.Close()
+	start := func() (sweeps string) {
+		w.must(db.StartDueJobs(w.Context(), store.Due{Sweeps: true}, time.Hour))
+		return w.queryText("SELECT string_agg(state::text, ' ' ORDER BY id) FROM river_job WHERE kind = 'sweep'")
+	}
+	w.exec("UPDATE projects SET sweep_due_time = now()")
+	equal(w, "at first", start(), "available")
+	w.exec("UPDATE river_job SET state = 'running' WHERE kind = 'sweep'; UPDATE projects SET sweep_due_time = now()")
+	equal(w, "while that runs", start(), "running")
+	w.exec("UPDATE river_job SET state = 'completed', finalized_at = now() WHERE kind = 'sweep'")
+	equal(w, "when it has ended", start(), "completed available")
 }
 
 // startHeldCreates has GKE work on some creates until release is called.
@@ -111,10 +130,10 @@ func TestOneListServesAllTheOperationsOfAProject(t *testing.T) {
 }
 
 func TestOperationsEndThoughTheyCannotBeListed(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, built)
 	w.failCalls("ListOperations", codes.PermissionDenied, "no")
 	ops, release := w.startHeldCreates(6)
-	w.until("a list is refused", func() bool { return w.countCalls("ListOperations") > 0 })
+	w.until("the refusal is logged", func() bool { return strings.Contains(w.serverLog(), "cannot list a project's operations") })
 	release()
 	for _, op := range ops {
 		w.succeeds(op, nil)
@@ -125,11 +144,38 @@ func TestAWorkerThatStopsHandsOverWhatItWatches(t *testing.T) {
 	w := newWorld(t)
 	_, release := w.startHeldCreates(1)
 	defer release()
-	w.until("its job has left it to the watcher", func() bool {
-		return w.queryText("SELECT count(*)::text FROM river_job WHERE kind = 'cluster' AND state <> 'completed'") == "0"
-	})
+	w.awaitJobs("cluster", "")
 	w.stop()
 	equal(w, "it is due", w.queryText("SELECT (due_time <= now())::text FROM clusters"), "true")
+}
+
+func TestAWorkerGoesOnWatchingWhileItDrains(t *testing.T) {
+	w := newWorld(t)
+	_, release := w.startHeldCreates(1)
+	w.awaitJobs("cluster", "")
+	unlock := w.lock("SELECT FROM projects FOR NO KEY UPDATE") // so that the sweep cannot end
+	w.exec(`INSERT INTO river_job (kind, queue, args, max_attempts) SELECT 'sweep', 'projects', jsonb_build_object('project', id), 1 FROM projects`)
+	w.awaitJobs("sweep", "running")
+	w.awaitJobs("cluster", "")
+
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	defer unlock()
+	address := w.server.HTTPAddr()
+	stopping.Go(w.stop)
+	w.until("it stops listening", func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err != nil || conn.Close() != nil
+	})
+	release()
+	w.awaitJobs("cluster", "available")
+}
+
+// awaitJobs waits until these are the states of a kind's unfinished jobs.
+func (w *world) awaitJobs(kind, states string) {
+	w.Helper()
+	const query = "SELECT coalesce(string_agg(state::text, ' '), '') FROM river_job WHERE kind = $1 AND state <> 'completed'"
+	w.until(fmt.Sprintf("the %s jobs are %q", kind, states), func() bool { return w.queryText(query, kind) == states })
 }
 
 func TestWorkersAreToldOfAJobWhoseSnoozeEnds(t *testing.T) {
@@ -153,64 +199,4 @@ func TestWorkersAreToldOfAJobWhoseSnoozeEnds(t *testing.T) {
 	w.must(db.StartJobs(w.Context(), []string{"00000000-0000-0000-0000-000000000001"})) // River's own comes with the commit
 	hear()
 	equal(w, "kinds of notification", len(slices.Compact(heard)), 1)
-}
-
-func TestAnUnchangedCatalogIsNotReadAgain(t *testing.T) {
-	w := newWorld(t)
-	w.create("shop", twoPools)
-	fetch := func(query, tag string) (status int, newTag string) {
-		request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://"+w.server.HTTPAddr()+"/v1/catalog-info.yaml"+query, nil)
-		w.must(err)
-		request.Header.Set("If-None-Match", tag)
-		reply, err := http.DefaultClient.Do(request)
-		w.must(err)
-		defer reply.Body.Close()
-		return reply.StatusCode, reply.Header.Get("ETag")
-	}
-	status, tag := fetch("", "")
-	equal(w, "at first", status, http.StatusOK)
-	w.exec("ALTER TABLE clusters RENAME resource TO unreadable")
-	if status, _ = fetch("", tag); status != http.StatusNotModified && time.Now().Minute()%30 != 0 { // when all tags change
-		w.Fatalf("the status is %d", status)
-	}
-	w.exec("ALTER TABLE clusters RENAME unreadable TO resource")
-
-	status, _ = fetch("?filter=paused", tag)
-	equal(w, "with another filter", status, http.StatusOK)
-	w.succeeds(w.update("shop", "team: data"))
-	status, _ = fetch("", tag)
-	equal(w, "after a change", status, http.StatusOK)
-}
-
-func TestALargeCatalogComesWholeOrNotAtAll(t *testing.T) {
-	const clusters = 2*query.MaxPageSize + 1
-	w := newWorld(t)
-	w.create("shop", twoPools)
-	w.stop()
-	w.exec(fmt.Sprintf(`INSERT INTO clusters (uid, name, project, location, state, max_nodes, resource, team, class, labels, annotations,
-			deletion_protection, drift_policy, create_time, update_time, status)
-		SELECT gen_random_uuid(), name || n, project, location, state, max_nodes, resource, team, class, labels, annotations,
-			deletion_protection, drift_policy, create_time, update_time, status
-		FROM clusters, generate_series(2, %d) n`, clusters))
-	w = w.beside(withoutWorker)
-	fetch := func() ([]byte, error) {
-		request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://"+w.server.HTTPAddr()+"/v1/catalog-info.yaml", nil)
-		w.must(err)
-		reply, err := http.DefaultClient.Do(request)
-		w.must(err)
-		defer reply.Body.Close()
-		equal(w, "the status", reply.StatusCode, http.StatusOK)
-		return io.ReadAll(reply.Body)
-	}
-	inParts, err := fetch()
-	w.must(err)
-	equal(w, "entities", bytes.Count(inParts, []byte("kind: Resource")), clusters)
-	whole, err := w.api.GetCatalog(w.Context(), &slipwayv1.GetCatalogRequest{})
-	w.must(err)
-	equal(w, "the same over gRPC", bytes.Equal(whole.GetData(), inParts), true)
-
-	w.exec(`UPDATE clusters SET resource = '\xff' WHERE name = (SELECT max(name) FROM clusters)`)
-	if _, err := fetch(); !errors.Is(err, io.ErrUnexpectedEOF) {
-		w.Errorf("reading a catalog whose last part fails: %v", err)
-	}
 }

@@ -113,7 +113,7 @@ func (q *Queries) ReserveWriteSlot(ctx context.Context, arg ReserveWriteSlotPara
 const takeDueProjects = `-- name: TakeDueProjects :many
 WITH taken AS (
     UPDATE projects SET sweep_due_time = now() + $1::interval * (
-        1.5 - mod((extract(epoch FROM now()) / extract(epoch FROM $1::interval) + 1.5 + hashtext(id) / 1e6)::numeric, 1)::float8
+        1.5 - mod((extract(epoch FROM now()) / extract(epoch FROM $1::interval) + 1.5 + (hashtext(id) & 2147483647) / 1e6)::numeric, 1)::float8
     )
     WHERE id IN (
         SELECT p.id FROM projects p WHERE p.sweep_due_time <= now() OR p.sweep_due_time > clock_timestamp() + 2 * $1::interval

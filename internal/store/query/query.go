@@ -106,10 +106,15 @@ func (t Table) Compile(r Request) (*Page, error) {
 // Count returns the statement that counts the rows on all pages of r. It selects the
 // expressions that it is given and then the count, for each combination of their values.
 func (t Table) Count(r Request, by ...string) (Statement, error) {
+	return t.Aggregate(r, "count(*)", by...)
+}
+
+// Aggregate is Count, with any aggregate of the rows in place of their number.
+func (t Table) Aggregate(r Request, aggregate string, by ...string) (Statement, error) {
 	var s Statement
 	where, err := t.where(&s, r)
 	s.SQL = fmt.Sprintf("%sSELECT %s FROM %s WHERE %s GROUP BY %s",
-		t.With, strings.Join(append(slices.Clip(by), "count(*)"), ", "), t.From, where, cmp.Or(strings.Join(by, ", "), "()"))
+		t.With, strings.Join(append(slices.Clip(by), aggregate), ", "), t.From, where, cmp.Or(strings.Join(by, ", "), "()"))
 	return s, err
 }
 
