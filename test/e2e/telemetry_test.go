@@ -296,3 +296,12 @@ func TestMetricsShowThatNoWorkerRunsAndThatTheDatabaseIsDown(t *testing.T) {
 	toDatabase.setCut(true)
 	w.awaitMetrics(map[string]float64{"slipway_database_up": 0, ages[0]: -1})
 }
+
+func TestAFleetThatCannotBeCountedIsNoOutage(t *testing.T) {
+	w := newWorld(t, withoutWorker)
+	w.accepted(w.tryCreate("shop", "{}"))
+	w.exec("ALTER TABLE clusters RENAME drifted TO unreadable")
+	w.awaitMetrics(map[string]float64{"slipway_database_up": 1, "slipway_open_operations": 1, "slipway_drifted_clusters": -1})
+	w.exec("ALTER TABLE clusters RENAME unreadable TO drifted")
+	w.awaitMetrics(map[string]float64{"slipway_drifted_clusters": 0})
+}

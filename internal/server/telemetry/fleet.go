@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 )
 
 const (
-	censusTimeout = 3 * time.Second
+	// Together these are within the ten seconds that Prometheus gives a scrape.
+	workTimeout, fleetTimeout = 3 * time.Second, 6 * time.Second
 	// Anyone who can connect may scrape, so a census is shared for this long.
 	censusLifetime = time.Second
 	// That of the fleet reads every cluster. It is shared for longer the more there are, and so over several scrapes.
@@ -52,29 +54,31 @@ func (t *Telemetry) WatchFleet(db *store.Store, configured func() (store.Rules, 
 	if err = errors.Join(err, bad); err != nil {
 		return nil, err
 	}
-	latest := &sharedCensus{db: db, configured: configured}
+	latest := &sharedCensus{db: db, configured: configured, warn: t.warn, fleetLifetime: censusLifetime}
 	registration, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
 		fleet, work := latest.get(ctx)
-		if fleet == nil || work == nil {
+		if work == nil {
 			o.ObserveFloat64(up, 0)
 			return nil
 		}
-		o.ObserveFloat64(up, 1)
-		o.ObserveFloat64(drifted, float64(fleet.Drifted))
-		o.ObserveFloat64(open, float64(work.OpenOperations))
-		o.ObserveFloat64(held, float64(work.HeldOperations))
-		o.ObserveFloat64(openAge, work.OpenOperationAge.Seconds())
-		o.ObserveFloat64(sweepAge, fleet.SweepAge.Seconds())
 		observeEach := func(g metric.Float64Observable, label string, counts map[string]int32) {
 			for key, n := range counts {
 				o.ObserveFloat64(g, float64(n), metric.WithAttributes(attribute.String(label, key)))
 			}
 		}
-		observeEach(clusters, "state", fleet.Summary.GetStates())
-		observeEach(versions, "version", fleet.Summary.GetVersions())
-		observeEach(dataplanes, "dataplane", fleet.Summary.GetDataplanes())
-		observeEach(conditions, "condition", fleet.Summary.GetConditions())
-		observeEach(violations, "policy", fleet.Summary.GetViolations())
+		if fleet != nil {
+			o.ObserveFloat64(drifted, float64(fleet.Drifted))
+			o.ObserveFloat64(sweepAge, fleet.SweepAge.Seconds())
+			observeEach(clusters, "state", fleet.Summary.GetStates())
+			observeEach(versions, "version", fleet.Summary.GetVersions())
+			observeEach(dataplanes, "dataplane", fleet.Summary.GetDataplanes())
+			observeEach(conditions, "condition", fleet.Summary.GetConditions())
+			observeEach(violations, "policy", fleet.Summary.GetViolations())
+		}
+		o.ObserveFloat64(up, 1)
+		o.ObserveFloat64(open, float64(work.OpenOperations))
+		o.ObserveFloat64(held, float64(work.HeldOperations))
+		o.ObserveFloat64(openAge, work.OpenOperationAge.Seconds())
 		observeEach(rollouts, "state", work.Rollouts)
 		observeEach(targets, "state", work.Targets)
 		for _, backlog := range work.Webhooks {
@@ -96,35 +100,38 @@ func (t *Telemetry) WatchFleet(db *store.Store, configured func() (store.Rules, 
 type sharedCensus struct {
 	db         *store.Store
 	configured func() (store.Rules, []string)
+	warn       func(error)
 
 	mu                    sync.Mutex
 	fleet                 *store.FleetCensus
 	work                  *store.WorkCensus
 	fleetTaken, workTaken time.Time
+	// fleetLifetime outlasts a count that fails, so that a slow database is not asked more often for being slow.
+	fleetLifetime time.Duration
 }
 
-// get returns recent censuses. One is nil if the database did not answer: a gauge
-// tells of that, and requests and passes log its cause.
+// get returns recent censuses. That of the work is nil if the database did not answer: a gauge tells
+// of that, and requests and passes log its cause. That of the fleet is nil if it could not be counted.
 func (s *sharedCensus) get(ctx context.Context) (*store.FleetCensus, *store.WorkCensus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
-	defer cancel()
 	rules, webhooks := s.configured()
 	if time.Since(s.workTaken) > censusLifetime {
+		ctx, cancel := context.WithTimeout(ctx, workTimeout)
+		defer cancel()
 		s.work, _ = s.db.CountWork(ctx, webhooks)
 		s.workTaken = time.Now()
 	}
-	if s.work != nil && time.Since(s.fleetTaken) > lifetimeOf(s.fleet) {
-		s.fleet, _ = s.db.CountFleet(ctx, rules)
+	if s.work != nil && time.Since(s.fleetTaken) > s.fleetLifetime {
+		ctx, cancel := context.WithTimeout(ctx, fleetTimeout)
+		defer cancel()
+		var err error
+		if s.fleet, err = s.db.CountFleet(ctx, rules); err != nil {
+			s.warn(fmt.Errorf("count the fleet for its gauges: %w", err))
+		} else {
+			s.fleetLifetime = min(max(time.Duration(s.fleet.Summary.GetTotalSize())*lifetimePerCluster, censusLifetime), longestLifetime)
+		}
 		s.fleetTaken = time.Now()
 	}
 	return s.fleet, s.work
-}
-
-func lifetimeOf(fleet *store.FleetCensus) time.Duration {
-	if fleet == nil {
-		return censusLifetime
-	}
-	return min(max(time.Duration(fleet.Summary.GetTotalSize())*lifetimePerCluster, censusLifetime), longestLifetime)
 }
