@@ -38,7 +38,7 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 		j.log.WarnContext(ctx, "another worker judges clusters by other policies; give every replica the same configuration")
 	}
 	j.done, j.undoneSince = "", time.Time{}
-	start := time.Now()
+	start, whole := time.Now(), true
 	for batch, err := range j.store.Judgements(ctx, &digest) {
 		if err != nil {
 			return err
@@ -46,9 +46,11 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 		for i, stored := range batch {
 			batch[i].Verdict = rules.Judge(stored.Resource, stored.Status.GetObserved())
 		}
-		if err := j.store.SaveJudgements(ctx, batch); err != nil || j.options.Rules().PolicyDigest() != digest {
+		skipped, err := j.store.SaveJudgements(ctx, batch, digest)
+		if err != nil || j.options.Rules().PolicyDigest() != digest {
 			return err
 		}
+		whole = whole && !skipped
 		// It rests for as long as it has worked, and so takes at most half of a core and of a connection.
 		select {
 		case <-ctx.Done():
@@ -57,6 +59,8 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 		}
 		start = time.Now()
 	}
-	j.done = digest
+	if whole { // or else what was skipped would be taken for another worker's verdicts
+		j.done = digest
+	}
 	return nil
 }

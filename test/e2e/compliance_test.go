@@ -57,6 +57,18 @@ func TestComplianceFollowsGKEAndThePolicies(t *testing.T) {
 	w.awaitCompliance("blog", "FALSE PolicyViolation: policy owned: Name an owner. (its rule could not be evaluated: no such key")
 }
 
+func TestAClusterThatIsBusyWhenPoliciesChangeIsJudgedNext(t *testing.T) {
+	w := newWorld(t, built, configured(""))
+	w.create("shop", `{}`)
+	w.create("blog", `{}`)
+	unlock := w.lock("SELECT FROM clusters WHERE name LIKE '%/shop' FOR NO KEY UPDATE")
+	w.rewriteConfig(devOnly)
+	w.awaitCompliance("blog", "TRUE")
+	unlock()
+	w.awaitCompliance("shop", "TRUE")
+	equal(w, "a warning of another worker", strings.Contains(w.serverLog(), "another worker"), false)
+}
+
 func TestTheExamplesClassesComplyWithItsPolicies(t *testing.T) {
 	w := exampleWorld(t)
 	for id, yaml := range map[string]string{"shop": `class: production`, "trial": `{class: sandbox, ttl: 8h}`} {
