@@ -2,6 +2,7 @@
 #
 # Migrates legacy clusters to Dataplane V2 in place. GKE does that only from 1.35.3, so the
 # filter leaves out older ones; after upgrade.yaml it takes those too.
+# It halts at a cluster whose network policy would break its pods: mend that and resume, or skip the cluster.
 name: dataplane-v2
 filter: dataplane = LEGACY AND version >= "1.35.3" AND nodeVersion >= "1.35.3"
 change:
