@@ -24,6 +24,9 @@ func (r *rig) createAndCheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.sweep(ctx); err != nil { // takes in what GKE did just after the clusters were made
+		return err
+	}
 	check, _, err := r.sweeps(ctx, 10)
 	if err != nil {
 		return err
@@ -83,9 +86,6 @@ func (r *rig) sweep(ctx context.Context) error {
 // sweeps has every project swept n times, and returns the mean cost of doing so
 // once and the number of cluster rows that were written.
 func (r *rig) sweeps(ctx context.Context, n int) (mean cost, rowsWritten int, err error) {
-	if err := r.sweep(ctx); err != nil { // takes in what GKE did just after the clusters were made
-		return mean, 0, err
-	}
 	if _, err := r.db.Exec(ctx, "DROP TABLE IF EXISTS before; CREATE TEMP TABLE before AS SELECT uid, xmin::text AS version FROM clusters"); err != nil {
 		return mean, 0, err
 	}

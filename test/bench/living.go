@@ -4,12 +4,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
-// living has the autoscaler move in a tenth of the clusters, and measures the sweep that finds it.
-func (r *rig) living(ctx context.Context) error {
+// moves has the autoscaler move in a tenth of the clusters, and measures the sweep that finds it.
+func (r *rig) moves(ctx context.Context) error {
 	moves := *fleetSize / 10
 	for _, i := range rand.Perm(*fleetSize)[:moves] {
 		if err := r.sim.SetPoolSize(clusterName(i), "general", 3); err != nil {
@@ -45,6 +49,56 @@ func (r *rig) living(ctx context.Context) error {
 	report(reads == 0 && events == 0, work+": no read, no event", "%d and %d", reads, events)
 	report(writes == int64(moves), work+": one write each", "%d, with %.1f kB of WAL each; the sweep took %v of CPU", writes, float64(wal-walBefore)/1e3/float64(moves), cpu)
 	return nil
+}
+
+// living times reads beside all that a server does anyway: it sweeps each project once a minute, the
+// autoscaler moves in a tenth of the fleet in that time, and Prometheus scrapes. Last it fetches the catalog.
+func (r *rig) living(ctx context.Context) error {
+	if err := r.startServer(ctx, unlimited); err != nil {
+		return err
+	}
+	if _, err := r.db.Exec(ctx, "UPDATE projects SET sweep_due_time = now() + random() * interval '1 minute'"); err != nil {
+		return err
+	}
+	move := func() error { return r.sim.SetPoolSize(anyCluster(), "general", 1+rand.Int32N(4)) }
+	for range *fleetSize / 10 { // as in the minute before
+		if err := move(); err != nil {
+			return err
+		}
+	}
+	running, stop := context.WithCancel(ctx)
+	var background errgroup.Group
+	background.Go(func() error { return every(running, 10*time.Minute/time.Duration(*fleetSize), move) })
+	background.Go(func() error {
+		return every(running, 15*time.Second, func() error { return r.get(ctx, "/metrics") })
+	})
+	err := timeReads(ctx, []read{
+		{"living: get", getTarget, r.getCluster},
+		{"living: filtered page of 100", targets().page, r.getPage},
+		{"living: summary", targets().summary, r.getSummary},
+	}, 50*time.Millisecond)
+	if start := time.Now(); err == nil {
+		err = r.get(ctx, "/v1/catalog-info.yaml")
+		fmt.Printf("      the whole catalog took %v\n", time.Since(start).Round(100*time.Millisecond))
+	}
+	stop()
+	return errors.Join(err, background.Wait(), r.reportPeak("living, with the catalog"))
+}
+
+// every does something now, and then at each interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func() error) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		if err := do(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+	}
 }
 
 // storage measures the tables with their indexes, as the creates and a plain VACUUM have left them.

@@ -32,18 +32,18 @@ func (r *rig) questions(ctx context.Context) error {
 	if err := r.judge(ctx); err != nil {
 		return err
 	}
-	page := func(filter, order string) func() error {
-		return func() error {
+	page := func(filter, order string) func(context.Context) error {
+		return func(ctx context.Context) error {
 			return r.get(ctx, "/v1/"+everywhere+"/clusters?"+url.Values{"filter": {filter}, "orderBy": {order}}.Encode())
 		}
 	}
 	const target = 100 * time.Millisecond
-	return timeReads([]read{
-		{"summary", targets().summary, func() error { return r.get(ctx, "/v1/fleet:summarize") }},
+	return timeReads(ctx, []read{
+		{"summary", targets().summary, r.getSummary},
 		{"page by a condition", target, page("conditions.NetworkPolicyEnforced != TRUE", "")},
 		{"page by version", target, page(`nodeVersion < "1.99"`, "version desc")},
 		{"page by a policy", target, page(`conditions.Compliant = FALSE AND violates = "rule-9"`, "")},
-		{"page of events", target, func() error {
+		{"page of events", target, func(ctx context.Context) error {
 			return r.get(ctx, "/v1/events?filter="+url.QueryEscape(`team = "team-3" AND type = OPERATION_SUCCEEDED`))
 		}},
 	}, 50*time.Millisecond)

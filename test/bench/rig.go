@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -76,6 +78,22 @@ func (r *rig) start(ctx context.Context, slowOperations bool) error {
 	}
 	r.postmaster, err = parentOf(int(r.db.PgConn().PID()))
 	return err
+}
+
+// copyDatabase returns a rig with a copy of the database as it is now, on the same simulator and PostgreSQL. No server may be running.
+func (r *rig) copyDatabase(ctx context.Context) (*rig, error) {
+	address, err := url.Parse(r.databaseURL)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.db.Exec(ctx, "CREATE DATABASE twin TEMPLATE "+path.Base(address.Path)); err != nil {
+		return nil, err
+	}
+	address.Path = "twin"
+	twin := &rig{part: r.part + "-twin", sim: r.sim, simAddr: r.simAddr, databaseURL: address.String(), postmaster: r.postmaster}
+	r.closers = append(r.closers, twin.stopServer)
+	twin.db, err = pgx.Connect(ctx, twin.databaseURL)
+	return twin, err
 }
 
 func (r *rig) close() {
