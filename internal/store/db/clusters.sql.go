@@ -489,9 +489,11 @@ func (q *Queries) LockClusterByName(ctx context.Context, name string) (LockClust
 
 const saveActual = `-- name: SaveActual :exec
 UPDATE clusters SET
-    state = $2, status = $3, applied = $4, owned = $5, observation = $6, predecessor = $7, memory = $8,
+    observation = CASE WHEN observation = $6 THEN observation ELSE $6 END,
+    observed = CASE WHEN observed = $17 THEN observed ELSE $17 END,
+    state = $2, status = $3, applied = $4, owned = $5, predecessor = $7, memory = $8,
     fingerprint = $9, mode = $10, dataplane = $11, release_channel = $12, version = $13, drifted = $14,
-    observed_wake = $15, max_nodes = $16, observed = $17,
+    observed_wake = $15, max_nodes = $16,
     class_digest = $18, pause_end_time = $19, node_version = $20, conditions = $21, policy_digest = $22, violations = $23,
     compliance_time = CASE WHEN (violations = '{}') = ($23 = '{}'::jsonb) THEN coalesce(compliance_time, now()) ELSE now() END,
     saves = saves + 1, due_time = now() + $24::interval
@@ -525,6 +527,7 @@ type SaveActualParams struct {
 	DueIn          *time.Duration
 }
 
+// A large value that is assigned is written anew, even if it is the same. One that is kept is not.
 func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 	_, err := q.db.Exec(ctx, saveActual,
 		arg.UID,
