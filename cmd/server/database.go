@@ -48,7 +48,7 @@ func afterRestoreCommand() *cobra.Command {
 		Use:   "after-restore",
 		Short: "Keep a restored backup from reverting the fleet",
 		Long: "Run this after restoring the database, before starting any server. It aborts the open operations,\n" +
-			"pauses the rollouts, signs the console out, and holds drift corrections and expiry until each cluster is reconciled.",
+			"pauses the rollouts, signs the console out, and stops drift corrections and expiry until each cluster is reconciled.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := migrations.Up(cmd.Context(), url); err != nil {
@@ -63,7 +63,7 @@ func afterRestoreCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%w; run this again before starting any server", err)
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Aborted %d operations. %d clusters are held until each is reconciled.\n", operations, clusters)
+			fmt.Fprintf(cmd.OutOrStdout(), "Operations aborted: %d\nClusters whose corrections and expiry wait for a reconcile: %d\nEvery open rollout is paused.\n", operations, clusters)
 			return nil
 		},
 	}

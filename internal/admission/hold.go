@@ -101,7 +101,7 @@ func (d *decider) hold(shown *slipwayv1.Plan) error {
 	addApprovals(op, shown.GetApprovals())
 	if d.change.GetInWindow() { // even if it first waits for something else
 		if _, none := asItIs.WaitForWindow(d.now); none != nil {
-			return fault.New(fault.InvalidRequest, "inWindow", "the cluster has no maintenance window; give it one in an earlier request, or use notBefore")
+			return fault.New(fault.InvalidRequest, "inWindow", "the cluster has no maintenance window; give it one and wait for that operation to end, or use notBefore")
 		}
 	}
 	wait, err := d.nextWait(op, asItIs)

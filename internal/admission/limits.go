@@ -15,6 +15,8 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
+const day = 24 * time.Hour
+
 // The limits on changes. docs/operations.md lists them.
 const (
 	maxSpecBytes      = 1 << 20 // of an effective spec, encoded
@@ -29,11 +31,11 @@ const (
 	maxAnnotations     = 64
 	maxAnnotationBytes = 4096
 	minTTL             = time.Second
-	maxTTL             = 365 * 24 * time.Hour
+	maxTTL             = 365 * day
 
 	// A pause always ends by itself, so that a forgotten one does no lasting harm.
 	defaultPause   = time.Hour
-	maxPause       = 30 * 24 * time.Hour
+	maxPause       = 30 * day
 	maxReasonBytes = 1024 // also of a comment
 
 	maxHeldPerCluster = 100
@@ -58,7 +60,7 @@ func checkLimits(c *changev1.Change) fault.List {
 		problems.Addf(fault.InvalidRequest, "planDigest", "%.80q is no digest; send a plan's digest as it was returned, or leave it out", digest)
 	}
 	if duration := c.GetDuration().AsDuration(); duration < 0 || duration > maxPause {
-		problems.Addf(fault.InvalidRequest, "duration", "%v is out of range; use at most %v, and pause again if need be", duration, maxPause)
+		problems.Addf(fault.InvalidRequest, "duration", "it is out of range; use at most %dd, and pause again if need be", maxPause/day)
 	}
 	return slices.Concat(problems, CheckRemark("reason", c.GetReason()), CheckRemark("comment", c.GetComment()))
 }
@@ -152,7 +154,7 @@ func checkBesideSpec(c *slipwayv1.Cluster) (problems fault.List) {
 	problems = append(problems, checkAnnotations(c.GetAnnotations())...)
 	if ttl := c.GetTtl(); ttl != nil {
 		if d := ttl.AsDuration(); d < minTTL || d > maxTTL {
-			problems.Addf(fault.InvalidSpec, "ttl", "%v is out of range; use %v to %v, or leave it out", d, minTTL, maxTTL)
+			problems.Addf(fault.InvalidSpec, "ttl", "it is out of range; use %v to %dd, or leave it out", minTTL, maxTTL/day)
 		}
 		if c.GetDeletionProtection() {
 			problems.Addf(fault.InvalidSpec, "ttl", "a protected cluster cannot expire; set deletionProtection to false, or remove the ttl")

@@ -66,7 +66,7 @@ func (a *app) command() *cobra.Command {
 A CLUSTER is projects/P/locations/L/clusters/NAME, or P/L/NAME, or just NAME if
 only one cluster has it. Every flag is also a variable: --server is SLIPWAY_SERVER.
 
-Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift),
+Exit codes: 0 done, 1 failed, 2 there are changes (plan, drift) or findings (inspect),
 3 refused with nothing changed, 4 held for approval or for its time, 130 interrupted.
 'slipway rollout --help' has those of rollouts.`,
 		SilenceErrors: true,

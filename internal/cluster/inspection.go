@@ -113,7 +113,11 @@ func (o *Operation) checkFindings() error {
 		problems.Addf(fault.WorkloadsAtRisk, "", "%s", f.GetMessage())
 	}
 	if len(problems) > 0 {
-		problems.Addf(fault.WorkloadsAtRisk, "acceptFindings", "nothing was written to GKE; mend that and send the request again, or set this to go ahead all the same")
+		advice := "mend that and send the request again, or set this to go ahead all the same"
+		if o.Rollout() != "" {
+			advice = "mend that and resume the rollout, skip this cluster, or start another rollout with this set"
+		}
+		problems.Addf(fault.WorkloadsAtRisk, "acceptFindings", "nothing was written to GKE; %s", advice)
 	}
 	return problems.Err()
 }

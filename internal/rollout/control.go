@@ -136,7 +136,7 @@ func (r *Rollout) Advance(caller, wave string) error {
 	case !r.Active():
 		return fault.New(fault.WrongState, "name", "the rollout is %s; resume it first", r.State)
 	case current < 0 || !r.Waves[current].isGated() || wave != "" && named != current:
-		return fault.New(fault.WrongState, "name", "the rollout is not waiting at the gate; try again when a wave's gateState is REACHED")
+		return fault.New(fault.WrongState, "name", "the rollout is not waiting at the gate; try again when the waves before it are done")
 	}
 	r.Waves[current].Gate = slipwayv1.Wave_OPEN
 	r.goOn()
