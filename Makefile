@@ -72,12 +72,12 @@ explore:
 read-back:
 	go test -count=1 -timeout 30m ./internal/settings -run 'WhatSucceeds|FindsFaults' -args -every-pair $(READBACK)
 
-# Fuzzes each of our parsers for FUZZTIME.
+# Fuzzes each of our parsers for FUZZTIME. By default, shrinking one large input could take a minute of that.
 FUZZTIME ?= 5m
 FUZZERS  ?= document:Read field:Parse store/query:Compile store:Cursor cli:ReadPlanFile spec:Validate
 fuzz:
 	set -e; for fuzzer in $(FUZZERS); do \
-		go test -run '^$$' -fuzz "^Fuzz$${fuzzer#*:}$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) ./internal/$${fuzzer%:*}; \
+		go test -run '^$$' -fuzz "^Fuzz$${fuzzer#*:}$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TESTFLAGS) ./internal/$${fuzzer%:*}; \
 	done
 
 # Checks deploy/ offline. Needs helm, promtool and docker-compose.

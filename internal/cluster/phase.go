@@ -98,7 +98,7 @@ var Phases = Table[Phase]{
 		{Abandoned, "an abandon is refused every read"},
 	}},
 	{Replacing, "The old cluster is stored, and is being deleted", []Exit[Phase]{
-		{Rebuilding, "it is gone, by both witnesses"},
+		{Rebuilding, "a 404 and a complete list agree that it is gone"},
 		{Established, "GKE refuses the delete, or the operation fails"},
 	}},
 	{Rebuilding, "The old cluster is gone, and the new one is not known to have run", []Exit[Phase]{
