@@ -24,7 +24,7 @@ type storedRecords struct {
 }
 
 func (s storedRecords) Begin(ctx context.Context, uid string) (record *cluster.Record, err error) {
-	err = s.withConnection(ctx, func() error {
+	err = s.passShare.use(ctx, func() error {
 		record, err = s.store.BeginPass(ctx, uid)
 		return err
 	})
@@ -32,7 +32,7 @@ func (s storedRecords) Begin(ctx context.Context, uid string) (record *cluster.R
 }
 
 func (s storedRecords) ReserveSlot(ctx context.Context, project string, spacing time.Duration, burst int) (wait time.Duration, err error) {
-	err = s.withConnection(ctx, func() error {
+	err = s.passShare.use(ctx, func() error {
 		wait, err = s.store.ReserveWriteSlot(ctx, project, spacing, burst)
 		return err
 	})
@@ -45,7 +45,7 @@ func (s storedRecords) Commit(ctx context.Context, c Commit) (next Next, err err
 	defer cancel()
 	var now store.Counters
 	verdict := s.options.Rules().Judge(c.Record.Resource, c.Record.Status.GetObserved())
-	err = s.withConnection(ctx, func() error {
+	err = s.passShare.use(ctx, func() error {
 		return s.store.Update(ctx, func(tx *store.Tx) (err error) {
 			if now, err = lockAndCheck(ctx, tx, c); err != nil {
 				return err

@@ -38,7 +38,7 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 		j.log.WarnContext(ctx, "another worker judges clusters by other policies; give every replica the same configuration")
 	}
 	j.done, j.undoneSince = "", time.Time{}
-	start, whole := time.Now(), true
+	start := time.Now()
 	for batch, err := range j.store.Judgements(ctx, &digest) {
 		if err != nil {
 			return err
@@ -46,11 +46,9 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 		for i, stored := range batch {
 			batch[i].Verdict = rules.Judge(stored.Resource, stored.Status.GetObserved())
 		}
-		skipped, err := j.store.SaveJudgements(ctx, batch, digest)
-		if err != nil || j.options.Rules().PolicyDigest() != digest {
+		if err := j.store.SaveJudgements(ctx, batch); err != nil || j.options.Rules().PolicyDigest() != digest {
 			return err
 		}
-		whole = whole && !skipped
 		// It rests for as long as it has worked, and so takes at most half of a core and of a connection.
 		select {
 		case <-ctx.Done():
@@ -59,8 +57,6 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 		}
 		start = time.Now()
 	}
-	if whole { // or else what was skipped would be taken for another worker's verdicts
-		j.done = digest
-	}
+	j.done = digest
 	return nil
 }

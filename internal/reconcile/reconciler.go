@@ -52,21 +52,26 @@ const (
 type Reconciler struct {
 	*Runner
 	store *store.Store
-	// connections is the share of the store's that passes and sweeps have. The rest are the API's.
-	connections *semaphore.Weighted
+	// Passes and sweeps each have a share of the store's connections, so that neither starves the other, or the API.
+	passShare, sweepShare share
 }
 
 // New returns a Reconciler. Run starts it.
 func New(s *store.Store, client *gke.Client, log *slog.Logger, o Options) *Reconciler {
-	return &Reconciler{Runner: NewRunner(client, log, o), store: s, connections: semaphore.NewWeighted(int64(max(s.MaxConnections()/2, 1)))}
+	return &Reconciler{Runner: NewRunner(client, log, o), store: s, passShare: newShare(s.MaxConnections() / 2), sweepShare: newShare(s.MaxConnections() / 4)}
 }
 
-// withConnection runs fn, which uses one connection at a time, within the workers' share.
-func (r *Reconciler) withConnection(ctx context.Context, fn func() error) error {
-	if err := r.connections.Acquire(ctx, 1); err != nil {
+// A share is a number of connections to the database.
+type share struct{ free *semaphore.Weighted }
+
+func newShare(connections int) share { return share{semaphore.NewWeighted(int64(max(connections, 1)))} }
+
+// use runs fn, which needs one connection at a time, when one is free.
+func (s share) use(ctx context.Context, fn func() error) error {
+	if err := s.free.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.connections.Release(1)
+	defer s.free.Release(1)
 	return fn()
 }
 

@@ -33,7 +33,7 @@ type survey struct {
 // job last read them. It judges nothing, and itself stores only the autoscaler's moves.
 func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 	s := survey{project: project, start: time.Now()}
-	err := r.withConnection(ctx, func() (err error) {
+	err := r.sweepShare.use(ctx, func() (err error) {
 		// Before the listing, which says nothing of a cluster abandoned after it.
 		s.abandoned, err = r.store.AbandonedHolders(ctx, project)
 		return err
@@ -42,9 +42,11 @@ func (r *Reconciler) Sweep(ctx context.Context, project string) error {
 		return err
 	}
 	if s.found, s.unreachable, err = r.gke.Survey(ctx, project); err != nil {
-		return errors.Join(err, r.store.NoteFailedSweep(context.WithoutCancel(ctx), project, err.Error()))
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout) // the job's time may be up
+		defer cancel()
+		return errors.Join(err, r.sweepShare.use(ctx, func() error { return r.store.NoteFailedSweep(ctx, project, err.Error()) }))
 	}
-	return r.withConnection(ctx, func() error { return r.followSurvey(ctx, s) })
+	return r.sweepShare.use(ctx, func() error { return r.followSurvey(ctx, s) })
 }
 
 func (r *Reconciler) followSurvey(ctx context.Context, s survey) error {
@@ -94,7 +96,8 @@ func (r *Reconciler) followSurvey(ctx context.Context, s survey) error {
 // autoscaled returns the records of the clusters that were only autoscaled, with their new sizes, and the ids of the others.
 func (r *Reconciler) autoscaled(ctx context.Context, resized []string, found map[string]cluster.Sighting) (scaled []*cluster.Record, others []string) {
 	records, err := r.store.Records(ctx, resized)
-	if err != nil { // their jobs report it, or are run by a newer worker that can read them
+	if err != nil { // a newer worker may be able to read them
+		r.log.WarnContext(ctx, "a sweep cannot load some records, and leaves them to their jobs", "error", err)
 		return nil, resized
 	}
 	for uid, record := range records {

@@ -42,24 +42,21 @@ func (s *Store) Judgements(ctx context.Context, exceptDigest *string) iter.Seq2[
 	}
 }
 
-// SaveJudgements stores new verdicts by the policies with the digest, and with them the columns that a record of
-// an earlier release lacks. It skips a record that has been saved since it was read, and reports if that leaves one unjudged.
-func (s *Store) SaveJudgements(ctx context.Context, batch []Judgement, digest string) (skipped bool, err error) {
-	err = s.Update(ctx, func(tx *Tx) error {
-		uids := make([]string, len(batch))
-		for i, j := range batch {
+// SaveJudgements stores new verdicts, and with them the columns that a record of an
+// earlier release lacks. It skips a record that has been saved since it was read.
+func (s *Store) SaveJudgements(ctx context.Context, batch []Judgement) error {
+	return s.Update(ctx, func(tx *Tx) error {
+		for _, j := range batch {
 			p, err := j.columns()
-			if uids[i] = p.UID; err == nil {
+			if err == nil {
 				err = tx.later.SaveJudgement(ctx, p)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		skipped, err = tx.q.AnyUnjudged(ctx, db.AnyUnjudgedParams{Uids: uids, Digest: digest})
-		return err
+		return nil
 	})
-	return skipped, err
 }
 
 func (j Judgement) columns() (db.SaveJudgementParams, error) {

@@ -9,6 +9,3 @@ UPDATE clusters SET
     class_digest = $3, pause_end_time = $4, node_version = $5, conditions = $6, policy_digest = $7, violations = $8,
     compliance_time = CASE WHEN (violations = '{}') = ($8 = '{}'::jsonb) THEN coalesce(compliance_time, now()) ELSE now() END
 WHERE uid = (SELECT c.uid FROM clusters c WHERE c.uid = $1 AND c.saves = $2 FOR NO KEY UPDATE SKIP LOCKED);
-
--- name: AnyUnjudged :one
-SELECT EXISTS (SELECT FROM clusters WHERE uid = ANY (@uids::uuid[]) AND policy_digest <> @digest::text);
