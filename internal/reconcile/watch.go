@@ -30,8 +30,10 @@ type watch struct {
 	uid       string
 	name      spec.Name
 	operation string
-	// sent is when its write was made, and asked when GKE last showed it. At until its job is due anyway.
-	sent, asked, until time.Time
+	// sent is when its write was made, and shown when GKE last showed that it runs.
+	sent, shown time.Time
+	// until is when the watch ends, because the cluster's job is due anyway.
+	until time.Time
 }
 
 // watchOf returns the watch that can stand in for the job after an outcome, or nil.
@@ -41,7 +43,7 @@ func watchOf(out cluster.Outcome, now time.Time) *watch {
 		return nil
 	}
 	until := now.Add(min(max(now.Sub(call.Sent), minWatch), store.WatchdogDelay))
-	return &watch{uid: r.UID(), name: r.Name, operation: call.Operation, sent: call.Sent, asked: now, until: until}
+	return &watch{uid: r.UID(), name: r.Name, operation: call.Operation, sent: call.Sent, shown: now, until: until}
 }
 
 // id is what GKE's list calls the operation.
@@ -60,7 +62,6 @@ func newWatchlist() *watchlist {
 
 // A question asks for the project's list of operations, or for some single ones.
 type question struct {
-	at     time.Time
 	list   bool
 	single []*watch
 }
@@ -77,19 +78,19 @@ func (l *watchlist) next(now time.Time) *question {
 	maps.DeleteFunc(l.byUID, func(_ string, x *watch) bool { return !now.Before(x.until) })
 	var due []*watch
 	for _, x := range l.byUID {
-		if now.Sub(x.asked) >= cluster.PollDelay(x.asked.Sub(x.sent)) {
+		if now.Sub(x.shown) >= cluster.PollDelay(x.shown.Sub(x.sent)) {
 			due = append(due, x)
 		}
 	}
 	if len(due) > 0 && len(l.byUID) >= listThreshold && !now.Before(l.nextList) {
-		return &question{at: now, list: true}
+		return &question{list: true}
 	}
-	slices.SortFunc(due, func(a, b *watch) int { return a.asked.Compare(b.asked) })
+	slices.SortFunc(due, func(a, b *watch) int { return a.shown.Compare(b.shown) })
 	if due = due[:min(len(due), int(l.polls.TokensAt(now)))]; len(due) == 0 {
 		return nil
 	}
 	l.polls.AllowN(now, len(due))
-	return &question{at: now, single: due}
+	return &question{single: due}
 }
 
 // note takes in an answer. It drops the watches whose operations have ended, and returns their clusters.
@@ -97,14 +98,14 @@ func (l *watchlist) note(q *question, a answer, now time.Time) (ended []string) 
 	if a.listErr != nil {
 		l.nextList = now.Add(listRetryDelay)
 	} else if q.list {
-		l.nextList = q.at.Add(cluster.MaxPollDelay)
+		l.nextList = now.Add(cluster.MaxPollDelay) // from the answer, or slow lists would leave no time for polls
 	}
 	for uid, x := range l.byUID {
 		if done, shown := a.done[x.id()]; done {
 			delete(l.byUID, uid)
 			ended = append(ended, uid)
-		} else if shown && q.at.After(x.asked) {
-			x.asked = q.at
+		} else if shown {
+			x.shown = now
 		}
 	}
 	return ended
