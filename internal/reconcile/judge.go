@@ -11,24 +11,32 @@ import (
 // policies. Otherwise the two would undo each other's work for as long as they differ.
 const rivalryDelay = time.Minute
 
+// maxRounds is how often a judge goes through the fleet before it takes what is left for another
+// worker's verdicts. One round is not enough, as it skips the clusters that are being saved.
+const maxRounds = 3
+
 // A judge gives the fleet new verdicts when the policies change, from each cluster's
 // last read. A pass judges its own cluster, so at other times there is nothing to do.
 type judge struct {
 	*Reconciler
-	// done is the digest of the policies by which it last judged the whole fleet, and
+	// rounds counts those that it has made by the policies with the digest.
+	digest string
+	rounds int
 	// undoneSince is when it began to find verdicts by others all the same, or zero.
-	done        string
 	undoneSince time.Time
 }
 
 func (j *judge) look(ctx context.Context, due store.Due) error {
 	rules := j.options.Rules()
 	digest := rules.PolicyDigest()
+	if digest != j.digest {
+		j.digest, j.rounds = digest, 0
+	}
 	switch {
 	case !due.Unjudged(digest):
-		j.done, j.undoneSince = digest, time.Time{}
+		j.rounds, j.undoneSince = maxRounds, time.Time{}
 		return nil
-	case digest != j.done:
+	case j.rounds < maxRounds:
 	case j.undoneSince.IsZero():
 		j.undoneSince = time.Now()
 		return nil
@@ -37,7 +45,7 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 	default:
 		j.log.WarnContext(ctx, "another worker judges clusters by other policies; give every replica the same configuration")
 	}
-	j.done, j.undoneSince = "", time.Time{}
+	j.undoneSince = time.Time{}
 	start := time.Now()
 	for batch, err := range j.store.Judgements(ctx, &digest) {
 		if err != nil {
@@ -57,6 +65,6 @@ func (j *judge) look(ctx context.Context, due store.Due) error {
 		}
 		start = time.Now()
 	}
-	j.done = digest
+	j.rounds++
 	return nil
 }

@@ -10,22 +10,6 @@ import (
 	"time"
 )
 
-const anyUnjudged = `-- name: AnyUnjudged :one
-SELECT EXISTS (SELECT FROM clusters WHERE uid = ANY ($1::uuid[]) AND policy_digest <> $2::text)
-`
-
-type AnyUnjudgedParams struct {
-	Uids   []string
-	Digest string
-}
-
-func (q *Queries) AnyUnjudged(ctx context.Context, arg AnyUnjudgedParams) (bool, error) {
-	row := q.db.QueryRow(ctx, anyUnjudged, arg.Uids, arg.Digest)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
-}
-
 const clustersToJudge = `-- name: ClustersToJudge :many
 SELECT uid, saves, resource, status, observed, violations FROM clusters
 WHERE uid > $1::uuid AND policy_digest IS NOT NULL AND policy_digest IS DISTINCT FROM $2::text AND format <= $3::smallint
