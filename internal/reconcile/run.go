@@ -39,7 +39,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &clusterWorker{Reconciler: r})
 	river.AddWorker(workers, &sweepWorker{Reconciler: r})
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[purgeJob]) error { return r.store.Purge(ctx) }))
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[store.PurgeJob]) error { return r.store.Purge(ctx) }))
 	client, err := r.store.NewWorkerClient(&river.Config{
 		Workers: workers,
 		Queues: map[string]river.QueueConfig{
@@ -47,7 +47,7 @@ func (r *Reconciler) Run(ctx context.Context, pollOnly bool) error {
 			store.ProjectQueue: {MaxWorkers: maxSweeps},
 		},
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(time.Hour), func() (river.JobArgs, *river.InsertOpts) {
-			return purgeJob{}, &river.InsertOpts{Queue: store.ProjectQueue, MaxAttempts: 3}
+			return store.PurgeJob{}, nil
 		}, &river.PeriodicJobOpts{RunOnStart: true})},
 		FetchCooldown: store.FetchCooldown, FetchPollInterval: fetchInterval, PollOnly: pollOnly,
 		JobTimeout: r.jobTimeout(), RescueStuckJobsAfter: r.jobTimeout() + commitTimeout, SoftStopTimeout: r.jobTimeout(),
@@ -139,10 +139,6 @@ func (w *sweepWorker) Work(ctx context.Context, job *river.Job[store.SweepJob]) 
 func (*sweepWorker) NextRetry(*river.Job[store.SweepJob]) time.Time {
 	return time.Now().Add(time.Second)
 }
-
-type purgeJob struct{}
-
-func (purgeJob) Kind() string { return "purge" }
 
 // warningsOnly leaves out River's routine chatter.
 type warningsOnly struct{ slog.Handler }

@@ -22,12 +22,12 @@ type codec struct{ err error }
 
 func (c *codec) note(err error) { c.err = errors.Join(c.err, err) }
 
-// encode gives NULL for a nil message, and no bytes for an empty one.
+// encode gives NULL for a nil message, no bytes for an empty one, and the same bytes for equal ones.
 func (c *codec) encode(m proto.Message) []byte {
 	if !m.ProtoReflect().IsValid() {
 		return nil
 	}
-	b, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, m)
+	b, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte{}, m)
 	c.note(err)
 	return b
 }

@@ -52,6 +52,20 @@ func (SweepJob) Kind() string { return "sweep" }
 // InsertOpts implements river.JobArgsWithInsertOpts.
 func (SweepJob) InsertOpts() river.InsertOpts { return oneAtATime(ProjectQueue) }
 
+// A PurgeJob runs Purge.
+type PurgeJob struct{}
+
+// Kind implements river.JobArgs.
+func (PurgeJob) Kind() string { return "purge" }
+
+// InsertOpts implements river.JobArgsWithInsertOpts. If two ran at once, one could mark an
+// operation as kept for a request id that the other has just deleted.
+func (PurgeJob) InsertOpts() river.InsertOpts {
+	options := oneAtATime(ProjectQueue)
+	options.MaxAttempts = 3
+	return options
+}
+
 // oneAtATime leaves out the completed state, which River's default includes:
 // that would drop every insert until the finished job is cleaned up.
 func oneAtATime(queue string) river.InsertOpts {

@@ -49,6 +49,18 @@ func TestTheAutoscalersMovesCostNoReadAndNoEvent(t *testing.T) {
 	equal(w, "records", len(records), 1)
 }
 
+func TestAReadThatShowsNothingNewWritesNoLargeValue(t *testing.T) {
+	w := newWorld(t)
+	w.create("shop", "spec: {labels: {a: x, b: x, c: x, d: x, e: x}}")
+	w.refresh("shop")
+	largeValues := "SELECT string_agg(DISTINCT chunk_id::text, ' ') FROM " + w.queryText("SELECT reltoastrelid::regclass::text FROM pg_class WHERE oid = 'clusters'::regclass")
+	before := w.queryText(largeValues)
+	for range 3 {
+		w.refresh("shop")
+		equal(w, "the values in TOAST", w.queryText(largeValues), before)
+	}
+}
+
 func TestAResizeOfAFixedPoolIsDriftEvenWhileTheAutoscalerMoves(t *testing.T) {
 	w := newWorld(t, withoutWorker, sweeping)
 	worker := w.beside(withWorker)
@@ -144,7 +156,7 @@ func TestAWorkerThatStopsHandsOverWhatItWatches(t *testing.T) {
 	w := newWorld(t)
 	_, release := w.startHeldCreates(1)
 	defer release()
-	w.awaitJobs("cluster", "")
+	w.awaitJobs("")
 	w.stop()
 	equal(w, "it is due", w.queryText("SELECT (due_time <= now())::text FROM clusters"), "true")
 }
@@ -152,11 +164,13 @@ func TestAWorkerThatStopsHandsOverWhatItWatches(t *testing.T) {
 func TestAWorkerGoesOnWatchingWhileItDrains(t *testing.T) {
 	w := newWorld(t)
 	_, release := w.startHeldCreates(1)
-	w.awaitJobs("cluster", "")
+	w.awaitJobs("")
 	unlock := w.lock("SELECT FROM projects FOR NO KEY UPDATE") // so that the sweep cannot end
 	w.exec(`INSERT INTO river_job (kind, queue, args, max_attempts) SELECT 'sweep', 'projects', jsonb_build_object('project', id), 1 FROM projects`)
-	w.awaitJobs("sweep", "running")
-	w.awaitJobs("cluster", "")
+	w.until("the sweep has woken what it will, and waits to note its end", func() bool {
+		return w.queryText("SELECT count(*)::text FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") == "1"
+	})
+	w.awaitJobs("")
 
 	var stopping sync.WaitGroup
 	defer stopping.Wait()
@@ -168,14 +182,14 @@ func TestAWorkerGoesOnWatchingWhileItDrains(t *testing.T) {
 		return err != nil || conn.Close() != nil
 	})
 	release()
-	w.awaitJobs("cluster", "available")
+	w.awaitJobs("available")
 }
 
-// awaitJobs waits until these are the states of a kind's unfinished jobs.
-func (w *world) awaitJobs(kind, states string) {
+// awaitJobs waits until these are the states of the clusters' unfinished jobs.
+func (w *world) awaitJobs(states string) {
 	w.Helper()
-	const query = "SELECT coalesce(string_agg(state::text, ' '), '') FROM river_job WHERE kind = $1 AND state <> 'completed'"
-	w.until(fmt.Sprintf("the %s jobs are %q", kind, states), func() bool { return w.queryText(query, kind) == states })
+	const query = "SELECT coalesce(string_agg(state::text, ' '), '') FROM river_job WHERE kind = 'cluster' AND state <> 'completed'"
+	w.until(fmt.Sprintf("the jobs are %q", states), func() bool { return w.queryText(query) == states })
 }
 
 func TestWorkersAreToldOfAJobWhoseSnoozeEnds(t *testing.T) {

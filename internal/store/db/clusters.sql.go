@@ -527,7 +527,7 @@ type SaveActualParams struct {
 	DueIn          *time.Duration
 }
 
-// A large value that is assigned is written anew, even if it is the same. One that is kept is not.
+// PostgreSQL writes a large value to TOAST again whenever it is assigned, even an equal one, unless it is the column itself.
 func (q *Queries) SaveActual(ctx context.Context, arg SaveActualParams) error {
 	_, err := q.db.Exec(ctx, saveActual,
 		arg.UID,

@@ -124,7 +124,7 @@ WITH gone AS (
 SELECT DISTINCT cluster_uid FROM gone
 `
 
-// It returns whose the events were.
+// It returns the cluster_uid of each.
 func (q *Queries) PurgeEvents(ctx context.Context, age time.Duration) ([]string, error) {
 	rows, err := q.db.Query(ctx, purgeEvents, age)
 	if err != nil {

@@ -41,7 +41,7 @@ UPDATE clusters SET
     class_digest = $15, pause_end_time = $16, saves = saves + 1, format = $14, epoch = -1, due_time = now() + @due_in::interval
 WHERE uid = $1;
 
--- A large value that is assigned is written anew, even if it is the same. One that is kept is not.
+-- PostgreSQL writes a large value to TOAST again whenever it is assigned, even an equal one, unless it is the column itself.
 -- name: SaveActual :exec
 UPDATE clusters SET
     observation = CASE WHEN observation = $6 THEN observation ELSE $6 END,

@@ -28,7 +28,7 @@ WITH batch AS (
 UPDATE events e SET sequence = moved.start + batch.n
 FROM batch, moved WHERE e.cluster_uid = batch.cluster_uid AND e.position = batch.position;
 
--- It returns whose the events were.
+-- It returns the cluster_uid of each.
 -- name: PurgeEvents :many
 WITH gone AS (
     DELETE FROM events WHERE (cluster_uid, position) IN (
