@@ -54,6 +54,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $value | humanizePercentage }} of the calls to Google Cloud fail."}
 
+      - alert: SlipwayFleetNotCounted
+        expr: absent(slipway_sweep_age_seconds) and on () max(slipway_database_up) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The fleet cannot be counted, so the alerts on sweeps, drift, policies and missing clusters cannot fire."}
+
       - alert: SlipwaySweepLate
         expr: max(slipway_sweep_age_seconds) > 900
         for: 5m

@@ -20,6 +20,7 @@ const (
 	censusLifetime = time.Second
 	// That of the fleet reads every cluster. It is shared for longer the more there are, and so over several scrapes.
 	lifetimePerCluster, longestLifetime = 5 * time.Millisecond, 2 * time.Minute
+	lifetimeAfterTimeout                = time.Minute
 )
 
 // WatchFleet reports the gauges that are read from the database, until stop.
@@ -106,8 +107,7 @@ type sharedCensus struct {
 	fleet                 *store.FleetCensus
 	work                  *store.WorkCensus
 	fleetTaken, workTaken time.Time
-	// fleetLifetime outlasts a count that fails, so that a slow database is not asked more often for being slow.
-	fleetLifetime time.Duration
+	fleetLifetime         time.Duration
 }
 
 // get returns recent censuses. That of the work is nil if the database did not answer: a gauge tells
@@ -128,6 +128,9 @@ func (s *sharedCensus) get(ctx context.Context) (*store.FleetCensus, *store.Work
 		var err error
 		if s.fleet, err = s.db.CountFleet(ctx, rules); err != nil {
 			s.warn(fmt.Errorf("count the fleet for its gauges: %w", err))
+			if ctx.Err() != nil { // a database must not be asked more often for being slow
+				s.fleetLifetime = lifetimeAfterTimeout
+			}
 		} else {
 			s.fleetLifetime = min(max(time.Duration(s.fleet.Summary.GetTotalSize())*lifetimePerCluster, censusLifetime), longestLifetime)
 		}

@@ -30,6 +30,15 @@ tests:
         eval_time: 10m
         exp_samples: [{labels: '{alertname="SlipwayDown"}', value: 1}]
 
+  - name: the fleet's gauges are left out
+    interval: 1m
+    input_series:
+      - {series: slipway_database_up, values: 1x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="SlipwayFleetNotCounted"}', value: 1}]
+
   - name: everything else is wrong
     interval: 1m
     input_series:
