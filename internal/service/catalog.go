@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/genproto/googleapis/api/httpbody"
@@ -70,13 +71,17 @@ func (s *Service) GetCatalog(ctx context.Context, r *slipwayv1.GetCatalogRequest
 	return file, grpc.SetHeader(ctx, metadata.Pairs(gateway.PartKey, request.PageToken))
 }
 
+// catalogTagLifetime bounds how long a reader's copy can lack what the digest misses: a new form
+// of entity, or a cluster that left the filter and came back while the parts were sent.
+const catalogTagLifetime = time.Hour
+
 // tagCatalog sends an ETag that holds until one of the catalog's clusters changes, and reports whether the caller's copy has it.
 func (s *Service) tagCatalog(ctx context.Context, list store.ClusterList) (current bool, err error) {
 	digest, err := s.Store.DigestOf(ctx, store.Selection{Reach: list.Reach, Rules: list.Rules, Filter: list.Filter})
 	if err != nil {
 		return false, err
 	}
-	sum := sha256.Sum256([]byte(digest + " " + s.PublicURL))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", digest, time.Now().Truncate(catalogTagLifetime).Unix()))
 	tag := fmt.Sprintf(`W/"%x"`, sum[:12])
 	return slices.Contains(metadata.ValueFromIncomingContext(ctx, gateway.IfNoneMatchKey), tag), grpc.SetHeader(ctx, metadata.Pairs(gateway.ETagKey, tag))
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"testing"
+	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 
@@ -32,12 +33,14 @@ func TestACatalogIsSentAgainOnlyIfOneOfItsClustersHasChanged(t *testing.T) {
 	w := newWorld(t, sweeping)
 	w.create("shop", "team: web\n"+autoscaledAndFixed)
 	w.awaitSweeps(3)
-	var tag string
+	tag, hour := "", time.Now().Truncate(time.Hour)
 	want := func(when string, status int) {
 		w.Helper()
 		got, newTag, _, err := w.catalog(`team = "web"`, tag)
 		w.must(err)
-		equal(w, when, got, status)
+		if now := time.Now().Truncate(time.Hour); now.Equal(hour) { // every tag changes on the hour
+			equal(w, when, got, status)
+		}
 		tag = newTag
 	}
 	want("at first", http.StatusOK)

@@ -31,7 +31,12 @@ func noteUnmodified(ctx context.Context, w http.ResponseWriter, _ proto.Message)
 	return nil
 }
 
-func askForParts(context.Context, *http.Request) metadata.MD { return metadata.Pairs(PartKey, "") }
+func askForParts(_ context.Context, r *http.Request) metadata.MD {
+	if !r.ProtoAtLeast(1, 1) { // in HTTP/1.0 a reply that is broken off looks like one that has ended
+		return nil
+	}
+	return metadata.Pairs(PartKey, "")
+}
 
 // sendParts writes every part of a file but the last, which it leaves in the reply.
 func sendParts(conn grpc.ClientConnInterface) func(context.Context, http.ResponseWriter, proto.Message) error {
