@@ -64,7 +64,7 @@ func (r *rig) grow(ctx context.Context, from, to int) error {
 	if _, err := r.db.Exec(ctx, "VACUUM ANALYZE"); err != nil { // or autovacuum would be timed
 		return err
 	}
-	if to != min(*fleetSize, mediumFleet) { // fill would flatter it, as it writes each row once
+	if isLastByAPI := to <= mediumFleet && (to == *fleetSize || *fleetSize > mediumFleet); !isLastByAPI { // fill would flatter it, as it writes each row once
 		return nil
 	}
 	return r.storage(ctx, to)
