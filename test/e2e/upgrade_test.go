@@ -395,7 +395,8 @@ func TestAClusterThatTheLastReleaseNeverReadBackMayHaveRun(t *testing.T) {
 func TestAMigrationWaitsForRunningRequestsWithoutHoldingWhatTheyNeed(t *testing.T) {
 	w := newWorld(t)
 	w.stop()
-	w.exec(`DELETE FROM goose_db_version WHERE version_id = 9; DROP INDEX operations_by_end_time, requests_orphaned, revisions_beyond_those_kept`)
+	w.exec(`DELETE FROM goose_db_version WHERE version_id >= 9; ALTER TABLE operations DROP kept_for_request;
+		DROP INDEX requests_orphaned, revisions_beyond_those_kept`)
 	conn := w.connect()
 	defer conn.Close(w.Context())
 	_, err := conn.Exec(w.Context(), "BEGIN; LOCK TABLE clusters IN ROW EXCLUSIVE MODE")
