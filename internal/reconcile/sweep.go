@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// maxSweeps is how many projects a process sweeps at once. A sweep mostly waits for Google.
-	maxSweeps = 32
+	// maxSweeps is how many projects a process sweeps at once. A sweep mostly waits for Google,
+	// but after an outage all are due together, and each then decodes a project's clusters.
+	maxSweeps = 16
 	// resizedBatch is how many records a sweep has in memory at once.
 	resizedBatch = 50
 )
